@@ -1,0 +1,105 @@
+//! The key with which a cluster's Flux decrypts. It is kept in git, encrypted to the operators alone.
+
+use secrecy::ExposeSecret;
+
+use super::draft::{Draft, Problem};
+use super::sealed::{self, Sealed, Slot, Vault, public_key_path};
+use crate::config::{Cluster, ClusterLock, KeyKind, KeyType};
+use crate::diag::{Error, Result, Span};
+use crate::keys::{AgeIdentity, PgpKey, RecipientId};
+
+pub(super) fn path(cluster: &Cluster) -> String {
+    format!("{}/{}.sops.yaml", cluster.bootstrap_dir(), cluster.sops.usual_name())
+}
+
+/// Flux takes the type of a key from the end of its name in the Secret.
+fn entry_name(key_type: KeyType) -> &'static str {
+    match key_type {
+        KeyType::Pgp => "sops.asc",
+        KeyType::Age => "age.agekey",
+    }
+}
+
+/// The key's public identity, or `None` if a problem was noted.
+pub(super) fn plan(
+    draft: &mut Draft<'_>,
+    cluster: &Cluster,
+    old: Option<&ClusterLock>,
+    operators: &mut Vault,
+) -> Option<RecipientId> {
+    let slot = Slot {
+        path: path(cluster),
+        kind: KeyKind::Secret,
+        namespace: &cluster.flux.namespace,
+        name: cluster.sops.secret_name(),
+    };
+    let known = old.and_then(|old| RecipientId::parse(&old.key).ok());
+    let same_type = require_same_type(draft, cluster, known.as_ref());
+    draft.attempt(Problem::Stale, same_type)?;
+    let public_keys = operators.require_public_keys(draft);
+    draft.attempt(Problem::Missing, public_keys)?;
+    let entry = entry_name(cluster.sops.key_type);
+    let (problem, result) = match (operators.find(draft, &slot)?, known) {
+        (Some(sealed), _) if !sealed.has_key(entry) => (
+            Problem::Edited,
+            Err(Error::in_file(&slot.path, format!("the Secret has no `{entry}`"))
+                .hint("restore it with `git restore`")),
+        ),
+        (Some(_), Some(id)) => (Problem::Missing, sealed::require_public_key(draft, &id).map(|_| id)),
+        (Some(sealed), None) => (Problem::Stale, recover(draft, cluster, &sealed, &slot)),
+        (None, Some(_)) => {
+            let way_out = format!(
+                "if the cluster is gone for good, remove it from gen.lock and delete {}",
+                cluster.bundles_dir()
+            );
+            (Problem::Missing, Err(slot.missing("a new key could open none of the cluster's files", &way_out)))
+        }
+        (None, None) => (Problem::Missing, create(draft, cluster, &slot, operators)),
+    };
+    draft.attempt(problem, result)
+}
+
+fn require_same_type(draft: &Draft<'_>, cluster: &Cluster, known: Option<&RecipientId>) -> Result<()> {
+    let is_pgp = cluster.sops.key_type == KeyType::Pgp;
+    let other_file = format!("{}/{}.sops.yaml", cluster.bootstrap_dir(), if is_pgp { "sops-age" } else { "sops-gpg" });
+    if known.map_or_else(|| draft.work().exists(&other_file), |id| Ok(matches!(id, RecipientId::Pgp(_)) != is_pgp))? {
+        return Err(Error::in_file(
+            &other_file,
+            format!("the cluster {} has a key of another type than `sops.type` says", cluster.name),
+        )
+        .hint("rendering never replaces a key; set `sops.type` back"));
+    }
+    Ok(())
+}
+
+fn create(draft: &mut Draft<'_>, cluster: &Cluster, slot: &Slot<'_>, operators: &mut Vault) -> Result<RecipientId> {
+    let (id, private) = match cluster.sops.key_type {
+        KeyType::Age => {
+            let (identity, file) = AgeIdentity::generate();
+            (identity.id(), file)
+        }
+        KeyType::Pgp => {
+            let (key, private) = PgpKey::generate(&format!("Flux in the cluster {}", cluster.name))?;
+            draft.write(&public_key_path(&key.id()), key.armoured()?);
+            (key.id(), private)
+        }
+    };
+    operators.create(draft, slot, &[(entry_name(cluster.sops.key_type), private.expose_secret())])?;
+    Ok(id)
+}
+
+/// The identity of a key that gen.lock has lost.
+fn recover(draft: &mut Draft<'_>, cluster: &Cluster, sealed: &Sealed, slot: &Slot<'_>) -> Result<RecipientId> {
+    let (_, values) = sealed.open(draft, "to list its key in gen.lock")?;
+    let private = values.text_at(&[entry_name(cluster.sops.key_type)]);
+    let file = Span::file(&slot.path);
+    if cluster.sops.key_type == KeyType::Age {
+        let empty = || Error::at(file, "the Secret holds no age identity").hint("restore it with git");
+        return Ok(AgeIdentity::parse_all(private, Span::default()).flatten().next().ok_or_else(empty)?.id());
+    }
+    let key = PgpKey::parse(private.as_bytes()).map_err(|error| error.or_at(file))?;
+    if !draft.work().exists(&public_key_path(&key.id()))? {
+        draft.write(&public_key_path(&key.id()), key.armoured()?);
+    }
+    sealed::require_public_key(draft, &key.id()).map(|_| key.id())
+}

@@ -1,0 +1,104 @@
+//! `gotk-components.yaml`: Flux's controllers, their CRDs, and the RBAC and policies around them.
+
+use serde_json::{Value as Json, json};
+
+use super::templates;
+use crate::config::{Component, Flux};
+use crate::diag::Result;
+use crate::yaml::{self, Node};
+use crate::{kustomize, schema};
+
+pub(super) fn render(flux: &Flux) -> Result<String> {
+    let mut objects = templates::objects("flux/base", &base_values(flux))?;
+    objects.iter_mut().for_each(|object| add_labels(object, flux, None));
+    for &component in &flux.components {
+        let values = controller_values(flux, component);
+        let name = values["name"].as_str().unwrap_or_default();
+        let crds = schema::flux_crds(name).map(|crd| yaml::from_json(&crd));
+        for mut object in crds.chain(templates::objects("flux/controller", &values)?) {
+            add_labels(&mut object, flux, Some(name));
+            object.dig_mut(&["spec", "template"]).into_iter().for_each(|pod| add_labels(pod, flux, Some(name)));
+            objects.push(object);
+        }
+    }
+    kustomize::print_all(objects)
+}
+
+fn add_labels(object: &mut Node, flux: &Flux, component: Option<&str>) {
+    let labels = object.get_or_insert("metadata", Node::null).get_or_insert("labels", Node::null);
+    let common = [("instance", flux.namespace.as_str()), ("part-of", "flux"), ("version", &flux.version)];
+    for (key, value) in common.into_iter().chain(component.map(|name| ("component", name))) {
+        labels.set(&format!("app.kubernetes.io/{key}"), Node::string(value));
+    }
+}
+
+fn base_values(flux: &Flux) -> Json {
+    use Component::*;
+    // Flux binds every controller's account, installed or not.
+    let everyone = [
+        KustomizeController,
+        HelmController,
+        SourceController,
+        NotificationController,
+        ImageReflectorController,
+        ImageAutomationController,
+        SourceWatcher,
+    ];
+    json!({
+        "namespace": flux.namespace,
+        "networkPolicy": flux.network_policy,
+        "userRoles": [
+            {"name": "edit", "partOf": ["admin", "edit"], "verbs": ["create", "delete", "deletecollection", "patch", "update"]},
+            {"name": "view", "partOf": ["admin", "edit", "view"], "verbs": ["get", "list", "watch"]},
+        ],
+        "bindings": [
+            {"name": "cluster-reconciler", "role": "cluster-admin", "accounts": everyone[..2]},
+            {"name": "crd-controller", "role": format!("crd-controller-{}", flux.namespace), "accounts": everyone},
+        ],
+    })
+}
+
+fn controller_values(flux: &Flux, component: Component) -> Json {
+    use Component::*;
+    let (tag, grace_seconds) = match component {
+        SourceController => ("v1.8.5", 10),
+        KustomizeController => ("v1.8.5", 60),
+        HelmController => ("v1.5.5", 600),
+        NotificationController => ("v1.8.4", 10),
+        ImageReflectorController => ("v1.1.2", 10),
+        ImageAutomationController => ("v1.1.4", 10),
+        SourceWatcher => ("v2.1.1", 10),
+    };
+    let service = |name: Json, plane: &str, port: &str| json!({"name": name, "plane": plane, "port": port});
+    let services = match component {
+        SourceController => vec![service(json!(component), "controller", "http")],
+        SourceWatcher => vec![service(json!(component), "source-watcher", "http")],
+        NotificationController => vec![
+            service(json!(component), "controller", "http"),
+            service(json!("webhook-receiver"), "controller", "http-webhook"),
+        ],
+        _ => Vec::new(),
+    };
+    let volumes = match component {
+        SourceController | SourceWatcher => json!([["data", "/data"], ["tmp", "/tmp"]]),
+        ImageReflectorController => json!([["temp", "/tmp"], ["data", "/data"]]),
+        _ => json!([["temp", "/tmp"]]),
+    };
+    let serves = matches!(component, SourceController | SourceWatcher);
+    let applies = matches!(component, KustomizeController | HelmController);
+    let events = format!("http://notification-controller.$(RUNTIME_NAMESPACE).svc.{}./", flux.cluster_domain);
+    json!({
+        "flux": flux,
+        "name": component,
+        "tag": tag,
+        "graceSeconds": grace_seconds,
+        "services": services,
+        "volumes": volumes,
+        "critical": serves || applies,
+        "servesArtifacts": serves,
+        "readsExternalArtifacts": applies && flux.components.contains(&SourceWatcher),
+        "verifiesSignatures": component == SourceController,
+        "receivesEvents": component == NotificationController,
+        "eventsAddress": if flux.components.contains(&NotificationController) { events.as_str() } else { "" },
+    })
+}

@@ -1,0 +1,156 @@
+//! Every change to a repository, as a plan: gen.yaml and the current files go in, and nothing is written.
+
+mod cluster_key;
+mod components;
+mod draft;
+mod foreign;
+mod git_auth;
+mod header;
+mod keep_edit;
+mod listing;
+mod namespaces;
+mod node_keys;
+mod sealed;
+mod sops_rules;
+mod sync;
+mod templates;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use secrecy::SecretString;
+
+use self::draft::Draft;
+pub(crate) use self::draft::{Plan, Problem};
+pub(crate) use self::header::is_pristine;
+use self::sealed::Vault;
+pub(crate) use self::sealed::public_key_path;
+use crate::config::{CONFIG_FILE, Cluster, ClusterLock, Config, LOCK_FILE, Lock};
+use crate::diag::{Error, Result};
+use crate::keys::Keyring;
+use crate::tree::Tree;
+
+/// What a plan is made from.
+pub(crate) struct Inputs<'a> {
+    pub(crate) work: &'a dyn Tree,
+    /// The current commit, which decides what the next one must hold.
+    pub(crate) committed: &'a dyn Tree,
+    /// Files that the command itself sets, such as gen.yaml with its flags recorded.
+    pub(crate) given: BTreeMap<String, String>,
+    /// Plan for this cluster alone.
+    pub(crate) only: Option<&'a str>,
+    /// `None` when no private key may be touched.
+    pub(crate) keyring: Option<&'a Keyring<'a>>,
+    pub(crate) credentials: Credentials,
+    /// Overwrite generated files that were edited by hand.
+    pub(crate) force: bool,
+}
+
+/// What Flux needs to reach the git server.
+#[derive(Default)]
+pub(crate) struct Credentials {
+    /// The name and the text of a `known_hosts` file.
+    pub(crate) known_hosts: Option<(String, String)>,
+    /// The user named that file, so it replaces host keys that are stored already.
+    pub(crate) replace_host_keys: bool,
+    pub(crate) token: Option<Token>,
+}
+
+pub(crate) struct Token {
+    pub(crate) cluster: String,
+    pub(crate) username: String,
+    pub(crate) secret: SecretString,
+}
+
+/// The changes that make the files match `config`. What stands in their way is listed in the plan.
+pub(crate) fn plan(config: &Config, inputs: &Inputs<'_>) -> Result<Plan> {
+    let old = Lock::load(inputs.work)?;
+    let mut draft = Draft::new(inputs, old.clone())?;
+    for name in old.clusters.keys().filter(|name| inputs.only.is_none() && !config.clusters.contains_key(*name)) {
+        let retired = forget_cluster(&mut draft, config, name, &old.clusters[name]);
+        draft.attempt(Problem::Stale, retired);
+    }
+    for cluster in config.select(inputs.only)? {
+        if let Some(lock) = plan_cluster(&mut draft, config, cluster, old.clusters.get(&cluster.name))? {
+            draft.plan.lock.clusters.insert(cluster.name.clone(), lock);
+        }
+    }
+    sops_rules::plan(&mut draft, config)?;
+    if draft.plan.lock != old || !inputs.work.exists(LOCK_FILE)? {
+        draft.write(LOCK_FILE, draft.plan.lock.text());
+    }
+    [CONFIG_FILE, LOCK_FILE].into_iter().try_for_each(|file| draft.commit_if_changed(file))?;
+    Ok(draft.plan)
+}
+
+/// The cluster's entry for gen.lock, or `None` if a problem stopped its plan.
+fn plan_cluster(
+    draft: &mut Draft<'_>,
+    config: &Config,
+    cluster: &Cluster,
+    old: Option<&ClusterLock>,
+) -> Result<Option<ClusterLock>> {
+    let site = match old {
+        Some(old) if old.path != cluster.path => require_moved(draft, config, cluster, old),
+        Some(_) => Ok(()),
+        None => foreign::require_none(draft.work(), cluster),
+    };
+    let mut vault = Vault::new(config.operators_of(cluster));
+    let Some(key) =
+        draft.attempt(Problem::Stale, site).and_then(|()| cluster_key::plan(draft, cluster, old, &mut vault))
+    else {
+        return Ok(None);
+    };
+    let problems = draft.plan.problems.len();
+    let git = git_auth::plan(draft, config, cluster, old.and_then(|old| old.git.as_ref()), &mut vault);
+    let git = git.unwrap_or_else(|| old.and_then(|old| old.git.clone()));
+    vault.add(key.clone());
+    let node_keys = node_keys::plan(draft, cluster, old.map(|old| &old.node_keys), &mut vault)?;
+    let mut files = BTreeSet::new();
+    for (path, objects) in sync::files(draft.work(), config, cluster, git.is_some(), &node_keys)? {
+        draft.generate(&path, &objects)?;
+        files.insert(path);
+    }
+    draft.keep_folder(&format!("{}/secrets", cluster.bundles_dir()))?;
+    listing::plan(draft, cluster)?;
+    files.insert(namespaces::plan(draft, cluster)?);
+    if draft.plan.problems.len() == problems {
+        draft.remove_generated_except(cluster, &files)?;
+    }
+    Ok(Some(ClusterLock { git, key: key.to_string(), node_keys, path: cluster.path.clone() }))
+}
+
+fn holds_gen_files(tree: &dyn Tree, cluster_path: &str) -> Result<bool> {
+    tree.exists(&format!("{cluster_path}/gen/kustomization.yaml"))
+}
+
+/// The cluster's Flux follows the old path until it is told otherwise, so gen does not move the files itself.
+fn require_moved(draft: &Draft<'_>, config: &Config, cluster: &Cluster, old: &ClusterLock) -> Result<()> {
+    if holds_gen_files(draft.work(), &old.path)? {
+        return Err(Error::at(
+            config.locate(&["clusters", &cluster.name, "path"]),
+            format!("the cluster's files are in `{}`, not in `{}`", old.path, cluster.path),
+        )
+        .note("a running Flux follows the old path until it is given the new gotk-sync.yaml")
+        .hint("to move them, `git mv` the folder, commit, and run `gen render` again"));
+    }
+    Ok(())
+}
+
+/// A cluster that has left gen.yaml leaves gen.lock once the user has removed its files.
+fn forget_cluster(draft: &mut Draft<'_>, config: &Config, name: &str, old: &ClusterLock) -> Result<()> {
+    let folders = [format!("bootstrap/{name}"), format!("bundles/{name}")];
+    if holds_gen_files(draft.work(), &old.path)? || !draft.work().files(&folders[0])?.is_empty() {
+        return Err(Error::at(
+            config.locate(&["clusters"]),
+            format!("the cluster {name} is gone from gen.yaml, but its files are still here"),
+        )
+        .note("removing them loses the cluster's keys, and makes a running Flux fail or prune")
+        .hint(format!(
+            "put it back; or, to retire it, `git rm -r {} {}` and run `gen render`",
+            old.path,
+            folders.join(" ")
+        )));
+    }
+    draft.plan.lock.clusters.remove(name);
+    Ok(())
+}

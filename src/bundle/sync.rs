@@ -1,0 +1,72 @@
+//! The clear files of a cluster that follow from gen.yaml and its identities alone.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::{cluster_key, components, git_auth, node_keys, templates};
+use crate::config::{Cluster, Config, Manifests};
+use crate::diag::Result;
+use crate::tree::{Tree, path};
+
+/// Each file's path and its text without the header.
+pub(super) fn files(
+    tree: &dyn Tree,
+    config: &Config,
+    cluster: &Cluster,
+    has_credentials: bool,
+    node_ids: &BTreeMap<String, String>,
+) -> Result<Vec<(String, String)>> {
+    let flux = &cluster.flux;
+    let sync = |name: &str, path: &str, interval: &str| {
+        let values = json!({
+            "name": name, "namespace": flux.namespace, "path": path, "interval": interval,
+            "isBundle": name != "flux-system", "secret": cluster.sops.secret_name(),
+        });
+        templates::render("flux/sync", &values)
+    };
+    let mut files = bootstrap_files(tree, cluster, has_credentials)?;
+    let mut add = |name: &str, text: String| files.push((path::child(&cluster.path, name), text));
+    if flux.manifests == Manifests::Builtin {
+        add("flux-system/gotk-components.yaml", components::render(flux)?);
+    }
+    if flux.manifests != Manifests::External {
+        let source = config.url().map(|url| {
+            let values = json!({
+                "namespace": flux.namespace, "url": url.to_string(), "branch": config.branch(),
+                "interval": flux.interval, "hasCredentials": has_credentials,
+            });
+            templates::render("flux/source", &values)
+        });
+        let documents = source.into_iter().chain([sync("flux-system", &cluster.path, "10m0s")]);
+        add("flux-system/gotk-sync.yaml", documents.collect::<Result<Vec<_>>>()?.join("---\n"));
+    }
+    let mut bundles = vec![sync("gen-secrets", &format!("{}/secrets", cluster.bundles_dir()), "10m0s")?];
+    // The bundle outlives its last key, so that Flux prunes that key's object.
+    let has_node_keys = !node_ids.is_empty() || !cluster.node_keys.is_empty();
+    if has_node_keys {
+        // cosmos-operator overwrites a new ConfigMap once, and nodes run under a wrong ID until Flux applies it again.
+        bundles.push(sync("gen-node-keys", &node_keys::dir(cluster), "1m0s")?);
+    }
+    add("gen/bundles.yaml", bundles.join("---\n"));
+    add("gen/kustomization.yaml", templates::kustomization(&["namespaces.yaml", "bundles.yaml"])?);
+    if has_node_keys {
+        files.extend(node_keys::clear_files(cluster, node_ids)?);
+    }
+    Ok(files)
+}
+
+fn bootstrap_files(tree: &dyn Tree, cluster: &Cluster, has_credentials: bool) -> Result<Vec<(String, String)>> {
+    let dir = cluster.bootstrap_dir();
+    let namespace = format!("{dir}/namespace.yaml");
+    let secrets = tree.files(&format!("{dir}/secrets"))?.into_iter().filter(|file| file.ends_with(".sops.yaml"));
+    let listed = [namespace.clone(), cluster_key::path(cluster)]
+        .into_iter()
+        .chain(has_credentials.then(|| git_auth::path(cluster)))
+        .chain(secrets);
+    let resources: Vec<String> = listed.map(|file| path::relative(&dir, &file)).collect();
+    Ok(vec![
+        (namespace, templates::render("namespaces", &json!({"names": [cluster.flux.namespace], "keep": false}))?),
+        (format!("{dir}/kustomization.yaml"), templates::kustomization(&resources)?),
+    ])
+}

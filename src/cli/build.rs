@@ -1,0 +1,97 @@
+//! `gen build DIR`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use super::location::Location;
+use super::{Outcome, terminal};
+use crate::diag::{Error, Result};
+use crate::kustomize::{self, Builder, Options};
+use crate::process::Environment;
+use crate::tree::Disk;
+
+/// Print what `kustomize build` prints
+///
+/// The output equals that of kustomize 5.8.1, so Secrets are not masked. What needs the network or runs code is not
+/// built, and is an error here.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  gen build apps/web/overlays/prod\n  gen build . --load-restrictor LoadRestrictionsNone -o all.yaml"
+)]
+pub(super) struct Args {
+    /// The folder that holds the kustomization
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Whether files may lie outside their kustomization's folder, and anything outside the git repository
+    #[arg(long, value_name = "RULE", default_value = "LoadRestrictionsRootOnly")]
+    load_restrictor: Restrictor,
+    /// Add the label app.kubernetes.io/managed-by
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    enable_managedby_label: Option<bool>,
+    /// The order of the objects, unless the kustomization has sortOptions
+    #[arg(long, value_name = "ORDER", default_value = "legacy")]
+    reorder: Order,
+    /// Write to this file; or, if it is a folder, one file an object
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Restrictor {
+    #[value(name = "LoadRestrictionsRootOnly")]
+    RootOnly,
+    #[value(name = "LoadRestrictionsNone")]
+    None,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Order {
+    Legacy,
+    None,
+}
+
+pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
+    if location.cluster.is_some() {
+        return Err(
+            Error::new("`gen build` builds one folder, not a cluster").hint("name the folder instead of `--cluster`")
+        );
+    }
+    let named = if location.repo.is_some() { location.start(env)?.join(&args.dir) } else { args.dir.clone() };
+    let options = Options {
+        unrestricted: args.load_restrictor == Restrictor::None,
+        managed_by_label: args.enable_managedby_label == Some(true)
+            || env.var("KUSTOMIZE_ENABLE_MANAGEDBY_LABEL") == Some("on"),
+        keep_order: args.reorder == Order::None,
+    };
+    let (tree, dir) = open(&named, options.unrestricted, env)?;
+    let builder = Builder::new(&tree, options);
+    let objects = builder.build(&dir)?;
+    // The process is about to end, which frees what was read faster than dropping it would.
+    std::mem::forget(builder);
+    let save = |path: &Path, text: String| fs::write(path, text).map_err(|cause| Error::io("write", path, &cause));
+    match &args.output {
+        None => terminal::data(kustomize::print_all(objects)?)?,
+        Some(dir) if dir.is_dir() => {
+            kustomize::print_files(objects)?.into_iter().try_for_each(|(name, text)| save(&dir.join(name), text))?
+        }
+        Some(file) => save(file, kustomize::print_all(objects)?)?,
+    }
+    Ok(Outcome::Success)
+}
+
+/// The tree that the build may read, and the folder's path in it.
+fn open(dir: &Path, unrestricted: bool, env: &Environment) -> Result<(Disk, String)> {
+    let absolute = env.cwd().join(dir).canonicalize().map_err(|cause| match dir.to_str() {
+        Some(text) if text.contains("://") => {
+            Error::not_built(<_>::default(), "the folder is remote").hint("clone it first")
+        }
+        _ => Error::io("open", dir, &cause),
+    })?;
+    let repository = absolute.ancestors().find(|above| !unrestricted && above.join(".git").exists());
+    let root = repository.unwrap_or(Path::new("/"));
+    let inside = |path: &Path| path.strip_prefix(root).ok().and_then(Path::to_str).map(str::to_owned);
+    let path = inside(&absolute).ok_or_else(|| Error::new("the folder's path is not valid UTF-8").hint("rename it"))?;
+    Ok((Disk::new(root).seen_from(&inside(env.cwd()).unwrap_or_default()), path))
+}

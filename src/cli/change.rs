@@ -1,0 +1,171 @@
+//! What the commands that change files share: their flags, and the way from a request to a commit.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use secrecy::SecretString;
+
+use super::{summary, terminal};
+use crate::bundle::{self, Credentials, Inputs, Plan, Token};
+use crate::config::{self, CONFIG_FILE, Config, Lock, Request};
+use crate::deliver::{self, Delivery, Session};
+use crate::diag::{Error, Result};
+use crate::git::{self, GitUrl, Repo};
+use crate::keys::Keyring;
+use crate::process::Environment;
+use crate::tree::{self, Disk, Overlay, Tree};
+
+#[derive(clap::Args)]
+pub(super) struct ChangeArgs {
+    /// Show what would change, and write nothing
+    #[arg(long)]
+    pub(super) dry_run: bool,
+    /// Write the files, but do not commit them
+    #[arg(long)]
+    pub(super) no_commit: bool,
+    /// Overwrite generated files that were edited by hand
+    #[arg(long)]
+    force: bool,
+    /// The commit message
+    #[arg(short, long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    message: Option<String>,
+    /// Where to find the host keys of an SSH git server [default: ~/.ssh/known_hosts]
+    #[arg(long, value_name = "FILE")]
+    known_hosts: Option<PathBuf>,
+}
+
+impl ChangeArgs {
+    pub(super) fn credentials(&self, token: Option<Token>, env: &Environment) -> Result<Credentials> {
+        let read = |path: &Path| Ok::<_, Error>((path.display().to_string(), tree::read_text(path)?));
+        let known_hosts = match &self.known_hosts {
+            Some(path) => Some(read(path)?),
+            // Most runs need no host key, so an unreadable default file counts as none.
+            None => env.path("HOME").and_then(|home| read(&home.join(".ssh/known_hosts")).ok()),
+        };
+        Ok(Credentials { known_hosts, replace_host_keys: self.known_hosts.is_some(), token })
+    }
+}
+
+/// What a command wants, once it has seen the repository.
+pub(super) struct Wish {
+    pub(super) request: Request,
+    /// More files to write.
+    pub(super) files: BTreeMap<String, String>,
+    pub(super) credentials: Credentials,
+    pub(super) only: Option<String>,
+    /// A new operator's key file, which is saved before any file that is encrypted to it.
+    pub(super) new_key: Option<SecretString>,
+    pub(super) message: String,
+}
+
+/// A validated plan, with what is needed to carry it out and to tell of it.
+pub(super) struct Change {
+    pub(super) plan: Plan,
+    pub(super) config: Config,
+    pub(super) old_lock: Lock,
+    pub(super) cluster: Option<String>,
+    /// A line for each file.
+    pub(super) listing: String,
+    new_key: Option<SecretString>,
+    message: String,
+}
+
+fn prepare(
+    root: &Path,
+    repo: Option<&Repo>,
+    args: &ChangeArgs,
+    keyring: &Keyring<'_>,
+    wish: &dyn Fn(&dyn Tree) -> Result<Wish>,
+) -> Result<Change> {
+    let work: &dyn Tree = &Disk::new(root);
+    let head = repo.map(Repo::head).transpose()?;
+    let nothing = Overlay::default();
+    let committed = head.as_ref().map_or(&nothing as &dyn Tree, |head| head);
+    let Wish { mut request, files: mut given, credentials, only, new_key, message } = wish(work)?;
+    request.default_url = repo.and_then(Repo::origin).and_then(|origin| GitUrl::of_remote(&origin));
+    request.default_branch = repo.and_then(Repo::main_branch);
+    let old_lock = Lock::load(work)?;
+    let text = config::record(work.text(CONFIG_FILE)?.as_deref(), &old_lock, &request)?;
+    let config = Config::parse(&text)?;
+    if credentials.token.is_some() && !config.url().is_some_and(|url| url.is_https()) {
+        return Err(Error::new("a token needs an HTTPS URL")
+            .hint("pass `--url https://...`; an SSH URL gets a deploy key instead"));
+    }
+    given.insert(CONFIG_FILE.to_owned(), text);
+    let inputs = Inputs {
+        work,
+        committed,
+        given,
+        only: only.as_deref(),
+        keyring: Some(keyring),
+        credentials,
+        force: args.force,
+    };
+    let mut plan = bundle::plan(&config, &inputs)?;
+    let not_built = deliver::validate(&plan, &config, work)?;
+    plan.notes.extend(not_built.iter().map(Error::to_string));
+    let listing = summary::files(&plan, work, committed, args)?;
+    Ok(Change {
+        plan,
+        config,
+        old_lock,
+        cluster: request.cluster,
+        listing,
+        new_key,
+        message: args.message.clone().unwrap_or(message),
+    })
+}
+
+/// Plans what `wish` asks for in the repository at `root`, which is made if need be, and carries it out.
+pub(super) fn make(
+    root: &Path,
+    args: &ChangeArgs,
+    keyring: &Keyring<'_>,
+    env: &Environment,
+    wish: &dyn Fn(&dyn Tree) -> Result<Wish>,
+) -> Result<Change> {
+    let exists = git::find_root(root) == Some(root);
+    let plan_in = |repo: Option<&Repo>| prepare(root, repo, args, keyring, wish);
+    if args.dry_run {
+        let repo = exists.then(|| Repo::open(root)).transpose()?;
+        if repo.as_ref().is_some_and(Session::is_interrupted) {
+            terminal::note("an earlier run was cut off; a run without `--dry-run` finishes its change first");
+        }
+        let change = plan_in(repo.as_ref())?;
+        if change.new_key.is_some() {
+            terminal::note(format!("you have no age key, so one would be made in {}", keyring.key_file()?.display()));
+        }
+        change.plan.notes.iter().for_each(terminal::note);
+        return terminal::report(&summary::outcome(&change, None, args)).map(|()| change);
+    }
+    // Bad input must not leave a new repository behind, so the first plan comes before it.
+    let early = (!exists).then(|| git::require_program(env).and_then(|()| plan_in(None))).transpose()?;
+    let branch = early.as_ref().map(|change| change.config.branch());
+    let session =
+        Session::begin(root, branch, env, || terminal::note("waiting for another run of gen in this repository"))?;
+    if let Some(message) = session.recover()? {
+        terminal::note(format!("finished the change of an earlier run that was cut off: {message}"));
+    }
+    // Another run may have got in between. If it did anything, it has written gen.lock.
+    let still_first = !root.join(config::LOCK_FILE).exists();
+    let change = early.filter(|_| still_first).map_or_else(|| plan_in(Some(session.repo())), Ok)?;
+    let delivery = Delivery { message: change.message.clone(), commit: !args.no_commit };
+    session.require_ready(&change.plan, &delivery)?;
+    if let Some(key) = &change.new_key {
+        let file = keyring.save(key)?;
+        terminal::note(format!(
+            "made your age key in {}\n  Back it up: it is the only key that opens this repository's secrets.",
+            file.display()
+        ));
+    }
+    let committed = session.deliver(&change.plan, &delivery)?;
+    if committed.as_ref().is_some_and(|commit| commit.anonymous) {
+        terminal::note(
+            "git has no identity here, so the commit is by gen <gen@localhost>; set `user.name` and `user.email` to use yours",
+        );
+    }
+    change.plan.notes.iter().for_each(terminal::note);
+    let place = committed
+        .map(|commit| format!("{} on {}", commit.id, session.repo().branch().unwrap_or("a detached HEAD".to_owned())));
+    terminal::report(&summary::outcome(&change, place.as_deref(), args)).map(|()| change)
+}

@@ -1,0 +1,93 @@
+//! The command line: one file a command. Only this module sees the terminal and the process's environment.
+
+mod bootstrap;
+mod build;
+mod change;
+mod check;
+mod completions;
+mod location;
+mod recipients;
+mod render;
+mod schema;
+mod secret;
+mod summary;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::location::Location;
+use crate::diag::{Error, Result};
+use crate::process::Environment;
+
+/// Nodes nest up to their limit, and walks over them recurse.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Render, encrypt, check and commit Flux GitOps repositories
+#[derive(Parser)]
+#[command(name = "gen", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    location: Location,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  gen bootstrap --repo fleet --cluster prod --url https://git.example.com/acme/fleet.git
+  gen check --repo fleet
+
+Exit status: 0 success, 1 findings, 2 could not or would not do the job.";
+
+#[derive(Subcommand)]
+enum Command {
+    Bootstrap(bootstrap::Args),
+    Render(render::Args),
+    Check(check::Args),
+    Build(build::Args),
+    Secret(secret::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+}
+
+/// How a command that did its job ends.
+enum Outcome {
+    Success,
+    Findings,
+}
+
+/// Runs the command that the process was started with.
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let result = std::env::current_dir()
+        .map_err(|cause| Error::io("find", "the working directory", &cause))
+        .and_then(|cwd| with_threads(|| dispatch(&cli, &Environment::new(std::env::vars_os(), cwd))));
+    match result {
+        Ok(Outcome::Success) => ExitCode::SUCCESS,
+        Ok(Outcome::Findings) => ExitCode::from(1),
+        Err(error) => {
+            terminal::error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn dispatch(Cli { command, location }: &Cli, env: &Environment) -> Result<Outcome> {
+    match command {
+        Command::Bootstrap(args) => bootstrap::run(args, location, env),
+        Command::Render(args) => render::run(args, location, env),
+        Command::Check(args) => check::run(args, location, env),
+        Command::Build(args) => build::run(args, location, env),
+        Command::Secret(args) => secret::run(args, location, env),
+        Command::Schema(_) => schema::run(),
+        Command::Completions(args) => completions::run(args),
+    }
+}
+
+/// Runs a command on the thread pool, whose threads have room for the deepest documents and bases.
+fn with_threads(command: impl FnOnce() -> Result<Outcome> + Send) -> Result<Outcome> {
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
+    pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?.install(command)
+}

@@ -1,0 +1,88 @@
+//! The values of `--recipient`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::bundle::public_key_path;
+use crate::diag::{Error, Result, Span};
+use crate::keys::{Keyring, PgpKey, RecipientId};
+use crate::tree::{self, Tree};
+
+pub(super) struct Given {
+    name: Option<String>,
+    id: RecipientId,
+    /// A PGP key that came from a file.
+    key: Option<PgpKey>,
+}
+
+/// Each value is `R` or `NAME=R`, where `R` is a recipient, several with commas as sops takes them, or a file.
+pub(super) fn parse(values: &[String]) -> Result<Vec<Given>> {
+    let mut given = Vec::new();
+    for value in values {
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c));
+        let (name, rest) = value
+            .split_once('=')
+            .filter(|(name, _)| is_name(name))
+            .map_or((None, value.as_str()), |(name, rest)| (Some(name), rest));
+        let parts: Vec<&str> = if name.is_none() && !rest.starts_with("ssh-") && !Path::new(rest).is_file() {
+            rest.split(',').collect()
+        } else {
+            vec![rest]
+        };
+        for part in parts {
+            let (id, key) = match RecipientId::parse(part) {
+                Err(_) if Path::new(part).is_file() => {
+                    from_file(part).map_err(|error| error.or_at(Span::file(part)))?
+                }
+                parsed => (parsed.map_err(|error| error.or_at(Span::file("--recipient")))?, None),
+            };
+            given.push(Given { name: name.map(str::to_owned), id, key });
+        }
+    }
+    Ok(given)
+}
+
+fn from_file(path: &str) -> Result<(RecipientId, Option<PgpKey>)> {
+    let bytes = tree::read_file(Path::new(path))?;
+    let key = match tree::decode(&bytes, Span::default()) {
+        Ok(text) if text.contains("BEGIN PGP") => PgpKey::parse(text.as_bytes())?,
+        Ok(text) => {
+            let lines: Vec<&str> =
+                text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).collect();
+            return match lines[..] {
+                [_, _, ..] if !text.contains("PRIVATE KEY") => {
+                    Err(Error::new("the file holds several lines").hint("pass each recipient by itself"))
+                }
+                _ => Ok((RecipientId::parse(&lines.concat())?, None)),
+            };
+        }
+        Err(_) => PgpKey::parse(&bytes)?,
+    };
+    Ok((key.id(), Some(key)))
+}
+
+/// The operators with their names. PGP keys that keys/ lacks are added to `files`.
+pub(super) fn resolve(
+    given: &[Given],
+    work: &dyn Tree,
+    keyring: &Keyring<'_>,
+    files: &mut BTreeMap<String, String>,
+) -> Result<Vec<(Option<String>, RecipientId)>> {
+    for Given { id, key, .. } in given.iter().filter(|given| matches!(given.id, RecipientId::Pgp(_))) {
+        let path = public_key_path(id);
+        if work.exists(&path)? {
+            continue;
+        }
+        let key = key.clone().map_or_else(|| keyring.export_pgp(id.as_str()), Ok).map_err(|cause| {
+            Error::in_file("--recipient", format!("the PGP key {id} is neither in keys/ nor in your keyring"))
+                .note(cause.to_string())
+                .hint("import it with `gpg --import`, or pass the file of its public key")
+        })?;
+        if key.id() != *id {
+            return Err(Error::in_file("--recipient", format!("{id} is a subkey"))
+                .hint(format!("pass its primary key, {}", key.id())));
+        }
+        files.insert(path, key.armoured()?);
+    }
+    Ok(given.iter().map(|given| (given.name.clone(), given.id.clone())).collect())
+}

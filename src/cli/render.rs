@@ -1,0 +1,47 @@
+//! `gen render`.
+
+use super::change::{self, ChangeArgs, Wish};
+use super::location::{self, Location};
+use super::{Outcome, summary, terminal};
+use crate::config::Request;
+use crate::diag::{Error, Result};
+use crate::git;
+use crate::keys::Keyring;
+use crate::process::Environment;
+use crate::tree::Tree;
+
+/// Make the files match gen.yaml, and commit them with it
+///
+/// Existing keys stay as they are, and new ones need only public keys, so this works without a private key.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  gen render --dry-run\n  gen render --repo fleet --message 'Scale the hub to five nodes'"
+)]
+pub(super) struct Args {
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
+    let root = location.root(env)?;
+    let wish = |work: &dyn Tree| {
+        location::require_config(work, &root)?;
+        if git::find_root(&root) != Some(&root) && !args.change.dry_run {
+            return Err(Error::new(format!("{} is not the top of a git repository", root.display()))
+                .hint("run `git init` there, or `gen bootstrap --repo .`"));
+        }
+        Ok(Wish {
+            request: Request::default(),
+            files: <_>::default(),
+            credentials: args.change.credentials(None, env)?,
+            only: location.cluster.clone(),
+            new_key: None,
+            message: "Render gen.yaml".to_owned(),
+        })
+    };
+    let change = change::make(&root, &args.change, &Keyring::new(env), env, &wish)?;
+    if !args.change.dry_run {
+        terminal::report(&summary::identities(&change))?;
+    }
+    Ok(Outcome::Success)
+}

@@ -1,0 +1,14 @@
+//! `gen schema`.
+
+use super::{Outcome, terminal};
+use crate::config::Config;
+use crate::diag::Result;
+
+/// Print the JSON Schema of gen.yaml, for editors
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  gen schema > gen.schema.json")]
+pub(super) struct Args {}
+
+pub(super) fn run() -> Result<Outcome> {
+    terminal::data(Config::json_schema()).map(|()| Outcome::Success)
+}

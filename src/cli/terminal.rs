@@ -1,0 +1,48 @@
+//! Output. Data goes to stdout; progress, notes and errors go to stderr. Colour follows the terminal and `NO_COLOR`.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::diag::{Error, Result, Severity};
+
+pub(super) const BOLD: Style = Style::new().bold();
+
+pub(super) fn colour(severity: Severity) -> Style {
+    match severity {
+        Severity::Error => AnsiColor::Red.on_default().bold(),
+        Severity::Warning => AnsiColor::Yellow.on_default().bold(),
+    }
+}
+
+/// Writes data to stdout, byte for byte.
+pub(super) fn data(bytes: impl AsRef<[u8]>) -> Result<()> {
+    write(std::io::stdout().lock(), bytes.as_ref())
+}
+
+/// Writes a report to stdout, without its colours unless that is a terminal.
+pub(super) fn report(text: &str) -> Result<()> {
+    write(anstream::stdout().lock(), text.as_bytes())
+}
+
+fn write(mut out: impl Write, bytes: &[u8]) -> Result<()> {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        // The reader has seen enough, as with `| head`.
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::io("write to", "standard output", &cause)),
+        _ => Ok(()),
+    }
+}
+
+fn say(style: Style, label: &str, text: impl Display) {
+    // With stderr gone there is nobody left to tell.
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
+}
+
+pub(super) fn note(text: impl Display) {
+    say(AnsiColor::Cyan.on_default().bold(), "note", text);
+}
+
+pub(super) fn error(error: &Error) {
+    say(colour(Severity::Error), "error", error);
+}

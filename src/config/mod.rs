@@ -1,0 +1,98 @@
+//! `gen.yaml`, which the user writes, and `gen.lock`, which records the identities that gen has made.
+
+mod lock;
+mod model;
+mod record;
+mod validate;
+
+pub(crate) use lock::{ClusterLock, GitLock, LOCK_FILE, Lock};
+pub(crate) use model::{Cluster, Component, Config, Flux, KeyKind, KeyType, Manifests, NodeKeys};
+pub(crate) use record::{Request, record};
+pub(crate) use validate::require_name;
+
+use crate::diag::{Error, Result, Span};
+use crate::git::GitUrl;
+use crate::keys::RecipientId;
+use crate::tree::Tree;
+use crate::yaml::{self, Step};
+
+pub(crate) const CONFIG_FILE: &str = "gen.yaml";
+/// The format of both files.
+const VERSION: u32 = 1;
+/// The Flux release whose manifests are built in.
+pub(crate) const FLUX_VERSION: &str = "v2.8.8";
+
+impl Config {
+    /// The repository's gen.yaml, if it has one.
+    pub(crate) fn load(tree: &dyn Tree) -> Result<Option<Self>> {
+        tree.text(CONFIG_FILE)?.map(|text| Self::parse(&text)).transpose()
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let mut config = Self::parse_unchecked(text)?;
+        validate::validate(&mut config)?;
+        Ok(config)
+    }
+
+    /// Checks keys and types, but not yet whether the settings are complete and agree.
+    fn parse_unchecked(text: &str) -> Result<Self> {
+        let file = Span::file(CONFIG_FILE);
+        require_known_version(text, file)?;
+        let (config, node) = yaml::from_str(text, file)?;
+        Ok(Self { source: Some(node), ..config })
+    }
+
+    pub(crate) fn json_schema() -> String {
+        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+    }
+
+    /// Where a setting is written, or the nearest place above it.
+    pub(crate) fn locate(&self, keys: &[&str]) -> Span {
+        self.locate_steps(&keys.iter().map(|key| Step::Key(key)).collect::<Vec<_>>())
+    }
+
+    fn locate_steps(&self, path: &[Step<'_>]) -> Span {
+        self.source.as_ref().map(|source| source.locate(path)).unwrap_or_default()
+    }
+
+    pub(crate) fn url(&self) -> Option<GitUrl> {
+        GitUrl::parse(self.git.url.as_ref()?).ok()
+    }
+
+    pub(crate) fn branch(&self) -> &str {
+        self.git.branch.as_deref().unwrap_or("main")
+    }
+
+    /// Who may decrypt a cluster's files, sorted and each once.
+    pub(crate) fn operators_of(&self, cluster: &Cluster) -> Vec<RecipientId> {
+        let chosen = self
+            .operators
+            .iter()
+            .filter(|(name, _)| cluster.operators.as_ref().is_none_or(|listed| listed.contains(name)));
+        let distinct: std::collections::BTreeSet<RecipientId> =
+            chosen.filter_map(|(_, text)| RecipientId::parse(text).ok()).collect();
+        distinct.into_iter().collect()
+    }
+
+    /// The cluster of that name, or all of them.
+    pub(crate) fn select(&self, name: Option<&str>) -> Result<Vec<&Cluster>> {
+        let Some(name) = name else { return Ok(self.clusters.values().collect()) };
+        self.clusters.get(name).map(|cluster| vec![cluster]).ok_or_else(|| {
+            let names: Vec<&str> = self.clusters.keys().map(String::as_str).collect();
+            Error::at(self.locate(&["clusters"]), format!("there is no cluster `{name}`"))
+                .hint(format!("use one of: {}", names.join(", ")))
+        })
+    }
+}
+
+/// Comes before all else, since a later format may have keys that this one does not know.
+fn require_known_version(text: &str, file: Span) -> Result<()> {
+    let node = yaml::parse_one(text, file)?;
+    match node.get("version") {
+        Some(version) if version.text().parse::<u32>().is_ok_and(|number| number != VERSION) => {
+            Err(Error::at(version.span, format!("this gen reads format version {VERSION}, not {}", version.text()))
+                .hint("upgrade gen, or correct the version"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,222 @@
+//! Writes what the command line asks for into `gen.yaml`, keeping the user's comments and layout.
+
+use std::str::FromStr;
+
+use super::model::{Config, KeyType, Manifests};
+use super::validate::{self, MAX_REPLICAS, require_name};
+use super::{CONFIG_FILE, FLUX_VERSION, Lock};
+use crate::diag::{Error, Result, Span};
+use crate::git::GitUrl;
+use crate::keys::RecipientId;
+use crate::yaml::Step::{Index, Key};
+use crate::yaml::{Editor, Node, Scalar};
+
+const NEW_FILE: &str = include_str!("../../templates/gen.yaml");
+
+/// Settings to record. What is `None` or empty stays as it is.
+#[derive(Default)]
+pub(crate) struct Request {
+    /// The cluster to add or change.
+    pub(crate) cluster: Option<String>,
+    pub(crate) url: Option<GitUrl>,
+    pub(crate) branch: Option<String>,
+    /// What the git repository suggests, for a gen.yaml that does not say.
+    pub(crate) default_url: Option<GitUrl>,
+    pub(crate) default_branch: Option<String>,
+    /// The cluster's operators, each with the name that it should get.
+    pub(crate) operators: Vec<(Option<String>, RecipientId)>,
+    pub(crate) path: Option<String>,
+    pub(crate) key_type: Option<KeyType>,
+    pub(crate) node_keys: Vec<NodeKeysRequest>,
+}
+
+/// `NAMESPACE/NAME=REPLICAS`.
+#[derive(Clone)]
+pub(crate) struct NodeKeysRequest {
+    namespace: String,
+    name: String,
+    replicas: u32,
+}
+
+impl FromStr for NodeKeysRequest {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let form = |problem: String| Error::new(problem).hint("write NAMESPACE/NAME=REPLICAS, such as `cosmos/hub=3`");
+        let (namespace, name, count) = text
+            .split_once('/')
+            .and_then(|(namespace, rest)| rest.split_once('=').map(|(name, count)| (namespace, name, count)))
+            .ok_or_else(|| form(format!("`{text}` lacks a part")))?;
+        require_name("namespace", namespace).and(require_name("node", name))?;
+        let replicas = count.parse().ok().filter(|&replicas| replicas <= MAX_REPLICAS);
+        let replicas =
+            replicas.ok_or_else(|| form(format!("`{count}` is not a number of replicas from 0 to {MAX_REPLICAS}")))?;
+        Ok(Self { namespace: namespace.to_owned(), name: name.to_owned(), replicas })
+    }
+}
+
+impl Request {
+    /// Checks what can be checked without the repository.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let flag = |flag: &'static str| move |error: Error| error.or_at(Span::file(flag));
+        self.cluster.iter().try_for_each(|name| require_name("cluster", name)).map_err(flag("--cluster"))?;
+        self.branch.iter().try_for_each(|name| validate::require_branch(name)).map_err(flag("--sync-branch"))?;
+        self.path.iter().try_for_each(|path| validate::folder(path).map(drop)).map_err(flag("--path"))?;
+        for (index, keys) in self.node_keys.iter().enumerate() {
+            if self.node_keys[..index].iter().any(|other| {
+                (&other.namespace, &other.name) == (&keys.namespace, &keys.name) && other.replicas != keys.replicas
+            }) {
+                return Err(flag("--node-keys")(
+                    Error::new(format!("{}/{} is given twice", keys.namespace, keys.name)).hint("keep one"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills in the cluster, and tells whether it will need an operator that nobody has named.
+    pub(crate) fn choose_cluster(&mut self, current: Option<&str>) -> Result<bool> {
+        let config = Config::parse_unchecked(current.filter(|text| !text.trim().is_empty()).unwrap_or(NEW_FILE))?;
+        let names: Vec<&str> = config.clusters.keys().map(String::as_str).collect();
+        match names[..] {
+            _ if self.cluster.is_some() => {}
+            [] => self.cluster = Some("default".to_owned()),
+            [only] => self.cluster = Some(only.to_owned()),
+            _ => {
+                return Err(Error::new("the repository has several clusters")
+                    .hint(format!("pass `--cluster` with a new name, or one of: {}", names.join(", "))));
+            }
+        }
+        Ok(self.operators.is_empty() && config.operators.is_empty())
+    }
+}
+
+/// The text of gen.yaml with the request in it.
+pub(crate) fn record(current: Option<&str>, lock: &Lock, request: &Request) -> Result<String> {
+    let text = current.filter(|text| !text.trim().is_empty()).unwrap_or(NEW_FILE);
+    let config = Config::parse_unchecked(text)?;
+    let mut editor = Editor::new(text, Span::file(CONFIG_FILE))?;
+    let url = request.url.as_ref().or(request.default_url.as_ref().filter(|_| config.git.url.is_none()));
+    if let Some(url) = url.filter(|&url| config.url().as_ref() != Some(url)) {
+        editor.set(&[Key("git")], "url", Node::string(&url.to_string()))?;
+    }
+    if request.branch.is_some() || (config.git.branch.is_none() && lock.clusters.is_empty()) {
+        let branch = request.branch.as_deref().or(request.default_branch.as_deref()).unwrap_or(config.branch());
+        editor.set(&[Key("git")], "branch", Node::string(branch))?;
+    }
+    if let Some(name) = &request.cluster {
+        record_operators(&mut editor, &config, lock, name, request)?;
+        record_cluster(&mut editor, &config, name, request)?;
+    }
+    // The version is written down, so that a later gen does not change it unasked.
+    for (name, _) in config.clusters.iter().filter(|(_, cluster)| cluster.flux.manifests == Manifests::Builtin) {
+        pin_flux(&mut editor, name)?;
+    }
+    Ok(editor.finish().unwrap_or_else(|| text.to_owned()))
+}
+
+fn pin_flux(editor: &mut Editor, cluster: &str) -> Result<()> {
+    match editor.node().dig(&["clusters", cluster, "flux", "version"]) {
+        Some(_) => Ok(()),
+        None => editor.set(&[Key("clusters"), Key(cluster), Key("flux")], "version", Node::string(FLUX_VERSION)),
+    }
+}
+
+fn names_list<'a>(names: impl IntoIterator<Item = &'a String>) -> Node {
+    Node { flow: true, ..Node::list(names.into_iter().map(|name| Node::string(name))) }
+}
+
+fn record_operators(editor: &mut Editor, config: &Config, lock: &Lock, cluster: &str, request: &Request) -> Result<()> {
+    if request.operators.is_empty() {
+        return Ok(());
+    }
+    if let Some(existing) = config.clusters.get(cluster).filter(|_| lock.clusters.contains_key(cluster)) {
+        let current = config.operators_of(existing);
+        return match request.operators.iter().find(|(_, recipient)| !current.contains(recipient)) {
+            Some((_, recipient)) => Err(Error::in_file(
+                "--recipient",
+                format!("{recipient} is not an operator of the existing cluster {cluster}"),
+            )
+            .hint("bootstrap never changes who can open existing files; docs/keys.md says how to add an operator")),
+            None => Ok(()),
+        };
+    }
+    let mut all = config.operators.clone();
+    let mut chosen = std::collections::BTreeSet::new();
+    for (wanted, recipient) in &request.operators {
+        let known = all
+            .iter()
+            .find(|(_, text)| RecipientId::parse(text).is_ok_and(|known| known == *recipient))
+            .map(|(name, _)| name.clone());
+        let name = match (known, wanted) {
+            (Some(name), _) => name,
+            (None, Some(name)) if all.contains_key(name) => {
+                return Err(Error::at(
+                    config.locate(&["operators", name]),
+                    format!("the operator `{name}` has another key"),
+                )
+                .hint("choose another name"));
+            }
+            (None, Some(name)) => name.clone(),
+            (None, None) => (1..)
+                .map(|number| if number == 1 { "admin".to_owned() } else { format!("admin-{number}") })
+                .find(|name| !all.contains_key(name))
+                .unwrap_or_default(),
+        };
+        if !all.contains_key(&name) {
+            editor.set(&[Key("operators")], &name, Node::string(recipient.as_str()))?;
+            all.insert(name.clone(), recipient.to_string());
+        }
+        chosen.insert(name);
+    }
+    // The other clusters keep the operators that they have, which "all of them" no longer says.
+    if all.len() > config.operators.len() && !config.operators.is_empty() {
+        for (name, _) in config.clusters.iter().filter(|(name, other)| *name != cluster && other.operators.is_none()) {
+            editor.set(&[Key("clusters"), Key(name)], "operators", names_list(config.operators.keys()))?;
+        }
+    }
+    if chosen.len() < all.len() || config.clusters.get(cluster).is_some_and(|existing| existing.operators.is_some()) {
+        editor.set(&[Key("clusters"), Key(cluster)], "operators", names_list(&chosen))?;
+    }
+    Ok(())
+}
+
+fn record_cluster(editor: &mut Editor, config: &Config, name: &str, request: &Request) -> Result<()> {
+    let cluster = [Key("clusters"), Key(name)];
+    let below = |key: &'static str| [Key("clusters"), Key(name), Key(key)];
+    if let Some(path) = &request.path {
+        editor.set(&cluster, "path", Node::string(&validate::folder(path)?))?;
+    }
+    if let Some(key_type) = request.key_type {
+        editor.set(&below("sops"), "type", Node::string(if key_type == KeyType::Age { "age" } else { "pgp" }))?;
+    }
+    if !config.clusters.contains_key(name) {
+        pin_flux(editor, name)?;
+    }
+    for keys in &request.node_keys {
+        let items = |editor: &Editor, key| editor.get(&below(key)).map(Node::items).unwrap_or_default().to_vec();
+        if !items(editor, "namespaces").iter().any(|listed| listed.spelling() == keys.namespace) {
+            editor.push(&below("namespaces"), Node::string(&keys.namespace))?;
+        }
+        let replicas = Node::from(Scalar::plain(&keys.replicas.to_string()));
+        let is_it = |entry: &Node| {
+            [("name", &keys.name), ("namespace", &keys.namespace)]
+                .iter()
+                .all(|(key, text)| entry.get(key).is_some_and(|own| own.spelling() == *text))
+        };
+        match items(editor, "nodeKeys").iter().position(is_it) {
+            Some(index) => {
+                editor.set(&[Key("clusters"), Key(name), Key("nodeKeys"), Index(index)], "replicas", replicas)?
+            }
+            None => {
+                let entry = [
+                    ("name", Node::string(&keys.name)),
+                    ("namespace", Node::string(&keys.namespace)),
+                    ("replicas", replicas),
+                ];
+                editor.push(&below("nodeKeys"), Node::map(entry))?;
+            }
+        }
+    }
+    Ok(())
+}

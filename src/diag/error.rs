@@ -1,0 +1,113 @@
+//! The one error type: what is wrong, where, and what to do next.
+//!
+//! An error never holds a source snippet, since the line at fault may hold a secret.
+
+use std::{fmt, io};
+
+use super::Span;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Error(Box<Report>);
+
+#[derive(Clone, Debug)]
+struct Report {
+    message: String,
+    span: Span,
+    notes: Vec<String>,
+    hint: Option<String>,
+    not_built: bool,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self::at(Span::default(), message)
+    }
+
+    pub(crate) fn at(span: Span, message: impl Into<String>) -> Self {
+        Self(Box::new(Report { message: message.into(), span, notes: Vec::new(), hint: None, not_built: false }))
+    }
+
+    pub(crate) fn in_file(name: &str, message: impl Into<String>) -> Self {
+        Self::at(Span::file(name), message)
+    }
+
+    /// Something that gen leaves out by design, because it needs the network or runs code.
+    pub(crate) fn not_built(span: Span, what: impl fmt::Display) -> Self {
+        let mut error = Self::at(span, format!("not built: {what}"));
+        error.0.not_built = true;
+        error
+    }
+
+    /// A failed file operation: `doing` completes "cannot ...".
+    pub(crate) fn io(doing: &str, path: impl AsRef<std::path::Path>, cause: &io::Error) -> Self {
+        let error = Self::new(format!("cannot {doing} {}: {cause}", path.as_ref().display()));
+        match cause.kind() {
+            io::ErrorKind::NotFound => error.hint("check the path"),
+            io::ErrorKind::PermissionDenied => error.hint("check its owner and permissions"),
+            io::ErrorKind::StorageFull => error.hint("free some disk space, and run the command again"),
+            _ => error,
+        }
+    }
+
+    /// Adds a line of context below the message.
+    pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
+        self.0.notes.push(note.into());
+        self
+    }
+
+    /// Sets the remedy, replacing any earlier one.
+    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Gives a place to an error that has none yet.
+    pub(crate) fn or_at(mut self, span: Span) -> Self {
+        if self.0.span == Span::default() {
+            self.0.span = span;
+        }
+        self
+    }
+
+    pub(crate) fn span(&self) -> Span {
+        self.0.span
+    }
+
+    pub(crate) fn is_not_built(&self) -> bool {
+        self.0.not_built
+    }
+
+    /// Everything but the place. Control characters from the user's files cannot reach a terminal through it.
+    pub(crate) fn text(&self) -> String {
+        let hint = self.0.hint.iter().map(|hint| format!("hint: {hint}"));
+        let mut text = self.0.message.clone();
+        for part in self.0.notes.iter().cloned().chain(hint) {
+            part.lines().for_each(|line| text.extend(["\n  ", line]));
+        }
+        printable(&text)
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.span.name().is_some() {
+            write!(out, "{}: ", printable(&self.0.span.to_string()))?;
+        }
+        out.write_str(&self.text())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The choice that `typed` most likely stands for, if any is close.
+pub(crate) fn nearest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = typed.to_lowercase().chars().take(200).collect();
+    let scored = choices.into_iter().map(|choice| (strsim::jaro_winkler(&typed, &choice.to_lowercase()), choice));
+    scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
+}

@@ -1,0 +1,26 @@
+//! What a check found: an error with a rule and a severity.
+
+use super::Error;
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Severity {
+    Error,
+    Warning,
+}
+
+impl Severity {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    /// The rule's stable ID.
+    pub(crate) rule: &'static str,
+    pub(crate) severity: Severity,
+    pub(crate) detail: Error,
+}

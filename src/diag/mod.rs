@@ -1,0 +1,9 @@
+//! Places in files, errors with hints, and the findings of a check.
+
+mod error;
+mod finding;
+mod span;
+
+pub(crate) use error::{Error, Result, nearest};
+pub(crate) use finding::{Finding, Severity};
+pub(crate) use span::Span;

@@ -1,0 +1,113 @@
+//! Commits some paths of the work tree, and nothing that the user has staged.
+
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use super::Repo;
+use crate::diag::{Error, Result};
+use crate::process::{Command, Environment};
+
+const FALLBACK: [(&str, &str); 2] = [("name", "gen"), ("email", "gen@localhost")];
+/// An editor's `git status` holds the index for a moment, so wait this often before giving up on it.
+const INDEX_TRIES: u32 = 20;
+
+pub(crate) struct Committed {
+    pub(crate) id: String,
+    /// git had no identity, so gen's own was used.
+    pub(crate) anonymous: bool,
+}
+
+fn nul_separated(paths: &[String], prefix: &str) -> Vec<u8> {
+    paths.iter().flat_map(|path| [prefix, path, "\0"]).collect::<String>().into()
+}
+
+impl Repo {
+    fn git(&self, env: &Environment) -> Command {
+        super::command(env).dir(self.root())
+    }
+
+    /// Commits through a copy of the index in the empty folder `scratch`, so that a failure or a kill leaves the real
+    /// index as it was. [`stage`](Self::stage) must follow. `guard` is a variable for the hooks to see.
+    pub(crate) fn commit(
+        &self,
+        paths: &[String],
+        message: &str,
+        scratch: &Path,
+        guard: &str,
+        env: &Environment,
+    ) -> Result<Committed> {
+        let index = scratch.join("index");
+        match fs::copy(self.git_dir().join("index"), &index) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                return Err(Error::io("copy the index to", &index, &cause));
+            }
+            _ => {}
+        }
+        update_index(self.git(env).env("GIT_INDEX_FILE", &index), paths)?;
+        let missing = self.missing_identity(env)?;
+        let git = missing.iter().fold(self.git(env), |git, (name, value)| git.env(name, value));
+        let git = git.env("GIT_INDEX_FILE", &index).env(guard, self.root());
+        let commit = git.args([
+            "commit",
+            "--quiet",
+            "--only",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+            "--message",
+            message,
+        ]);
+        super::run(commit, &nul_separated(paths, ":(literal)"), "commit").map_err(|error| {
+            error.hint("mend what git or its hook reports, and run the command again; or pass `--no-commit`")
+        })?;
+        let id = self.head_id()?.map(|id| id.to_string()).unwrap_or_default();
+        Ok(Committed { id: id.chars().take(7).collect(), anonymous: !missing.is_empty() })
+    }
+
+    /// Fails if another git command keeps the index locked.
+    pub(crate) fn require_free_index(&self) -> Result<()> {
+        let lock = self.git_dir().join("index.lock");
+        for _ in 0..INDEX_TRIES {
+            if !lock.exists() {
+                return Ok(());
+            }
+            thread::sleep(Duration::from_millis(100));
+        }
+        Err(Error::new("git's index is locked")
+            .hint(format!("wait for the other git command; if there is none, remove {}", lock.display())))
+    }
+
+    /// Makes the index agree with the work tree for these paths.
+    pub(crate) fn stage(&self, paths: &[String], env: &Environment) -> Result<()> {
+        self.require_free_index()?;
+        update_index(self.git(env), paths)
+    }
+
+    /// The variables that fill what the user's configuration and environment leave open.
+    fn missing_identity(&self, env: &Environment) -> Result<Vec<(String, &'static str)>> {
+        let config =
+            self.git(env).args(["config", "--get-regexp", r"^(user|author|committer)\.(name|email)$", "."]).run(b"")?;
+        let config = String::from_utf8_lossy(&config.stdout);
+        let is_set = |key: String| config.lines().any(|line| line.split(' ').next() == Some(&key));
+        let mut missing = Vec::new();
+        for role in ["author", "committer"] {
+            for (field, fallback) in FALLBACK {
+                let variable = format!("GIT_{role}_{field}").to_uppercase();
+                let configured = is_set(format!("user.{field}")) || is_set(format!("{role}.{field}"));
+                if !(configured || env.var(&variable).is_some() || (field == "email" && env.var("EMAIL").is_some())) {
+                    missing.push((variable, fallback));
+                }
+            }
+        }
+        Ok(missing)
+    }
+}
+
+/// Unlike `git add`, this takes files that `.gitignore` covers: Flux needs them all the same.
+fn update_index(git: Command, paths: &[String]) -> Result<()> {
+    super::run(
+        git.args(["update-index", "--add", "--remove", "-z", "--stdin"]),
+        &nul_separated(paths, ""),
+        "stage the files",
+    )
+}

@@ -1,0 +1,58 @@
+//! Git repositories. They are read with libgit2, and changed with the `git` program, so that the user's hooks,
+//! signing and SSH settings apply.
+
+mod commit;
+mod repo;
+mod revision;
+mod url;
+
+pub(crate) use commit::Committed;
+pub(crate) use repo::{Repo, find_root};
+pub(crate) use url::GitUrl;
+
+use crate::diag::{Error, Result};
+use crate::process::{Command, Environment};
+
+/// `git`, without the variables through which a hook that runs gen would point it at another repository or index.
+fn command(env: &Environment) -> Command {
+    env.command("git").without(&[
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_COMMON_DIR",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+    ])
+}
+
+/// Runs git, and reports what it said if it fails. `doing` completes "git could not ...".
+fn run(command: Command, input: &[u8], doing: &str) -> Result<()> {
+    let output = command.run(input)?;
+    match output.success {
+        true => Ok(()),
+        false => Err(Error::new(format!("git could not {doing}"))
+            .note(output.stderr)
+            .note(String::from_utf8_lossy(&output.stdout))),
+    }
+}
+
+/// Fails unless there is a git to commit with.
+pub(crate) fn require_program(env: &Environment) -> Result<()> {
+    run(command(env).args(["--version"]), b"", "start")
+}
+
+fn unreadable(cause: git2::Error) -> Error {
+    let error = Error::new(format!("cannot read the git repository: {}", cause.message()));
+    match cause.code() {
+        git2::ErrorCode::Owner => error.hint("if you trust it, add it to git's `safe.directory`"),
+        _ if cause.message().contains("extension") || cause.message().contains("object format") => error.hint(
+            "gen reads neither reftable nor SHA-256 repositories; work in a clone made with `--ref-format=files`",
+        ),
+        _ => error.hint("`git fsck` may tell more"),
+    }
+}
+
+/// Whether git takes this for the name of a branch.
+pub(crate) fn is_branch_name(name: &str) -> bool {
+    git2::Branch::name_is_valid(name).unwrap_or(false)
+}

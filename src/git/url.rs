@@ -1,0 +1,138 @@
+//! The URL of a repository, in a form that Flux can pull from.
+
+use std::fmt;
+
+use url::Url;
+
+use crate::diag::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct GitUrl(Url);
+
+const FORMS: &str = "write `https://HOST/PATH`, `ssh://git@HOST/PATH` or `git@HOST:PATH`";
+
+impl GitUrl {
+    /// The error never repeats the text, which may hold a token.
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let url = Self::lenient(text)?;
+        match url.without_credentials() == url {
+            true => Ok(url),
+            false => Err(Error::new("the git URL holds credentials, which would be committed in clear")
+                .hint("remove them, and give the token with `--token-stdin`")),
+        }
+    }
+
+    /// A remote's URL without its credentials, if Flux could pull from it.
+    pub(crate) fn of_remote(text: &str) -> Option<Self> {
+        Some(Self::lenient(text).ok()?.without_credentials())
+    }
+
+    /// Whether git would take the text for a URL and not for a folder.
+    pub(crate) fn looks_remote(text: &str) -> bool {
+        text.contains("://")
+            || text.split_once(':').is_some_and(|(host, _)| host.contains(['@', '.']) && !host.contains('/'))
+    }
+
+    fn lenient(text: &str) -> Result<Self> {
+        let refuse = |problem: &str| Error::new(format!("the git URL {problem}")).hint(FORMS);
+        let text = text.trim();
+        if text.contains(|c: char| c.is_whitespace() || c.is_control() || c == '\\') {
+            return Err(refuse("holds a space, a backslash or a control character"));
+        }
+        let url = match text.split_once(':') {
+            Some((host, path)) if !text.contains("://") && Self::looks_remote(text) => {
+                Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/')))
+            }
+            _ => Url::parse(text),
+        };
+        let url = url.map_err(|cause| {
+            if text.contains("://") { refuse(&format!("is not valid: {cause}")) } else { refuse("has no scheme") }
+        })?;
+        if !matches!(url.scheme(), "https" | "http" | "ssh") || !(text.contains("://") || url.scheme() == "ssh") {
+            Err(refuse("has a scheme that Flux cannot pull from"))
+        } else if url.host_str().is_none_or(|host| host.is_empty() || host.starts_with('-'))
+            || url.path().trim_matches('/').is_empty()
+        {
+            Err(refuse("needs a host and a path"))
+        } else if url.query().is_some() || url.fragment().is_some() {
+            Err(refuse("may have neither `?` nor `#`"))
+        } else {
+            Ok(Self(url))
+        }
+    }
+
+    /// Over HTTP even a user name alone may be a token.
+    fn without_credentials(&self) -> Self {
+        let mut url = self.0.clone();
+        // These fail only for a URL without a host, which was refused.
+        let _ = (url.set_password(None), if self.is_ssh() { Ok(()) } else { url.set_username("") });
+        Self(url)
+    }
+
+    pub(crate) fn is_ssh(&self) -> bool {
+        self.0.scheme() == "ssh"
+    }
+
+    pub(crate) fn is_https(&self) -> bool {
+        self.0.scheme() == "https"
+    }
+
+    pub(crate) fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default()
+    }
+
+    pub(crate) fn port(&self) -> u16 {
+        self.0.port_or_known_default().unwrap_or(22)
+    }
+
+    /// The scheme, host and port: what a credential is good for.
+    pub(crate) fn server(&self) -> String {
+        let port = self.0.port().filter(|&port| !self.is_ssh() || port != 22).map(|port| format!(":{port}"));
+        format!("{}://{}{}", self.0.scheme(), self.host().to_ascii_lowercase(), port.unwrap_or_default())
+    }
+}
+
+impl fmt::Display for GitUrl {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scp_style_urls_become_ssh_urls() {
+        assert_eq!(
+            GitUrl::parse("git@example.com:acme/fleet.git").unwrap().to_string(),
+            "ssh://git@example.com/acme/fleet.git"
+        );
+    }
+
+    #[test]
+    fn credentials_are_refused_when_given_and_dropped_from_a_remote() {
+        for text in ["https://me:hunter2@example.com/a.git", "https://hunter2@example.com/a.git"] {
+            assert!(!GitUrl::parse(text).unwrap_err().to_string().contains("hunter2"));
+            assert_eq!(GitUrl::of_remote(text).unwrap().to_string(), "https://example.com/a.git");
+        }
+    }
+
+    #[test]
+    fn what_flux_cannot_pull_is_refused() {
+        for text in [
+            "",
+            "fleet",
+            "/srv/a.git",
+            "file:///a",
+            "git://h/a",
+            "https://h",
+            "https:h/a",
+            "https://h/a b",
+            "https://h/a?x",
+            "ssh://-o/a",
+        ] {
+            assert!(GitUrl::parse(text).is_err(), "{text}");
+        }
+    }
+}

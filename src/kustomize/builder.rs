@@ -1,0 +1,100 @@
+//! The entry point. A builder keeps what it has read, so that a base is parsed once however many builds share it.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use foldhash::HashMap;
+
+use super::layer::Run;
+use super::loader::{self, Loader};
+use super::recipe::Recipe;
+use super::{finish, manifests};
+use crate::diag::{Error, Result};
+use crate::tree::{Kind, Tree, path};
+use crate::yaml::Node;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    /// Files may lie outside their kustomization's folder, as under Flux.
+    pub(crate) unrestricted: bool,
+    pub(crate) managed_by_label: bool,
+    /// Objects stay in input order, unless the kustomization has `sortOptions`.
+    pub(crate) keep_order: bool,
+}
+
+pub(crate) struct Builder<'a> {
+    tree: &'a dyn Tree,
+    options: Options,
+    recipes: Memo<Recipe>,
+    files: Memo<Vec<Node>>,
+}
+
+/// Results by path, each computed once, whichever thread asks first.
+struct Memo<T>(Mutex<HashMap<String, Arc<Cell<T>>>>);
+type Cell<T> = OnceLock<Result<Arc<T>>>;
+
+impl<T> Memo<T> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// `compute` must not wait for the thread pool, or a task that it steals could wait for it in turn.
+    fn get(&self, key: &str, compute: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.to_owned()).or_default().clone();
+        cell.get_or_init(|| compute().map(Arc::new)).clone()
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub(crate) fn new(tree: &'a dyn Tree, options: Options) -> Self {
+        Self { tree, options, recipes: Memo::new(), files: Memo::new() }
+    }
+
+    pub(crate) fn tree(&self) -> &'a dyn Tree {
+        self.tree
+    }
+
+    /// The objects that the kustomization in `dir` builds.
+    pub(crate) fn build(&self, dir: &str) -> Result<Vec<Node>> {
+        match self.tree.resolve("", dir)? {
+            Some((dir, Kind::Dir)) => self.run(&*self.recipe(&dir)?),
+            Some(_) => {
+                Err(Error::at(self.tree.span(dir), "this is a file")
+                    .hint("name the folder that holds the kustomization"))
+            }
+            None => Err(Error::at(self.tree.span(dir), "the folder does not exist").hint("check the path")),
+        }
+    }
+
+    /// The objects that `kustomization` would build if it were the file of the link-free folder `dir`.
+    pub(crate) fn build_with(&self, dir: &str, kustomization: Node) -> Result<Vec<Node>> {
+        self.run(&Recipe::compile(self.loader(dir), loader::FILE_NAMES[0], kustomization)?)
+    }
+
+    fn run(&self, recipe: &Recipe) -> Result<Vec<Node>> {
+        let attempt = |run: &Run<'_>| finish::finish(run.top(recipe)?, recipe, self.options);
+        let run = Run::new(self, true);
+        let result = attempt(&run);
+        if run.needs_order() { attempt(&Run::new(self, false)) } else { result }
+    }
+
+    pub(super) fn loader<'b>(&'b self, dir: &'b str) -> Loader<'b> {
+        Loader { tree: self.tree, dir, unrestricted: self.options.unrestricted }
+    }
+
+    pub(super) fn recipe(&self, dir: &str) -> Result<Arc<Recipe>> {
+        self.recipes.get(dir, || {
+            let Some(file) = loader::find_file(self.tree, dir)? else {
+                return Err(Error::new(format!("the folder `{}` has no kustomization.yaml", self.tree.label(dir)))
+                    .hint("add one that lists the folder's manifests under `resources`"));
+            };
+            let (loader, name) = (self.loader(dir), path::file_name(&file));
+            let (text, span) = loader.text(&super::file::Text { value: name.to_owned(), ..<_>::default() })?;
+            Recipe::compile(loader, name, loader::first_document(&text, span)?)
+        })
+    }
+
+    /// The objects of the link-free path `file`.
+    pub(crate) fn manifests(&self, file: &str) -> Result<Arc<Vec<Node>>> {
+        self.files.get(file, || manifests::parse_manifests(&self.tree.bytes(file)?, self.tree.span(file)))
+    }
+}

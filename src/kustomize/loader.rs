@@ -1,0 +1,121 @@
+//! Finds and reads what a kustomization names, within the limits on where it may lie.
+
+use crate::diag::{Error, Result, Span, nearest};
+use crate::tree::{self, Kind, Tree, path};
+use crate::yaml::{self, Dialect, Node};
+
+use super::file::Text;
+
+/// The names that a kustomization file may have.
+pub(super) const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// The kustomization file of a link-free folder, if it has one.
+pub(crate) fn find_file(tree: &dyn Tree, dir: &str) -> Result<Option<String>> {
+    let mut found = Vec::new();
+    for name in FILE_NAMES {
+        if let Some((_, Kind::File)) = tree.resolve(dir, name)? {
+            found.push(name);
+        }
+    }
+    match found[..] {
+        [] => Ok(None),
+        [name] => Ok(Some(path::child(dir, name))),
+        _ => {
+            Err(Error::at(tree.span(dir), format!("the folder has several kustomization files: {}", found.join(", ")))
+                .hint("keep one"))
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Loader<'a> {
+    pub(super) tree: &'a dyn Tree,
+    /// The kustomization's folder.
+    pub(super) dir: &'a str,
+    /// Files may lie outside that folder.
+    pub(super) unrestricted: bool,
+}
+
+impl Loader<'_> {
+    /// The link-free path of a file or folder.
+    pub(super) fn locate(&self, entry: &Text) -> Result<(String, Kind)> {
+        let found = if entry.is_empty() || entry.contains("://") {
+            Ok(None)
+        } else {
+            self.tree.resolve(self.dir, self.tree.absolute(entry))
+        };
+        match found.map_err(|error| error.or_at(entry.span))? {
+            Some((file, Kind::File)) if !self.unrestricted && !path::is_within(&file, self.dir) => {
+                Err(Error::at(entry.span, format!("the file `{}` lies outside this kustomization's folder", **entry)).hint(
+                    "move it here, list its folder as a base, or pass `--load-restrictor LoadRestrictionsNone` as Flux does",
+                ))
+            }
+            Some(found) => Ok(found),
+            None if is_remote(entry) => Err(Error::not_built(entry.span, format_args!("`{}` is remote", without_credentials(entry)))
+                .hint("copy it into the repository, or give it a Flux source of its own")),
+            None => Err(self.missing(entry)),
+        }
+    }
+
+    fn missing(&self, entry: &Text) -> Error {
+        if entry.is_empty() {
+            return Error::at(entry.span, "the path is empty").hint("remove the entry");
+        }
+        // Inline YAML or a secret may stand where a path belongs.
+        let shown = entry.lines().next().unwrap_or("");
+        let error = Error::at(entry.span, format!("`{shown}` does not exist"));
+        if let Some(reason) = path::join(self.dir, entry).and_then(|path| self.tree.why_absent(&path)) {
+            return error.hint(reason);
+        }
+        let parent = self.tree.resolve(self.dir, path::parent(entry)).ok().flatten();
+        let siblings = parent.and_then(|(dir, _)| self.tree.list(&dir).ok()).unwrap_or_default();
+        match nearest(path::file_name(entry), siblings.iter().map(|(name, _)| name.as_str())) {
+            Some(name) => error.hint(format!("did you mean `{}`?", path::child(path::parent(entry), name))),
+            None => error.hint("create it, or remove the entry; paths start at this file's folder"),
+        }
+    }
+
+    pub(super) fn bytes(&self, entry: &Text) -> Result<(Vec<u8>, Span)> {
+        match self.locate(entry)? {
+            (file, Kind::File) => Ok((self.tree.bytes(&file)?, self.tree.span(&file))),
+            _ => Err(Error::at(entry.span, format!("`{}` is a folder", **entry)).hint("name each file in it instead")),
+        }
+    }
+
+    pub(super) fn text(&self, entry: &Text) -> Result<(String, Span)> {
+        let (bytes, file) = self.bytes(entry)?;
+        Ok((tree::decode(&bytes, file)?.into_owned(), file))
+    }
+
+    /// A file of settings for kustomize itself.
+    pub(super) fn settings(&self, entry: &Text) -> Result<Node> {
+        let (text, file) = self.text(entry)?;
+        let mut node = first_document(&text, file)?;
+        yaml::normalize(&mut node, Dialect::Legacy)?;
+        Ok(node)
+    }
+}
+
+/// kustomize reads only the first document of its own files.
+pub(super) fn first_document(text: &str, start: Span) -> Result<Node> {
+    Ok(yaml::parse(text, start)?.into_iter().next().unwrap_or_else(|| Node::null().at(start)))
+}
+
+/// Whether kustomize would download the entry, as a file or as a git repository.
+fn is_remote(entry: &str) -> bool {
+    let entry = entry.to_ascii_lowercase();
+    let entry = entry.strip_prefix("git::").unwrap_or(&entry);
+    let has_user = entry.split_once('@').is_some_and(|(user, rest)| {
+        !user.is_empty() && user.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') && rest.contains([':', '/'])
+    });
+    has_user
+        || ["https://", "http://", "ssh://", "file://", "github.com/", "github.com:"]
+            .iter()
+            .any(|start| entry.starts_with(start))
+}
+
+fn without_credentials(entry: &str) -> String {
+    let web = url::Url::parse(entry).ok().filter(|url| url.scheme().starts_with("http"));
+    web.and_then(|mut url| url.set_username("").and(url.set_password(None)).ok().map(|()| url.into()))
+        .unwrap_or_else(|| entry.to_owned())
+}

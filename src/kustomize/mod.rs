@@ -1,0 +1,35 @@
+//! `kustomize build` 5.8.1, on a tree.
+//!
+//! A folder's kustomization file is compiled once into a [`recipe`]. Running a recipe gathers resources into a
+//! [`layer`] and transforms them. What concerns the build as a whole, such as hash suffixes, is in [`finish`].
+
+mod builder;
+mod config;
+mod defaults;
+mod edit;
+mod fieldpath;
+mod fieldspec;
+mod file;
+mod finish;
+mod generate;
+mod layer;
+mod loader;
+mod manifests;
+mod origin;
+mod output;
+mod patch;
+mod plugin;
+mod recipe;
+mod references;
+mod resource;
+mod schemas;
+mod select;
+mod set;
+mod sort;
+mod transform;
+mod vars;
+
+pub(crate) use builder::{Builder, Options};
+pub(crate) use loader::find_file;
+pub(crate) use manifests::parse_manifests;
+pub(crate) use output::{print_all, print_files, require_printable};

@@ -1,0 +1,21 @@
+//! The implementation of the `gen` program. Its public interface is the command line and the file formats, not this
+//! library. `docs/architecture.md` gives the order in which modules may use each other.
+
+mod bundle;
+mod check;
+mod cli;
+mod config;
+mod deliver;
+mod diag;
+mod flux;
+mod git;
+mod keys;
+mod kustomize;
+mod object;
+mod process;
+mod schema;
+mod sops;
+mod tree;
+mod yaml;
+
+pub use cli::run;

@@ -1,0 +1,175 @@
+//! Encrypts or decrypts the values and comments of documents in place, and computes their MAC.
+
+use sha2::{Digest, Sha256, Sha512};
+
+use super::cipher::{DataKey, Plain};
+use super::selection::Selection;
+use crate::diag::{Error, Result};
+use crate::yaml::{Dialect, Node, Scalar, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Encrypt,
+    Decrypt,
+}
+
+pub(super) struct Pass<'a> {
+    direction: Direction,
+    key: &'a DataKey,
+    selection: Selection,
+    mac_only_encrypted: bool,
+    hash: Sha512,
+    /// The keys from the root, each followed by `:`. List positions are no part of it.
+    path: String,
+}
+
+impl<'a> Pass<'a> {
+    /// Runs over the documents as their metadata says, and returns the MAC of their plaintext.
+    pub(super) fn run(
+        direction: Direction,
+        key: &'a DataKey,
+        metadata: &Node,
+        documents: &mut [Node],
+    ) -> Result<String> {
+        let mac_only_encrypted = metadata.text_at(&["mac_only_encrypted"]) == "true";
+        let mut hash = Sha512::new();
+        if mac_only_encrypted {
+            hash.update(Sha256::digest("sops"));
+        }
+        let mut pass = Self {
+            direction,
+            key,
+            selection: Selection::read(metadata)?,
+            mac_only_encrypted,
+            hash,
+            path: String::new(),
+        };
+        for document in documents {
+            pass.member(None, document, false, false)?;
+        }
+        Ok(hex::encode_upper(pass.hash.finalize()))
+    }
+
+    /// An entry or an item with its comments. `matched` covers the way here, and `after_match` the comments since the
+    /// last sibling. The result is that flag for the next sibling.
+    fn member(&mut self, key: Option<&str>, node: &mut Node, matched: bool, after_match: bool) -> Result<bool> {
+        let mut comments = node.comments.take();
+        let mut here = after_match;
+        for comment in comments.iter_mut().flat_map(|comments| comments.above.iter_mut().chain(&mut comments.beside)) {
+            here |= self.comment(comment, matched || here)?;
+        }
+        let length = self.path.len();
+        self.path.extend(key.into_iter().flat_map(|key| [key, ":"]));
+        self.value(node, matched || here || key.is_some_and(|key| self.selection.matches_key(key)))?;
+        self.path.truncate(length);
+        let mut next = false;
+        for comment in comments.iter_mut().flat_map(|comments| &mut comments.below) {
+            next |= self.comment(comment, matched || next)?;
+        }
+        node.comments = comments;
+        Ok(next)
+    }
+
+    fn context(&self) -> &str {
+        if self.path.is_empty() { ":" } else { &self.path }
+    }
+
+    /// Returns whether the comment matches the rule. One that does not decrypt stays as it is, as in sops.
+    fn comment(&self, comment: &mut String, matched: bool) -> Result<bool> {
+        let matches = self.selection.matches_comment(comment);
+        // A comment that turns encryption on or off must itself stay readable.
+        let encrypted = self.selection.encrypts(matched) && (!matches || matched);
+        match self.direction {
+            Direction::Encrypt if encrypted => {
+                *comment = self.key.seal(&Plain::text(comment, "comment"), self.context())?
+            }
+            Direction::Encrypt => {}
+            Direction::Decrypt => {
+                // Which mapping a comment belongs to is a matter of opinion between parsers, so try the outer ones too.
+                let mut contexts = self.path.rmatch_indices(':').map(|(end, _)| &self.path[..=end]).chain([":"]);
+                if let Some(plain) = contexts.find_map(|context| self.key.open(comment, context)) {
+                    *comment = String::from_utf8_lossy(&plain.bytes).replace(['\n', '\r'], " ");
+                }
+            }
+        }
+        Ok(matches)
+    }
+
+    fn value(&mut self, node: &mut Node, matched: bool) -> Result<()> {
+        let mut after_match = false;
+        node.flow = false;
+        match &mut node.value {
+            Value::Scalar(scalar) => {
+                self.scalar(scalar, self.selection.encrypts(matched)).map_err(|error| error.or_at(node.span))?
+            }
+            Value::Map(entries) => {
+                for entry in entries {
+                    after_match = self.member(Some(&entry.key.text), &mut entry.value, matched, after_match)?;
+                }
+            }
+            Value::List(items) => {
+                if self.direction == Direction::Decrypt {
+                    self.restore_comments(items, matched);
+                }
+                for item in items {
+                    after_match = self.member(None, item, matched, after_match)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// sops stores an encrypted comment in a list as an item of its own.
+    fn restore_comments(&self, items: &mut Vec<Node>, matched: bool) {
+        let is_comment = |item: &Node| {
+            item.text().ends_with(",type:comment]") && self.key.open(item.text(), self.context()).is_some()
+        };
+        if !self.selection.encrypts(matched) && !items.iter().any(is_comment) {
+            return;
+        }
+        let mut waiting = Vec::new();
+        items.retain_mut(|item| {
+            let comment = is_comment(item);
+            if comment {
+                waiting.extend(item.comments.take().into_iter().flat_map(|comments| comments.above));
+                waiting.push(item.text().to_owned());
+            } else if !waiting.is_empty() {
+                item.comments.get_or_insert_default().above.splice(..0, waiting.drain(..));
+            }
+            !comment
+        });
+        if let Some(last) = items.last_mut().filter(|_| !waiting.is_empty()) {
+            last.comments.get_or_insert_default().below.splice(..0, waiting);
+        }
+    }
+
+    fn scalar(&mut self, scalar: &mut Scalar, encrypted: bool) -> Result<()> {
+        let Some(mut plain) = Plain::of(&scalar.typed(Dialect::Modern)?) else { return Ok(()) };
+        if let Some(bytes) = scalar.binary_bytes() {
+            plain.bytes = bytes;
+        }
+        match self.direction {
+            Direction::Encrypt if encrypted => *scalar = Scalar::string(&self.key.seal(&plain, self.context())?),
+            Direction::Decrypt if encrypted => {
+                let opened =
+                    self.key.open(&scalar.text, self.context()).and_then(|plain| Some((plain.to_scalar()?, plain)));
+                (*scalar, plain) = opened.ok_or_else(|| self.undecryptable(scalar))?;
+            }
+            _ => {}
+        }
+        if encrypted || !self.mac_only_encrypted {
+            self.hash.update(&plain.bytes);
+        }
+        Ok(())
+    }
+
+    fn undecryptable(&self, scalar: &Scalar) -> Error {
+        let place = self.path.trim_end_matches(':').replace(':', ".");
+        let problem = match scalar.text.starts_with("ENC[") {
+            true => "does not decrypt: it was changed, renamed, moved, or copied from another file",
+            false => "is in clear, where the file's own rule demands ciphertext",
+        };
+        Error::new(format!("the value of `{place}` {problem}"))
+            .hint("restore the file with git, and change it with `sops edit`")
+    }
+}

@@ -1,0 +1,72 @@
+//! The rule that says which values of a file are encrypted.
+
+use regex::Regex;
+
+use super::MANIFEST_FIELDS;
+use crate::diag::{Error, Result};
+use crate::object::go_regex;
+use crate::yaml::Node;
+
+/// What a key or a comment is tested for, and whether a match means "encrypted" or "clear".
+pub(super) struct Selection {
+    test: Test,
+    match_encrypts: bool,
+}
+
+enum Test {
+    /// The usual expression, which is not worth compiling for every file.
+    ManifestFields,
+    Suffix(String),
+    Key(Regex),
+    Comment(Regex),
+}
+
+impl Selection {
+    /// The rule in a file's metadata.
+    pub(super) fn read(metadata: &Node) -> Result<Self> {
+        let is_rule = |key: &str| {
+            matches!(
+                key.trim_start_matches("un").strip_prefix("encrypted_"),
+                Some("suffix" | "regex" | "comment_regex")
+            )
+        };
+        let mut rules =
+            metadata.entries().iter().filter(|entry| is_rule(&entry.key.text) && !entry.value.text().is_empty());
+        let Some(rule) = rules.next() else {
+            return Ok(Self { test: Test::Suffix("_unencrypted".to_owned()), match_encrypts: false });
+        };
+        if let Some(second) = rules.next() {
+            return Err(Error::at(
+                second.value.span,
+                format!("`{}` cannot be combined with `{}`", second.key.text, rule.key.text),
+            )
+            .hint("keep one"));
+        }
+        let regex = || go_regex(rule.value.text()).map_err(|error| error.or_at(rule.value.span));
+        let test = match rule.value.text() {
+            suffix if rule.key.text.ends_with("suffix") => Test::Suffix(suffix.to_owned()),
+            _ if rule.key.text.ends_with("comment_regex") => Test::Comment(regex()?),
+            MANIFEST_FIELDS => Test::ManifestFields,
+            _ => Test::Key(regex()?),
+        };
+        Ok(Self { test, match_encrypts: !rule.key.text.starts_with("un") })
+    }
+
+    pub(super) fn matches_key(&self, key: &str) -> bool {
+        match &self.test {
+            Test::ManifestFields => matches!(key, "data" | "stringData"),
+            Test::Suffix(suffix) => key.ends_with(suffix),
+            Test::Key(regex) => regex.is_match(key),
+            Test::Comment(_) => false,
+        }
+    }
+
+    pub(super) fn matches_comment(&self, comment: &str) -> bool {
+        matches!(&self.test, Test::Comment(regex) if regex.is_match(comment))
+    }
+
+    /// Whether a value is encrypted, given whether anything on the way to it matched.
+    pub(super) fn encrypts(&self, matched: bool) -> bool {
+        matched == self.match_encrypts
+    }
+}

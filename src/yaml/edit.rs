@@ -1,0 +1,161 @@
+//! Edits to a user's file that keep its comments and layout.
+//!
+//! Each edit is made twice, to the text and to the nodes. If the new text does not parse to the new nodes, the edit is
+//! refused.
+
+use std::str::FromStr;
+
+use yaml_edit::{Document, YamlFile, YamlNode};
+
+use super::{Layout, Node, Step, Value, emit, parse_one};
+use crate::diag::{Error, Result, Span};
+
+pub(crate) struct Editor {
+    text: String,
+    node: Node,
+    file: Span,
+    crlf: bool,
+    changed: bool,
+}
+
+enum Edit<'a> {
+    Set(&'a str, Node),
+    Insert(usize, Node),
+    Remove(usize),
+}
+
+impl Editor {
+    pub(crate) fn new(text: &str, file: Span) -> Result<Self> {
+        let node = parse_one(text, file)?;
+        node.reject_duplicate_keys()?;
+        let mut lines = text.replace("\r\n", "\n");
+        if !lines.is_empty() && !lines.ends_with('\n') {
+            lines.push('\n');
+        }
+        Ok(Self { text: lines, node, file, crlf: text.contains("\r\n"), changed: false })
+    }
+
+    pub(crate) fn node(&self) -> &Node {
+        &self.node
+    }
+
+    pub(crate) fn get(&self, path: &[Step<'_>]) -> Option<&Node> {
+        path.iter().try_fold(&self.node, |node, step| node.step(*step))
+    }
+
+    /// The new text, if any edit changed it.
+    pub(crate) fn finish(self) -> Option<String> {
+        self.changed.then(|| if self.crlf { self.text.replace('\n', "\r\n") } else { self.text })
+    }
+
+    /// Sets `key` in the mapping at `path`, making the mappings on the way.
+    pub(crate) fn set(&mut self, path: &[Step<'_>], key: &str, value: Node) -> Result<()> {
+        let parent = self.get(path);
+        if parent.and_then(|parent| parent.get(key)).is_some_and(|old| old.same_data(&value)) {
+            return Ok(());
+        }
+        match path.split_last() {
+            Some((Step::Key(last), above)) if parent.is_none_or(Node::is_empty) => {
+                self.set(above, last, Node::map([(key, value)]))
+            }
+            _ => self.apply(path, Edit::Set(key, value)),
+        }
+    }
+
+    /// Adds an item to the list at `path`, at `index` or else at the end, making the list if need be.
+    pub(crate) fn insert(&mut self, path: &[Step<'_>], index: usize, item: Node) -> Result<()> {
+        let list = self.get(path);
+        match path.split_last() {
+            Some((Step::Key(last), above)) if list.is_none_or(Node::is_empty) => {
+                self.set(above, last, Node::list([item]))
+            }
+            _ => self.apply(path, Edit::Insert(index.min(list.map_or(0, |list| list.items().len())), item)),
+        }
+    }
+
+    pub(crate) fn push(&mut self, path: &[Step<'_>], item: Node) -> Result<()> {
+        self.insert(path, usize::MAX, item)
+    }
+
+    /// Removes an item of the list at `path`.
+    pub(crate) fn remove(&mut self, path: &[Step<'_>], index: usize) -> Result<()> {
+        self.apply(path, Edit::Remove(index))
+    }
+
+    fn apply(&mut self, path: &[Step<'_>], edit: Edit<'_>) -> Result<()> {
+        let edited = self.edited_text(path, &edit).and_then(|text| {
+            let node = parse_one(&text, self.file).ok()?;
+            self.edited_node(path, &edit)?.same_data(&node).then_some((text, node))
+        });
+        (self.text, self.node) = edited.ok_or_else(|| {
+            let change = match edit {
+                Edit::Set(key, value) => format!("set:\n{}", emit([&Node::map([(key, value)])], Layout::HUMAN)),
+                Edit::Insert(_, item) => format!("add:\n{}", emit([&Node::list([item])], Layout::HUMAN)),
+                Edit::Remove(index) => format!("remove item {}", index + 1),
+            };
+            Error::at(self.node.locate(path), "cannot edit this file without changing something else in it")
+                .note("the place has an unexpected type, or an anchor shares it")
+                .hint(format!("edit it by hand; here, {change}"))
+        })?;
+        self.changed = true;
+        Ok(())
+    }
+
+    fn edited_node(&self, path: &[Step<'_>], edit: &Edit<'_>) -> Option<Node> {
+        let mut root = self.node.clone();
+        let place = path.iter().try_fold(&mut root, |node, step| match step {
+            Step::Key(key) => node.get_mut(key),
+            Step::Index(index) => node.items_mut().get_mut(*index),
+        })?;
+        match (edit, &mut place.value) {
+            (Edit::Set(key, value), _) => place.set(key, value.clone()),
+            (Edit::Insert(index, item), Value::List(items)) => items.insert(*index, item.clone()),
+            (Edit::Remove(index), Value::List(items)) if *index < items.len() => drop(items.remove(*index)),
+            _ => return None,
+        }
+        Some(root)
+    }
+
+    fn edited_text(&self, path: &[Step<'_>], edit: &Edit<'_>) -> Option<String> {
+        if let (true, Edit::Set(key, value)) = (self.node.is_null(), edit) {
+            return Some(self.text.clone() + &emit([&Node::map([(*key, value.clone())])], Layout::HUMAN));
+        }
+        let file = YamlFile::from_str(&self.text).ok()?;
+        let root = YamlNode::Mapping(file.documents().find_map(|document| document.as_mapping())?);
+        let place = path.iter().try_fold(root, |node, step| match step {
+            Step::Key(key) => node.as_mapping()?.get(*key),
+            Step::Index(index) => node.as_sequence()?.get(*index),
+        })?;
+        match edit {
+            Edit::Set(key, value) => place.as_mapping()?.set(fragment(&Node::string(key))?, fragment(value)?),
+            Edit::Insert(index, item) => place.as_sequence()?.insert(*index, fragment(item)?),
+            Edit::Remove(index) => drop(place.as_sequence()?.remove(*index)),
+        }
+        Some(file.to_string())
+    }
+}
+
+/// A value for yaml-edit, spelled by our emitter so that strings stay strings.
+fn fragment(value: &Node) -> Option<YamlNode> {
+    Document::from_str(&emit([&Node::map([("value", value.clone())])], Layout::HUMAN)).ok()?.get("value")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edits_keep_comments_and_line_ends_and_quote_strings() {
+        let mut editor = Editor::new("# top\r\na:  # why\r\n  b: 1\r\n", Span::default()).unwrap();
+        editor.push(&[Step::Key("a"), Step::Key("yes"), Step::Key("list")], Node::string("0123")).unwrap();
+        let expected = "# top\r\na:  # why\r\n  b: 1\r\n  \"yes\":\r\n    list:\r\n      - \"0123\"\r\n";
+        assert_eq!(editor.finish().unwrap(), expected);
+    }
+
+    #[test]
+    fn an_edit_that_an_alias_would_spread_is_refused() {
+        let mut editor = Editor::new("a: &shared\n  x: 1\nb: *shared\n", Span::default()).unwrap();
+        let error = editor.set(&[Step::Key("a")], "x", Node::string("two")).unwrap_err();
+        assert!(error.to_string().contains("edit it by hand"));
+    }
+}

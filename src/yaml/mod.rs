@@ -1,0 +1,24 @@
+//! YAML as the Go tools read and write it: nodes that remember their place, a parser, emitters, and edits that keep
+//! a file's layout.
+
+mod canonical;
+mod decode;
+mod edit;
+mod emit;
+mod json;
+mod node;
+mod order;
+mod parse;
+mod quote;
+mod scalar;
+mod typed;
+
+pub(crate) use canonical::{normalize, print};
+pub(crate) use decode::{Located, Strictness, decode};
+pub(crate) use edit::Editor;
+pub(crate) use emit::{Layout, emit};
+pub(crate) use json::{from_json, go_json, to_json};
+pub(crate) use node::{Entry, Node, Step, Value};
+pub(crate) use parse::{MAX_DEPTH, parse, parse_one, parse_verbatim};
+pub(crate) use scalar::{Dialect, Scalar, Style, Tag, Typed};
+pub(crate) use typed::from_str;

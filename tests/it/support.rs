@@ -1,0 +1,235 @@
+//! A sandbox with an empty HOME and an empty environment, in which gen, git and the peers run.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) const URL: &str = "https://git.example.com/acme/fleet.git";
+pub(crate) const KEY_FILE: &str = "../home/.config/sops/age/keys.txt";
+pub(crate) const HUB_0: &str = "bundles/prod/node-keys/cosmos/hub-0.sops.yaml";
+pub(crate) const CLUSTER_KEY: &str = "bootstrap/prod/sops-gpg.sops.yaml";
+pub(crate) const SYNC: &str = "clusters/prod/flux-system/gotk-sync.yaml";
+
+/// Commands run in the folder `fleet`, and paths start there. HOME is beside it.
+pub(crate) struct Sandbox {
+    dir: tempfile::TempDir,
+    vars: BTreeMap<String, String>,
+}
+
+pub(crate) struct Output {
+    pub(crate) status: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub(crate) fn ok(self) -> String {
+        assert_eq!(self.status, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// Asserts exit status 2 and a message with a remedy and with each of `parts`.
+    #[track_caller]
+    pub(crate) fn refused(self, parts: &[&str]) -> String {
+        assert_eq!((self.status, self.stdout.as_str()), (Some(2), ""), "{}", self.stderr);
+        for part in parts.iter().chain(&["hint: "]) {
+            assert!(self.stderr.contains(part), "no `{part}` in:\n{}", self.stderr);
+        }
+        self.stderr
+    }
+}
+
+fn peers() -> PathBuf {
+    std::env::var_os("GEN_TEST_PEERS")
+        .map_or(Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers/bin"), PathBuf::from)
+}
+
+impl Sandbox {
+    pub(crate) fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        for name in ["fleet", "home", "tmp"] {
+            fs::create_dir(dir.path().join(name)).unwrap();
+        }
+        let inside = |name: &str| dir.path().join(name).display().to_string();
+        let own = Path::new(env!("CARGO_BIN_EXE_gen")).parent().unwrap();
+        let path = format!("{}:{}:{}", own.display(), peers().display(), std::env::var("PATH").unwrap());
+        let vars = [("PATH", path), ("HOME", inside("home")), ("TMPDIR", inside("tmp"))].into_iter();
+        let switches = ["GIT_CONFIG_NOSYSTEM", "SOPS_DISABLE_VERSION_CHECK"].map(|name| (name, "1".to_owned()));
+        Self { vars: vars.chain(switches).map(|(name, value)| (name.to_owned(), value)).collect(), dir }
+    }
+
+    /// A repository with the cluster `prod` and three node keys.
+    pub(crate) fn bootstrapped() -> Self {
+        let sandbox = Self::new();
+        sandbox.run(&format!("gen bootstrap --repo . --cluster prod --url {URL} --node-keys cosmos/hub=3")).ok();
+        sandbox
+    }
+
+    pub(crate) fn set_var(&mut self, name: &str, value: impl AsRef<Path>) {
+        self.vars.insert(name.to_owned(), value.as_ref().display().to_string());
+    }
+
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
+        self.dir.path().join("fleet").join(path)
+    }
+
+    /// `line` is split as a shell would split it.
+    pub(crate) fn command(&self, line: &str) -> Command {
+        let words = shlex::split(line).unwrap();
+        let mut command = Command::new(if words[0] == "gen" { env!("CARGO_BIN_EXE_gen") } else { &words[0] });
+        command.args(&words[1..]).env_clear().envs(&self.vars).current_dir(self.path(""));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn run(&self, line: &str) -> Output {
+        self.feed(line, "")
+    }
+
+    pub(crate) fn feed(&self, line: &str, input: &str) -> Output {
+        let mut child = self.command(line).spawn().unwrap_or_else(|cause| panic!("cannot run {line}: {cause}"));
+        // The program may end without reading.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Output { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub(crate) fn git(&self, args: &str) -> String {
+        self.run(&format!("git -c user.name=Test -c user.email=test@example.com {args}")).ok().trim_end().to_owned()
+    }
+
+    pub(crate) fn commit_all(&self) {
+        self.git("add --all");
+        self.git("commit --message test");
+    }
+
+    pub(crate) fn commits(&self) -> usize {
+        self.git("rev-list --count --all").parse().unwrap()
+    }
+
+    pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
+    pub(crate) fn script(&self, path: &str, body: &str) {
+        self.write(path, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub(crate) fn exists(&self, path: &str) -> bool {
+        self.path(path).exists()
+    }
+
+    pub(crate) fn remove(&self, path: &str) {
+        fs::remove_file(self.path(path)).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn edit(&self, path: &str, old: &str, new: &str) {
+        let text = self.read(path);
+        assert!(text.contains(old), "no `{old}` in {path}:\n{text}");
+        self.write(path, text.replacen(old, new, 1));
+    }
+
+    /// The first document of a file.
+    pub(crate) fn yaml(&self, path: &str) -> Value {
+        documents(&self.read(path)).remove(0)
+    }
+
+    pub(crate) fn decrypted(&self, path: &str) -> Value {
+        documents(&self.run(&format!("gen secret decrypt {path}")).ok()).remove(0)
+    }
+
+    /// Every file below a folder, outside `.git`, with its content.
+    pub(crate) fn snapshot(&self, dir: &str) -> BTreeMap<String, Vec<u8>> {
+        let root = self.path(dir);
+        files_below(&root)
+            .into_iter()
+            .map(|path| (path.strip_prefix(&root).unwrap().display().to_string(), fs::read(&path).unwrap()))
+            .collect()
+    }
+
+    /// The rule and the file of each finding of `gen check`.
+    pub(crate) fn findings(&self) -> Vec<(String, String)> {
+        let output = self.run("gen check --format json");
+        let report: Value = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr));
+        let findings = report["findings"].as_array().unwrap();
+        assert_eq!(output.status, Some(i32::from(findings.iter().any(|finding| finding["severity"] == "error"))));
+        findings
+            .iter()
+            .map(|finding| (finding["rule"].as_str().unwrap().to_owned(), finding["file"].as_str().unwrap().to_owned()))
+            .collect()
+    }
+
+    /// Makes a PGP key without a passphrase in the current GnuPG home, and returns its fingerprint.
+    pub(crate) fn gpg_key(&self, name: &str, algorithm: &str) -> String {
+        self.run(&format!(
+            "gpg --batch --passphrase '' --quick-generate-key {name}@example.com {algorithm} default never"
+        ))
+        .ok();
+        let listing = self.run(&format!("gpg --with-colons --list-keys {name}@example.com")).ok();
+        listing.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().trim_matches(':').to_owned()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let home = self.vars.get("GNUPGHOME").map_or(Path::new(&self.vars["HOME"]).join(".gnupg"), PathBuf::from);
+        if home.exists() {
+            let _ = self.command("gpgconf --kill all").output();
+        }
+    }
+}
+
+pub(crate) fn files_below(dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| !path.ends_with(".git"));
+    let mut files: Vec<PathBuf> =
+        entries.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
+}
+
+/// The documents of a YAML text, as a parser that is not gen's reads them.
+pub(crate) fn documents(text: &str) -> Vec<Value> {
+    serde_yaml::Deserializer::from_str(text)
+        .map(|document| Value::deserialize(document).unwrap())
+        .filter(|value| !value.is_null())
+        .collect()
+}
+
+pub(crate) fn finding(rule: &str, file: &str) -> (String, String) {
+    (rule.to_owned(), file.to_owned())
+}
+
+/// The recipient of a new age key, whose identity is written to `path`.
+pub(crate) fn age_key(sandbox: &Sandbox, path: &str) -> String {
+    let other = Sandbox::new();
+    other.run("gen bootstrap --repo . --sops-type age").ok();
+    sandbox.write(path, other.read(KEY_FILE));
+    other.yaml("gen.yaml")["operators"]["admin"].as_str().unwrap().to_owned()
+}
+
+/// The text in each way that editors save it.
+pub(crate) fn encodings(text: &str) -> [Vec<u8>; 4] {
+    let utf16 = format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    [format!("\u{feff}{text}").into(), text.replace('\n', "\r\n").into(), text.trim_end().into(), utf16]
+}

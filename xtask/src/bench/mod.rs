@@ -1,0 +1,105 @@
+//! Times the release binary beside its peers, in turns, and holds the ratios against their targets.
+
+mod fleet;
+mod measure;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use self::measure::{Figure, side_by_side};
+
+type Benchmark = fn(&mut Bench) -> Result<()>;
+
+const BENCHMARKS: [(&str, Benchmark); 2] = [("bootstrap", bootstrap), ("build", build)];
+
+struct Bench {
+    peers: PathBuf,
+    scratch: tempfile::TempDir,
+    missed: usize,
+}
+
+pub(crate) fn run(peers: &Path, only: Option<&str>) -> Result<()> {
+    ensure!(only.is_none_or(|only| BENCHMARKS.iter().any(|(name, _)| *name == only)), "no such benchmark");
+    crate::succeed(crate::cargo().args(["build", "--release", "--locked"]))?;
+    let mut bench = Bench { peers: peers.to_owned(), scratch: tempfile::tempdir()?, missed: 0 };
+    for (_, benchmark) in BENCHMARKS.iter().filter(|(name, _)| only.is_none_or(|only| *name == only)) {
+        benchmark(&mut bench)?;
+    }
+    ensure!(bench.missed == 0, "{} targets missed", bench.missed);
+    Ok(())
+}
+
+impl Bench {
+    /// `gen` or a peer, in an environment with nothing but PATH and the given HOME.
+    fn command(&self, program: &str, home: &Path) -> Command {
+        let dir = if program == "gen" { crate::target_dir().join("release") } else { self.peers.clone() };
+        let mut command = Command::new(dir.join(program));
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .env("HOME", home)
+            .current_dir(home);
+        command
+    }
+
+    fn target(&mut self, what: &str, met: bool) {
+        println!("  {}  {what}", if met { "met   " } else { "MISSED" });
+        self.missed += usize::from(!met);
+    }
+
+    fn faster(&mut self, ours: Figure, theirs: Figure, times: f64) {
+        let ratio = theirs.seconds / ours.seconds;
+        self.target(&format!("{ratio:.1}x faster (target: {times}x)"), ratio >= times);
+    }
+
+    fn memory(&mut self, ours: Figure, mebibytes: f64) {
+        self.target(
+            &format!("{:.0} MiB at peak (target: under {mebibytes})", ours.mebibytes),
+            ours.mebibytes < mebibytes,
+        );
+    }
+}
+
+fn bootstrap(bench: &mut Bench) -> Result<()> {
+    const ARGS: &str =
+        "bootstrap --repo fleet --cluster prod --url https://git.example.com/acme/fleet.git --node-keys cosmos/hub=3";
+    let from_empty_home = |program: &str, args: &str| {
+        let mut command = bench.command(program, &tempfile::tempdir_in(&bench.scratch)?.keep());
+        command.args(args.split(' '));
+        Ok(command)
+    };
+    let [ours, theirs] =
+        side_by_side(21, [&|| from_empty_home("gen", ARGS), &|| from_empty_home("flux", "install --export")])?;
+    println!("bootstrap: gen {ours}; flux install --export {theirs}");
+    bench.faster(ours, theirs, 3.0);
+    bench.memory(ours, 30.0);
+    Ok(())
+}
+
+fn build(bench: &mut Bench) -> Result<()> {
+    let scratch = bench.scratch.path().to_owned();
+    let command = |bench: &Bench, program: &str, apps: usize| {
+        let mut command = bench.command(program, &scratch);
+        command.args(["build", &format!("fleet-{apps}/apps/all")]);
+        command
+    };
+    for apps in [16, 78, 780] {
+        fleet::write(&scratch.join(format!("fleet-{apps}")), 1, apps)?;
+    }
+    for (apps, times) in [(16, 20.0), (78, 50.0)] {
+        let output = crate::stdout(&mut command(bench, "gen", apps))?;
+        ensure!(output == crate::stdout(&mut command(bench, "kustomize", apps))?, "gen and kustomize disagree");
+        let [ours, theirs] =
+            side_by_side(11, [&|| Ok(command(bench, "gen", apps)), &|| Ok(command(bench, "kustomize", apps))])?;
+        println!("build, {} objects: gen {ours}; kustomize {theirs}", output.split("\n---\n").count());
+        bench.faster(ours, theirs, times);
+    }
+    let [small, large] = side_by_side(21, [&|| Ok(command(bench, "gen", 78)), &|| Ok(command(bench, "gen", 780))])?;
+    println!("build, ten times the objects: gen {large}");
+    let growth = large.seconds / small.seconds;
+    bench.target(&format!("{growth:.1}x as long (target: at most 12x)"), growth <= 12.0);
+    bench.memory(large, 150.0);
+    Ok(())
+}
