@@ -22,7 +22,7 @@ use crate::diag::{Error, Result};
 use crate::process::Environment;
 
 /// Nodes nest up to their limit, and walks over them recurse.
-const STACK_BYTES: usize = 64 << 20;
+const STACK_BYTES: usize = 16 << 20;
 
 /// Render, encrypt, check and commit Flux GitOps repositories
 #[derive(Parser)]
@@ -63,7 +63,7 @@ pub fn run() -> ExitCode {
     let cli = Cli::parse();
     let result = std::env::current_dir()
         .map_err(|cause| Error::io("find", "the working directory", &cause))
-        .and_then(|cwd| with_threads(|| dispatch(&cli, &Environment::new(std::env::vars_os(), cwd))));
+        .and_then(|cwd| start_threads().and_then(|()| dispatch(&cli, &Environment::new(std::env::vars_os(), cwd))));
     match result {
         Ok(Outcome::Success) => ExitCode::SUCCESS,
         Ok(Outcome::Findings) => ExitCode::from(1),
@@ -86,8 +86,8 @@ fn dispatch(Cli { command, location }: &Cli, env: &Environment) -> Result<Outcom
     }
 }
 
-/// Runs a command on the thread pool, whose threads have room for the deepest documents and bases.
-fn with_threads(command: impl FnOnce() -> Result<Outcome> + Send) -> Result<Outcome> {
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
-    pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?.install(command)
+/// This thread becomes one of the pool's, so that a command with nothing to share never waits for another.
+fn start_threads() -> Result<()> {
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).use_current_thread();
+    pool.build_global().map_err(|cause| Error::new(format!("cannot start threads: {cause}")))
 }

@@ -3,10 +3,12 @@
 //! The result lists the patch's items and then the object's. Where an item lacks one of the keys, kustomize matches it
 //! strictly in some steps and loosely in others, and may lose it. This module does the same, on purpose.
 
+use std::borrow::Cow;
+
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
-use super::merge::{Fate, Merger, Side};
+use super::merge::{DIRECTIVE, Fate, Merger, Side};
 use crate::diag::Result;
 use crate::kustomize::edit;
 use crate::schema::Shape;
@@ -43,13 +45,22 @@ pub(super) fn merge<'a>(
     let mut pool = std::mem::take(items);
     let (mut own, patch) = (Row::of(&pool, first_key), Row::of(given, first_key));
     let mut merged = Row::of(&[], first_key);
+    let mut met = HashSet::default();
     for identity in &identities {
         let query: Vec<(&str, &str)> =
             used.iter().map(|&position| (keys[position].as_str(), identity[position].as_str())).collect();
         let known: Vec<(&str, &str)> = query.iter().copied().filter(|(_, value)| !value.is_empty()).collect();
         let exact = if known.is_empty() { &query } else { &known };
+        let counterpart = patch.first(given, exact).map(|item| {
+            let mut node = Cow::Borrowed(&given[item]);
+            // A directive is used up by the first identity that finds its item.
+            if !met.insert(item) {
+                node.to_mut().remove(DIRECTIVE);
+            }
+            node
+        });
         let side = match side {
-            Side::Patch(_) => patch.first(given, exact).map_or(Side::Nothing, |item| Side::Patch(&given[item])),
+            Side::Patch(_) => counterpart.as_deref().map_or(Side::Nothing, Side::Patch),
             other => other,
         };
         let add = |pool: &mut Vec<Node>, node: Node| {

@@ -11,7 +11,7 @@ use crate::kustomize::edit;
 use crate::schema::{OpenApi, Shape};
 use crate::yaml::{Entry, Node, Value};
 
-const DIRECTIVE: &str = "$patch";
+pub(super) const DIRECTIVE: &str = "$patch";
 
 /// What the patch has for the place being walked.
 #[derive(Clone, Copy)]
