@@ -32,6 +32,7 @@ pub(super) fn plan(
         kind: KeyKind::Secret,
         namespace: &cluster.flux.namespace,
         name: cluster.sops.secret_name(),
+        is_named_by_path: false,
     };
     let known = old.and_then(|old| RecipientId::parse(&old.key).ok());
     let same_type = require_same_type(draft, cluster, known.as_ref());
@@ -54,7 +55,10 @@ pub(super) fn plan(
             );
             (Problem::Missing, Err(slot.missing("a new key could open none of the cluster's files", &way_out)))
         }
-        (None, None) => (Problem::Missing, create(draft, cluster, &slot, operators)),
+        (None, None) => (
+            Problem::Missing,
+            require_new(draft, cluster, &slot).and_then(|()| create(draft, cluster, &slot, operators)),
+        ),
     };
     draft.attempt(problem, result)
 }
@@ -68,6 +72,14 @@ fn require_same_type(draft: &Draft<'_>, cluster: &Cluster, known: Option<&Recipi
             format!("the cluster {} has a key of another type than `sops.type` says", cluster.name),
         )
         .hint("rendering never replaces a key; set `sops.type` back"));
+    }
+    Ok(())
+}
+
+fn require_new(draft: &Draft<'_>, cluster: &Cluster, slot: &Slot<'_>) -> Result<()> {
+    let bundles = cluster.bundles_dir();
+    if super::holds_gen_files(draft.work(), &cluster.path)? && !draft.work().files(&bundles)?.is_empty() {
+        return Err(slot.lost(&format!("if the cluster is gone for good, delete {bundles}")));
     }
     Ok(())
 }

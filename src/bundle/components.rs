@@ -1,27 +1,50 @@
 //! `gotk-components.yaml`: Flux's controllers, their CRDs, and the RBAC and policies around them.
 
+use std::sync::OnceLock;
+
 use serde_json::{Value as Json, json};
 
 use super::templates;
-use crate::config::{Component, Flux};
+use crate::config::{Cluster, Component, Flux, Manifests};
 use crate::diag::Result;
+use crate::schema;
 use crate::yaml::{self, Node};
-use crate::{kustomize, schema};
 
-pub(super) fn render(flux: &Flux) -> Result<String> {
+/// The file for each set of options. Clusters mostly share theirs, and it is the largest that gen renders.
+pub(super) struct Components<'a>(Vec<(&'a Flux, OnceLock<Result<String>>)>);
+
+impl<'a> Components<'a> {
+    pub(super) fn new(clusters: &[&'a Cluster]) -> Self {
+        let builtin = clusters.iter().map(|cluster| &cluster.flux).filter(|flux| flux.manifests == Manifests::Builtin);
+        Self(builtin.map(|flux| (flux, OnceLock::new())).collect())
+    }
+
+    /// Renders the first, so that another thread can do that while keys are made.
+    pub(super) fn warm_up(&self) {
+        self.0.first().and_then(|(flux, _)| self.get(flux));
+    }
+
+    /// `None` unless gen renders the components.
+    pub(super) fn get(&self, flux: &Flux) -> Option<Result<String>> {
+        self.0.iter().find(|(known, _)| *known == flux).map(|(_, text)| text.get_or_init(|| render(flux)).clone())
+    }
+}
+
+fn render(flux: &Flux) -> Result<String> {
     let mut objects = templates::objects("flux/base", &base_values(flux))?;
     objects.iter_mut().for_each(|object| add_labels(object, flux, None));
     for &component in &flux.components {
         let values = controller_values(flux, component);
         let name = values["name"].as_str().unwrap_or_default();
-        let crds = schema::flux_crds(name).map(|crd| yaml::from_json(&crd));
+        let crds = schema::flux_crds(name).cloned();
         for mut object in crds.chain(templates::objects("flux/controller", &values)?) {
             add_labels(&mut object, flux, Some(name));
             object.dig_mut(&["spec", "template"]).into_iter().for_each(|pod| add_labels(pod, flux, Some(name)));
             objects.push(object);
         }
     }
-    kustomize::print_all(objects)
+    // One at a time: a task stolen from the thread pool could wait for this very result.
+    Ok(objects.into_iter().map(yaml::print).collect::<Result<Vec<_>>>()?.join("---\n"))
 }
 
 fn add_labels(object: &mut Node, flux: &Flux, component: Option<&str>) {

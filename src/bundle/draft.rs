@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::components::Components;
 use super::{Inputs, header, keep_edit};
 use crate::config::{Cluster, Lock};
 use crate::diag::{Error, Result, Span};
@@ -38,6 +39,7 @@ impl Plan {
 
 pub(super) struct Draft<'a> {
     pub(super) inputs: &'a Inputs<'a>,
+    pub(super) components: &'a Components<'a>,
     pub(super) plan: Plan,
 }
 
@@ -46,7 +48,7 @@ fn comparable(tree: &dyn Tree, path: &str) -> Result<Option<String>> {
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(inputs: &'a Inputs<'a>, lock: Lock) -> Result<Self> {
+    pub(super) fn new(inputs: &'a Inputs<'a>, components: &'a Components<'a>, lock: Lock) -> Result<Self> {
         let plan = Plan {
             writes: BTreeMap::new(),
             commits: BTreeSet::new(),
@@ -55,7 +57,7 @@ impl<'a> Draft<'a> {
             notes: Vec::new(),
             lock,
         };
-        let mut draft = Self { inputs, plan };
+        let mut draft = Self { inputs, components, plan };
         for (path, text) in &inputs.given {
             if inputs.work.text(path)?.as_ref() != Some(text) {
                 draft.write(path, text.clone());

@@ -22,8 +22,13 @@ pub(super) fn plan(
     old: Option<&GitLock>,
     operators: &mut Vault,
 ) -> Option<Option<GitLock>> {
-    let slot =
-        Slot { path: path(cluster), kind: KeyKind::Secret, namespace: &cluster.flux.namespace, name: "flux-system" };
+    let slot = Slot {
+        path: path(cluster),
+        kind: KeyKind::Secret,
+        namespace: &cluster.flux.namespace,
+        name: "flux-system",
+        is_named_by_path: false,
+    };
     let found = operators.find(draft, &slot)?;
     let Some(url) = config.url().filter(|_| cluster.flux.manifests != Manifests::External) else {
         return Some(old.filter(|_| found.is_some()).cloned());

@@ -19,6 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use secrecy::SecretString;
 
+use self::components::Components;
 use self::draft::Draft;
 pub(crate) use self::draft::{Plan, Problem};
 pub(crate) use self::header::is_pristine;
@@ -63,8 +64,13 @@ pub(crate) struct Token {
 
 /// The changes that make the files match `config`. What stands in their way is listed in the plan.
 pub(crate) fn plan(config: &Config, inputs: &Inputs<'_>) -> Result<Plan> {
+    let components = Components::new(&config.select(inputs.only)?);
+    rayon::join(|| plan_with(config, inputs, &components), || components.warm_up()).0
+}
+
+fn plan_with(config: &Config, inputs: &Inputs<'_>, components: &Components<'_>) -> Result<Plan> {
     let old = Lock::load(inputs.work)?;
-    let mut draft = Draft::new(inputs, old.clone())?;
+    let mut draft = Draft::new(inputs, components, old.clone())?;
     for name in old.clusters.keys().filter(|name| inputs.only.is_none() && !config.clusters.contains_key(*name)) {
         let retired = forget_cluster(&mut draft, config, name, &old.clusters[name]);
         draft.attempt(Problem::Stale, retired);
@@ -106,7 +112,7 @@ fn plan_cluster(
     vault.add(key.clone());
     let node_keys = node_keys::plan(draft, cluster, old.map(|old| &old.node_keys), &mut vault)?;
     let mut files = BTreeSet::new();
-    for (path, objects) in sync::files(draft.work(), config, cluster, git.is_some(), &node_keys)? {
+    for (path, objects) in sync::files(draft, config, cluster, git.is_some(), &node_keys)? {
         draft.generate(&path, &objects)?;
         files.insert(path);
     }
@@ -146,7 +152,7 @@ fn forget_cluster(draft: &mut Draft<'_>, config: &Config, name: &str, old: &Clus
         )
         .note("removing them loses the cluster's keys, and makes a running Flux fail or prune")
         .hint(format!(
-            "put it back; or, to retire it, `git rm -r {} {}` and run `gen render`",
+            "put it back; or, to retire it, `git rm -r {} {}`, commit, and run `gen render`",
             old.path,
             folders.join(" ")
         )));

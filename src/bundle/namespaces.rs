@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::draft::Draft;
 use super::templates;
-use crate::config::Cluster;
+use crate::config::{Cluster, Manifests};
 use crate::diag::Result;
 use crate::flux::{self, Artifact};
 use crate::object::Id;
@@ -30,11 +30,14 @@ pub(super) fn plan(draft: &mut Draft<'_>, cluster: &Cluster) -> Result<String> {
 
 fn root_objects(draft: &Draft<'_>, cluster: &Cluster, own_file: &str) -> Result<Vec<Node>> {
     let planned = draft.plan.applied_to(draft.work());
-    let without_own = Overlay::new(&planned, [(own_file.to_owned(), Some(&b""[..]))]);
-    let artifact = Artifact::new(&without_own);
-    let builder = flux::builder(&artifact);
+    // The built-in components are most of the work of a build, and hold no Namespace but Flux's own.
+    let components = (cluster.flux.manifests == Manifests::Builtin)
+        .then(|| format!("{}/flux-system/gotk-components.yaml", cluster.path));
+    let without_own =
+        Overlay::new(&planned, components.into_iter().chain([own_file.to_owned()]).map(|file| (file, Some(&b""[..]))));
+    let builder = flux::builder(Artifact::new(&without_own, ""), None);
     // A root that cannot be built here, such as one with a remote base, is judged by the files in its folder.
-    flux::build_path(&builder, &cluster.path).or_else(|_| {
+    flux::build_path(&builder, &cluster.path, None).or_else(|_| {
         let files = builder.tree().files(&cluster.path)?.into_iter().filter(|file| path::is_yaml(file));
         Ok(files.filter_map(|file| builder.manifests(&file).ok()).flat_map(|objects| objects.to_vec()).collect())
     })

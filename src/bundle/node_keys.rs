@@ -25,11 +25,16 @@ pub(super) fn dir(cluster: &Cluster) -> String {
 
 fn slot<'a>(cluster: &Cluster, node: &'a str, kind: KeyKind) -> Slot<'a> {
     let (namespace, name) = node.split_once('/').unwrap_or_default();
-    Slot { path: format!("{}/{node}.sops.yaml", dir(cluster)), kind, namespace, name }
+    Slot { path: format!("{}/{node}.sops.yaml", dir(cluster)), kind, namespace, name, is_named_by_path: true }
 }
 
 fn missing(slot: &Slot<'_>) -> Error {
     slot.missing("a new key would change this node's ID", "to give the ID up, remove its line from gen.lock")
+}
+
+fn was_listed(draft: &Draft<'_>, cluster: &Cluster, node: &str) -> Result<bool> {
+    let listing = draft.work().text(&format!("{}/kustomization.yaml", dir(cluster)))?;
+    Ok(listing.is_some_and(|text| text.contains(&format!(" {node}.sops.yaml"))))
 }
 
 /// Plans the encrypted files, and returns every node ID that the cluster has or had.
@@ -54,6 +59,12 @@ pub(super) fn plan(draft: &mut Draft<'_>, cluster: &Cluster, old: Option<&Ids>, 
                 (Problem::Stale, key.map(|key| key.id()).map_err(|error| error.or_at(Span::file(&slot.path))))
             }
             (None, Some(_)) => (Problem::Missing, Err(missing(&slot))),
+            (None, None) if old.is_none() && was_listed(draft, cluster, node)? => (
+                Problem::Missing,
+                Err(slot.lost(
+                    "to give the node's ID up, remove it from the folder's kustomization.yaml and pass `--force`",
+                )),
+            ),
             (None, None) => {
                 let key = NodeKey::generate()?;
                 (

@@ -7,8 +7,8 @@ use super::draft::{Draft, Problem};
 use crate::config::{KeyKind, LOCK_FILE};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{PgpKey, Recipient, RecipientId};
-use crate::object::Id;
-use crate::sops::{self, SopsFile};
+use crate::object::{self, Id};
+use crate::sops::{self, Format, SopsFile};
 use crate::yaml::Node;
 
 /// Where a PGP key's public part is kept.
@@ -22,6 +22,8 @@ pub(super) struct Slot<'a> {
     pub(super) kind: KeyKind,
     pub(super) namespace: &'a str,
     pub(super) name: &'a str,
+    /// No setting renames the object, so one with another name is a copy of another file.
+    pub(super) is_named_by_path: bool,
 }
 
 impl Slot<'_> {
@@ -44,6 +46,13 @@ impl Slot<'_> {
             object.remove(stale);
         }
         object.set(field, values);
+    }
+
+    /// The refusal to go on when both the file and gen.lock's entry for the cluster are gone.
+    pub(super) fn lost(&self, way_out: &str) -> Error {
+        Error::in_file(&self.path, format!("the file is missing, and so is the cluster's entry in {LOCK_FILE}"))
+            .note("the cluster's other files show that it had a key, which a new one cannot replace")
+            .hint(format!("restore both with `git restore`; or {way_out}"))
     }
 
     /// The refusal to go on without a file that gen.lock knows of. `loss` says what a new key would cost.
@@ -78,25 +87,17 @@ impl Sealed {
             .map_err(|error| error.note(format!("gen must open this file {why}")))?
             .swap_remove(0);
         let mut values = Node::map([]);
-        for field in ["data", "stringData"] {
-            for entry in object.get(field).map(Node::entries).unwrap_or_default() {
-                let encoded = field == "data" && object.text_at(&["kind"]) == "Secret";
-                let text = if encoded {
-                    decode_base64(entry.value.text(), entry.value.span)?
-                } else {
-                    entry.value.text().to_owned()
-                };
-                values.set(&entry.key.text, Node::string(&text));
-            }
+        for (field, key, value) in object::data_values(&object).filter(|(field, ..)| *field != "binaryData") {
+            let text = object::data_bytes(&object, field, value).and_then(|bytes| String::from_utf8(bytes).ok());
+            values.set(
+                key,
+                Node::string(&text.ok_or_else(|| {
+                    Error::at(value.span, "the value is not base64 of text").hint("mend it with `sops edit`")
+                })?),
+            );
         }
         Ok((object, values))
     }
-}
-
-fn decode_base64(text: &str, span: Span) -> Result<String> {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-    let text = BASE64_STANDARD.decode(text.replace('\n', "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    text.ok_or_else(|| Error::at(span, "the value is not base64 of text").hint("mend it with `sops edit`"))
 }
 
 /// The recipients of a group of files. Their public keys are read when first needed.
@@ -133,6 +134,17 @@ impl Vault {
     pub(super) fn find(&mut self, draft: &mut Draft<'_>, slot: &Slot<'_>) -> Option<Option<Sealed>> {
         let Some(sealed) = self.check(draft, slot)? else { return Some(None) };
         let id = Id::of(sealed.object());
+        if slot.is_named_by_path && (id.namespace, id.name) != (slot.namespace, slot.name) {
+            let error = Error::at(
+                sealed.object().span,
+                format!("the file holds {}/{}, not {}/{}", id.namespace, id.name, slot.namespace, slot.name),
+            );
+            draft
+                .plan
+                .problems
+                .push((Problem::Edited, error.hint("restore it with `git restore`; two nodes must not share a key")));
+            return None;
+        }
         if (id.gvk.kind, id.namespace, id.name) != (slot.kind_and_field().0, slot.namespace, slot.name) {
             let why = format!(
                 "to make it the {} {}/{}, as gen.yaml says",
@@ -183,7 +195,7 @@ impl Vault {
 
 fn read(draft: &mut Draft<'_>, slot: &Slot<'_>) -> Result<Option<Sealed>> {
     let Some(text) = draft.work().text(&slot.path)? else { return Ok(None) };
-    let file = SopsFile::parse(&text, Span::file(&slot.path))?;
+    let file = SopsFile::parse(&text, Format::Yaml, Span::file(&slot.path))?;
     let [object] = file.documents() else {
         return Err(
             Error::in_file(&slot.path, "the file must hold exactly one object").hint("restore it with `git restore`")

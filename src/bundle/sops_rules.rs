@@ -9,11 +9,10 @@ use crate::config::{Config, Lock};
 use crate::diag::{Result, Span};
 use crate::keys::RecipientId;
 use crate::object::go_regex;
-use crate::sops::MANIFEST_FIELDS;
+use crate::sops::{MANIFEST_FIELDS, RULES_FILE};
 use crate::tree::path;
 use crate::yaml::{self, Editor, Layout, Node, Step};
 
-const FILE: &str = ".sops.yaml";
 const MARK: &str = "^(?P<gen>";
 const RULES: [Step<'static>; 1] = [Step::Key("creation_rules")];
 const NOTICE: &str =
@@ -27,7 +26,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config) -> Result<()> {
         .keys()
         .flat_map(|name| folders.map(|folder| folder.replace("{}", name) + "/x.sops.yaml"))
         .collect();
-    draft.share(FILE, |text| match text {
+    draft.share(RULES_FILE, |text| match text {
         Some(text) => amend(text, &wanted, &samples),
         None => Ok(Some(
             NOTICE.to_owned()
@@ -97,7 +96,7 @@ fn is_ours(rule: &Node) -> bool {
 
 /// `samples` are paths of files that gen makes, which no rule of the user's may take first.
 fn amend(text: &str, wanted: &[Node], samples: &[String]) -> Result<Option<String>> {
-    let mut editor = Editor::new(text, Span::file(FILE))?;
+    let mut editor = Editor::new(text, Span::file(RULES_FILE))?;
     let mut rules = editor.get(&RULES).map(Node::items).unwrap_or_default().to_vec();
     let mut shadowed = false;
     for rule in rules[..rules.iter().rposition(is_ours).unwrap_or(0)].iter().filter(|rule| !is_ours(rule)) {

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::{cluster_key, components, git_auth, node_keys, templates};
+use super::draft::Draft;
+use super::{cluster_key, git_auth, node_keys, templates};
 use crate::config::{Cluster, Config, Manifests};
 use crate::diag::Result;
 use crate::tree::{Tree, path};
 
 /// Each file's path and its text without the header.
 pub(super) fn files(
-    tree: &dyn Tree,
+    draft: &Draft<'_>,
     config: &Config,
     cluster: &Cluster,
     has_credentials: bool,
@@ -25,10 +26,10 @@ pub(super) fn files(
         });
         templates::render("flux/sync", &values)
     };
-    let mut files = bootstrap_files(tree, cluster, has_credentials)?;
+    let mut files = bootstrap_files(draft.work(), cluster, has_credentials)?;
     let mut add = |name: &str, text: String| files.push((path::child(&cluster.path, name), text));
-    if flux.manifests == Manifests::Builtin {
-        add("flux-system/gotk-components.yaml", components::render(flux)?);
+    if let Some(components) = draft.components.get(flux) {
+        add("flux-system/gotk-components.yaml", components?);
     }
     if flux.manifests != Manifests::External {
         let source = config.url().map(|url| {

@@ -1,18 +1,21 @@
-//! Whether the files are what `gen render` would make of gen.yaml. It plans a render, and reports each difference.
+//! Whether the repository is what gen.yaml says. It plans a render, and reports each difference.
 
+use super::rules::{EDITED_FILE, MISSING_FILE, NO_GIT_URL, NODE_KEY_REPLICAS, STALE_FILE, WRONG_RECIPIENTS};
+use super::{Report, Site, Subject};
 use crate::bundle::{self, Credentials, Inputs, Problem};
 use crate::config::{Config, Manifests};
-use crate::diag::{Error, Finding, Result, Severity};
-use crate::tree::Tree;
+use crate::diag::{Error, Result};
+use crate::flux::Key;
 
-const STALE: &str = "stale-file";
-const EDITED: &str = "edited-file";
-const MISSING: &str = "missing-file";
-const RECIPIENTS: &str = "wrong-recipients";
-const NO_URL: &str = "no-git-url";
-pub(super) const RULES: [&str; 5] = [STALE, EDITED, MISSING, RECIPIENTS, NO_URL];
-
-pub(super) fn check(tree: &dyn Tree, config: &Config, only: Option<&str>) -> Result<Vec<Finding>> {
+pub(super) fn check(subject: &Subject<'_>, config: &Config) -> Result<Report> {
+    let (tree, mut report) = (subject.tree, Report::default());
+    let chosen =
+        config.clusters.values().find(|cluster| subject.entries.iter().any(|entry| entry.path() == cluster.path));
+    let only = match chosen {
+        _ if subject.whole => None,
+        Some(cluster) => Some(cluster.name.as_str()),
+        None => return Ok(report),
+    };
     let inputs = Inputs {
         work: tree,
         committed: tree,
@@ -23,34 +26,57 @@ pub(super) fn check(tree: &dyn Tree, config: &Config, only: Option<&str>) -> Res
         force: false,
     };
     let plan = bundle::plan(config, &inputs)?;
-    let error = |rule: &'static str, detail: Error| Finding { rule, severity: Severity::Error, detail };
-    let mut findings = Vec::new();
     for (problem, detail) in plan.problems {
         let rule = match problem {
-            Problem::Stale => STALE,
-            Problem::Edited => EDITED,
-            Problem::Missing => MISSING,
-            Problem::Recipients => RECIPIENTS,
+            Problem::Stale => STALE_FILE,
+            Problem::Edited => EDITED_FILE,
+            Problem::Missing => MISSING_FILE,
+            Problem::Recipients => WRONG_RECIPIENTS,
         };
-        findings.push(error(rule, detail));
+        report.error(rule, detail);
     }
     for (path, text) in &plan.writes {
         let (rule, message) = match (text, tree.exists(path)?) {
             // This would be the public half of a key that exists only in this plan.
             (_, false) if path.starts_with("keys/") => continue,
-            (_, false) => (MISSING, "gen.yaml calls for this file, but it is not here"),
-            (Some(_), true) => (STALE, "the file does not match gen.yaml"),
-            (None, true) => (STALE, "gen.yaml no longer calls for this file"),
+            (_, false) => (MISSING_FILE, "gen.yaml calls for this file, but it is not here"),
+            (Some(_), true) => (STALE_FILE, "the file does not match gen.yaml"),
+            (None, true) => (STALE_FILE, "gen.yaml no longer calls for this file"),
         };
-        findings.push(error(rule, Error::in_file(path, message).hint("run `gen render`")));
+        report.error(rule, Error::in_file(path, message).hint("run `gen render`"));
     }
     if config.url().is_none()
         && config.select(only)?.iter().any(|cluster| cluster.flux.manifests != Manifests::External)
     {
-        let detail =
-            Error::at(config.locate(&["git"]), "there is no git URL, so Flux has no GitRepository to pull from")
-                .hint("run `gen bootstrap --url URL`");
-        findings.push(Finding { rule: NO_URL, severity: Severity::Warning, detail });
+        let error =
+            Error::at(config.locate(&["git"]), "there is no git URL, so Flux has no GitRepository to pull from");
+        report.warning(NO_GIT_URL, error.hint("run `gen bootstrap --url URL`"));
     }
-    Ok(findings)
+    Ok(report)
+}
+
+/// A replica without a key of gen's gets a random one, and a key without a replica is deleted over and over.
+pub(super) fn check_replicas(site: &Site<'_>, report: &mut Report) {
+    for keys in site.cluster.iter().flat_map(|cluster| &cluster.node_keys) {
+        let Some(node) = site.graph.find(&Key::new("CosmosFullNode", &keys.namespace, &keys.name)) else { continue };
+        for (path, setting, wanted) in [
+            (&["spec", "replicas"][..], "replicas", keys.replicas),
+            (&["spec", "ordinals", "start"], "ordinalStart", keys.ordinal_start),
+        ] {
+            let field = node.dig(path);
+            if let Some(found) =
+                field.map_or(Some(0), |field| field.text().parse::<u32>().ok()).filter(|found| *found != wanted)
+            {
+                let message = format!(
+                    "`{}` is {found}, but gen.yaml has `{setting}: {wanted}` for the node keys of {}",
+                    path.join("."),
+                    keys.name
+                );
+                report.error(
+                    NODE_KEY_REPLICAS,
+                    Error::at(field.unwrap_or(node).span, message).hint("make the two equal, and run `gen render`"),
+                );
+            }
+        }
+    }
 }

@@ -1,38 +1,145 @@
 //! Finds what is wrong with a repository, without a key and without the network.
 
+mod builds;
+mod decryption;
+mod dependencies;
 mod format;
 mod generated;
+mod leaks;
+mod objects;
+mod owners;
+mod references;
+mod report;
+mod rules;
+mod sops_files;
+mod surprises;
+mod unlisted;
 
-use globset::Glob;
+use rayon::prelude::*;
 
-pub(crate) use self::format::json;
-use crate::config::Config;
-use crate::diag::{Error, Finding, Result, nearest};
-use crate::tree::Tree;
+pub(crate) use self::format::{github, json, sarif, source_line};
+use self::objects::Schemas;
+pub(crate) use self::report::Report;
+use crate::config::{Cluster, Config, Lock};
+use crate::diag::{Result, Span};
+use crate::flux::{Entry, Graph, Settings, Walker};
+use crate::tree::{Tree, Watched};
 
-pub(crate) struct Report {
-    pub(crate) findings: Vec<Finding>,
-    pub(crate) clusters: usize,
-    pub(crate) ignored: usize,
+/// What to check.
+pub(crate) struct Subject<'a> {
+    pub(crate) tree: &'a dyn Tree,
+    /// The files that git tracks or would track.
+    pub(crate) files: &'a [String],
+    pub(crate) config: Option<&'a Config>,
+    pub(crate) entries: &'a [Entry],
+    /// The entries are all that the repository has.
+    pub(crate) whole: bool,
+    pub(crate) settings: &'a Settings<'a>,
+    /// Folders of CRDs, or catalogs of schemas.
+    pub(crate) schemas: &'a [&'a dyn Tree],
+    /// Rules to leave out.
+    pub(crate) ignore: &'a [String],
 }
 
-/// Checks one cluster, or all of them.
-pub(crate) fn check(tree: &dyn Tree, config: &Config, cluster: Option<&str>) -> Result<Report> {
-    let mut findings = generated::check(tree, config, cluster)?;
-    let found = findings.len();
-    for ignore in &config.check.ignore {
-        if !generated::RULES.contains(&ignore.rule.as_str()) {
-            let hint = nearest(&ignore.rule, generated::RULES)
-                .map_or("docs/rules.md lists them".to_owned(), |near| format!("did you mean `{near}`?"));
-            return Err(Error::at(config.locate(&["check", "ignore"]), format!("there is no rule `{}`", ignore.rule))
-                .hint(hint));
-        }
-        let glob = ignore.path.as_ref().and_then(|path| Glob::new(path).ok()).map(|glob| glob.compile_matcher());
-        let covers = |finding: &Finding| {
-            glob.as_ref().is_none_or(|glob| finding.detail.span().name().is_some_and(|file| glob.is_match(&*file)))
+/// One cluster, with what gen.yaml and gen.lock say of it.
+struct Site<'a> {
+    graph: &'a Graph,
+    entry: &'a Entry,
+    cluster: Option<&'a Cluster>,
+    key: Option<&'a str>,
+    tree: &'a dyn Tree,
+}
+
+pub(crate) fn check(subject: &Subject<'_>) -> Result<Report> {
+    let Subject { tree, files, config, .. } = *subject;
+    let lock = Lock::load(tree)?;
+    let watched = Watched::new(tree);
+    let walker = Walker::new(&watched, subject.settings);
+    let schemas = Schemas::new(tree, files, subject.schemas)?;
+    let check_cluster = |entry: &Entry| {
+        let graph = &walker.walk(entry);
+        let cluster = config.and_then(|config| config.clusters.values().find(|cluster| cluster.path == entry.path()));
+        let key = cluster.and_then(|cluster| Some(lock.clusters.get(&cluster.name)?.key.as_str()));
+        (check_site(&Site { graph, entry, cluster, key, tree }, &schemas), graph.is_partial())
+    };
+    let (sites, (in_files, drift)): (Vec<(Report, bool)>, _) = rayon::join(
+        || subject.entries.par_iter().map(check_cluster).collect(),
+        || (check_files(tree, files), config.map(|config| generated::check(subject, config))),
+    );
+    let complete = subject.whole && !sites.is_empty() && !sites.iter().any(|(_, partial)| *partial);
+    let mut report =
+        sites.into_iter().map(|(report, _)| report).chain([in_files]).fold(Report::default(), Report::merged);
+    unlisted::check(subject, &watched.take_read(), complete, &mut report);
+    if let Some(drift) = drift.transpose()? {
+        // gen knows its own files' recipients better than `.sops.yaml` does.
+        let is_said = |file| {
+            drift.findings.iter().any(|own| own.rule == rules::WRONG_RECIPIENTS && own.detail.span().name() == file)
         };
-        findings.retain(|finding| finding.rule != ignore.rule || !covers(finding));
+        report
+            .findings
+            .retain(|finding| finding.rule != rules::WRONG_RECIPIENTS || !is_said(finding.detail.span().name()));
+        report = report.merged(drift);
     }
-    findings.sort_by_cached_key(|finding| (finding.detail.span().name(), finding.detail.span().line(), finding.rule));
-    Ok(Report { ignored: found - findings.len(), findings, clusters: config.select(cluster)?.len() })
+    report.settle();
+    subject
+        .ignore
+        .iter()
+        .try_for_each(|rule| report.ignore(rule, None))
+        .map_err(|error| error.or_at(Span::file("--ignore")))?;
+    for (config, ignore) in
+        config.iter().flat_map(|config| config.check.ignore.iter().map(move |ignore| (config, ignore)))
+    {
+        report
+            .ignore(&ignore.rule, ignore.path.as_deref())
+            .map_err(|error| error.or_at(config.locate(&["check", "ignore"])))?;
+    }
+    // The process is about to end, which frees what was read faster than dropping it would.
+    std::mem::forget(walker);
+    Ok(report)
+}
+
+fn check_site(site: &Site<'_>, schemas: &Schemas<'_>) -> Report {
+    let validate = |catalog| {
+        site.graph
+            .units
+            .par_iter()
+            .map(|unit| objects::check(site, unit, &catalog))
+            .reduce(Report::default, Report::merged)
+    };
+    let mut report = validate(schemas.for_site(site));
+    for rule in [
+        builds::check,
+        decryption::check,
+        leaks::check_built,
+        dependencies::check,
+        owners::check,
+        references::check,
+        surprises::check,
+        generated::check_replicas,
+    ] {
+        rule(site, &mut report);
+    }
+    report.findings.iter_mut().for_each(|finding| finding.clusters.push(site.graph.name.clone()));
+    report.counts.clusters = 1;
+    report
+}
+
+/// The rules that look at every file, built or not.
+fn check_files(tree: &dyn Tree, files: &[String]) -> Report {
+    let rules = sops_files::Rules::load(tree, files);
+    let check_file = |mut report: Report, file: &String| {
+        match tree.bytes(file) {
+            Ok(bytes) => {
+                report.counts.files += 1;
+                leaks::check_file(tree, file, &bytes, &mut report);
+                sops_files::check(tree, file, &bytes, &rules, &mut report);
+            }
+            Err(error) => report.not_checked.push(crate::diag::Error::in_file(
+                file,
+                format!("{file} was not searched for secrets: {}", error.message()),
+            )),
+        }
+        report
+    };
+    files.par_iter().fold(Report::default, check_file).reduce(Report::default, Report::merged).merged(rules.report)
 }

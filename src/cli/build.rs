@@ -5,25 +5,38 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use super::fleet::{self, FleetArgs};
 use super::location::Location;
 use super::{Outcome, terminal};
 use crate::diag::{Error, Result};
+use crate::keys::Keyring;
 use crate::kustomize::{self, Builder, Options};
+use crate::object;
 use crate::process::Environment;
 use crate::tree::Disk;
+use crate::yaml::Node;
 
-/// Print what `kustomize build` prints
+const EXAMPLES: &str = "\
+Examples:
+  gen build apps/web/overlays/prod
+  gen build --cluster prod
+  gen build --path clusters/prod --var DOMAIN=example.com --decrypt";
+
+/// Print what `kustomize build` prints for a folder, or all that Flux would apply to a cluster
 ///
-/// The output equals that of kustomize 5.8.1, so Secrets are not masked. What needs the network or runs code is not
-/// built, and is an error here.
+/// For a folder, the output equals that of kustomize 5.8.1, so Secrets are not masked, and what cannot be built is an
+/// error. With `--cluster` or `--path`, child Kustomizations are followed, Secrets are masked, and what cannot be built
+/// is a note.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  gen build apps/web/overlays/prod\n  gen build . --load-restrictor LoadRestrictionsNone -o all.yaml"
-)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The folder that holds the kustomization
-    #[arg(default_value = ".")]
-    dir: PathBuf,
+    /// The folder that holds the kustomization [default: .]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    fleet: FleetArgs,
+    /// Decrypt and show a cluster's secrets
+    #[arg(long)]
+    decrypt: bool,
     /// Whether files may lie outside their kustomization's folder, and anything outside the git repository
     #[arg(long, value_name = "RULE", default_value = "LoadRestrictionsRootOnly")]
     load_restrictor: Restrictor,
@@ -53,23 +66,52 @@ enum Order {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    if location.cluster.is_some() {
-        return Err(
-            Error::new("`gen build` builds one folder, not a cluster").hint("name the folder instead of `--cluster`")
-        );
+    let follows_flux = location.cluster.is_some() || args.fleet.is_given() || args.decrypt;
+    match &args.dir {
+        Some(_) if follows_flux => Err(Error::new("a folder is built as kustomize builds it, without Flux's flags")
+            .hint("to build it as Flux would, name it with `--path`")),
+        Some(dir) if location.repo.is_some() => build_folder(&location.start(env)?.join(dir), args, env),
+        None if follows_flux || location.repo.is_some() => build_clusters(args, location, env),
+        dir => build_folder(dir.as_deref().unwrap_or(Path::new(".")), args, env),
     }
-    let named = if location.repo.is_some() { location.start(env)?.join(&args.dir) } else { args.dir.clone() };
+    .map(|()| Outcome::Success)
+}
+
+fn build_clusters(args: &Args, location: &Location, env: &Environment) -> Result<()> {
+    if args.decrypt && args.output.is_some() {
+        return Err(Error::new("gen writes no decrypted secret to a file")
+            .hint("leave out `-o`, and pipe the output to where it is needed"));
+    }
+    let keyring = Keyring::new(env);
+    let graphs = args.fleet.open(location, env)?.graphs(args.decrypt.then_some(&keyring))?;
+    let mut objects = Vec::new();
+    for unit in graphs.iter().flat_map(|graph| &graph.units) {
+        let mut own = unit.objects.clone();
+        if !args.decrypt {
+            object::mask(&mut own);
+        }
+        objects.extend(own);
+    }
+    write(objects, args)?;
+    fleet::report_gaps(&graphs)
+}
+
+fn build_folder(named: &Path, args: &Args, env: &Environment) -> Result<()> {
     let options = Options {
         unrestricted: args.load_restrictor == Restrictor::None,
         managed_by_label: args.enable_managedby_label == Some(true)
             || env.var("KUSTOMIZE_ENABLE_MANAGEDBY_LABEL") == Some("on"),
         keep_order: args.reorder == Order::None,
     };
-    let (tree, dir) = open(&named, options.unrestricted, env)?;
-    let builder = Builder::new(&tree, options);
+    let (tree, dir) = open(named, options.unrestricted, env)?;
+    let builder = Builder::new(std::sync::Arc::new(tree), options);
     let objects = builder.build(&dir)?;
     // The process is about to end, which frees what was read faster than dropping it would.
     std::mem::forget(builder);
+    write(objects, args)
+}
+
+fn write(objects: Vec<Node>, args: &Args) -> Result<()> {
     let save = |path: &Path, text: String| fs::write(path, text).map_err(|cause| Error::io("write", path, &cause));
     match &args.output {
         None => terminal::data(kustomize::print_all(objects)?)?,
@@ -78,7 +120,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         }
         Some(file) => save(file, kustomize::print_all(objects)?)?,
     }
-    Ok(Outcome::Success)
+    Ok(())
 }
 
 /// The tree that the build may read, and the folder's path in it.

@@ -1,19 +1,29 @@
 //! `gen check`.
 
+use std::path::PathBuf;
+
 use clap::ValueEnum;
 
-use super::location::{self, Location};
+use super::fleet::{self, Fleet, FleetArgs};
+use super::location::Location;
 use super::{Outcome, terminal};
-use crate::check::{self, Report};
-use crate::diag::{Finding, Result, Severity};
+use crate::check::{self, Report, Subject};
+use crate::config::Config;
+use crate::diag::{Error, Finding, Result, Severity};
 use crate::process::Environment;
-use crate::tree::Disk;
+use crate::tree::{Cached, Disk, Tree};
 
-/// Find generated files that are stale, edited by hand, or missing
+/// How many of the things that were not checked a text report lists.
+const MAX_NOTES: usize = 10;
+
+/// Find what would go wrong in Flux: leaks, stale files, broken builds, invalid objects and faults in the graph
 ///
-/// It needs no key and no network, and writes nothing. The exit status is 1 if there are errors.
+/// It works on any Flux repository, needs no key and no network, and writes nothing. The exit status is 1 if there are
+/// errors.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  gen check --strict\n  gen check --repo fleet --cluster prod --format json")]
+#[command(
+    after_help = "Examples:\n  gen check --strict\n  gen check --base origin/main --format github\n  gen check --path kubernetes/flux --schemas crds"
+)]
 pub(super) struct Args {
     /// Let warnings fail too
     #[arg(long)]
@@ -21,44 +31,128 @@ pub(super) struct Args {
     /// The form of the report
     #[arg(long, default_value = "text")]
     format: Format,
+    /// Leave out a rule
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Report only what this revision does not have too
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// A folder of CRDs, or a catalog laid out as GROUP/KIND_VERSION.json
+    #[arg(long, value_name = "DIR")]
+    schemas: Vec<PathBuf>,
+    #[command(flatten)]
+    fleet: FleetArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
     Text,
     Json,
+    Github,
+    Sarif,
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let root = location.root(env)?;
-    let tree = Disk::new(&root);
-    let report = check::check(&tree, &location::require_config(&tree, &root)?, location.cluster.as_deref())?;
+    let fleet = args.fleet.open(location, env)?;
+    let catalogs: Vec<Disk> = args.schemas.iter().map(|dir| fleet::open_folder(dir, env)).collect::<Result<_>>()?;
+    let schemas: Vec<&dyn Tree> = catalogs.iter().map(|catalog| catalog as &dyn Tree).collect();
+    let no_git = || Error::in_file("--base", "this is no git repository that gen can read").hint("run it in a clone");
+    let base = args.base.as_ref().map(|name| fleet.repo.as_ref().ok_or_else(no_git)?.revision(name)).transpose()?;
+    let disk = Disk::new(&fleet.root);
+    let work = Cached::new(&disk);
+    let mut report = check_tree(&work, &fleet.files(&work)?, &fleet, &schemas, args)?;
+    if let Some(base) = &base {
+        let base: &dyn Tree = &Cached::new(base);
+        match base.files("").and_then(|files| check_tree(base, &files, &fleet, &schemas, args)) {
+            Ok(old) => report.subtract(&old),
+            Err(error) => terminal::note(format!(
+                "the base cannot be checked, so every finding counts as new: {}",
+                error.message()
+            )),
+        }
+    }
     match args.format {
-        Format::Text => terminal::report(&text(&report))?,
+        Format::Text => terminal::report(&(text(&report, &work) + &last_line(&report)))?,
+        Format::Github => terminal::data(check::github(&report) + &last_line(&report))?,
         Format::Json => terminal::data(check::json(&report))?,
+        Format::Sarif => terminal::data(check::sarif(&report))?,
     }
     let fails = report.findings.iter().any(|finding| args.strict || finding.severity == Severity::Error);
     Ok(if fails { Outcome::Findings } else { Outcome::Success })
+}
+
+fn check_tree(tree: &dyn Tree, files: &[String], fleet: &Fleet, schemas: &[&dyn Tree], args: &Args) -> Result<Report> {
+    let config = Config::load(tree)?;
+    let config = config.as_ref();
+    let (entries, settings) = (&fleet.entries(tree, config, files)?, &fleet.settings(config, None));
+    check::check(&Subject {
+        tree,
+        files,
+        config,
+        entries,
+        whole: fleet.is_whole(),
+        settings,
+        schemas,
+        ignore: &args.ignore,
+    })
 }
 
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn text(report: &Report) -> String {
-    let describe = |Finding { rule, severity, detail }: &Finding| {
-        let style = terminal::colour(*severity);
-        format!("{style}{}[{rule}]:{style:#} {detail}\n\n", severity.name())
+fn text(report: &Report, tree: &dyn Tree) -> String {
+    let describe = |finding: &Finding| {
+        let (style, detail) = (terminal::colour(finding.severity), finding.detail.to_string());
+        let (first, rest) = detail
+            .split_once('\n')
+            .map_or((detail.as_str(), String::new()), |(first, rest)| (first, format!("{rest}\n")));
+        let source = check::source_line(tree, finding).map(|line| format!("  | {line}\n")).unwrap_or_default();
+        let clusters = if report.counts.clusters > 1 && !finding.clusters.is_empty() {
+            format!("  clusters: {}\n", finding.clusters.join(", "))
+        } else {
+            String::new()
+        };
+        format!("{style}{}[{}]:{style:#} {first}\n{source}{rest}{clusters}\n", finding.severity.name(), finding.rule)
     };
-    let count = |severity: Severity| {
+    let notes = report
+        .not_checked
+        .iter()
+        .take(MAX_NOTES)
+        .map(|note| format!("not checked: {}\n", note.to_string().lines().next().unwrap_or("")));
+    let more = (report.not_checked.len() > MAX_NOTES)
+        .then(|| format!("not checked: {} more, which `--format json` lists\n", report.not_checked.len() - MAX_NOTES));
+    report.findings.iter().map(describe).chain(notes).chain(more).collect()
+}
+
+/// How much was checked, and how much was not.
+fn last_line(report: &Report) -> String {
+    let counts = &report.counts;
+    let found = |severity: Severity| {
         counted(report.findings.iter().filter(|finding| finding.severity == severity).count(), severity.name())
     };
-    let ignored = if report.ignored > 0 { format!(", {} ignored", report.ignored) } else { String::new() };
-    let findings: String = report.findings.iter().map(describe).collect();
-    let clusters = counted(report.clusters, "cluster");
+    let left_out =
+        [(counts.ignored, "ignored"), (counts.old, "in the base too")].into_iter().filter(|(count, _)| *count > 0);
+    let left_out: String = left_out.map(|(count, why)| format!(", {count} {why}")).collect();
+    let gaps = [
+        (counts.not_built, "Kustomization", ""),
+        (counts.without_schema, "object", " without a schema"),
+        (counts.charts, "Helm chart", ""),
+        (report.not_checked.len(), "note", " in all"),
+    ];
+    let gaps: Vec<String> = gaps
+        .into_iter()
+        .filter(|(count, ..)| *count > 0)
+        .map(|(count, noun, why)| counted(count, noun) + why)
+        .collect();
     format!(
-        "{findings}Checked the generated files of {clusters}: {}, {}{ignored}.\n",
-        count(Severity::Error),
-        count(Severity::Warning)
+        "{}, {}{left_out}. Checked {}, {}, {} and {}; not checked: {}.\n",
+        found(Severity::Error),
+        found(Severity::Warning),
+        counted(counts.clusters, "cluster"),
+        counted(counts.kustomizations, "Kustomization"),
+        counted(counts.objects, "object"),
+        counted(counts.files, "file"),
+        if gaps.is_empty() { "nothing".to_owned() } else { gaps.join(", ") },
     )
 }

@@ -13,7 +13,7 @@ pub(super) struct Location {
     /// The repository [default: the one around the working directory]
     #[arg(long, global = true, value_name = "PATH")]
     pub(super) repo: Option<PathBuf>,
-    /// The cluster [default: the only one; for render and check, all]
+    /// The cluster [default: the only one, or all for a command that can take several]
     #[arg(long, global = true, value_name = "NAME")]
     pub(super) cluster: Option<String>,
 }

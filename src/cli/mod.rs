@@ -5,6 +5,7 @@ mod build;
 mod change;
 mod check;
 mod completions;
+mod fleet;
 mod location;
 mod recipients;
 mod render;
@@ -12,6 +13,7 @@ mod schema;
 mod secret;
 mod summary;
 mod terminal;
+mod tree;
 
 use std::process::ExitCode;
 
@@ -47,6 +49,7 @@ enum Command {
     Render(render::Args),
     Check(check::Args),
     Build(build::Args),
+    Tree(tree::Args),
     Secret(secret::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -80,6 +83,7 @@ fn dispatch(Cli { command, location }: &Cli, env: &Environment) -> Result<Outcom
         Command::Render(args) => render::run(args, location, env),
         Command::Check(args) => check::run(args, location, env),
         Command::Build(args) => build::run(args, location, env),
+        Command::Tree(args) => tree::run(args, location, env),
         Command::Secret(args) => secret::run(args, location, env),
         Command::Schema(_) => schema::run(),
         Command::Completions(args) => completions::run(args),

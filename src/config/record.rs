@@ -93,7 +93,16 @@ impl Request {
 
 /// The text of gen.yaml with the request in it.
 pub(crate) fn record(current: Option<&str>, lock: &Lock, request: &Request) -> Result<String> {
-    let text = current.filter(|text| !text.trim().is_empty()).unwrap_or(NEW_FILE);
+    let current = current.filter(|text| !text.trim().is_empty());
+    if let (None, Some(name)) = (current, lock.clusters.keys().next()) {
+        return Err(Error::in_file(
+            CONFIG_FILE,
+            format!("the file is empty or missing, but gen.lock has the cluster {name}"),
+        )
+        .note("a new gen.yaml would take the cluster's settings and node keys away")
+        .hint("restore it with `git restore`"));
+    }
+    let text = current.unwrap_or(NEW_FILE);
     let config = Config::parse_unchecked(text)?;
     let mut editor = Editor::new(text, Span::file(CONFIG_FILE))?;
     let url = request.url.as_ref().or(request.default_url.as_ref().filter(|_| config.git.url.is_none()));

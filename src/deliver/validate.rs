@@ -1,5 +1,7 @@
 //! Refuses a plan that has problems, would write through a link, or would leave something that Flux cannot build.
 
+use std::sync::Arc;
+
 use crate::bundle::Plan;
 use crate::config::{Cluster, Config};
 use crate::diag::{Error, Result};
@@ -23,8 +25,10 @@ pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree) -> Result<
     }
     plan.writes.keys().try_for_each(|file| require_plain_path(work, file))?;
     let planned = plan.applied_to(work);
-    let artifact = Artifact::new(&planned);
-    let (as_flux, as_kustomize) = (flux::builder(&artifact), Builder::new(&planned, Options::default()));
+    let (as_flux, as_kustomize) = (
+        flux::builder(Artifact::new(&planned, ""), None),
+        Builder::new(Arc::new(plan.applied_to(work)), Options::default()),
+    );
     let mut not_built = Vec::new();
     for cluster in config.clusters.values().filter(|cluster| touches(plan, cluster)) {
         let bundles = planned
@@ -34,8 +38,9 @@ pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree) -> Result<
         let paths = [cluster.path.clone()]
             .into_iter()
             .chain(bundles.map(|(name, _)| path::child(&cluster.bundles_dir(), &name)));
-        for built in
-            paths.map(|dir| flux::build_path(&as_flux, &dir)).chain([as_kustomize.build(&cluster.bootstrap_dir())])
+        for built in paths
+            .map(|dir| flux::build_path(&as_flux, &dir, None))
+            .chain([as_kustomize.build(&cluster.bootstrap_dir())])
         {
             match built.and_then(kustomize::require_printable) {
                 Err(error) if error.is_not_built() => not_built.push(error),

@@ -75,6 +75,11 @@ impl Error {
         self.0.span
     }
 
+    /// The first line, without the place.
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
     pub(crate) fn is_not_built(&self) -> bool {
         self.0.not_built
     }

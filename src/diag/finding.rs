@@ -23,4 +23,6 @@ pub(crate) struct Finding {
     pub(crate) rule: &'static str,
     pub(crate) severity: Severity,
     pub(crate) detail: Error,
+    /// The clusters that the fault reaches; none if it is in a file as such.
+    pub(crate) clusters: Vec<String>,
 }

@@ -1,6 +1,6 @@
 //! A repository as source-controller packs it: without symbolic links, and without the files that ignore rules cover.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use foldhash::HashMap;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -32,7 +32,8 @@ type Rules = Arc<Vec<(String, Gitignore)>>;
 
 pub(crate) struct Artifact<'a> {
     base: &'a dyn Tree,
-    rules: Mutex<HashMap<String, Rules>>,
+    given: Vec<(String, Gitignore)>,
+    rules: RwLock<HashMap<String, Rules>>,
     has_rules: OnceLock<Result<bool>>,
 }
 
@@ -43,8 +44,9 @@ fn parse(dir: &str, text: &str) -> impl Iterator<Item = (String, Gitignore)> {
 }
 
 impl<'a> Artifact<'a> {
-    pub(crate) fn new(base: &'a dyn Tree) -> Self {
-        Self { base, rules: Mutex::default(), has_rules: OnceLock::new() }
+    /// `ignore` is the source's own list of rules, which beat those in files.
+    pub(crate) fn new(base: &'a dyn Tree, ignore: &str) -> Self {
+        Self { base, given: parse("", ignore).collect(), rules: RwLock::default(), has_rules: OnceLock::new() }
     }
 
     fn own_rules(&self, dir: &str) -> Result<Vec<(String, Gitignore)>> {
@@ -54,15 +56,14 @@ impl<'a> Artifact<'a> {
     }
 
     fn rules(&self, dir: &str) -> Result<Rules> {
-        let cache = || self.rules.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(rules) = cache().get(dir) {
+        if let Some(rules) = self.rules.read().unwrap_or_else(PoisonError::into_inner).get(dir) {
             return Ok(rules.clone());
         }
         let outer = if dir.is_empty() { Rules::default() } else { self.rules(path::parent(dir))? };
         let own = self.own_rules(dir)?;
         let rules =
             if own.is_empty() { outer } else { Arc::new(own.into_iter().chain(outer.iter().cloned()).collect()) };
-        cache().insert(dir.to_owned(), rules.clone());
+        self.rules.write().unwrap_or_else(PoisonError::into_inner).insert(dir.to_owned(), rules.clone());
         Ok(rules)
     }
 
@@ -78,7 +79,7 @@ impl<'a> Artifact<'a> {
     }
 
     fn ignores(&self, file: &str) -> Result<bool> {
-        for (dir, rule) in self.rules(path::parent(file))?.iter() {
+        for (dir, rule) in self.given.iter().chain(self.rules(path::parent(file))?.iter()) {
             let verdict = rule.matched_path_or_any_parents(file[dir.len()..].trim_start_matches('/'), false);
             if !verdict.is_none() {
                 return Ok(verdict.is_ignore());
@@ -86,7 +87,8 @@ impl<'a> Artifact<'a> {
         }
         let by_default =
             |part: &str| DEFAULT_NAMES.contains(&part) || DEFAULT_SUFFIXES.iter().any(|suffix| part.ends_with(suffix));
-        Ok(file.split('/').any(|part| VCS.contains(&part)) || (file.split('/').any(by_default) && !self.has_rules()?))
+        Ok(file.split('/').any(|part| VCS.contains(&part))
+            || (file.split('/').any(by_default) && self.given.is_empty() && !self.has_rules()?))
     }
 
     fn shows(&self, path: &str, kind: &Kind) -> Result<bool> {

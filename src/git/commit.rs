@@ -48,7 +48,10 @@ impl Repo {
         let missing = self.missing_identity(env)?;
         let git = missing.iter().fold(self.git(env), |git, (name, value)| git.env(name, value));
         let git = git.env("GIT_INDEX_FILE", &index).env(guard, self.root());
-        let commit = git.args(["-c", "maintenance.auto=false", "commit",
+        let commit = git.args([
+            "-c",
+            "maintenance.auto=false",
+            "commit",
             "--quiet",
             "--only",
             "--pathspec-from-file=-",

@@ -8,6 +8,7 @@ use super::revision::Revision;
 use super::unreadable;
 use crate::diag::{Error, Result};
 use crate::process::Environment;
+use crate::tree::{Kind, Tree, path};
 
 const DEFAULT_BRANCH: &str = "main";
 
@@ -62,6 +63,36 @@ impl Repo {
     /// The files of the current commit; none before the first.
     pub(crate) fn head(&self) -> Result<Revision> {
         Revision::open(&self.root, self.head_id()?)
+    }
+
+    /// The files of any revision that git can name.
+    pub(crate) fn revision(&self, name: &str) -> Result<Revision> {
+        let commit = self.inner.revparse_single(name).and_then(|object| object.peel_to_commit()).map_err(|_| {
+            let hint = if self.inner.is_shallow() {
+                "this clone is shallow; run `git fetch --unshallow origin`"
+            } else {
+                "check the name, or run `git fetch`"
+            };
+            Error::new(format!("git has no commit `{name}`")).hint(hint)
+        })?;
+        Revision::open(&self.root, Some(commit.id()))
+    }
+
+    /// The files of the work tree that git tracks, or would track once added.
+    pub(crate) fn files(&self, work: &dyn Tree) -> Result<Vec<String>> {
+        let index = self.inner.index().map_err(unreadable)?;
+        let mut tracked = foldhash::HashSet::default();
+        for entry in index.iter() {
+            let file = String::from_utf8_lossy(&entry.path);
+            let mut above =
+                std::iter::successors(Some(&*file), |path| Some(path::parent(path)).filter(|dir| !dir.is_empty()));
+            above.all(|path| tracked.insert(path.to_owned()));
+        }
+        let is_nested = |dir: &str| work.kind(&path::child(dir, ".git")).is_ok_and(|kind| kind.is_some());
+        work.files_where("", &|path, kind| {
+            (*kind != Kind::Dir || !is_nested(path))
+                && (tracked.contains(path) || !self.inner.is_path_ignored(path).unwrap_or(false))
+        })
     }
 
     pub(super) fn head_id(&self) -> Result<Option<git2::Oid>> {

@@ -27,6 +27,16 @@ impl GitUrl {
         Some(Self::lenient(text).ok()?.without_credentials())
     }
 
+    /// Whether two URLs lead to one repository, by whatever protocol.
+    pub(crate) fn same_repository(a: &str, b: &str) -> bool {
+        let place = |text: &str| {
+            Self::of_remote(text).map(|url| {
+                format!("{}{}", url.host(), url.0.path().trim_end_matches('/').trim_end_matches(".git")).to_lowercase()
+            })
+        };
+        place(a).is_some_and(|a| Some(a) == place(b))
+    }
+
     /// Whether git would take the text for a URL and not for a folder.
     pub(crate) fn looks_remote(text: &str) -> bool {
         text.contains("://")

@@ -64,6 +64,17 @@ impl RecipientId {
         Self::Pgp(text.strip_prefix("0x").unwrap_or(text).replace(' ', "").to_ascii_uppercase())
     }
 
+    /// Whether both mean one key. sops also takes the end of a fingerprint, and `!` after it.
+    pub(crate) fn names(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Pgp(a), Self::Pgp(b)) => {
+                let (a, b) = (a.trim_end_matches('!'), b.trim_end_matches('!'));
+                a.len().min(b.len()) >= 8 && (a.ends_with(b) || b.ends_with(a))
+            }
+            _ => self == other,
+        }
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         match self {
             Self::Age(text) | Self::Pgp(text) => text,

@@ -8,9 +8,9 @@ use super::layer::Run;
 use super::loader::{self, Loader};
 use super::recipe::Recipe;
 use super::{finish, manifests};
-use crate::diag::{Error, Result};
+use crate::diag::{Error, Result, Span};
 use crate::tree::{Kind, Tree, path};
-use crate::yaml::Node;
+use crate::yaml::{Node, Strictness};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options {
@@ -21,8 +21,21 @@ pub(crate) struct Options {
     pub(crate) keep_order: bool,
 }
 
+/// A file that Flux decrypts before the build, with the name that tells its form.
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    Env(&'a str),
+    File(&'a str),
+    Patch(&'a str),
+}
+
+/// Gives the bytes to build with in the place of a file's own.
+pub(crate) type Open<'a> = dyn Fn(Input<'_>, Vec<u8>, Span) -> Result<Vec<u8>> + Send + Sync + 'a;
+pub(crate) type Opener<'a> = Box<Open<'a>>;
+
 pub(crate) struct Builder<'a> {
-    tree: &'a dyn Tree,
+    tree: Arc<dyn Tree + 'a>,
+    opener: Option<Opener<'a>>,
     options: Options,
     recipes: Memo<Recipe>,
     files: Memo<Vec<Node>>,
@@ -45,12 +58,20 @@ impl<T> Memo<T> {
 }
 
 impl<'a> Builder<'a> {
-    pub(crate) fn new(tree: &'a dyn Tree, options: Options) -> Self {
-        Self { tree, options, recipes: Memo::new(), files: Memo::new() }
+    pub(crate) fn new(tree: Arc<dyn Tree + 'a>, options: Options) -> Self {
+        Self { tree, opener: None, options, recipes: Memo::new(), files: Memo::new() }
     }
 
-    pub(crate) fn tree(&self) -> &'a dyn Tree {
-        self.tree
+    pub(crate) fn with_opener(self, opener: Option<Opener<'a>>) -> Self {
+        Self { opener, ..self }
+    }
+
+    pub(crate) fn tree(&self) -> &(dyn Tree + 'a) {
+        &*self.tree
+    }
+
+    pub(crate) fn shared_tree(&self) -> Arc<dyn Tree + 'a> {
+        self.tree.clone()
     }
 
     /// The objects that the kustomization in `dir` builds.
@@ -66,30 +87,31 @@ impl<'a> Builder<'a> {
     }
 
     /// The objects that `kustomization` would build if it were the file of the link-free folder `dir`.
+    /// It is read as Flux reads it, which skips unknown fields and takes any scalar for a string.
     pub(crate) fn build_with(&self, dir: &str, kustomization: Node) -> Result<Vec<Node>> {
-        self.run(&Recipe::compile(self.loader(dir), loader::FILE_NAMES[0], kustomization)?)
+        self.run(&Recipe::compile(self.loader(dir), loader::FILE_NAMES[0], kustomization, Strictness::Lenient)?)
     }
 
     fn run(&self, recipe: &Recipe) -> Result<Vec<Node>> {
-        let attempt = |run: &Run<'_>| finish::finish(run.top(recipe)?, recipe, self.options);
+        let attempt = |run: &Run<'_, '_>| finish::finish(run.top(recipe)?, recipe, self.options);
         let run = Run::new(self, true);
         let result = attempt(&run);
         if run.needs_order() { attempt(&Run::new(self, false)) } else { result }
     }
 
     pub(super) fn loader<'b>(&'b self, dir: &'b str) -> Loader<'b> {
-        Loader { tree: self.tree, dir, unrestricted: self.options.unrestricted }
+        Loader { tree: self.tree(), opener: self.opener.as_deref(), dir, unrestricted: self.options.unrestricted }
     }
 
     pub(super) fn recipe(&self, dir: &str) -> Result<Arc<Recipe>> {
         self.recipes.get(dir, || {
-            let Some(file) = loader::find_file(self.tree, dir)? else {
+            let Some(file) = loader::find_file(self.tree(), dir)? else {
                 return Err(Error::new(format!("the folder `{}` has no kustomization.yaml", self.tree.label(dir)))
                     .hint("add one that lists the folder's manifests under `resources`"));
             };
             let (loader, name) = (self.loader(dir), path::file_name(&file));
             let (text, span) = loader.text(&super::file::Text { value: name.to_owned(), ..<_>::default() })?;
-            Recipe::compile(loader, name, loader::first_document(&text, span)?)
+            Recipe::compile(loader, name, loader::first_document(&text, span)?, Strictness::Strict)
         })
     }
 

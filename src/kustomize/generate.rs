@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
+use super::builder::Input;
 use super::edit;
 use super::file::{Metadata, Pairs, Text};
 use super::loader::Loader;
@@ -97,7 +98,7 @@ impl Generated {
         let mut node =
             Node::map([("apiVersion", Node::string("v1")), ("kind", Node::string(kind)), ("metadata", metadata)]);
         let (mut data, mut binary) = (Vec::new(), Vec::new());
-        for (key, (bytes, span)) in read_sources(loader, args)? {
+        for (key, (bytes, span)) in read_sources(loader, args, kind == "Secret")? {
             let entry = |text: &str| Entry { key: Scalar::string(&key), value: Node::string(text).at(span) };
             match str::from_utf8(&bytes) {
                 _ if kind == "Secret" => data.push(entry(&wrapped_base64(&bytes))),
@@ -187,7 +188,7 @@ fn inherit(parent: &mut Node, field: &str, older: Option<&Node>, text: fn(&Node)
     }
 }
 
-fn read_sources(loader: Loader<'_>, args: &GeneratorArgs) -> Result<BTreeMap<String, (Vec<u8>, Span)>> {
+fn read_sources(loader: Loader<'_>, args: &GeneratorArgs, secret: bool) -> Result<BTreeMap<String, (Vec<u8>, Span)>> {
     let mut values = BTreeMap::new();
     let mut add = |key: &str, bytes: Vec<u8>, span: Span| match values.insert(key.to_owned(), (bytes, span)) {
         Some((_, first)) => Err(Error::at(span, format!("the key `{key}` is generated twice"))
@@ -196,7 +197,7 @@ fn read_sources(loader: Loader<'_>, args: &GeneratorArgs) -> Result<BTreeMap<Str
         None => Ok(()),
     };
     for entry in args.envs.iter().chain(args.env.iter().filter(|env| !env.is_empty())) {
-        let (bytes, file) = loader.bytes(entry)?;
+        let (bytes, file) = loader.input(entry, secret.then_some(Input::Env(entry)))?;
         let text = str::from_utf8(&bytes).map_err(|_| {
             Error::at(file, "kustomize reads env files only in UTF-8, and this one is not").hint("save it as UTF-8")
         })?;
@@ -228,7 +229,11 @@ fn read_sources(loader: Loader<'_>, args: &GeneratorArgs) -> Result<BTreeMap<Str
             return Err(Error::at(entry.span, "the entry is neither `path` nor `key=path`")
                 .hint("use `=` at most once, with text on both sides"));
         }
-        add(key, loader.bytes(&Text { value: file.to_owned(), ..*entry })?.0, entry.span)?;
+        add(
+            key,
+            loader.input(&Text { value: file.to_owned(), ..*entry }, secret.then_some(Input::File(key)))?.0,
+            entry.span,
+        )?;
     }
     Ok(values)
 }

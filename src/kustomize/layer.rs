@@ -71,16 +71,16 @@ impl Frame<'_> {
 }
 
 /// One build.
-pub(super) struct Run<'a> {
-    builder: &'a Builder<'a>,
+pub(super) struct Run<'a, 't> {
+    builder: &'a Builder<'t>,
     schemas: Schemas,
     parallel: bool,
     needs_order: AtomicBool,
     visits: AtomicUsize,
 }
 
-impl<'a> Run<'a> {
-    pub(super) fn new(builder: &'a Builder<'a>, parallel: bool) -> Self {
+impl<'a, 't> Run<'a, 't> {
+    pub(super) fn new(builder: &'a Builder<'t>, parallel: bool) -> Self {
         Self { builder, schemas: Schemas::default(), parallel, needs_order: false.into(), visits: 0.into() }
     }
 

@@ -4,10 +4,11 @@ use crate::diag::{Error, Result, Span, nearest};
 use crate::tree::{self, Kind, Tree, path};
 use crate::yaml::{self, Dialect, Node};
 
+use super::builder::{Input, Open};
 use super::file::Text;
 
 /// The names that a kustomization file may have.
-pub(super) const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub(crate) const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The kustomization file of a link-free folder, if it has one.
 pub(crate) fn find_file(tree: &dyn Tree, dir: &str) -> Result<Option<String>> {
@@ -30,6 +31,7 @@ pub(crate) fn find_file(tree: &dyn Tree, dir: &str) -> Result<Option<String>> {
 #[derive(Clone, Copy)]
 pub(super) struct Loader<'a> {
     pub(super) tree: &'a dyn Tree,
+    pub(super) opener: Option<&'a Open<'a>>,
     /// The kustomization's folder.
     pub(super) dir: &'a str,
     /// Files may lie outside that folder.
@@ -79,6 +81,15 @@ impl Loader<'_> {
         match self.locate(entry)? {
             (file, Kind::File) => Ok((self.tree.bytes(&file)?, self.tree.span(&file))),
             _ => Err(Error::at(entry.span, format!("`{}` is a folder", **entry)).hint("name each file in it instead")),
+        }
+    }
+
+    /// As [`bytes`](Self::bytes), decrypted if Flux would decrypt it.
+    pub(super) fn input(&self, entry: &Text, input: Option<Input<'_>>) -> Result<(Vec<u8>, Span)> {
+        let (bytes, file) = self.bytes(entry)?;
+        match self.opener.zip(input) {
+            Some((open, input)) => Ok((open(input, bytes, file)?, file)),
+            None => Ok((bytes, file)),
         }
     }
 

@@ -29,7 +29,7 @@ mod sort;
 mod transform;
 mod vars;
 
-pub(crate) use builder::{Builder, Options};
-pub(crate) use loader::find_file;
+pub(crate) use builder::{Builder, Input, Opener, Options};
+pub(crate) use loader::{FILE_NAMES, find_file};
 pub(crate) use manifests::parse_manifests;
 pub(crate) use output::{print_all, print_files, require_printable};

@@ -12,7 +12,7 @@ use super::sort::SortOptions;
 use super::transform::{Image, Namespace, Replacement, Transformer};
 use super::vars::Var;
 use crate::diag::{Result, Span};
-use crate::yaml::{Located, Node};
+use crate::yaml::{Located, Node, Strictness};
 
 /// A generator or transformer, with the name of the plugin that does its job in kustomize.
 pub(super) type Named<T> = (&'static str, T);
@@ -37,9 +37,9 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub(super) fn compile(loader: Loader<'_>, file_name: &str, node: Node) -> Result<Self> {
+    pub(super) fn compile(loader: Loader<'_>, file_name: &str, node: Node, strictness: Strictness) -> Result<Self> {
         let span = node.span;
-        let mut file = Kustomization::from_node(node)?;
+        let mut file = Kustomization::from_node(node, strictness)?;
         let mut generated = Vec::new();
         for (plugin, kind, entries) in [
             ("ConfigMapGenerator", "ConfigMap", &file.config_map_generator),

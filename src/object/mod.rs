@@ -1,10 +1,12 @@
-//! Kubernetes objects, their IDs, the rules for their names, and selectors.
+//! Kubernetes objects, their IDs, the rules for their names, selectors, and masking.
 
 mod id;
+mod mask;
 pub(crate) mod names;
 mod pattern;
 mod selector;
 
 pub(crate) use id::{Gvk, Id};
+pub(crate) use mask::{MASK, data_bytes, data_values, is_secret, mask};
 pub(crate) use pattern::{Pattern, go_regex};
 pub(crate) use selector::LabelSelector;

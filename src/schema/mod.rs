@@ -1,7 +1,9 @@
 //! Facts about Kubernetes and Flux APIs, loaded on demand. `cargo xtask codegen` writes the files under `data/`.
 
-mod flux;
+mod catalog;
 mod openapi;
 
-pub(crate) use flux::flux_crds;
+pub(crate) use catalog::{
+    KUBERNETES_MINOR, builtin_kind, builtin_kinds, definition, flux_crd, flux_crds, flux_kinds, removed_in,
+};
 pub(crate) use openapi::{OpenApi, Shape, builtin_scope};

@@ -1,10 +1,11 @@
-//! A SOPS file in YAML.
+//! A SOPS file.
 
 use std::collections::BTreeSet;
 
 use super::cipher::DataKey;
 use super::leaves::{Direction, Pass};
-use super::metadata;
+use super::selection::Selection;
+use super::{Format, metadata};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{Keyring, Recipient, RecipientId};
 use crate::yaml::{self, Layout, Node};
@@ -26,8 +27,11 @@ pub(crate) fn encrypt_manifest(mut object: Node, recipients: &[Recipient]) -> Re
 }
 
 impl SopsFile {
-    pub(crate) fn parse(text: &str, file: Span) -> Result<Self> {
-        let mut documents = yaml::parse_verbatim(text, file)?;
+    pub(crate) fn parse(text: &str, format: Format, file: Span) -> Result<Self> {
+        Self::from_documents(format.parse(text, file)?, file)
+    }
+
+    pub(crate) fn from_documents(mut documents: Vec<Node>, file: Span) -> Result<Self> {
         documents.retain(|document| !document.is_null());
         documents.iter().try_for_each(Node::reject_duplicate_keys)?;
         // Every document has the same block, and only the first is read.
@@ -50,10 +54,33 @@ impl SopsFile {
 
     /// The documents in clear, once the MAC has shown that nothing was changed.
     pub(crate) fn decrypt(&self, keyring: &Keyring<'_>) -> Result<Vec<Node>> {
+        let (documents, key, mac) = self.open(keyring)?;
+        metadata::verify_mac(&self.metadata, &key, &mac).map(|()| documents)
+    }
+
+    /// The documents in clear, as Flux reads them: each value is authentic, but clear fields may have been changed.
+    pub(crate) fn decrypt_unverified(&self, keyring: &Keyring<'_>) -> Result<Vec<Node>> {
+        Ok(self.open(keyring)?.0)
+    }
+
+    fn open(&self, keyring: &Keyring<'_>) -> Result<(Vec<Node>, DataKey, String)> {
         let key = metadata::data_key(&self.metadata, keyring)?;
         let mut documents = self.documents.clone();
         let mac = Pass::run(Direction::Decrypt, &key, &self.metadata, &mut documents)?;
-        metadata::verify_mac(&self.metadata, &key, &mac).map(|()| documents)
+        Ok((documents, key, mac))
+    }
+
+    /// Whether one key is enough to open the file; `None` if a cloud key may help.
+    pub(crate) fn opens_with(&self, key: &RecipientId) -> Option<bool> {
+        metadata::opens_with(&self.metadata, key)
+    }
+
+    /// The values that are in clear although the file's own rule selects them.
+    pub(crate) fn wrongly_clear(&self) -> Result<Vec<&Node>> {
+        let selection = Selection::read(&self.metadata)?;
+        let mut found = Vec::new();
+        self.documents.iter().for_each(|document| selection.find_clear(document, false, &mut found));
+        Ok(found)
     }
 }
 

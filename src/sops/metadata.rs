@@ -45,7 +45,9 @@ pub(super) fn set_mac(metadata: &mut Node, key: &DataKey, mac: &str) -> Result<(
 }
 
 pub(super) fn verify_mac(metadata: &Node, key: &DataKey, mac: &str) -> Result<()> {
-    match key.open(metadata.text_at(&["mac"]), metadata.text_at(&["lastmodified"])) {
+    // sops parses the time and prints it again, and some YAML tools respell it.
+    let time = metadata.text_at(&["lastmodified"]).replace("+00:00", "Z");
+    match key.open(metadata.text_at(&["mac"]), &time) {
         Some(stored) if stored.bytes == mac.as_bytes() => Ok(()),
         _ => Err(Error::at(
             metadata.get("mac").unwrap_or(metadata).span,
@@ -77,14 +79,24 @@ pub(super) fn recipients(metadata: &Node) -> BTreeSet<RecipientId> {
     groups(metadata).iter().flat_map(wrapped_keys).map(|(recipient, _)| recipient).collect()
 }
 
+fn needed_groups(metadata: &Node) -> usize {
+    let count = groups(metadata).len();
+    metadata.text_at(&["shamir_threshold"]).parse().ok().filter(|&needed| needed > 1 && count > 1).unwrap_or(count)
+}
+
+fn cloud_key(metadata: &Node) -> Option<&'static str> {
+    CLOUD_KEYS.into_iter().find(|kind| groups(metadata).iter().any(|group| !group.list_at(&[kind]).is_empty()))
+}
+
+pub(super) fn opens_with(metadata: &Node, key: &RecipientId) -> Option<bool> {
+    let opened =
+        groups(metadata).iter().filter(|group| wrapped_keys(group).any(|(recipient, _)| recipient.names(key))).count();
+    Some(opened >= needed_groups(metadata)).filter(|&opens| opens || cloud_key(metadata).is_none())
+}
+
 pub(super) fn data_key(metadata: &Node, keyring: &Keyring<'_>) -> Result<DataKey> {
     let groups = groups(metadata);
-    let needed = metadata
-        .text_at(&["shamir_threshold"])
-        .parse()
-        .ok()
-        .filter(|&count| count > 1 && groups.len() > 1)
-        .unwrap_or(groups.len());
+    let needed = needed_groups(metadata);
     let mut error = Error::at(
         metadata.span,
         if needed > 1 {
@@ -114,17 +126,10 @@ pub(super) fn data_key(metadata: &Node, keyring: &Keyring<'_>) -> Result<DataKey
             });
         }
     }
-    Err(
-        match CLOUD_KEYS
-            .iter()
-            .find(|kind| groups.iter().any(|group| group.get(kind).is_some_and(|keys| !keys.is_empty())))
-        {
-            Some(kind) => error.hint(format!("it also has a `{kind}` key, which only `sops decrypt` can use")),
-            None => {
-                error.hint("put an age identity in SOPS_AGE_KEY_FILE or sops' keys.txt, or import a PGP key into gpg")
-            }
-        },
-    )
+    Err(match cloud_key(metadata) {
+        Some(kind) => error.hint(format!("it also has a `{kind}` key, which only `sops decrypt` can use")),
+        None => error.hint("put an age identity in SOPS_AGE_KEY_FILE or sops' keys.txt, or import a PGP key into gpg"),
+    })
 }
 
 /// Shamir's scheme over GF(2^8): each share is a point on one polynomial for each byte, with its x last.

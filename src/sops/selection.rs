@@ -65,6 +65,19 @@ impl Selection {
         matches!(&self.test, Test::Comment(regex) if regex.is_match(comment))
     }
 
+    /// Collects the values below a node that should be ciphertext and are not.
+    pub(super) fn find_clear<'a>(&self, node: &'a Node, matched: bool, found: &mut Vec<&'a Node>) {
+        let mut comments = node.comments.iter().flat_map(|comments| comments.above.iter().chain(&comments.beside));
+        let matched = matched || comments.any(|comment| self.matches_comment(comment));
+        if self.encrypts(matched) && !node.text().is_empty() && !node.text().starts_with("ENC[") {
+            found.push(node);
+        }
+        node.items().iter().for_each(|item| self.find_clear(item, matched, found));
+        node.entries()
+            .iter()
+            .for_each(|entry| self.find_clear(&entry.value, matched || self.matches_key(&entry.key.text), found));
+    }
+
     /// Whether a value is encrypted, given whether anything on the way to it matched.
     pub(super) fn encrypts(&self, matched: bool) -> bool {
         matched == self.match_encrypts

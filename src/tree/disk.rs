@@ -11,17 +11,24 @@ pub(crate) struct Disk {
     root: PathBuf,
     /// The folder of the tree that labels start from.
     viewpoint: String,
+    /// What labels start with.
+    prefix: String,
 }
 
 impl Disk {
     /// `root` is absolute and free of links. If it does not exist, the tree is empty.
     pub(crate) fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), viewpoint: String::new() }
+        Self { root: root.to_owned(), viewpoint: String::new(), prefix: String::new() }
     }
 
     /// Labels paths as someone in the folder `dir` of this tree would type them.
     pub(crate) fn seen_from(self, dir: &str) -> Self {
         Self { viewpoint: dir.to_owned(), ..self }
+    }
+
+    /// Labels paths as below `dir`, which is how the user named the root.
+    pub(crate) fn shown_as(self, dir: &str) -> Self {
+        Self { prefix: dir.trim_end_matches('/').to_owned(), ..self }
     }
 
     fn classify(&self, path: &str, kind: FileType) -> Result<Option<Kind>> {
@@ -86,7 +93,10 @@ impl Tree for Disk {
         if self.root.parent().is_none() && path::common_dir(&self.viewpoint, path).is_empty() {
             return format!("/{path}");
         }
-        path::relative(&self.viewpoint, path)
+        if self.viewpoint.is_empty() && !path.is_empty() {
+            return path::child(&self.prefix, path);
+        }
+        path::child(&self.prefix, &path::relative(&self.viewpoint, path))
     }
 }
 

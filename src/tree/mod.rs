@@ -1,10 +1,12 @@
 //! A read-only file tree. Paths are relative to its root and joined by `/`; the root itself is the empty path.
 
+mod cached;
 mod disk;
 mod overlay;
 pub(crate) mod path;
 mod text;
 
+pub(crate) use cached::{Cached, Watched};
 pub(crate) use disk::{Disk, read_file};
 pub(crate) use overlay::Overlay;
 pub(crate) use text::{comparable, decode, read_text};
@@ -24,7 +26,7 @@ pub(crate) enum Kind {
 }
 
 /// No method here follows a link: [`resolve`](dyn Tree::resolve) does that.
-pub(crate) trait Tree: Sync {
+pub(crate) trait Tree: Send + Sync {
     fn kind(&self, path: &str) -> Result<Option<Kind>>;
 
     /// The content of a path whose kind is [`Kind::File`].
@@ -103,6 +105,11 @@ impl dyn Tree + '_ {
 
     /// Every regular file below `dir`, sorted within each folder. Links are left out.
     pub(crate) fn files(&self, dir: &str) -> Result<Vec<String>> {
+        self.files_where(dir, &|_, _| true)
+    }
+
+    /// As [`files`](Self::files), leaving out the files and whole folders that fail `test`.
+    pub(crate) fn files_where(&self, dir: &str, test: &dyn Fn(&str, &Kind) -> bool) -> Result<Vec<String>> {
         let mut files = Vec::new();
         let mut pending: Vec<(String, Kind)> = self.resolve("", dir)?.into_iter().collect();
         while let Some((path, kind)) = pending.pop() {
@@ -110,7 +117,11 @@ impl dyn Tree + '_ {
                 Kind::File => files.push(path),
                 Kind::Dir => {
                     let entries = self.list(&path)?.into_iter().rev().filter(|(name, _)| name != ".git");
-                    pending.extend(entries.map(|(name, kind)| (path::child(&path, &name), kind)));
+                    pending.extend(
+                        entries
+                            .map(|(name, kind)| (path::child(&path, &name), kind))
+                            .filter(|(path, kind)| test(path, kind)),
+                    );
                 }
                 Kind::Link(_) => {}
             }

@@ -13,8 +13,13 @@ pub(crate) fn normalize(node: &mut Node, dialect: Dialect) -> Result<()> {
 /// One document as `kustomize build` prints it.
 pub(crate) fn print(mut node: Node) -> Result<String> {
     normalize(&mut node, Dialect::Modern)?;
-    arrange(&mut node)?;
-    Ok(emit([&node], Layout::BUILD))
+    arrange_and_emit(&mut node)
+}
+
+/// As [`print`], for a node that is normalized. Its keys are left in the order of the text.
+pub(crate) fn arrange_and_emit(node: &mut Node) -> Result<String> {
+    arrange(node)?;
+    Ok(emit([&*node], Layout::BUILD))
 }
 
 fn walk(node: &mut Node, dialect: Dialect, in_flow: bool, is_root: bool) -> Result<()> {
@@ -29,7 +34,7 @@ fn walk(node: &mut Node, dialect: Dialect, in_flow: bool, is_root: bool) -> Resu
                 let key = &mut entry.key;
                 if dialect == Dialect::Legacy {
                     reduce(key, dialect, false)?;
-                } else if !is_root && !matches!(key.tag, Tag::Str | Tag::Open) {
+                } else if !is_root && !matches!(key.tag, Tag::Str | Tag::Open | Tag::Unknown) {
                     return Err(Error::at(
                         entry.value.span,
                         format!("the key `{}` is {}, not a string", key.text, key.tag.describe()),

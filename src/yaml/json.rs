@@ -36,7 +36,10 @@ pub(crate) fn from_json(json: &Json) -> Node {
 /// JSON text as Go writes it: keys sorted, and the characters that matter to HTML escaped.
 pub(crate) fn go_json(mut json: Json, indented: bool) -> String {
     json.sort_all_objects();
-    let text = if indented { format!("{json:#}") } else { json.to_string() };
+    escape_for_html(&if indented { format!("{json:#}") } else { json.to_string() })
+}
+
+pub(crate) fn escape_for_html(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         match c {

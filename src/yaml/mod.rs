@@ -13,11 +13,11 @@ mod quote;
 mod scalar;
 mod typed;
 
-pub(crate) use canonical::{normalize, print};
+pub(crate) use canonical::{arrange_and_emit, normalize, print};
 pub(crate) use decode::{Located, Strictness, decode};
 pub(crate) use edit::Editor;
 pub(crate) use emit::{Layout, emit};
-pub(crate) use json::{from_json, go_json, to_json};
+pub(crate) use json::{escape_for_html, from_json, go_json, to_json};
 pub(crate) use node::{Entry, Node, Step, Value};
 pub(crate) use parse::{MAX_DEPTH, parse, parse_one, parse_verbatim};
 pub(crate) use scalar::{Dialect, Scalar, Style, Tag, Typed};

@@ -164,6 +164,17 @@ impl Node {
         self.dig(keys).map_or("", Node::text)
     }
 
+    /// The items of the list at a path of keys; none if there is no list.
+    pub(crate) fn list_at(&self, keys: &[&str]) -> &[Node] {
+        self.dig(keys).map(Node::items).unwrap_or_default()
+    }
+
+    /// Whether any part of this is a value that gen cannot know.
+    pub(crate) fn has_unknown(&self) -> bool {
+        let mut scalars = self.scalar().into_iter().chain(self.entries().iter().map(|entry| &entry.key));
+        scalars.any(|scalar| scalar.tag == Tag::Unknown) || self.children().any(Node::has_unknown)
+    }
+
     pub(crate) fn step(&self, step: Step<'_>) -> Option<&Node> {
         match step {
             Step::Key(key) => self.get(key),

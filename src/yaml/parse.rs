@@ -1,6 +1,7 @@
 //! Text to nodes. Aliases become copies, within limits on nesting and on expansion.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use granit_parser::{ErrorKind, Event, Parser, Placement, ScalarKind, ScalarStyle, ScanError, StructureStyle};
@@ -12,7 +13,7 @@ use crate::diag::{Error, Result, Span};
 pub(crate) const MAX_DEPTH: usize = 500;
 /// The most memory that copies made for anchors and aliases may take, for each text.
 const MAX_ALIAS_BYTES: usize = 128 << 20;
-/// The most text that is parsed again for the sake of comments that touch a value.
+/// The most text that is parsed again for the sake of spellings that only Go accepts.
 const MAX_REPARSED_BYTES: usize = 64 << 20;
 
 /// The documents of a text, with `<<` merged. Lines count from `start`.
@@ -39,6 +40,8 @@ pub(crate) fn parse_one(text: &str, start: Span) -> Result<Node> {
 enum Failure {
     Syntax(ScanError),
     Refused(Error),
+    /// Go reads these bytes as one string, where YAML sees a key or a fault.
+    Unquoted(Range<usize>),
 }
 
 fn read(text: &str, start: Span, verbatim: bool) -> Result<Vec<Node>> {
@@ -50,6 +53,16 @@ fn read(text: &str, start: Span, verbatim: bool) -> Result<Vec<Node>> {
             Ok(documents) => return Ok(documents),
             Err(Failure::Refused(error)) => return Err(error),
             Err(Failure::Syntax(fault)) => fault,
+            Err(Failure::Unquoted(range)) => {
+                reparsed += text.len();
+                if reparsed > MAX_REPARSED_BYTES {
+                    let line = start.below(text[..range.start].matches('\n').count() + 1);
+                    return Err(Error::at(line, "too many values in brackets end in `:` or are `-`").hint("quote them"));
+                }
+                let quoted = format!("'{}'", text[range.clone()].replace('\'', "''"));
+                text.to_mut().replace_range(range, &quoted);
+                continue;
+            }
         };
         // Go reads `"a"# note` as a value and a comment. YAML wants a space there.
         let hash = fault.marker().byte_offset().filter(|&at| text.as_bytes().get(at) == Some(&b'#'));
@@ -61,6 +74,11 @@ fn read(text: &str, start: Span, verbatim: bool) -> Result<Vec<Node>> {
             _ => return Err(syntax_error(&fault, &text, start)),
         }
     }
+}
+
+/// Whether `symbol` stands at `at`, directly before a comma or a closing bracket.
+fn ends_flow_item(text: &str, at: usize, symbol: u8) -> bool {
+    matches!(text.as_bytes().get(at..at + 2), Some([found, b',' | b']' | b'}']) if *found == symbol)
 }
 
 fn syntax_error(fault: &ScanError, text: &str, start: Span) -> Error {
@@ -120,7 +138,18 @@ impl Builder {
             block_nesting_limit: MAX_DEPTH,
         };
         for event in Parser::new_from_str_with_options(text, options) {
-            let (mut event, place) = event.map_err(Failure::Syntax)?;
+            let (mut event, place) = event.map_err(|fault| match fault.marker().byte_offset() {
+                Some(at) if ends_flow_item(text, at, b'-') => Failure::Unquoted(at..at + 1),
+                _ => Failure::Syntax(fault),
+            })?;
+            if let Event::Scalar { style: ScalarStyle::Plain { .. }, .. } = event
+                && self.open.last().is_some_and(|parent| parent.node.flow)
+                && let (Some(first), Some(end)) = (place.start.byte_offset(), place.end.byte_offset())
+                && first < end
+                && ends_flow_item(text, end, b':')
+            {
+                return Err(Failure::Unquoted(first..end + 1));
+            }
             // The parser spells a missing value `~`, but kustomize treats the two differently.
             if let Event::Scalar { value, .. } = &mut event
                 && *value == "~"

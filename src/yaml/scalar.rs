@@ -30,6 +30,8 @@ pub(crate) enum Tag {
     Time,
     Str,
     Binary,
+    /// Only the cluster or a key could give the value. The text stands in for it.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -68,7 +70,7 @@ impl Tag {
             Self::Int => "an integer",
             Self::Float => "a number",
             Self::Time => "a timestamp",
-            Self::Open | Self::Str | Self::Binary => "a string",
+            Self::Open | Self::Str | Self::Binary | Self::Unknown => "a string",
         }
     }
 }
@@ -119,7 +121,7 @@ impl Scalar {
             },
             Tag::Str | Tag::Time if bare && dialect == Dialect::Legacy => Ok(resolve(&self.text, dialect)),
             Tag::Open if bare => Ok(resolve(&self.text, dialect)),
-            Tag::Str | Tag::Open => Ok(text),
+            Tag::Str | Tag::Open | Tag::Unknown => Ok(text),
             tag => match resolve(&self.text, Dialect::Modern) {
                 value if value.tag() == tag => Ok(if bare || self.tagged { value } else { text }),
                 Typed::Int(number) if tag == Tag::Float => Ok(Typed::Float(number as f64)),

@@ -180,3 +180,27 @@ fn vendored_and_external_installations_get_no_components() {
     sandbox.run("gen check --strict").ok();
     assert_eq!(sandbox.git("status --short"), "");
 }
+
+#[test]
+fn a_node_key_copied_over_another_is_refused() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.write(&HUB_0.replace("hub-0", "hub-1"), sandbox.read(HUB_0));
+    sandbox.run("gen render --force").refused(&["hub-1.sops.yaml", "holds cosmos/hub-0"]);
+}
+
+#[test]
+fn keys_that_are_lost_with_the_lock_are_not_made_anew() {
+    for key in [HUB_0, CLUSTER_KEY] {
+        let sandbox = Sandbox::bootstrapped();
+        sandbox.remove("gen.lock");
+        sandbox.remove(key);
+        sandbox.run("gen render").refused(&[key, "restore both"]);
+    }
+}
+
+#[test]
+fn an_emptied_configuration_does_not_strip_a_cluster() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.write("gen.yaml", "");
+    sandbox.run("gen bootstrap --repo . --cluster prod").refused(&["gen.yaml", "empty or missing"]);
+}

@@ -14,6 +14,7 @@ pub(crate) const URL: &str = "https://git.example.com/acme/fleet.git";
 pub(crate) const KEY_FILE: &str = "../home/.config/sops/age/keys.txt";
 pub(crate) const HUB_0: &str = "bundles/prod/node-keys/cosmos/hub-0.sops.yaml";
 pub(crate) const CLUSTER_KEY: &str = "bootstrap/prod/sops-gpg.sops.yaml";
+pub(crate) const APP: &str = "clusters/prod/app.yaml";
 pub(crate) const SYNC: &str = "clusters/prod/flux-system/gotk-sync.yaml";
 
 /// Commands run in the folder `fleet`, and paths start there. HOME is beside it.
@@ -46,7 +47,7 @@ impl Output {
     }
 }
 
-fn peers() -> PathBuf {
+pub(crate) fn peers() -> PathBuf {
     std::env::var_os("GEN_TEST_PEERS")
         .map_or(Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers/bin"), PathBuf::from)
 }
@@ -69,6 +70,20 @@ impl Sandbox {
     pub(crate) fn bootstrapped() -> Self {
         let sandbox = Self::new();
         sandbox.run(&format!("gen bootstrap --repo . --cluster prod --url {URL} --node-keys cosmos/hub=3")).ok();
+        sandbox
+    }
+
+    /// A Flux repository without gen.yaml: the cluster `prod`, whose Kustomization `app` applies the folder `app`.
+    /// `spec` holds more lines for that Kustomization's spec.
+    pub(crate) fn with_app(spec: &str) -> Self {
+        let sandbox = Self::new();
+        let source = format!(
+            "apiVersion: source.toolkit.fluxcd.io/v1\nkind: GitRepository\n\
+             metadata: {{name: flux-system, namespace: flux-system}}\nspec: {{interval: 1m, url: '{URL}'}}\n"
+        );
+        sandbox.write(SYNC, format!("{source}---\n{}", kustomization("flux-system", "clusters/prod", "")));
+        sandbox.write(APP, kustomization("app", "app", spec));
+        sandbox.write("app/base.yaml", config_map("base", "a: b"));
         sandbox
     }
 
@@ -214,6 +229,25 @@ pub(crate) fn documents(text: &str) -> Vec<Value> {
         .map(|document| Value::deserialize(document).unwrap())
         .filter(|value| !value.is_null())
         .collect()
+}
+
+/// A Flux Kustomization. `spec` holds more lines for its spec.
+pub(crate) fn kustomization(name: &str, path: &str, spec: &str) -> String {
+    let more: String = spec.lines().map(|line| format!("  {line}\n")).collect();
+    format!(
+        "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata:\n  name: {name}\n  \
+         namespace: flux-system\nspec:\n  interval: 1m\n  prune: true\n  path: ./{path}\n  \
+         sourceRef: {{kind: GitRepository, name: flux-system}}\n{more}"
+    )
+}
+
+/// An object in the namespace `default`. `body` follows its metadata.
+pub(crate) fn manifest(api_version: &str, kind: &str, name: &str, body: &str) -> String {
+    format!("apiVersion: {api_version}\nkind: {kind}\nmetadata: {{name: {name}, namespace: default}}\n{body}\n")
+}
+
+pub(crate) fn config_map(name: &str, entry: &str) -> String {
+    manifest("v1", "ConfigMap", name, &format!("data:\n  {entry}"))
 }
 
 pub(crate) fn finding(rule: &str, file: &str) -> (String, String) {

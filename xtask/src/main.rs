@@ -1,5 +1,6 @@
 //! Chores of the project: `cargo xtask test`, `peers`, `codegen` and `bench`.
 
+mod api_server;
 mod bench;
 mod codegen;
 mod peers;

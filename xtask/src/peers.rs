@@ -6,7 +6,15 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-const PINNED: [&str; 4] = ["flux=2.8.8", "kustomize=5.8.1", "go-sops=3.13.1", "age=1.3.1"];
+const PINNED: [&str; 7] = [
+    "flux=2.8.8",
+    "kustomize=5.8.1",
+    "go-sops=3.13.1",
+    "age=1.3.1",
+    "etcd",
+    "kubernetes-server=1.34.3",
+    "kubernetes-client=1.34.3",
+];
 /// Programs that most machines have, with the package that brings each where it is missing.
 const COMMON: [(&str, &str); 2] = [("gpg", "gnupg"), ("ssh-keygen", "openssh")];
 

@@ -19,7 +19,7 @@ pub(crate) fn run(filters: &[String]) -> Result<()> {
     crate::succeed(&mut cargo_test(&[]))?;
     let listed = crate::stdout(&mut cargo_test(&["--list", "--ignored"]))?;
     let skipped = listed.lines().filter(|line| line.ends_with(": test")).count();
-    println!("Skipped {skipped} tests that need the real kustomize, flux, sops or gpg.");
+    println!("Skipped {skipped} tests that need the real kustomize, flux, sops, gpg or kube-apiserver.");
     println!("To run them, {}.", peers::HOW_TO_GET);
     ensure!(std::env::var_os("CI").is_none_or(|value| value.is_empty()), "in CI a skipped test is a failure");
     Ok(())

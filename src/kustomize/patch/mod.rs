@@ -7,6 +7,7 @@ mod merge;
 use serde::Deserialize;
 
 use self::json::JsonPatch;
+use super::builder::Input;
 use super::file::Text;
 use super::loader::Loader;
 use super::resource::{History, Resource, effective_id};
@@ -16,6 +17,7 @@ use super::set::ResourceSet;
 use super::{edit, manifests};
 use crate::diag::{Error, Result, Span, nearest};
 use crate::object::{Id, Pattern};
+use crate::tree;
 use crate::yaml::{Located, Node, Tag};
 
 #[derive(Default, Deserialize)]
@@ -47,7 +49,10 @@ impl PatchArgs {
     fn text(&self, loader: Loader<'_>, span: Span) -> Result<(String, Span)> {
         match (self.patch.trim(), self.path.as_str()) {
             ("", "") => Err(Error::at(span, "the entry has neither `patch` nor `path`").hint("add one")),
-            ("", _) => loader.text(&self.path),
+            ("", _) => {
+                let (bytes, file) = loader.input(&self.path, Some(Input::Patch(&self.path)))?;
+                Ok((tree::decode(&bytes, file)?.into_owned(), file))
+            }
             (inline, "") => {
                 let skipped = self.patch[..self.patch.len() - self.patch.trim_start().len()].matches('\n').count();
                 Ok((inline.to_owned(), self.patch.content.below(skipped)))

@@ -12,7 +12,7 @@ use self::measure::{Figure, side_by_side};
 
 type Benchmark = fn(&mut Bench) -> Result<()>;
 
-const BENCHMARKS: [(&str, Benchmark); 2] = [("bootstrap", bootstrap), ("build", build)];
+const BENCHMARKS: [(&str, Benchmark); 3] = [("bootstrap", bootstrap), ("build", build), ("check", check)];
 
 struct Bench {
     peers: PathBuf,
@@ -101,5 +101,32 @@ fn build(bench: &mut Bench) -> Result<()> {
     let growth = large.seconds / small.seconds;
     bench.target(&format!("{growth:.1}x as long (target: at most 12x)"), growth <= 12.0);
     bench.memory(large, 150.0);
+    Ok(())
+}
+
+fn check(bench: &mut Bench) -> Result<()> {
+    const FLUX: &str = "ls clusters | xargs -P 2 -I SITE \"$0\" build kustomization flux-system --dry-run --recursive \
+        --path clusters/SITE --kustomization-file clusters/SITE/flux-system/gotk-sync.yaml \
+        --local-sources GitRepository/flux-system/flux-system=.";
+    let root = |clusters: usize| bench.scratch.path().join(format!("clusters-{clusters}"));
+    [10, 100].into_iter().try_for_each(|clusters| fleet::write(&root(clusters), clusters, 30))?;
+    let ours = |clusters: usize| {
+        let mut command = bench.command("gen", &root(clusters));
+        command.args(["check", "--strict"]);
+        Ok(command)
+    };
+    let theirs = || {
+        let mut command = Command::new("sh");
+        command.args(["-c", FLUX]).arg(bench.peers.join("flux")).env("HOME", root(10)).current_dir(root(10));
+        Ok(command)
+    };
+    let [small, theirs] = side_by_side(7, [&|| ours(10), &theirs])?;
+    let [again, large] = side_by_side(7, [&|| ours(10), &|| ours(100)])?;
+    println!("check, 10 clusters: gen {small}; flux build --recursive, two at a time, {theirs}");
+    bench.faster(small, theirs, 25.0);
+    bench.memory(small, 100.0);
+    println!("check, 100 clusters: gen {large}");
+    let growth = large.seconds / again.seconds;
+    bench.target(&format!("{growth:.1}x as long (target: at most 12x)"), growth <= 12.0);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Flux's CustomResourceDefinitions without their prose: a line for each, with its component and its JSON.
+//! Flux's CustomResourceDefinitions without their prose: a line for each, with its component, group, kind and JSON.
 
 use std::path::Path;
 use std::process::Command;
@@ -28,7 +28,9 @@ pub(super) fn table(flux: &Path) -> Result<String> {
             .context("a CRD has no labels")?;
         let component = labels["app.kubernetes.io/component"].as_str().context("a CRD names no component")?;
         drop_descriptions(&mut object);
-        table += &format!("{component}\t{object}\n");
+        let [group, kind] =
+            [&object["spec"]["group"], &object["spec"]["names"]["kind"]].map(|text| text.as_str().unwrap_or_default());
+        table += &format!("{component}\t{group}\t{kind}\t{object}\n");
     }
     Ok(table)
 }

@@ -1,0 +1,45 @@
+//! Builds that fail or were left out, and variables without a value.
+
+use super::rules::{BUILD_FAILED, UNSET_VARIABLE};
+use super::{Report, Site};
+use crate::diag::Error;
+use crate::flux::{ESCAPE_HINT, Remark, State};
+
+pub(super) fn check(site: &Site<'_>, report: &mut Report) {
+    report.not_checked.extend(site.graph.not_built());
+    for unit in &site.graph.units {
+        match &unit.state {
+            State::Built => report.counts.kustomizations += 1,
+            State::Failed(error) => {
+                report.counts.not_built += 1;
+                report.error(BUILD_FAILED, error.clone().note(format!("this stops the {}", unit.key)));
+            }
+            State::NotBuilt(_) | State::NoSource => report.counts.not_built += 1,
+        }
+        for remark in &unit.remarks {
+            match remark {
+                Remark::Unset { name, span } => {
+                    let error = Error::at(
+                        *span,
+                        format!(
+                            "the variable `{name}` is not set: Flux 2.8 puts nothing in its place, and Flux 2.9 fails"
+                        ),
+                    );
+                    report.error(
+                        UNSET_VARIABLE,
+                        error
+                            .note(format!("the {} substitutes here", unit.key))
+                            .hint(format!("set it in `postBuild`; or {}", ESCAPE_HINT.replace("...", name))),
+                    );
+                }
+                Remark::Unknown { source } => {
+                    report.not_checked.push(Error::at(
+                        source.span,
+                        format!("the variables of the {}, which is not in what was built", source.key),
+                    ));
+                }
+                Remark::Retyped { .. } => {}
+            }
+        }
+    }
+}

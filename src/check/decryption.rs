@@ -1,0 +1,68 @@
+//! Ciphertext that Flux would not, or could not, decrypt.
+
+use super::rules::{ENCRYPTED_METADATA, NO_DECRYPTION, UNDECRYPTABLE};
+use super::{Report, Site};
+use crate::diag::Error;
+use crate::flux::{Carrier, Ciphertext, Unit};
+use crate::keys::RecipientId;
+
+pub(super) fn check(site: &Site<'_>, report: &mut Report) {
+    for unit in &site.graph.units {
+        for ciphertext in &unit.ciphertexts {
+            check_one(site, unit, ciphertext, report);
+        }
+    }
+}
+
+fn check_one(site: &Site<'_>, unit: &Unit, Ciphertext { span, carrier, kind, file }: &Ciphertext, report: &mut Report) {
+    let Some(kind) = kind else {
+        let error = Error::at(
+            *span,
+            "the object's apiVersion, kind, name or namespace is encrypted, and kustomize needs them in clear",
+        );
+        return report.error(
+            ENCRYPTED_METADATA,
+            error.hint("encrypt the file again with `--encrypted-regex '^(data|stringData)$'`"),
+        );
+    };
+    if kind == "ConfigMap" && *carrier != Carrier::Object {
+        let error = Error::at(
+            *span,
+            "this ConfigMap would be applied with ciphertext, since Flux decrypts no input of a `configMapGenerator`",
+        );
+        // A program may decrypt a whole file by itself, but none takes ciphertext from its environment.
+        let add = if *carrier == Carrier::EnvFile { Report::error } else { Report::warning };
+        return add(report, NO_DECRYPTION, error.hint("use a `secretGenerator`"));
+    }
+    if !unit.decrypts() {
+        let outcome = if *carrier == Carrier::Object { "fails on it" } else { "applies the ciphertext" };
+        let error = Error::at(
+            *span,
+            format!(
+                "this {kind} is encrypted, but the Kustomization {} has no decryption and {outcome}",
+                unit.key.name
+            ),
+        );
+        return report.error(
+            NO_DECRYPTION,
+            error
+                .note(format!("it is defined at {}", unit.definition.span))
+                .hint("give it `decryption: {provider: sops, secretRef: {name: ...}}`"),
+        );
+    }
+    let secret = unit.definition.text_at(&["spec", "decryption", "secretRef", "name"]);
+    let is_own_secret = site
+        .cluster
+        .is_some_and(|cluster| cluster.sops.secret_name() == secret && unit.key.namespace == cluster.flux.namespace);
+    let key = site.key.filter(|_| is_own_secret).and_then(|key| RecipientId::parse(key).ok());
+    match key.zip(file.as_ref()).and_then(|(key, file)| file.opens_with(&key)) {
+        Some(true) => {}
+        Some(false) => {
+            let error = Error::at(*span, format!("the key of the cluster {} cannot open this", site.graph.name));
+            report.error(UNDECRYPTABLE, error.hint("list the file's folder in the cluster's `sops.paths`, run `gen render`, and then `sops updatekeys` on the file"));
+        }
+        None => {
+            report.not_checked.push(Error::at(*span, "whether Flux can decrypt, where its key is not one of gen.lock"))
+        }
+    }
+}

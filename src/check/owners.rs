@@ -1,0 +1,46 @@
+//! Objects that two Kustomizations apply. Each takes the object from the other in turn, and either may prune it.
+
+use foldhash::HashMap;
+
+use super::rules::TWO_OWNERS;
+use super::{Report, Site};
+use crate::diag::{Error, Severity};
+use crate::flux::{self, Unit};
+use crate::object::Id;
+use crate::schema;
+use crate::yaml::Node;
+
+/// The author has told Flux to share the object, or to leave it alone.
+fn is_shared(object: &Node) -> bool {
+    let ssa = flux::switch(object, "ssa");
+    ["IfNotPresent", "Ignore", "Merge"].iter().any(|mode| ssa.eq_ignore_ascii_case(mode))
+        || flux::switch(object, "reconcile").eq_ignore_ascii_case("disabled")
+}
+
+pub(super) fn check(site: &Site<'_>, report: &mut Report) {
+    let mut owners: HashMap<[&str; 4], (&Unit, &Node)> = HashMap::default();
+    for unit in site.graph.units.iter().filter(|unit| !unit.is_remote()) {
+        for object in &unit.objects {
+            let id = Id::of(object);
+            let is_global = schema::builtin_scope(object.text_at(&["apiVersion"]), id.gvk.kind) == Some(false);
+            let (first_unit, first) = *owners
+                .entry([id.gvk.group, id.gvk.kind, if is_global { "" } else { id.namespace }, id.name])
+                .or_insert((unit, object));
+            let is_unknown = || {
+                ["name", "namespace"].iter().any(|key| object.dig(&["metadata", key]).is_some_and(Node::has_unknown))
+            };
+            if std::ptr::eq(first_unit, unit) || is_shared(first) || is_shared(object) || is_unknown() {
+                continue;
+            }
+            let is_safe = |object: &Node| flux::switch(object, "prune").eq_ignore_ascii_case("disabled");
+            let severity = if is_safe(first) || is_safe(object) { Severity::Warning } else { Severity::Error };
+            let error = Error::at(
+                object.span,
+                format!("the {} {} is applied by more than one Kustomization", id.gvk.kind, id.name),
+            )
+            .note(format!("by {} from here, and by {} from {}", unit.key.name, first_unit.key.name, first.span))
+            .hint("apply it in one, and let the other depend on that");
+            report.add(TWO_OWNERS, severity, error);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Sources and values that Flux's objects name, and that nothing provides.
+
+use super::rules::{MISSING_SOURCE, MISSING_VALUES};
+use super::{Report, Site};
+use crate::diag::{Error, Severity, nearest};
+use crate::flux::{Graph, Key, Reference, State};
+use crate::object::{self, Gvk};
+use crate::yaml::Node;
+
+pub(super) fn check(site: &Site<'_>, report: &mut Report) {
+    let graph = site.graph;
+    let mut sources: Vec<Reference> =
+        graph.units.iter().filter(|unit| matches!(unit.state, State::NoSource)).map(|unit| unit.source()).collect();
+    for release in graph.all_of("HelmRelease").filter(|release| Gvk::of(release).group == "helm.toolkit.fluxcd.io") {
+        report.counts.charts += 1;
+        let namespace = release.text_at(&["metadata", "namespace"]);
+        let fields = [&["spec", "chartRef"][..], &["spec", "chart", "spec", "sourceRef"]]
+            .into_iter()
+            .filter_map(|path| release.dig(path));
+        sources.extend(
+            fields.map(|field| Reference::new(field, "", namespace)).filter(|source| !has_source(graph, &source.key)),
+        );
+        release
+            .list_at(&["spec", "valuesFrom"])
+            .iter()
+            .for_each(|field| check_values(site, field, &Reference::new(field, "", namespace), report));
+    }
+    for source in sources.iter().filter(|source| source.known) {
+        absent(graph, source, MISSING_SOURCE, Severity::Error, report);
+    }
+}
+
+fn has_source(graph: &Graph, key: &Key) -> bool {
+    let generates = |generator: &Node| {
+        generator.list_at(&["spec", "artifacts"]).iter().any(|artifact| artifact.text_at(&["name"]) == key.name)
+    };
+    graph.find(key).is_some()
+        || *key == graph.units[0].source().key
+        || (key.kind == "ExternalArtifact" && graph.all_of("ArtifactGenerator").any(generates))
+}
+
+fn check_values(site: &Site<'_>, field: &Node, values: &Reference, report: &mut Report) {
+    if values.optional || !values.known {
+        return;
+    }
+    let wanted = Some(field.text_at(&["valuesKey"])).filter(|key| !key.is_empty()).unwrap_or("values.yaml");
+    match site.graph.find(&values.key) {
+        Some(found) if !object::data_values(found).any(|(_, key, _)| key == wanted) => {
+            let error = Error::at(values.span, format!("the {} has no key `{wanted}`", values.key.kind))
+                .note(format!("it is defined at {}", found.span));
+            report.error(MISSING_VALUES, error.hint("set `valuesKey` to one of its keys"));
+        }
+        Some(_) => {}
+        None if is_made_in_cluster(site, &values.key) => {}
+        // Secrets are often created by hand, so the absence of one proves less.
+        None => absent(
+            site.graph,
+            values,
+            MISSING_VALUES,
+            if values.key.kind == "Secret" { Severity::Warning } else { Severity::Error },
+            report,
+        ),
+    }
+}
+
+/// Whether something else is there to make the object, such as an ExternalSecret, or a copy in another namespace.
+fn is_made_in_cluster(site: &Site<'_>, key: &Key) -> bool {
+    let names = [
+        &["spec", "target", "name"][..],
+        &["spec", "secretName"],
+        &["spec", "writeConnectionSecretToRef", "name"],
+        &["spec", "externalSecretSpec", "target", "name"],
+    ];
+    let makes = |object: &Node| {
+        let kind = object.text_at(&["kind"]);
+        let is_maker = match kind {
+            "Secret" | "ConfigMap" => {
+                kind == key.kind
+                    && object.dig(&["metadata", "annotations"]).is_some_and(|all| {
+                        all.entries().iter().any(|entry| {
+                            ["reflect", "replicat", "sync"].iter().any(|word| entry.key.text.contains(word))
+                        })
+                    })
+            }
+            _ => ["Secret", "OnePassword", "Bundle"].iter().any(|word| kind.contains(word)),
+        };
+        (is_maker && object.text_at(&["metadata", "name"]) == key.name)
+            || names.iter().any(|path| object.text_at(path) == key.name)
+    };
+    let in_bootstrap = |dir: String| {
+        site.tree.exists(&format!("{dir}/secrets/{}/{}.sops.yaml", key.namespace, key.name)).unwrap_or(false)
+    };
+    site.graph.objects().any(makes) || site.cluster.is_some_and(|cluster| in_bootstrap(cluster.bootstrap_dir()))
+}
+
+fn absent(graph: &Graph, reference: &Reference, rule: &'static str, severity: Severity, report: &mut Report) {
+    let key = &reference.key;
+    if graph.is_partial() {
+        return report
+            .not_checked
+            .push(Error::at(reference.span, format!("whether the {key} exists, which is not in what was built")));
+    }
+    let others: Vec<Key> = graph.all_of(&key.kind).map(Key::of).collect();
+    let hint = match (
+        others.iter().find(|other| other.name == key.name),
+        nearest(&key.name, others.iter().map(|other| other.name.as_str())),
+    ) {
+        (Some(elsewhere), _) => format!("there is one in the namespace {}", elsewhere.namespace),
+        (None, Some(name)) if name.strip_prefix(key.name.as_str()).is_some_and(|hash| hash.len() == 11) => {
+            format!(
+                "`{name}` has a hash suffix; add a `nameReference` for this field under `configurations`, or disable the suffix"
+            )
+        }
+        (None, Some(name)) => format!("did you mean `{name}`?"),
+        (None, None) => "add it, or correct the reference".to_owned(),
+    };
+    report.add(
+        rule,
+        severity,
+        Error::at(reference.span, format!("nothing in the cluster's build is the {} {}", key.kind, key.name))
+            .note(format!("it is looked for in the namespace {}", key.namespace))
+            .hint(hint),
+    );
+}

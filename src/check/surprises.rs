@@ -1,0 +1,70 @@
+//! Kustomizations that are valid, but do something that their author hardly meant.
+
+use super::rules::SURPRISING_SPEC;
+use super::{Report, Site};
+use crate::diag::Error;
+use crate::flux::{self, Key, State, Unit};
+use crate::tree::path;
+
+pub(super) fn check(site: &Site<'_>, report: &mut Report) {
+    let root = &site.graph.units[0];
+    let copies = site.graph.objects().filter(|object| flux::is_kustomization(object) && Key::of(object) == root.key);
+    for copy in copies.filter(|copy| flux::path_of(copy) != root.path()) {
+        let field = copy.dig(&["spec", "path"]).unwrap_or(copy);
+        if !field.has_unknown() && !field.text().contains("${") {
+            let error = Error::at(
+                field.span,
+                format!(
+                    "this takes over the root Kustomization {}, and points it away from the cluster's folder",
+                    root.key.name
+                ),
+            );
+            report.error(
+                SURPRISING_SPEC,
+                error
+                    .note("Flux would then prune all that the root applies now, itself included")
+                    .hint("give it another name, or correct its path"),
+            );
+        }
+    }
+    let installs_flux =
+        root.objects.iter().any(|object| flux::is_kustomization(object) && flux::path_of(object) == root.path());
+    for field in ["targetNamespace", "namePrefix", "nameSuffix"]
+        .into_iter()
+        .filter_map(|field| root.spec(field))
+        .filter(|field| installs_flux && field.text() != root.key.namespace)
+    {
+        let error = Error::at(field.span, "on the root Kustomization, this also moves or renames Flux's own objects");
+        report.error(SURPRISING_SPEC, error.hint("set it on a Kustomization of your own"));
+    }
+    site.graph.units.iter().for_each(|unit| check_unit(site, unit, report));
+}
+
+fn check_unit(site: &Site<'_>, unit: &Unit, report: &mut Report) {
+    let is_on = |field: &str| unit.spec(field).is_some_and(|value| value.text() == "true");
+    let mut warn = |field: &str, message: &str, hint: &str| {
+        report
+            .warning(SURPRISING_SPEC, Error::at(unit.spec(field).unwrap_or(&unit.definition).span, message).hint(hint))
+    };
+    if is_on("wait") && unit.spec("healthChecks").is_some_and(|checks| !checks.is_empty()) {
+        warn("healthChecks", "Flux ignores `healthChecks` when `wait` is on", "keep one of the two");
+    }
+    // A folder that is kept empty on purpose says so with a .gitkeep, or with a kustomization of its own.
+    let is_deliberate = || {
+        [".gitkeep", ".keep", "kustomization.yaml"]
+            .iter()
+            .any(|name| site.tree.exists(&path::child(&unit.path(), name)).unwrap_or(true))
+    };
+    if matches!(unit.state, State::Built)
+        && unit.objects.is_empty()
+        && is_on("prune")
+        && !unit.assumed
+        && !is_deliberate()
+    {
+        warn(
+            "path",
+            "this path builds to nothing, so Flux prunes all that the Kustomization has applied",
+            "check the path; Flux reads only `.yaml` and `.yml` files there",
+        );
+    }
+}

@@ -1,0 +1,113 @@
+//! SOPS under Flux: what it decrypts before and after the build, and the ciphertext that is left without a key.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::diag::{Result, Span};
+use crate::keys::Keyring;
+use crate::kustomize::{Input, Opener};
+use crate::object::{self, Id};
+use crate::sops::{Format, SopsFile};
+use crate::tree;
+use crate::yaml::Node;
+
+/// Something encrypted that a build holds.
+pub(crate) struct Ciphertext {
+    pub(crate) span: Span,
+    pub(crate) carrier: Carrier,
+    /// The kind of the object; `None` if its kind or name is encrypted too.
+    pub(crate) kind: Option<String>,
+    pub(crate) file: Option<SopsFile>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Carrier {
+    /// The object has a `sops` block.
+    Object,
+    /// A value of the object is a whole SOPS file.
+    Value,
+    /// A generator made the object from an encrypted env file.
+    EnvFile,
+}
+
+/// Decrypts the files of a `secretGenerator` and of `patches`.
+pub(super) fn opener<'a>(keyring: &'a Keyring<'a>) -> Opener<'a> {
+    Box::new(move |input: Input<'_>, bytes: Vec<u8>, file: Span| {
+        let format = match input {
+            Input::Env(name) if Format::of(name) == Format::Binary => Format::Dotenv,
+            Input::Env(name) | Input::File(name) | Input::Patch(name) => Format::of(name),
+        };
+        if format.is_marked(&bytes) { open_file(&bytes, format, format, file, keyring) } else { Ok(bytes) }
+    })
+}
+
+fn open_file(bytes: &[u8], stored: Format, wanted: Format, file: Span, keyring: &Keyring<'_>) -> Result<Vec<u8>> {
+    Ok(wanted.emit(&SopsFile::parse(&tree::decode(bytes, file)?, stored, file)?.decrypt_unverified(keyring)?))
+}
+
+/// Decrypts an object in place. Like Flux it checks no MAC, since kustomize has changed the clear fields.
+pub(super) fn open_object(object: &mut Node, keyring: &Keyring<'_>) -> Result<()> {
+    if is_encrypted(object) {
+        if !is_exempt(object) {
+            let file = SopsFile::from_documents(vec![object.clone()], object.span)?;
+            *object = file.decrypt_unverified(keyring)?.swap_remove(0);
+        }
+        return Ok(());
+    }
+    let mut opened = Vec::new();
+    for (field, key, value) in
+        object::data_values(object).filter(|(field, ..)| *field == "data" && object::is_secret(object))
+    {
+        let bytes = object::data_bytes(object, field, value).unwrap_or_default();
+        if let Some(stored) = Format::detect(&bytes) {
+            let plain = open_file(&bytes, stored, Format::of(key), Span::default(), keyring)
+                .map_err(|error| error.note(format!("this is in the value at {}", value.span)))?;
+            opened.push((key.to_owned(), Node::string(&BASE64_STANDARD.encode(plain)).at(value.span)));
+        }
+    }
+    opened.into_iter().for_each(|(key, value)| object.get_or_insert("data", Node::null).set(&key, value));
+    Ok(())
+}
+
+fn is_encrypted(object: &Node) -> bool {
+    !object.text_at(&["sops", "mac"]).is_empty()
+}
+
+/// Flux applies such an object as it is, for something else to decrypt.
+fn is_exempt(object: &Node) -> bool {
+    super::switch(object, "decrypt").eq_ignore_ascii_case("disabled")
+}
+
+/// What is encrypted in an object. Its `sops` block is taken out, as decrypting would.
+pub(super) fn take_ciphertexts(object: &mut Node) -> Vec<Ciphertext> {
+    let id = Id::of(object);
+    let readable =
+        ![object.text_at(&["apiVersion"]), id.gvk.kind, id.namespace, id.name].iter().any(|text| text.contains("ENC["));
+    let kind = readable.then(|| id.gvk.kind.to_owned());
+    let found =
+        |span: Span, carrier: Carrier, file: Option<SopsFile>| Ciphertext { span, carrier, kind: kind.clone(), file };
+    if is_encrypted(object) {
+        // The objects of sops-secrets-operator keep their block for it to read.
+        if is_exempt(object) || id.gvk.kind == "SopsSecret" {
+            return Vec::new();
+        }
+        let span = object.span;
+        let block = object.remove("sops").map(|block| Node::map([("sops", block)]));
+        return vec![found(span, Carrier::Object, SopsFile::from_documents(block.into_iter().collect(), span).ok())];
+    }
+    if id.gvk.kind != "ConfigMap" && !object::is_secret(object) {
+        return Vec::new();
+    }
+    let values: Vec<_> = object::data_values(object)
+        .filter_map(|(field, key, value)| Some((key, value.span, object::data_bytes(object, field, value)?)))
+        .collect();
+    if let Some((_, span, _)) = values.iter().find(|(key, _, bytes)| *key == "sops_mac" && bytes.starts_with(b"ENC[")) {
+        let text: String =
+            values.iter().map(|(key, _, bytes)| format!("{key}={}\n", String::from_utf8_lossy(bytes))).collect();
+        return vec![found(*span, Carrier::EnvFile, SopsFile::parse(&text, Format::Dotenv, *span).ok())];
+    }
+    let whole_file = |(_, span, bytes): &(&str, Span, Vec<u8>)| {
+        let format = Format::detect(bytes)?;
+        Some(found(*span, Carrier::Value, SopsFile::parse(&String::from_utf8_lossy(bytes), format, *span).ok()))
+    };
+    values.iter().filter_map(whole_file).collect()
+}
