@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::templates;
 use crate::config::{Cluster, Component, Flux, Manifests};
-use crate::diag::Result;
+use crate::diag::{Result, Span};
 use crate::schema;
 use crate::yaml::{self, Node};
 
@@ -28,6 +28,19 @@ impl<'a> Components<'a> {
     pub(super) fn get(&self, flux: &Flux) -> Option<Result<String>> {
         self.0.iter().find(|(known, _)| *known == flux).map(|(_, text)| text.get_or_init(|| render(flux)).clone())
     }
+}
+
+/// What to tell the user if `new` lacks CRDs that `old` has.
+pub(super) fn removed_crds(old: &str, new: &str) -> Option<String> {
+    let names = |text: &str| -> Vec<String> {
+        let objects = yaml::parse(text, Span::default()).unwrap_or_default();
+        let crds = objects.iter().filter(|object| object.text_at(&["kind"]) == "CustomResourceDefinition");
+        crds.map(|crd| crd.text_at(&["metadata", "name"]).to_owned()).collect()
+    };
+    let (mut removed, kept) = (names(old), names(new));
+    removed.retain(|name| !kept.contains(name));
+    (!removed.is_empty())
+        .then(|| format!("Flux will delete these CRDs, with every object of their kinds: {}", removed.join(", ")))
 }
 
 fn render(flux: &Flux) -> Result<String> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::components::Components;
+use super::components::{self, Components};
 use super::{Inputs, header, keep_edit};
 use crate::config::{Cluster, Lock};
 use crate::diag::{Error, Result, Span};
@@ -126,7 +126,10 @@ impl<'a> Draft<'a> {
                     .push((Problem::Edited, keep_edit::refusal(path, before.as_ref().unwrap_or(&wanted), &current)));
                 return Ok(());
             }
-            _ => self.write(path, wanted),
+            current => {
+                self.plan.notes.extend(current.and_then(|current| components::removed_crds(&current, &wanted)));
+                self.write(path, wanted);
+            }
         }
         self.commit_if_changed(path)
     }

@@ -12,7 +12,7 @@ use super::unit::{Key, Reference, State, Unit, is_kustomization, path_of};
 use super::{Entry, GROUP, decrypt, generated};
 use crate::diag::{Error, Result};
 use crate::object::Gvk;
-use crate::tree::Tree;
+use crate::tree::{Tree, path};
 use crate::yaml::{self, Dialect, Node, Tag};
 
 const MAX_DEPTH: usize = 50;
@@ -191,6 +191,15 @@ impl<'a> Walker<'a> {
         }
         let source = unit.source();
         let Some(builder) = self.sources.find(&source, graph, unit.decrypts())? else { return Ok(None) };
+        // An artifact that is pushed, and not cloned, may hold a single folder of the repository.
+        let (files, root) = (builder.shared_tree(), graph.units[0].path());
+        if let Some((top, _)) = root.split_once('/').filter(|_| matches!(&*source.key.kind, "OCIRepository" | "Bucket"))
+            && !files.exists(&unit.path())?
+            && files.exists(&path::child(top, &unit.path()))?
+        {
+            return Err(Error::not_built(source.span, format_args!("the {} seems to hold only `{top}/`", source.key))
+                .hint("check a copy of that folder, outside the git repository"));
+        }
         let includes = graph.find(&source.key).is_some_and(|source| !source.list_at(&["spec", "include"]).is_empty());
         let mut objects = generated::build_path(&builder, &unit.path(), unit.definition.get("spec")).map_err(
             |error| match error {

@@ -185,6 +185,17 @@ fn entry_points_are_instances_or_else_the_outermost_folders() {
 }
 
 #[test]
+fn an_artifact_of_one_folder_causes_no_false_error() {
+    let sandbox = Sandbox::new();
+    let child = |path: &str| kustomization("app", path, "").replace("GitRepository", "OCIRepository");
+    sandbox.write("k8s/app/x.yaml", config_map("x", "a: b"));
+    sandbox.write("k8s/clusters/one/app.yaml", child("app"));
+    assert!(sandbox.run("gen check").ok().contains("seems to hold only `k8s/`"));
+    sandbox.write("k8s/clusters/one/app.yaml", child("apps"));
+    assert_eq!(sandbox.findings(), [finding("build-failed", "k8s/clusters/one/app.yaml")]);
+}
+
+#[test]
 fn the_tree_is_drawn_as_text_and_as_mermaid() {
     let sandbox = Sandbox::with_app("dependsOn: [{name: flux-system}]");
     let expected = "prod\n└── flux-system/flux-system  ./clusters/prod  (3 objects)\n    \

@@ -204,3 +204,16 @@ fn an_emptied_configuration_does_not_strip_a_cluster() {
     sandbox.write("gen.yaml", "");
     sandbox.run("gen bootstrap --repo . --cluster prod").refused(&["gen.yaml", "empty or missing"]);
 }
+
+#[test]
+fn dropping_a_component_announces_the_crds_that_go_with_it() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.edit("gen.yaml", "    flux:\n", "    flux:\n      components: [source-controller, kustomize-controller]\n");
+    let output = sandbox.run("gen render --dry-run");
+    assert!(
+        output.stderr.contains("delete these CRDs") && output.stderr.contains("helmreleases."),
+        "{}",
+        output.stderr
+    );
+    assert!(!output.stderr.contains("kustomizations."));
+}
