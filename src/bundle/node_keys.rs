@@ -42,9 +42,16 @@ pub(super) fn plan(draft: &mut Draft<'_>, cluster: &Cluster, old: Option<&Ids>, 
     let mut ids = old.cloned().unwrap_or_default();
     let listed: BTreeMap<String, KeyKind> =
         cluster.node_keys.iter().flat_map(|keys| keys.nodes().map(|node| (node, keys.kind))).collect();
+    let mut holders: BTreeMap<String, &String> = BTreeMap::new();
     for (node, &kind) in &listed {
         let slot = slot(cluster, node, kind);
         let Some(found) = vault.find(draft, &slot) else { continue };
+        let ciphertext = found.as_ref().and_then(|sealed| sealed.ciphertext(ENTRY));
+        if let Some(twin) = ciphertext.and_then(|text| holders.insert(text.to_owned(), node)) {
+            let error = Error::in_file(&slot.path, format!("the file holds the same key as that of {twin}"));
+            draft.plan.problems.push((Problem::Edited, error.hint("restore the copy with `git restore`")));
+            continue;
+        }
         let (problem, id) = match (found, ids.get(node)) {
             (Some(sealed), _) if !sealed.has_key(ENTRY) => (
                 Problem::Edited,

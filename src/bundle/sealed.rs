@@ -71,8 +71,12 @@ impl Sealed {
         &self.0.documents()[0]
     }
 
+    pub(super) fn ciphertext(&self, key: &str) -> Option<&str> {
+        ["data", "stringData"].iter().find_map(|field| self.object().dig(&[field, key])).map(Node::text)
+    }
+
     pub(super) fn has_key(&self, key: &str) -> bool {
-        ["data", "stringData"].iter().any(|field| self.object().dig(&[field, key]).is_some())
+        self.ciphertext(key).is_some()
     }
 
     /// The object in clear, and its data as text. `why` completes "gen must open this file ...".

@@ -1,9 +1,12 @@
 //! Builds that fail or were left out, and variables without a value.
 
+use foldhash::HashSet;
+
 use super::rules::{BUILD_FAILED, UNSET_VARIABLE};
 use super::{Report, Site};
 use crate::diag::Error;
 use crate::flux::{ESCAPE_HINT, Remark, State};
+use crate::tree::path;
 
 pub(super) fn check(site: &Site<'_>, report: &mut Report) {
     report.not_checked.extend(site.graph.not_built());
@@ -40,6 +43,17 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
                 }
                 Remark::Retyped { .. } => {}
             }
+        }
+    }
+}
+
+/// Says why a build lacks something that is on the disk.
+pub(super) fn explain_ignored(missed: &HashSet<String>, report: &mut Report) {
+    for finding in report.findings.iter_mut().filter(|finding| finding.rule == BUILD_FAILED) {
+        if let Some(file) = missed.iter().filter(|file| finding.detail.message().contains(path::file_name(file))).min()
+        {
+            let why = format!("{file} is here, but git ignores it or it is empty, so Flux never gets it");
+            finding.detail = finding.detail.clone().note(why);
         }
     }
 }

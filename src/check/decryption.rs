@@ -25,6 +25,11 @@ fn check_one(site: &Site<'_>, unit: &Unit, Ciphertext { span, carrier, kind, fil
             error.hint("encrypt the file again with `--encrypted-regex '^(data|stringData)$'`"),
         );
     };
+    if *carrier == Carrier::Lost {
+        let error =
+            Error::at(*span, format!("this value is encrypted, but the {kind} has no `sops` block to open it with"));
+        return report.error(UNDECRYPTABLE, error.hint("restore the file with git, and change it with `sops edit`"));
+    }
     if kind == "ConfigMap" && *carrier != Carrier::Object {
         let error = Error::at(
             *span,

@@ -86,6 +86,8 @@ pub(crate) fn source_line(tree: &dyn Tree, finding: &Finding) -> Option<String> 
     let line = text
         .lines()
         .nth(span.line()? as usize - 1)
-        .filter(|line| !leaks::may_hold_secrets(text.as_bytes()) && !SUSPECT.is_match(line))?;
+        .filter(|line| !SUSPECT.is_match(line) && !leaks::may_hold_secrets(text.as_bytes()))
+        // A variable's value, or a JSON patch, may end up in a Secret.
+        .filter(|_| !finding.detail.message().contains("postBuild.substitute") && !text.contains("/stringData"))?;
     Some(line.trim().chars().filter(|c| !c.is_control()).take(MAX_SHOWN_CHARS).collect())
 }

@@ -52,16 +52,26 @@ pub(super) fn is_placeholder(text: &str) -> bool {
             .iter()
             .any(|start| letters.starts_with(start) && text.len() < 48 && !text.contains(|c: char| c.is_ascii_digit()))
         || ["ENC[", "op://", "ref+", "vault:"].iter().any(|start| text.starts_with(start))
-        || [("${", "}"), ("{{", "}}"), ("$(", ")"), ("<<", ">>")].iter().any(|(open, close)| enclosed(open, close))
+        || ([("${", "}"), ("{{", "}}"), ("$(", ")"), ("<<", ">>")].iter().any(|(open, close)| enclosed(open, close))
+            && !spells_out_credential(text))
         || (text.starts_with('<') && text.ends_with('>') && !text.contains("</"))
+}
+
+/// Whether a file with templates in it has a line such as `password: ...` that is no template.
+fn spells_out_credential(text: &str) -> bool {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        let line = r#"(?im)(?:passw(?:or)?d|token|[_-]secret|api[_-]?key)["']? *[:=] *["']?([^\s"'${}<>]{8,})["',]*$"#;
+        Regex::new(line).expect("the pattern is valid")
+    });
+    text.contains('\n') && LINE.captures_iter(text).any(|found| !is_placeholder(&found[1]))
 }
 
 /// Cheap tests that every text with a secret of the kinds below passes.
 pub(super) fn may_hold_secrets(bytes: &[u8]) -> bool {
     static FORMS: LazyLock<regex::bytes::Regex> =
-        LazyLock::new(|| regex::bytes::Regex::new(r#"(?-u)kind"?:\s*["']?Secret\b"#).expect("the pattern is valid"));
+        LazyLock::new(|| regex::bytes::Regex::new(r#"(?-u)kind"?:\s*["']?[Ss]ecret\b"#).expect("the pattern is valid"));
     KEY_MARKS.iter().chain(&["secretGenerator", "SecretGenerator", "ENC["]).any(|word| holds(bytes, word))
-        || (holds(bytes, "Secret") && FORMS.is_match(bytes))
+        || (holds(bytes, "ecret") && FORMS.is_match(bytes))
 }
 
 /// What starts or names a private key. The last is the start of any PEM block in base64.
@@ -78,11 +88,9 @@ pub(super) fn check_file(tree: &dyn Tree, file: &str, bytes: &[u8], report: &mut
         let error = Error::at(span.below(text[..offset].matches('\n').count() + 1), format!("this is {what} in clear"));
         report.error(rule, error.hint("remove or encrypt it, and replace the key: it stays in git's history"));
     }
-    if path::is_yaml(file) || file.ends_with(".json") || path::file_name(file) == "Kustomization" {
+    if may_be_manifest(file) {
         for document in &yaml::parse(&text, span).unwrap_or_default() {
-            std::iter::once(document)
-                .chain(document.list_at(&["items"]))
-                .for_each(|object| check_secret(object, report));
+            search(tree, file, document, report);
             let literals =
                 document.list_at(&["secretGenerator"]).iter().flat_map(|generator| generator.list_at(&["literals"]));
             for (key, value, span) in literals
@@ -98,7 +106,7 @@ pub(super) fn check_file(tree: &dyn Tree, file: &str, bytes: &[u8], report: &mut
 fn private_keys(text: &str) -> Vec<(usize, &'static str)> {
     static FORMS: LazyLock<Regex> = LazyLock::new(|| {
         // A header alone, as in documentation, is no key: a body must follow, perhaps indented or with escaped line breaks.
-        let pem = r"-----BEGIN (?:[A-Z0-9]+ )?PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|(?:Comment|Version): [ -~]*\n)*[A-Za-z0-9+/]{60}";
+        let pem = r"-----BEGIN (?:[A-Z0-9]+ )?PRIVATE KEY(?: BLOCK)?-----(?:[\s#]|\\[rn]|(?:Comment|Version): [ -~]*\n)*[A-Za-z0-9+/]{60}";
         let node = r#"PrivKeyEd25519[\\",:\s]*value[\\":\s]*[A-Za-z0-9+/]{86}=="#;
         let forms = format!(
             r"(?-u)({pem})|(AGE-SECRET-KEY-(?:PQ-)?1[02-9AC-HJ-NP-Z]{{58}})|({node})|(LS0tLS1CRUdJTi[A-Za-z0-9+/]{{130}})"
@@ -147,21 +155,57 @@ pub(super) fn check_built(site: &Site<'_>, report: &mut Report) {
     }
 }
 
-fn check_secret(secret: &Node, report: &mut Report) {
-    if !object::is_secret(secret) || secret.get("apiVersion").is_none() && secret.get("metadata").is_none() {
-        return;
+/// Also the copies that editors and `sops decrypt` leave behind, but no template or sample.
+fn may_be_manifest(file: &str) -> bool {
+    let name = path::file_name(file).to_ascii_lowercase();
+    let is_sample = [".example", ".sample", ".dist", ".template", ".tmpl", ".tpl", ".j2", ".md"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    !is_sample
+        && (name == "kustomization"
+            || [".yaml", ".yml", ".json", ".txt", ".dec"].iter().any(|part| name.contains(part)))
+}
+
+/// Judges the Secrets anywhere in a document, and the patches for Secrets that it lists.
+fn search(tree: &dyn Tree, file: &str, node: &Node, report: &mut Report) {
+    if object::resembles_secret(node) {
+        return check_secret(node, report);
     }
-    for (field, key, value) in object::data_values(secret)
-        .filter(|(.., value)| value.scalar().is_some_and(|scalar| scalar.tag != Tag::Unknown))
-    {
-        if !is_placeholder(value.text()) {
-            check_value(
-                key,
-                &object::data_bytes(secret, field, value).unwrap_or_else(|| value.text().into()),
-                value.span,
-                report,
-            );
+    let is_for_secret = node.text_at(&["target", "kind"]) == "Secret";
+    let patches = match (node.get("patch"), node.get("path")) {
+        (Some(patch), _) => yaml::parse(patch.text(), patch.span).ok(),
+        (None, Some(name)) if is_for_secret => path::join(path::parent(file), name.text())
+            .and_then(|name| yaml::parse(&tree.text(&name).ok()??, tree.span(&name)).ok()),
+        _ => None,
+    };
+    for patch in patches.iter().flatten().filter(|patch| is_for_secret || object::resembles_secret(patch)) {
+        check_secret(patch, report);
+        for (operation, value) in patch.items().iter().filter_map(|item| Some((item, item.get("value")?))) {
+            let pointer = operation.text_at(&["path"]).trim_start_matches('/');
+            match pointer.split_once('/') {
+                Some((field, key)) => check_field(field, key, value, report),
+                None => {
+                    value.entries().iter().for_each(|entry| check_field(pointer, &entry.key.text, &entry.value, report))
+                }
+            }
         }
+    }
+    node.children().for_each(|child| search(tree, file, child, report));
+}
+
+fn check_secret(secret: &Node, report: &mut Report) {
+    for field in secret.entries().iter().chain(secret.get("spec").map(Node::entries).unwrap_or_default()) {
+        for entry in field.value.entries() {
+            check_field(&field.key.text, &entry.key.text, &entry.value, report);
+        }
+    }
+}
+
+fn check_field(field: &str, key: &str, value: &Node, report: &mut Report) {
+    let is_known = value.scalar().is_some_and(|scalar| !matches!(scalar.tag, Tag::Unknown | Tag::Null));
+    if is_known && matches!(&*field.to_ascii_lowercase(), "data" | "stringdata") && !is_placeholder(value.text()) {
+        let decoded = (field == "data").then(|| BASE64_STANDARD.decode(value.text().replace(['\n', '\r'], "")).ok());
+        check_value(key, &decoded.flatten().unwrap_or_else(|| value.text().into()), value.span, report);
     }
 }
 

@@ -53,7 +53,7 @@ struct Site<'a> {
 pub(crate) fn check(subject: &Subject<'_>) -> Result<Report> {
     let Subject { tree, files, config, .. } = *subject;
     let lock = Lock::load(tree)?;
-    let watched = Watched::new(tree);
+    let watched = Watched::new(tree, files);
     let walker = Walker::new(&watched, subject.settings);
     let schemas = Schemas::new(tree, files, subject.schemas)?;
     let check_cluster = |entry: &Entry| {
@@ -69,7 +69,9 @@ pub(crate) fn check(subject: &Subject<'_>) -> Result<Report> {
     let complete = subject.whole && !sites.is_empty() && !sites.iter().any(|(_, partial)| *partial);
     let mut report =
         sites.into_iter().map(|(report, _)| report).chain([in_files]).fold(Report::default(), Report::merged);
-    unlisted::check(subject, &watched.take_read(), complete, &mut report);
+    let [read, missed] = watched.take_notes();
+    builds::explain_ignored(&missed, &mut report);
+    unlisted::check(subject, &read, complete, &mut report);
     if let Some(drift) = drift.transpose()? {
         // gen knows its own files' recipients better than `.sops.yaml` does.
         let is_said = |file| {

@@ -3,14 +3,19 @@
 use super::rules::{MISSING_SOURCE, MISSING_VALUES};
 use super::{Report, Site};
 use crate::diag::{Error, Severity, nearest};
-use crate::flux::{Graph, Key, Reference, State};
+use crate::flux::{Graph, Key, Reference, State, Unit};
 use crate::object::{self, Gvk};
 use crate::yaml::Node;
 
 pub(super) fn check(site: &Site<'_>, report: &mut Report) {
     let graph = site.graph;
-    let mut sources: Vec<Reference> =
-        graph.units.iter().filter(|unit| matches!(unit.state, State::NoSource)).map(|unit| unit.source()).collect();
+    // Any source named flux-system is built from the checkout, but Flux looks for it in one namespace.
+    let lacks_source = |unit: &&Unit| {
+        let key = unit.source().key;
+        let is_misplaced = key.name == "flux-system" && key.namespace != graph.units[0].source().key.namespace;
+        matches!(unit.state, State::NoSource) || (is_misplaced && !has_source(graph, &key))
+    };
+    let mut sources: Vec<Reference> = graph.units.iter().filter(lacks_source).map(Unit::source).collect();
     for release in graph.all_of("HelmRelease").filter(|release| Gvk::of(release).group == "helm.toolkit.fluxcd.io") {
         report.counts.charts += 1;
         let namespace = release.text_at(&["metadata", "namespace"]);

@@ -3,8 +3,9 @@
 use super::rules::SURPRISING_SPEC;
 use super::{Report, Site};
 use crate::diag::Error;
-use crate::flux::{self, Key, State, Unit};
+use crate::flux::{self, Key, Reference, State, Unit};
 use crate::tree::path;
+use crate::yaml::Node;
 
 pub(super) fn check(site: &Site<'_>, report: &mut Report) {
     let root = &site.graph.units[0];
@@ -38,6 +39,29 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
         report.error(SURPRISING_SPEC, error.hint("set it on a Kustomization of your own"));
     }
     site.graph.units.iter().for_each(|unit| check_unit(site, unit, report));
+    check_first_run(&site.graph.units, report);
+}
+
+/// What a Kustomization needs before it applies anything cannot come from itself. The root gets such things by hand.
+fn check_first_run(units: &[Unit], report: &mut Report) {
+    let mut warn = |needed: Reference| {
+        let message =
+            format!("on a new cluster this waits for ever, since the {} is applied only after it", needed.key);
+        report
+            .warning(SURPRISING_SPEC, Error::at(needed.span, message).hint("apply that from an earlier Kustomization"));
+    };
+    for unit in units.iter().skip(1) {
+        let ancestors = std::iter::successors(unit.parent, |&above| units[above].parent);
+        ancestors
+            .flat_map(|above| units[above].depends_on())
+            .filter(|needed| needed.key == unit.key)
+            .for_each(&mut warn);
+        let is_own = |needed: &Reference| {
+            let is_it = |object: &Node| object.text_at(&["kind"]) == needed.key.kind && Key::of(object) == needed.key;
+            !needed.optional && unit.objects.iter().any(is_it)
+        };
+        unit.variable_sources().filter(is_own).for_each(&mut warn);
+    }
 }
 
 fn check_unit(site: &Site<'_>, unit: &Unit, report: &mut Report) {

@@ -43,13 +43,31 @@ pub(super) fn check(subject: &Subject<'_>, read: &HashSet<String>, complete: boo
     };
     let mut unlisted: Vec<(&String, Span)> =
         files.par_iter().filter(is_candidate).filter_map(|file| Some((file, first_object(tree, file)?))).collect();
-    if unlisted.is_empty() {
+    // A folder that lies beside those which a kustomization lists, and was forgotten there.
+    let is_read = |dir: &str| FILE_NAMES.iter().any(|name| read.contains(&path::child(dir, name)));
+    let is_forgotten = |file: &&String| {
+        let dir = path::parent(file);
+        complete
+            && !is_read(dir)
+            && is_read(path::parent(dir))
+            && !path::file_name(dir).starts_with('.')
+            && artifact.kind(file).is_ok_and(|kind| kind.is_some())
+    };
+    let folders: Vec<&String> = files.iter().filter(is_kustomization).filter(is_forgotten).collect();
+    if unlisted.is_empty() && folders.is_empty() {
         return;
     }
     let named: Vec<String> =
         files.par_iter().filter(is_kustomization).flat_map_iter(|file| named_paths(tree, file)).collect();
     let named: HashSet<&str> = named.iter().map(String::as_str).collect();
     unlisted.retain(|(file, _)| !named.contains(file.as_str()));
+    for file in folders.into_iter().filter(|file| !named.contains(path::parent(file))) {
+        let error = Error::at(tree.span(file), "nothing lists this folder, so Flux never applies it");
+        report.warning(
+            UNLISTED_FILE,
+            error.hint("add it to the kustomization above, delete it, or list it in `.sourceignore`"),
+        );
+    }
     for (_, span) in unlisted {
         let error = Error::at(span, "nothing lists this manifest, so Flux never applies it");
         report
@@ -69,7 +87,7 @@ fn first_object(tree: &dyn Tree, file: &str) -> Option<Span> {
 fn named_paths(tree: &dyn Tree, file: &str) -> Vec<String> {
     fn collect(node: &Node, dir: &str, paths: &mut Vec<String>) {
         paths.extend(
-            node.text().rsplit('=').next().filter(|text| path::is_yaml(text)).and_then(|text| path::join(dir, text)),
+            node.text().rsplit('=').next().filter(|text| !text.is_empty()).and_then(|text| path::join(dir, text)),
         );
         node.children().for_each(|child| collect(child, dir, paths));
     }

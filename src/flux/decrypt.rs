@@ -27,6 +27,8 @@ pub(crate) enum Carrier {
     Value,
     /// A generator made the object from an encrypted env file.
     EnvFile,
+    /// A value is ciphertext, and the `sops` block that holds its key is gone.
+    Lost,
 }
 
 /// Decrypts the files of a `secretGenerator` and of `patches`.
@@ -98,7 +100,14 @@ pub(super) fn take_ciphertexts(object: &mut Node) -> Vec<Ciphertext> {
         return Vec::new();
     }
     let values: Vec<_> = object::data_values(object)
-        .filter_map(|(field, key, value)| Some((key, value.span, object::data_bytes(object, field, value)?)))
+        .filter_map(|(field, key, value)| {
+            let is_sealed = value.text().starts_with("ENC[");
+            Some((
+                key,
+                value.span,
+                if is_sealed { value.text().into() } else { object::data_bytes(object, field, value)? },
+            ))
+        })
         .collect();
     if let Some((_, span, _)) = values.iter().find(|(key, _, bytes)| *key == "sops_mac" && bytes.starts_with(b"ENC[")) {
         let text: String =
@@ -106,6 +115,9 @@ pub(super) fn take_ciphertexts(object: &mut Node) -> Vec<Ciphertext> {
         return vec![found(*span, Carrier::EnvFile, SopsFile::parse(&text, Format::Dotenv, *span).ok())];
     }
     let whole_file = |(_, span, bytes): &(&str, Span, Vec<u8>)| {
+        if bytes.starts_with(b"ENC[AES256_GCM,") && !is_exempt(object) {
+            return Some(found(*span, Carrier::Lost, None));
+        }
         let format = Format::detect(bytes)?;
         Some(found(*span, Carrier::Value, SopsFile::parse(&String::from_utf8_lossy(bytes), format, *span).ok()))
     };

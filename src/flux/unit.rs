@@ -127,7 +127,7 @@ impl Unit {
             .map(|field| Reference::new(field, "Kustomization", &self.key.namespace))
     }
 
-    pub(super) fn variable_sources(&self) -> impl Iterator<Item = Reference> {
+    pub(crate) fn variable_sources(&self) -> impl Iterator<Item = Reference> {
         self.definition
             .list_at(&["spec", "postBuild", "substituteFrom"])
             .iter()

@@ -32,6 +32,40 @@ pub(crate) fn is_secret(object: &Node) -> bool {
     object.text_at(&["kind"]) == "Secret" && matches!(object.text_at(&["apiVersion"]), "v1" | "")
 }
 
+/// A Secret, also one with a mistyped kind, or inside another object.
+pub(crate) fn resembles_secret(node: &Node) -> bool {
+    node.text_at(&["kind"]).eq_ignore_ascii_case("Secret")
+        && matches!(node.text_at(&["apiVersion"]), "v1" | "")
+        && node.get("metadata").is_some()
+}
+
+fn hide(node: &mut Node) {
+    node.value = Value::Scalar(Scalar::string(MASK));
+}
+
+/// Hides the values of a Secret, wherever they were put, or a patch for one.
+fn mask_shape(node: &mut Node) {
+    if resembles_secret(node) {
+        let is_public = |key: &str| matches!(key, "apiVersion" | "kind" | "metadata" | "type" | "immutable");
+        for entry in node.entries_mut().iter_mut().filter(|entry| !is_public(&entry.key.text)) {
+            match entry.value.is_map() {
+                true => entry.value.entries_mut().iter_mut().for_each(|entry| hide(&mut entry.value)),
+                false if entry.value.is_empty() => {}
+                false => hide(&mut entry.value),
+            }
+        }
+        node.dig_mut(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"])
+            .into_iter()
+            .for_each(hide);
+    }
+    let patch = node.text_at(&["patch"]).replace("metadata", "").replace('"', "");
+    if (patch.contains("data") || patch.contains("stringData"))
+        && (node.text_at(&["target", "kind"]) == "Secret" || patch.replace(' ', "").contains("kind:Secret"))
+    {
+        node.get_mut("patch").into_iter().for_each(hide);
+    }
+}
+
 /// Masks by origin: the values of Secrets and node keys, every copy that kustomize made of one, and ciphertext.
 pub(crate) fn mask(objects: &mut [Node]) {
     let secret_values = objects
@@ -42,19 +76,8 @@ pub(crate) fn mask(objects: &mut [Node]) {
         .filter(|(_, text)| !text.is_empty())
         .collect();
     let places: HashSet<_> = secrets.iter().map(|(span, _)| *span).collect();
-    let hide = |node: &mut Node| node.value = Value::Scalar(Scalar::string(MASK));
     for object in objects {
-        let secret = is_secret(object);
-        for field in ["data", "stringData"].into_iter().filter(|_| secret) {
-            match object.get_mut(field) {
-                Some(values) if values.is_map() => {
-                    values.entries_mut().iter_mut().for_each(|entry| hide(&mut entry.value))
-                }
-                other => other.into_iter().filter(|values| !values.is_empty()).for_each(hide),
-            }
-        }
-        let applied = object.dig_mut(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
-        applied.into_iter().filter(|_| secret).for_each(hide);
+        object.for_each_mut(&mut mask_shape);
         for entry in object.entries_mut().iter_mut().filter(|entry| !matches!(&*entry.key.text, "apiVersion" | "kind"))
         {
             entry.value.for_each_mut(&mut |node| {

@@ -7,6 +7,6 @@ mod pattern;
 mod selector;
 
 pub(crate) use id::{Gvk, Id};
-pub(crate) use mask::{MASK, data_bytes, data_values, is_secret, mask};
+pub(crate) use mask::{MASK, data_bytes, data_values, is_secret, mask, resembles_secret};
 pub(crate) use pattern::{Pattern, go_regex};
 pub(crate) use selector::LabelSelector;

@@ -1,8 +1,8 @@
 //! Wrappers for commands that look at the same files many times.
 
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::{Kind, Tree, path};
 use crate::diag::Result;
@@ -24,7 +24,7 @@ impl<'a> Cached<'a> {
         Self { base, listings: RwLock::default(), contents: RwLock::default() }
     }
 
-    fn listing(&self, dir: &str) -> Result<Arc<[(String, Kind)]>> {
+    fn listing(&self, dir: &str) -> Result<Listing> {
         if let Some(listing) = self.listings.read().unwrap_or_else(PoisonError::into_inner).get(dir) {
             return Ok(listing.clone());
         }
@@ -57,41 +57,6 @@ impl Tree for Cached<'_> {
 
     fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
         Ok(self.listing(dir)?.to_vec())
-    }
-
-    fn label(&self, path: &str) -> String {
-        self.base.label(path)
-    }
-}
-
-/// Notes which files are read.
-pub(crate) struct Watched<'a> {
-    base: &'a dyn Tree,
-    read: Mutex<HashSet<String>>,
-}
-
-impl<'a> Watched<'a> {
-    pub(crate) fn new(base: &'a dyn Tree) -> Self {
-        Self { base, read: Mutex::default() }
-    }
-
-    pub(crate) fn take_read(&self) -> HashSet<String> {
-        std::mem::take(&mut self.read.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
-
-impl Tree for Watched<'_> {
-    fn kind(&self, path: &str) -> Result<Option<Kind>> {
-        self.base.kind(path)
-    }
-
-    fn bytes(&self, path: &str) -> Result<Vec<u8>> {
-        self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
-        self.base.bytes(path)
-    }
-
-    fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
-        self.base.list(dir)
     }
 
     fn label(&self, path: &str) -> String {

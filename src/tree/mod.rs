@@ -5,8 +5,10 @@ mod disk;
 mod overlay;
 pub(crate) mod path;
 mod text;
+mod watched;
 
-pub(crate) use cached::{Cached, Watched};
+pub(crate) use self::watched::Watched;
+pub(crate) use cached::Cached;
 pub(crate) use disk::{Disk, read_file};
 pub(crate) use overlay::Overlay;
 pub(crate) use text::{comparable, decode, read_text};

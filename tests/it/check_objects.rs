@@ -38,6 +38,9 @@ fn families() -> Vec<Family> {
     let deployment = "spec: {replicas: 2, selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a, tier: web}}, \
         spec: {containers: [{name: main, image: web, env: [{name: A, value: b}], ports: [{containerPort: 80}], \
         imagePullPolicy: Always, resources: {limits: {cpu: 100m}}}]}}}";
+    let cron = "spec: {schedule: '1 2 * * *', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, \
+        containers: [{name: a, image: a}]}}}}}";
+    let binding = "roleRef: {kind: Role, name: a}\nsubjects: [{kind: ServiceAccount, name: a}]";
     let release = "spec: {interval: 1m, chartRef: {kind: OCIRepository, name: web}, values: {any: [1]}}";
     vec![
         (manifest("apps/v1", "Deployment", "x", deployment), &[
@@ -47,11 +50,17 @@ fn families() -> Vec<Family> {
             ("100m", "0.5", true), ("100m", "1 core", false), ("Port: 80", "Port: web", false),
             ("tier: web", "tier: a b", false), ("tier: web", "tier: ''", true), ("app: a, ", "", false),
             ("selector: {matchLabels: {app: a}}, ", "", false), ("name: x", "name: X", false), ("name: x", "name: a.b", true),
+            ("containers:", "restartPolicy: Never, containers:", false), ("image: web", "image: web, livenessProbe: {periodSeconds: 1}", false),
+            ("image: web", "image: web, livenessProbe: {tcpSocket: {port: '80'}}", false),
+            ("image: web", "image: web, livenessProbe: {httpGet: {port: 80}}", true),
         ]),
         (manifest("v1", "Service", "x", "spec: {ports: [{port: 80, targetPort: web}]}"), &[
             ("web", "8080", true), ("web", "[1]", false), ("port: 80, ", "", false), ("name: x", "name: a.b", false),
-            ("ports:", "type: Cluster, ports:", false),
+            ("ports:", "type: Cluster, ports:", false), ("web", "'80'", false), ("web}", "web}, {port: 81}", false),
+            ("web}", "web, name: a}, {port: 81, name: b}", true),
         ]),
+        (manifest("batch/v1", "CronJob", "x", cron), &[("1 2 * * *", "* * *", false), ("1 2 * * *", "@every 1h", true), ("Never", "Always", false)]),
+        (manifest("rbac.authorization.k8s.io/v1", "RoleBinding", "x", binding), &[("ServiceAccount", "Serviceaccount", false)]),
         (config_map("x", "a: b"), &[
             ("a: b", "a: 1", false), ("a: b", "a: {b: c}", false), ("a: b", "a/b: c", false), ("\ndata", "\nspec", false),
             ("name: x", "name: x, labels: {a: 1}", false), ("name: x", "name: x, annotations: {a b: c}", false),

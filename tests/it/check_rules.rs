@@ -198,3 +198,89 @@ fn specs_that_would_surprise_their_author() {
     sandbox.write(FILE, kustomization("flux-system", "app", ""));
     assert!(sandbox.findings().contains(&finding("surprising-spec", FILE)));
 }
+
+#[test]
+fn secrets_in_patches_copies_and_other_objects_are_found_and_masked() {
+    let sandbox = Sandbox::with_app("");
+    let leaks = |file: &str, text: String| {
+        let before = sandbox.exists(file).then(|| sandbox.read(file));
+        sandbox.write(file, &text);
+        assert!(sandbox.findings().iter().any(|(rule, _)| rule == "plaintext-secret"), "{text}");
+        for line in ["gen check", "gen build --cluster prod"] {
+            assert!(!sandbox.run(line).stdout.contains("canary"), "{text}");
+        }
+        before.map_or_else(|| sandbox.remove(file), |before| sandbox.write(file, before));
+    };
+    let inline = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {p: canary-123}}";
+    let operation = "- {op: add, path: /stringData/p, value: canary-123}";
+    sandbox.write("app/db.yaml", secret("''").replace("name: db", "name: empty"));
+    leaks("app/x.yaml.dec", secret("canary-123"));
+    leaks(FILE, secret("canary-123").replace("stringData", "stringdata"));
+    leaks(FILE, secret("canary-123").replace("Secret", "secret"));
+    leaks(FILE, secret("|\n    title: '{{ .Title }}'\n    password: canary-123"));
+    leaks(FILE, release(&format!("values: {{extraObjects: [{inline}]}}")));
+    leaks(APP, kustomization("app", "app", &format!("patches: [{{patch: '{}'}}]", inline.replace("db", "empty"))));
+    leaks(APP, kustomization("app", "app", &format!("patches: [{{target: {{kind: Secret}}, patch: '{operation}'}}]")));
+    sandbox.write("app/.patch.yaml", operation);
+    leaks(
+        "app/kustomization.yaml",
+        "resources: [db.yaml]\npatches: [{target: {kind: Secret}, path: .patch.yaml}]".into(),
+    );
+    sandbox.remove("app/.patch.yaml");
+    sandbox.write(FILE, secret("|\n    title: '{{ .Title }}'\n    password: ${PASSWORD}"));
+    assert_eq!(sandbox.findings(), []);
+}
+
+#[test]
+fn ciphertext_without_its_sops_block_cannot_be_opened() {
+    let sealed = Sandbox::bootstrapped().read(HUB_0);
+    rule(&Sandbox::with_app(DECRYPTION), "undecryptable", FILE, sealed.split("\nsops:").next().unwrap(), &sealed);
+}
+
+#[test]
+fn flux_gets_neither_ignored_files_nor_unlisted_folders() {
+    let sandbox = Sandbox::with_app("");
+    sandbox.git("init");
+    sandbox.write("app/new/kustomization.yaml", "resources: [x.yaml]");
+    sandbox.write("app/new/x.yaml", config_map("x", "a: b"));
+    sandbox.write("app/kustomization.yaml", "resources: [base.yaml]");
+    assert_eq!(sandbox.findings(), [finding("unlisted-file", "app/new/kustomization.yaml")]);
+    sandbox.write("app/kustomization.yaml", "resources: [base.yaml, new]");
+    assert_eq!(sandbox.findings(), []);
+    sandbox.write(".gitignore", "x.yaml\n");
+    assert_eq!(sandbox.findings(), [finding("build-failed", "app/new/kustomization.yaml")]);
+    assert!(sandbox.run("gen check").stdout.contains("git ignores it"));
+}
+
+#[test]
+fn a_kustomization_cannot_supply_what_it_needs_first() {
+    let sandbox = Sandbox::with_app("");
+    sandbox.write(FILE, config_map("vars", "a: b").replace("default", "flux-system"));
+    let reads = |optional: bool| {
+        kustomization(
+            "app",
+            "app",
+            &format!("postBuild: {{substituteFrom: [{{kind: ConfigMap, name: vars, optional: {optional}}}]}}"),
+        )
+    };
+    rule(&sandbox, "surprising-spec", APP, &reads(false), &reads(true));
+    sandbox.write("inner/x.yaml", config_map("inner", "a: b"));
+    sandbox.write(FILE, kustomization("inner", "inner", ""));
+    let good = kustomization("app", "app", "");
+    rule(&sandbox, "surprising-spec", APP, &kustomization("app", "app", "dependsOn: [{name: inner}]"), &good);
+    let moved = good.replace("namespace: flux-system", "namespace: web");
+    rule(
+        &sandbox,
+        "missing-source",
+        APP,
+        &moved,
+        &moved.replace("flux-system}", "flux-system, namespace: flux-system}"),
+    );
+}
+
+#[test]
+fn a_quantity_may_become_a_number() {
+    let sandbox = Sandbox::with_app(VARIABLES);
+    sandbox.write(FILE, manifest("v1", "ResourceQuota", "x", "spec:\n  hard:\n    cpu: \"${PORT}\""));
+    assert_eq!(sandbox.findings(), []);
+}

@@ -186,6 +186,8 @@ fn a_node_key_copied_over_another_is_refused() {
     let sandbox = Sandbox::bootstrapped();
     sandbox.write(&HUB_0.replace("hub-0", "hub-1"), sandbox.read(HUB_0));
     sandbox.run("gen render --force").refused(&["hub-1.sops.yaml", "holds cosmos/hub-0"]);
+    sandbox.edit(&HUB_0.replace("hub-0", "hub-1"), "name: hub-0", "name: hub-1");
+    sandbox.run("gen render --force").refused(&["hub-1.sops.yaml", "the same key"]);
 }
 
 #[test]

@@ -31,6 +31,15 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
         "apps.v1.Deployment" | "apps.v1.StatefulSet" | "apps.v1.DaemonSet" | "apps.v1.ReplicaSet" => {
             require(&["spec"]);
             check_selector(node, validator);
+            let policy = node.dig(&["spec", "template", "spec", "restartPolicy"]);
+            if let Some(policy) = policy.filter(|policy| matches!(policy.text(), "Never" | "OnFailure")) {
+                validator.fault(
+                    policy.span,
+                    "spec.template.spec.restartPolicy",
+                    "must be `Always`",
+                    "remove it, or use a Job",
+                );
+            }
         }
         "batch.v1.Job"
         | "batch.v1.CronJob"
@@ -48,6 +57,26 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
         {
             require(&["ports"])
         }
+        "core.v1.Probe" if !["exec", "httpGet", "tcpSocket", "grpc"].iter().any(|way| node.get(way).is_some()) => {
+            validator.fault(node.span, "", "has no handler", "add `httpGet`, `tcpSocket`, `exec` or `grpc`")
+        }
+        "core.v1.HTTPGetAction" | "core.v1.TCPSocketAction" => check_port_name(node, "port", validator),
+        "batch.v1.CronJobSpec" => {
+            let is_wrong = |text: &str| !text.starts_with('@') && text.split_whitespace().count() != 5;
+            if let Some(schedule) = node.get("schedule").filter(|value| !value.has_unknown() && is_wrong(value.text()))
+            {
+                validator.fault(
+                    schedule.span,
+                    "schedule",
+                    "must have five fields",
+                    "write minute, hour, day, month and weekday",
+                );
+            }
+        }
+        "rbac.v1.Subject" => {
+            let is_known = |kind: &str| matches!(kind, "ServiceAccount" | "User" | "Group");
+            check_text(node, "kind", is_known, "use ServiceAccount, User or Group", validator)
+        }
         "core.v1.Container" => {
             require(&["image"]);
             check_text(node, "name", names::is_dns_label, LABEL_RULE, validator);
@@ -63,7 +92,10 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
                 validator,
             );
         }
-        "core.v1.ServicePort" => check_port(node, "port", validator),
+        "core.v1.ServicePort" => {
+            check_port(node, "port", validator);
+            check_port_name(node, "targetPort", validator);
+        }
         "core.v1.PodSpec" => check_mounts(node, validator),
         "batch.v1.JobSpec" => {
             let pod = node.dig(&["template", "spec"]).filter(|pod| pod.is_map());
@@ -79,6 +111,20 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
         "meta.v1.LabelSelector" => metadata::check_labels(node.get("matchLabels"), "matchLabels", validator),
         "core.v1.ConfigMap" | "core.v1.Secret" => check_keys(node, validator),
         _ => {}
+    }
+    if let ("core.v1.ServiceSpec", ports @ [_, _, ..]) = (name, node.list_at(&["ports"])) {
+        for port in ports.iter().filter(|port| port.is_map() && port.text_at(&["name"]).is_empty()) {
+            validator.fault(port.span, "ports", "has several ports, and this one has no name", "name each");
+        }
+    }
+}
+
+/// A number in quotes is taken for a port's name, and a name needs a letter.
+fn check_port_name(node: &Node, field: &str, validator: &mut Validator<'_>) {
+    let is_quoted_number =
+        |port: &&Node| port.scalar().is_some_and(|scalar| scalar.tag == Tag::Str) && port.text().parse::<u32>().is_ok();
+    if let Some(port) = node.get(field).filter(is_quoted_number) {
+        validator.fault(port.span, field, "is a number in quotes", "remove the quotes");
     }
 }
 

@@ -93,6 +93,7 @@ impl<'a> Validator<'a> {
         let Some(schema) = schema::definition(name).filter(|_| !node.is_null()) else { return };
         let was_builtin = std::mem::replace(&mut self.builtin, true);
         if name.ends_with("resource.Quantity") {
+            self.judged.iter_mut().for_each(|judged| judged.push(node.span));
             scalars::quantity(node, self);
         } else {
             self.value(node, schema);

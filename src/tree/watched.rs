@@ -1,0 +1,69 @@
+//! A work tree as a push would carry it, which notes what is asked of it.
+
+use std::sync::{Mutex, PoisonError};
+
+use foldhash::HashSet;
+
+use super::{Kind, Tree, path};
+use crate::diag::Result;
+
+pub(crate) struct Watched<'a> {
+    base: &'a dyn Tree,
+    /// The files that git would carry, and their folders.
+    carried: HashSet<&'a str>,
+    read: Mutex<HashSet<String>>,
+    missed: Mutex<HashSet<String>>,
+}
+
+fn upwards(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| Some(path::parent(path))).take_while(|path| !path.is_empty())
+}
+
+impl<'a> Watched<'a> {
+    pub(crate) fn new(base: &'a dyn Tree, files: &'a [String]) -> Self {
+        let mut carried = HashSet::default();
+        for file in files {
+            upwards(file).all(|path| carried.insert(path));
+        }
+        Self { base, carried, read: Mutex::default(), missed: Mutex::default() }
+    }
+
+    /// A submodule's files are not listed, but Flux may fetch them.
+    fn is_carried(&self, path: &str) -> bool {
+        let is_nested = |dir: &str| self.base.kind(&path::child(dir, ".git")).is_ok_and(|kind| kind.is_some());
+        path.is_empty() || self.carried.contains(path) || upwards(path).any(is_nested)
+    }
+
+    /// The files that were read, and the paths that were looked for and exist only outside git.
+    pub(crate) fn take_notes(&self) -> [HashSet<String>; 2] {
+        [&self.read, &self.missed]
+            .map(|paths| std::mem::take(&mut *paths.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+}
+
+impl Tree for Watched<'_> {
+    fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        match self.base.kind(path)? {
+            Some(Kind::File | Kind::Dir) if !self.is_carried(path) => {
+                self.missed.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+                Ok(None)
+            }
+            kind => Ok(kind),
+        }
+    }
+
+    fn bytes(&self, path: &str) -> Result<Vec<u8>> {
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+        self.base.bytes(path)
+    }
+
+    fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
+        let mut listing = self.base.list(dir)?;
+        listing.retain(|(name, _)| self.is_carried(&path::child(dir, name)));
+        Ok(listing)
+    }
+
+    fn label(&self, path: &str) -> String {
+        self.base.label(path)
+    }
+}
