@@ -78,6 +78,11 @@ pub fn run() -> ExitCode {
 }
 
 fn dispatch(Cli { command, location }: &Cli, env: &Environment) -> Result<Outcome> {
+    // The allocator's huge pages speed up large builds, but nearly double the memory of these small jobs.
+    #[cfg(target_os = "linux")]
+    if matches!(command, Command::Bootstrap(_) | Command::Render(_)) {
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
+    }
     match command {
         Command::Bootstrap(args) => bootstrap::run(args, location, env),
         Command::Render(args) => render::run(args, location, env),

@@ -219,3 +219,12 @@ fn dropping_a_component_announces_the_crds_that_go_with_it() {
     );
     assert!(!output.stderr.contains("kustomizations."));
 }
+
+#[test]
+fn a_time_that_a_yaml_tool_respelled_still_verifies() {
+    let sandbox = Sandbox::bootstrapped();
+    let clean = sandbox.decrypted(HUB_0);
+    sandbox.write(HUB_0, sandbox.read(HUB_0).replace("Z\"\n", "+00:00\"\n"));
+    assert!(sandbox.read(HUB_0).contains("+00:00"));
+    assert_eq!(sandbox.decrypted(HUB_0), clean);
+}
