@@ -139,7 +139,11 @@ pub(super) fn make(
         return terminal::report(&summary::outcome(&change, None, args)).map(|()| change);
     }
     // Bad input must not leave a new repository behind, so the first plan comes before it.
-    let early = (!exists).then(|| git::require_program(env).and_then(|()| plan_in(None))).transpose()?;
+    let early = match (!exists).then(|| git::require_program(env).and_then(|()| plan_in(None))).transpose() {
+        // It holds no lock, and so may have read half of another run's change.
+        Err(_) if git::find_root(root) == Some(root) => None,
+        early => early?,
+    };
     let branch = early.as_ref().map(|change| change.config.branch());
     let session =
         Session::begin(root, branch, env, || terminal::note("waiting for another run of gen in this repository"))?;

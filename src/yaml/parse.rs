@@ -146,9 +146,16 @@ impl Builder {
                 && self.open.last().is_some_and(|parent| parent.node.flow)
                 && let (Some(first), Some(end)) = (place.start.byte_offset(), place.end.byte_offset())
                 && first < end
-                && ends_flow_item(text, end, b':')
             {
-                return Err(Failure::Unquoted(first..end + 1));
+                if text[first..end].starts_with(':') || text[first..end].contains('?') {
+                    let problem =
+                        "invalid YAML: in brackets, kustomize and Flux take no value with `?` or a leading `:`";
+                    let error = Error::at(self.start.below(place.start.line()), problem);
+                    return Err(Failure::Refused(error.hint("put the value in quotes")));
+                }
+                if ends_flow_item(text, end, b':') {
+                    return Err(Failure::Unquoted(first..end + 1));
+                }
             }
             // The parser spells a missing value `~`, but kustomize treats the two differently.
             if let Event::Scalar { value, .. } = &mut event

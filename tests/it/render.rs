@@ -147,7 +147,7 @@ fn a_plan_that_flux_could_not_build_is_refused() {
         sandbox.run("gen render").refused(&[expected, "would not build"]);
         sandbox.remove(path);
     }
-    sandbox.write("clusters/prod/remote/kustomization.yaml", "resources: [https://example.com/org/repo?ref=v1]");
+    sandbox.write("clusters/prod/remote/kustomization.yaml", "resources: ['https://example.com/org/repo?ref=v1']");
     let output = sandbox.run("gen render");
     assert!(output.stderr.contains("not built") && output.status == Some(0));
 }
