@@ -149,6 +149,13 @@ fn a_namespace_that_nothing_makes_is_pointed_out() {
         assert_eq!(output.stderr.contains("found no Namespace"), is_missing, "{}", output.stderr);
         output.ok();
     }
+    let secrets = [("a", "one"), ("b", "two"), ("c", "one")].map(|(name, namespace)| {
+        format!(
+            "apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}, namespace: {namespace}}}\nstringData: {{a: b}}\n"
+        )
+    });
+    sandbox.write("../all.yaml", secrets.join("---\n"));
+    assert_eq!(sandbox.run("gen secret import ../all.yaml").stderr.matches("found no Namespace").count(), 2);
 }
 
 #[test]

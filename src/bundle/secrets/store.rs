@@ -1,5 +1,6 @@
 //! A cluster's folder of secrets: one Secret to a file, and no list of them, so that branches merge cleanly.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{SecretFile, manifest};
@@ -140,11 +141,12 @@ impl Store<'_> {
             if let Some(twin) = graph.all_of("Secret").find(|object| secret.names(object)) {
                 remarks.push(format!("Flux also applies a Secret {secret} from {}; remove one", twin.span));
             }
-            // Adding the namespace unasked would put a line in a shared list, on which branches conflict.
-            let namespace = secret.namespace.as_str();
-            let is_declared = namespace == self.cluster.flux.namespace
-                || BUILT_IN.contains(&namespace)
-                || self.cluster.namespaces.contains(&secret.namespace)
+        }
+        // Adding a namespace unasked would put a line in a shared list, on which branches conflict.
+        for namespace in new.iter().map(|secret| &secret.namespace).collect::<BTreeSet<_>>() {
+            let is_declared = *namespace == self.cluster.flux.namespace
+                || BUILT_IN.contains(&namespace.as_str())
+                || self.cluster.namespaces.contains(namespace)
                 || graph.all_of("Namespace").any(|object| Id::of(object).name == namespace);
             if !is_declared {
                 remarks.push(format!(
@@ -154,7 +156,6 @@ impl Store<'_> {
                 ));
             }
         }
-        remarks.dedup();
         Ok(remarks)
     }
 }
