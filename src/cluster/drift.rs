@@ -84,8 +84,11 @@ pub(crate) fn observe<'a>(client: &Client, builds: &'a Builds) -> Result<Vec<Obs
         items.iter_mut().for_each(|item| item.wanted.doubt(&doubtful));
     }
     let known = &client.some_of(items.iter().filter(|item| !item.is_opaque).map(|item| item.wanted.address()))?;
-    observations.extend(client.each(&items, |item| compare(client, item, known))?.into_iter().flatten());
-    observations.extend(leftovers::find(client, &units, &items, &builds.masked, known)?);
+    let (left_over, compared) = client.both(
+        || leftovers::find(client, &units, &items, &builds.masked, known),
+        || client.each(&items, |item| compare(client, item, known)),
+    );
+    observations.extend(compared?.into_iter().flatten().chain(left_over?));
     Ok(observations)
 }
 

@@ -117,6 +117,10 @@ impl Client {
         self.pool.install(|| items.par_iter().with_max_len(1).map(&work).collect())
     }
 
+    pub(super) fn both<A: Send, B: Send>(&self, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+        self.pool.join(a, b)
+    }
+
     /// Asks until `pending` has nothing more to name. If time runs out first, the result is what it named last.
     pub(crate) fn wait(&self, mut pending: impl FnMut() -> Result<Option<String>>) -> Result<Option<String>> {
         let mut pause = FIRST_PAUSE / 2;

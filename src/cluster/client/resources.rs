@@ -237,7 +237,9 @@ impl Client {
     ) -> Result<Json, Fault> {
         let doing = format!("apply the {shown}");
         let path = self.require_path(&Address::of(object), &doing)?;
-        let path = format!("{path}?fieldManager={MANAGER}&force=true{}", if dry_run { "&dryRun=All" } else { "" });
+        // An apply refuses unknown fields anyway. The default would parse the body again, to warn of duplicate keys.
+        let mode = if dry_run { "&dryRun=All&fieldValidation=Ignore" } else { "" };
+        let path = format!("{path}?fieldManager={MANAGER}&force=true{mode}");
         self.send(
             &Request { verb: Verb::Apply { dry_run }, path, body: object.to_string().as_bytes() },
             &doing,

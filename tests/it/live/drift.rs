@@ -119,6 +119,19 @@ fn objects_beyond_the_list_that_is_read_ahead_are_compared_too() {
 
 #[test]
 #[ignore = "needs the peers"]
+fn a_field_that_the_server_does_not_know_is_not_passed_over() {
+    let live = installed();
+    live.write(APP, kustomization("app", "app", ""));
+    live.write("app/a.yaml", config_map("a", "a: b"));
+    live.reconcile();
+    live.write("app/a.yaml", config_map("a", "a: b\nimutable: true"));
+    let output = live.run("gen drift");
+    assert_ne!(output.status, Some(0));
+    assert!(output.stdout.contains(".imutable: field not declared"), "{}{}", output.stdout, output.stderr);
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn only_what_flux_would_change_is_drift() {
     let live = installed();
     live.write(APP, kustomization("app", "app", "postBuild: {substituteFrom: [{kind: ConfigMap, name: outside}]}"));
