@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
+
 use super::components::{self, Components};
 use super::{Inputs, header, keep_edit};
 use crate::config::{Cluster, Lock};
@@ -51,18 +53,20 @@ impl Plan {
         work: &dyn Tree,
         committed: &dyn Tree,
     ) -> Result<()> {
-        for (path, text) in edits {
+        let read = |(path, _): (&String, _)| Ok((comparable(committed, path)?, work.read(path)?));
+        for ((path, text), found) in edits.iter().zip(edits.par_iter().map(read).collect::<Vec<Result<_>>>()) {
+            let (before, now) = found?;
             let text = self.writes.remove(path).unwrap_or_else(|| text.clone());
-            if text.as_ref().map(|text| tree::comparable(text.as_bytes())) == comparable(committed, path)? {
+            if text.as_ref().map(|text| tree::comparable(text.as_bytes())) == before {
                 self.commits.remove(path);
             } else {
                 self.commits.insert(path.clone());
             }
             // Rendering saw the edit, and took it for one of the user's.
-            if self.entangled.contains(path) && comparable(work, path)? == comparable(committed, path)? {
+            if self.entangled.contains(path) && now.as_deref().map(tree::comparable) == before {
                 self.entangled.retain(|entangled| entangled != path);
             }
-            if work.read(path)?.as_deref() != text.as_deref().map(str::as_bytes) {
+            if now.as_deref() != text.as_deref().map(str::as_bytes) {
                 self.writes.insert(path.clone(), text);
             }
         }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use rayon::prelude::*;
+
 use super::change::{self, Change, ChangeArgs, Wish};
 use super::location::{self, Location};
 use crate::bundle::{self, Edits};
@@ -52,12 +54,14 @@ pub(super) fn require_committed(edits: &Edits, work: &dyn Tree, repo: Option<&Re
     let Some(repo) = repo.filter(|_| !args.no_commit && !args.dry_run) else { return Ok(()) };
     let head: &dyn Tree = &repo.head()?;
     let is_gens = |path: &str| [CONFIG_FILE, LOCK_FILE].contains(&path) || path.starts_with("keys/");
-    for path in edits.files.keys().filter(|path| !is_gens(path)) {
-        let Some(now) = work.read(path)?.map(|bytes| tree::comparable(&bytes)) else { continue };
+    let require = |path: &String| {
+        let Some(now) = work.read(path)?.map(|bytes| tree::comparable(&bytes)) else { return Ok(()) };
         if !bundle::is_pristine(&now) && head.read(path)?.is_none_or(|bytes| tree::comparable(&bytes) != now) {
             return Err(Error::in_file(path, "gen must change this file, which has changes that are not committed")
                 .hint("commit or stash them first, or pass `--no-commit`"));
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    let paths = edits.files.par_iter().map(|(path, _)| path).filter(|path| !is_gens(path));
+    paths.map(require).find_first(Result::is_err).unwrap_or(Ok(()))
 }

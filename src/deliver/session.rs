@@ -138,7 +138,9 @@ impl Session {
     fn carry_out(&self, journal: &Journal, once_undone: impl FnOnce() -> Result<()>) -> Result<Option<Committed>> {
         let root = self.repo.root();
         let backup = journal.back_up(root)?;
-        let committed = match journal.write(root).and_then(|()| self.commit(journal)) {
+        let (env, texts) = (&self.env, journal.texts());
+        let (written, packed) = rayon::join(|| journal.write(root), || git::pack(root, &texts, env));
+        let committed = match written.and(packed).and_then(|()| self.commit(journal)) {
             Ok(committed) => committed,
             Err(error) => {
                 backup.restore(root).map_err(|also| {
@@ -164,7 +166,6 @@ impl Session {
         if journal.commits.iter().all(|path| content(head, path) == content(work, path)) {
             return Ok(None);
         }
-        self.repo.pack(&journal.texts(), &self.env)?;
         let scratch = self.repo.git_dir().join("gen/scratch");
         let clear = || ignore_absence(fs::remove_dir_all(&scratch));
         clear().and_then(|_| fs::create_dir(&scratch)).map_err(|cause| Error::io("make", &scratch, &cause))?;

@@ -25,18 +25,19 @@ fn nul_separated(paths: &[String], prefix: &str) -> Vec<u8> {
     paths.iter().flat_map(|path| [prefix, path, "\0"]).collect::<String>().into()
 }
 
+/// Stores the texts of a large change in one pack. Staging would make a file for each, which takes far longer.
+pub(crate) fn pack(root: &Path, texts: &[&str], env: &Environment) -> Result<()> {
+    if texts.len() <= MOST_LOOSE {
+        return Ok(());
+    }
+    let stream: String = texts.iter().map(|text| format!("blob\ndata {}\n{text}\n", text.len())).collect();
+    let import = super::command(env).dir(root).args(["fast-import", "--quiet", "--depth=0"]);
+    super::run(import, stream.as_bytes(), "store the files")
+}
+
 impl Repo {
     pub(super) fn git(&self, env: &Environment) -> Command {
         super::command(env).dir(self.root())
-    }
-
-    /// Stores the texts of a large change in one pack. Staging would make a file for each, which takes far longer.
-    pub(crate) fn pack(&self, texts: &[&str], env: &Environment) -> Result<()> {
-        if texts.len() <= MOST_LOOSE {
-            return Ok(());
-        }
-        let stream: String = texts.iter().map(|text| format!("blob\ndata {}\n{text}\n", text.len())).collect();
-        super::run(self.git(env).args(["fast-import", "--quiet", "--depth=0"]), stream.as_bytes(), "store the files")
     }
 
     /// Commits through a copy of the index in the empty folder `scratch`, so that a failure or a kill leaves the real

@@ -12,7 +12,7 @@ mod revision;
 mod url;
 
 pub(crate) use branch::{Checkout, local_ref};
-pub(crate) use commit::Committed;
+pub(crate) use commit::{Committed, pack};
 pub(crate) use download::Download;
 pub(crate) use remote::{Push, Remote, Verdict};
 pub(crate) use repo::{Repo, find_root};

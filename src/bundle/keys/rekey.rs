@@ -63,7 +63,7 @@ pub(super) fn plan(scene: &Scene<'_>, config: &Config, mut access: Access<'_>, m
     let keyring = scene.keyring.with(secrets.values().flatten().cloned());
     let rewrite = |job: &Job<'_>| job.run(&directory, &keyring, secrets.get(&job.carrier.path).map(Vec::as_slice));
     let mut changed = rules.amend(&access, &directory, &rekeyed.skipped)?;
-    for (job, text) in jobs.iter().zip(jobs.par_iter().map(rewrite).collect::<Vec<_>>()) {
+    for (job, text) in jobs.iter().zip(jobs.par_iter().with_max_len(1).map(rewrite).collect::<Vec<_>>()) {
         let path = &job.carrier.path;
         match text {
             Ok(text) => changed.write(path, text),
