@@ -1,7 +1,7 @@
 //! The folder in which downloads and renders are kept. Every file appears whole or not at all, so runs may share it.
 
 use std::fs::{self, DirBuilder};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -14,12 +14,18 @@ use crate::process::Environment;
 const BLOBS: &str = "blobs";
 /// By the SHA-256 of a request: the digest of the content that answered it, and a line about it.
 const ANSWERS: &str = "answers";
+/// How the name of a file starts while it is written.
+const UNFINISHED: &str = ".tmp";
 
 #[derive(Clone)]
 pub(crate) struct Cache(PathBuf);
 
 pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+fn is_digest(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 impl Cache {
@@ -35,8 +41,9 @@ impl Cache {
 
     /// `None` unless it is there and unharmed.
     pub(super) fn blob(&self, digest: &str) -> Option<Vec<u8>> {
-        let is_digest = digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_digest.then(|| fs::read(self.0.join(BLOBS).join(digest)).ok())?.filter(|bytes| sha256(bytes) == digest)
+        is_digest(digest)
+            .then(|| fs::read(self.0.join(BLOBS).join(digest)).ok())?
+            .filter(|bytes| sha256(bytes) == digest)
     }
 
     /// The content that was kept for a request, and the line about it.
@@ -57,7 +64,7 @@ impl Cache {
         let write = || {
             // Private repositories end up here.
             DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
-            let mut file = tempfile::NamedTempFile::new_in(&dir)?;
+            let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED, &dir)?;
             file.write_all(bytes)?;
             file.persist(dir.join(name)).map(drop).map_err(|fault| fault.error)
         };
@@ -66,11 +73,28 @@ impl Cache {
         })
     }
 
-    /// Removes what gen has put there, and nothing else.
+    /// Removes what gen has put there, and nothing else: GEN_CACHE_DIR may name a folder that has other uses.
     pub(crate) fn clean(&self) -> Result<()> {
-        [ANSWERS, BLOBS].into_iter().try_for_each(|section| match fs::remove_dir_all(self.0.join(section)) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(Error::io("remove", self.0.join(section), &cause)),
-            _ => Ok(()),
-        })
+        for dir in [ANSWERS, BLOBS].map(|section| self.0.join(section)) {
+            match remove_own_files(&dir) {
+                Err(cause) if ![ErrorKind::NotFound, ErrorKind::DirectoryNotEmpty].contains(&cause.kind()) => {
+                    return Err(Error::io("remove", &dir, &cause));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
+}
+
+fn remove_own_files(dir: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        if entry.file_name().to_str().is_some_and(|name| is_digest(name) || name.starts_with(UNFINISHED)) {
+            // Another run may have finished or removed it meanwhile.
+            fs::remove_file(entry.path())
+                .or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })?;
+        }
+    }
+    fs::remove_dir(dir)
 }
