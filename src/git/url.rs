@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use url::Url;
 
@@ -18,6 +19,25 @@ pub(crate) fn hide_credentials(text: &str) -> String {
     static CREDENTIALS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i)(https?://|://[^/\s@:]*:)[^/\s]*@").expect("the pattern is valid"));
     CREDENTIALS.replace_all(text, "${1}***@").into_owned()
+}
+
+/// The host that git connects to for a URL; `None` for a folder. git, curl and ssh each read odd URLs in their own
+/// way, so this takes only those that all read alike.
+pub(super) fn host_of(url: &str) -> Result<Option<String>> {
+    static PLAIN: LazyLock<Regex> = LazyLock::new(|| {
+        let (user, host) = (r"[^/?#@:\[\]\\\s]*", r"([\w.-]+|\[[[:xdigit:]:.]+\])");
+        let with_scheme = format!(r"[[:alnum:]+]+://(?:{user}(?::{user})*@)?{host}(?::[0-9]*)?(?:/[^\[]*)?");
+        let like_scp = format!(r"(?:{user}@)?{host}:/?(?:[^:/\[][^:\[]*)?");
+        Regex::new(&format!("^(?:{with_scheme}|{like_scp})$")).expect("the pattern is valid")
+    });
+    if url.starts_with("file://") || url.split('/').next().is_some_and(|start| !start.contains(':')) {
+        return Ok(None);
+    }
+    // git decodes the whole of an SSH URL before it looks for the host.
+    let is_decoded = ["ssh://", "git://", "git+ssh://", "ssh+git://"].iter().any(|scheme| url.starts_with(scheme));
+    let url = if is_decoded { percent_decode_str(url).decode_utf8_lossy() } else { url.into() };
+    let host = PLAIN.captures(&url).and_then(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned()));
+    host.map(Some).ok_or_else(|| Error::new("cannot tell which host the git URL names").hint(FORMS))
 }
 
 impl GitUrl {
@@ -139,6 +159,35 @@ mod tests {
             GitUrl::parse("git@example.com:acme/fleet.git").unwrap().to_string(),
             "ssh://git@example.com/acme/fleet.git"
         );
+    }
+
+    #[test]
+    fn the_host_is_known_for_every_url_that_git_is_given() {
+        for (url, host) in [
+            ("https://me:p%40ss@example.com:8443/a/b%20c", Some("example.com")),
+            ("ssh://git@[2001:db8::1]:22/a", Some("[2001:db8::1]")),
+            ("ssh://git@%65xample.com/a", Some("example.com")),
+            ("ssh://example.org%2F@example.com/a", Some("example.org")),
+            ("https://example.org%2F@example.com/a", Some("example.com")),
+            ("git@my_alias:a/b.git", Some("my_alias")),
+            ("example.com:/srv/a", Some("example.com")),
+            ("file:///srv/a", None),
+            ("/srv/a:b", None),
+        ] {
+            assert_eq!(host_of(url).unwrap().as_deref(), host, "{url}");
+        }
+        for ambiguous in [
+            "https://example.com\\@example.org/a",
+            "https://example.com#@example.org/a",
+            "https://a@example.com@example.org/a",
+            "ssh://example.com/@[example.org]/a",
+            "ssh://example.com/%40%5Bexample.org%5D/a",
+            "example.org:a@example.com:b",
+            "git@example.com:a@[example.org]:b",
+            "http::a@example.org/b://c",
+        ] {
+            assert!(host_of(ambiguous).is_err(), "{ambiguous}");
+        }
     }
 
     #[test]

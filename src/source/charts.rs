@@ -3,10 +3,12 @@
 use foldhash::HashMap;
 use url::Url;
 
+use super::http::Credential;
 use super::range::Range;
-use super::{Content, Failure, Store, require_digest};
+use super::{Content, Store, require_digest};
 use crate::diag::{Error, Result, Span, nearest};
 use crate::tree;
+use crate::web::Failure;
 use crate::yaml::{self, Node};
 
 /// The versions of each chart.
@@ -31,7 +33,7 @@ fn parse(bytes: &[u8]) -> Option<Index> {
 
 impl Store {
     /// What `helm repo add` has recorded for a repository: the login, and whether other servers may get it too.
-    fn helm_login(&self, repository: &str) -> Option<((String, String), bool)> {
+    fn helm_login(&self, repository: &str) -> Option<(Credential, bool)> {
         let file =
             self.env.path("HELM_REPOSITORY_CONFIG").or(self.helm_config().map(|dir| dir.join("repositories.yaml")))?;
         let known = yaml::parse_one(&tree::read_text(&file).ok()?, Span::default()).ok()?;
@@ -40,7 +42,7 @@ impl Store {
         };
         let entry = known.list_at(&["repositories"]).iter().find(is_it)?;
         let [user, password] = ["username", "password"].map(|field| entry.text_at(&[field]).to_owned());
-        Some(((user, password), entry.text_at(&["pass_credentials_all"]) == "true"))
+        Some((Credential::Login { user, password }, entry.text_at(&["pass_credentials_all"]) == "true"))
     }
 
     pub(super) fn download_chart(&self, repository: &str, name: &str, wanted: &str) -> Result<Content, Failure> {

@@ -6,9 +6,12 @@ mod files;
 mod http;
 mod oci;
 mod range;
+mod registry_login;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -23,6 +26,7 @@ use crate::diag::{Error, Result, Span};
 use crate::git::{self, Download};
 use crate::memo::Memo;
 use crate::process::Environment;
+use crate::web::{Failure, Resolver};
 
 const MAX_DOWNLOAD_BYTES: usize = 128 << 20;
 /// A whole download may take so many times as long as a server may be silent.
@@ -60,19 +64,6 @@ struct Content {
     revision: String,
 }
 
-#[derive(Clone)]
-enum Failure {
-    /// There was no answer, so an earlier one may do.
-    Unreachable(Error),
-    Refused(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Refused(error)
-    }
-}
-
 /// Each request is answered once in a run, so both sides of a diff get the same.
 pub(crate) struct Store {
     env: Environment,
@@ -85,26 +76,18 @@ pub(crate) struct Store {
     /// They are kept until the process ends.
     answers: Memo<&'static Files>,
     indexes: Memo<Result<charts::Index, Failure>>,
+    resolver: Arc<Resolver>,
     http: Memo<reqwest::blocking::Client>,
     unreachable: Mutex<HashMap<String, Error>>,
 }
 
-fn wrong_digest() -> Error {
-    Error::new("what was downloaded does not match its digest")
-        .hint("try again; if it stays so, do not trust this source")
-}
-
 fn require_digest(bytes: &[u8], digest: &str) -> Result<()> {
-    let found = sha256(bytes);
-    if found == digest {
-        Ok(())
-    } else {
-        Err(wrong_digest().note(format!("its SHA-256 is {found}, and should be {digest}")))
+    match sha256(bytes) {
+        found if found == digest => Ok(()),
+        found => Err(Error::new("what was downloaded does not match its digest")
+            .note(format!("its SHA-256 is {found}, and should be {digest}"))
+            .hint("try again; if it stays so, do not trust this source")),
     }
-}
-
-fn too_slow() -> Error {
-    Error::new("the download timed out")
 }
 
 fn web_url(text: &str) -> Result<Url> {
@@ -122,6 +105,7 @@ impl Store {
             notify,
             answers: Memo::default(),
             indexes: Memo::default(),
+            resolver: Arc::new(Resolver::new(patience)),
             http: Memo::default(),
             unreachable: Mutex::default(),
         })
@@ -182,23 +166,16 @@ impl Store {
     pub(crate) fn repository(&self, url: &str, wanted: Wanted<'_>) -> Result<&'static Files> {
         let download = || {
             let dir = tempfile::tempdir().map_err(|cause| Error::io("make", "a temporary folder", &cause))?;
-            let git = Download { url, env: &self.env, patience: self.patience, dir: dir.path() };
-            // git has one exit status for every failure.
-            let failed = |error: Error| {
-                if error.text().contains("find remote ref") {
-                    Failure::Refused(error)
-                } else {
-                    Failure::Unreachable(error)
-                }
-            };
+            let git =
+                Download { url, env: &self.env, resolver: &self.resolver, patience: self.patience, dir: dir.path() };
             let name = match wanted {
                 Wanted::Range(range) => {
-                    format!("refs/tags/{}", Range::pick(range, git.tags().map_err(failed)?.iter().map(String::as_str))?)
+                    format!("refs/tags/{}", Range::pick(range, git.tags()?.iter().map(String::as_str))?)
                 }
                 Wanted::Tag(tag) => format!("refs/tags/{tag}"),
                 Wanted::Digest(name) | Wanted::Name(name) => name.to_owned(),
             };
-            let (id, tree) = git.commit(&name).map_err(failed)?;
+            let (id, tree) = git.commit(&name)?;
             let short = name.trim_start_matches("refs/tags/").trim_start_matches("refs/heads/");
             Ok(Content { bytes: Files::copy(&tree, "")?.pack()?, revision: format!("{short}@sha1:{id}") })
         };

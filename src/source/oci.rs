@@ -1,21 +1,19 @@
-//! Artifacts and charts in an OCI registry.
+//! Artifacts and charts in an OCI registry. The requests are gen's own, so that it can check where each redirect and
+//! each token service leads before it connects.
 
-use std::fs::File;
-use std::io::BufReader;
+use serde::Deserialize;
+use url::Url;
 
-use docker_credential::DockerCredential;
-use futures_util::StreamExt;
-use oci_client::client::{ClientConfig, ClientProtocol};
-use oci_client::errors::OciDistributionError as Fault;
-use oci_client::manifest::{IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
-use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference};
-
+use super::http::{ANY_TYPE, Credential};
 use super::range::Range;
-use super::{Content, Failure, MAX_DOWNLOAD_BYTES, PATIENCES_A_DOWNLOAD, Store, Wanted, http, require_digest};
+use super::registry_login::HOW_TO_LOG_IN;
+use super::{Content, Store, Wanted, require_digest, sha256};
 use crate::diag::Error;
+use crate::web::{self, Failure};
 
 pub(super) const CHART_LAYER: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
+const MANIFEST_TYPES: &str =
+    "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
 const TAGS_A_PAGE: usize = 1000;
 
 /// Where an artifact is, and which of its layers counts.
@@ -28,159 +26,135 @@ pub(crate) struct Artifact<'a> {
     pub(crate) layer: &'a str,
 }
 
-fn is_loopback(registry: &str) -> bool {
-    let url = url::Url::parse(&format!("http://{registry}")).ok();
-    url.as_ref().and_then(url::Url::host_str).is_some_and(crate::web::is_loopback)
+#[derive(Deserialize)]
+struct TagList {
+    tags: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Manifest {
+    layers: Vec<Layer>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Layer {
+    media_type: String,
+    digest: String,
+}
+
+/// Whether text can be one part of a path as it is. `more` has the characters that it may hold besides a name's.
+fn is_name(text: &str, more: &str) -> bool {
+    !text.is_empty()
+        && !text.starts_with('.')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c) || more.contains(c))
+}
+
+/// The root of a registry's API. `None` unless `registry` is a host, with or without a port.
+fn api_of(registry: &str, is_insecure: bool) -> Option<Url> {
+    // That name has no API of its own.
+    let host = if registry.eq_ignore_ascii_case("docker.io") { "index.docker.io" } else { registry };
+    let with = |scheme: &str| Url::parse(&format!("{scheme}://{host}/v2/")).ok().filter(|_| is_name(host, ":[]"));
+    let secure = with("https")?;
+    if is_insecure || secure.host_str().is_some_and(web::is_loopback) { with("http") } else { Some(secure) }
 }
 
 impl Store {
-    /// What `helm registry login` or `docker login` has recorded.
-    fn registry_login(&self, registry: &str) -> RegistryAuth {
-        let helm =
-            self.env.path("HELM_REGISTRY_CONFIG").or(self.helm_config().map(|dir| dir.join("registry/config.json")));
-        let docker = self.env.path("DOCKER_CONFIG").or(self.env.path("HOME").map(|home| home.join(".docker")));
-        let server = if registry.ends_with("docker.io") { "https://index.docker.io/v1/" } else { registry };
-        let login = [helm, docker.map(|dir| dir.join("config.json"))].into_iter().flatten().find_map(|file| {
-            match docker_credential::get_credential_from_reader(BufReader::new(File::open(file).ok()?), server).ok()? {
-                DockerCredential::UsernamePassword(user, password) => Some(RegistryAuth::Basic(user, password)),
-                // Azure's registry, which issues these, takes one as the password of this user.
-                DockerCredential::IdentityToken(token) => {
-                    Some(RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".to_owned(), token))
-                }
-            }
-        });
-        login.unwrap_or(RegistryAuth::Anonymous)
-    }
-
     pub(super) fn download_artifact(&self, artifact: &Artifact<'_>, wanted: Wanted<'_>) -> Result<Content, Failure> {
         let invalid = || {
             Error::new("the URL is not that of a repository in a registry")
                 .hint("write it like `oci://HOST/PATH`, without a tag")
         };
+        let place = artifact.url.strip_prefix("oci://").and_then(|rest| rest.split_once('/'));
         let (registry, repository) =
-            artifact.url.strip_prefix("oci://").and_then(|rest| rest.split_once('/')).ok_or_else(invalid)?;
-        if format!("{registry}/{repository}").parse::<Reference>().is_err() || repository.contains([':', '@']) {
-            return Err(invalid().into());
-        }
-        self.require_reachable(registry)?;
-        let is_plain = artifact.is_insecure || is_loopback(registry);
-        let config = ClientConfig {
-            protocol: if is_plain { ClientProtocol::Http } else { ClientProtocol::Https },
-            connect_timeout: Some(self.patience),
-            read_timeout: Some(self.patience),
-            user_agent: crate::web::AGENT,
-            ..ClientConfig::default()
-        };
-        // A file in the repository must not make the user's password cross a network in clear.
-        let login =
-            if is_plain && !is_loopback(registry) { RegistryAuth::Anonymous } else { self.registry_login(registry) };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|cause| Error::io("start", "the network client", &cause))?;
-        let client = Client::try_from(config)
-            .map_err(|cause| Error::new(format!("cannot start the network client: {cause}")))?;
-        let pull = Pull { store: self, client, login, registry, repository };
-        let content = runtime.block_on(async {
-            tokio::time::timeout(self.patience * PATIENCES_A_DOWNLOAD, pull.content(wanted, artifact.layer)).await
-        });
-        runtime.shutdown_background();
-        content.unwrap_or_else(|_| Err(self.lost(registry, &super::too_slow())))
+            place.filter(|(_, path)| path.split('/').all(|part| is_name(part, ""))).ok_or_else(invalid)?;
+        let api = api_of(registry, artifact.is_insecure).ok_or_else(invalid)?;
+        let credential = self.log_in(registry, &api, repository)?;
+        Pull { store: self, api, repository, credential }.content(wanted, artifact.layer)
     }
 }
 
 struct Pull<'a> {
     store: &'a Store,
-    client: Client,
-    login: RegistryAuth,
-    registry: &'a str,
+    api: Url,
     repository: &'a str,
+    credential: Option<Credential>,
 }
 
 impl Pull<'_> {
-    fn tagged(&self, tag: &str) -> Reference {
-        Reference::with_tag(self.registry.to_owned(), self.repository.to_owned(), tag.to_owned())
-    }
-
-    fn explain(&self, fault: Fault) -> Failure {
-        let said = |fault: &Fault| {
-            Error::new(format!("{} refuses it", self.registry))
-                .note(fault.to_string().chars().take(400).collect::<String>())
-        };
-        match fault {
-            Fault::RequestError(cause) => self.store.lost(self.registry, &cause.without_url()),
-            Fault::ServerError { code: 429 | 500.., .. } => Failure::Unreachable(said(&fault).hint("try again later")),
-            Fault::DigestError(_) => super::wrong_digest().note(fault.to_string()).into(),
-            Fault::UnauthorizedError { .. } | Fault::AuthenticationFailure(_) => {
-                Error::new(format!("{} does not let us read it", self.registry))
-                    .hint("check the URL, and run `helm registry login` or `docker login`")
-                    .into()
-            }
-            _ => said(&fault).hint("check the URL and the version").into(),
+    fn url(&self, collection: &str, name: &str) -> Url {
+        let mut url = self.api.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(self.repository.split('/')).extend([collection, name]);
         }
+        url
     }
 
-    async fn tags(&self) -> Result<Vec<String>, Failure> {
-        let (any, mut tags) = (self.tagged("latest"), Vec::<String>::new());
+    fn get(&self, url: &Url, accept: &str) -> Result<Vec<u8>, Failure> {
+        self.store.read(self.store.send(url, accept, self.credential.as_ref())?, HOW_TO_LOG_IN)
+    }
+
+    fn tags(&self) -> Result<Vec<String>, Failure> {
+        let (deadline, mut tags) = (self.store.deadline(), Vec::<String>::new());
         loop {
-            let page =
-                self.client.list_tags(&any, &self.login, Some(TAGS_A_PAGE), tags.last().map(String::as_str)).await;
+            let mut url = self.url("tags", "list");
+            url.query_pairs_mut()
+                .append_pair("n", &TAGS_A_PAGE.to_string())
+                .extend_pairs(tags.last().map(|last| ("last", last)));
+            let page: TagList = serde_json::from_slice(&self.get(&url, ANY_TYPE)?)
+                .map_err(|_| Error::new("the server's answer is no list of tags").hint("check the URL"))?;
             // A registry may cut a page short, or know no paging at all, so only a page with nothing new is the end.
-            match page {
-                Ok(page) if page.tags.last().is_some_and(|last| !tags.contains(last)) => tags.extend(page.tags),
-                Err(fault) if tags.is_empty() || !matches!(fault, Fault::JsonError(_)) => {
-                    return Err(self.explain(fault));
-                }
-                _ => return Ok(tags),
+            match page.tags.filter(|page| page.last().is_some_and(|last| !tags.contains(last))) {
+                Some(page) => tags.extend(page),
+                None => return Ok(tags),
             }
+            self.store.require_in_time(&url, deadline)?;
         }
     }
 
-    async fn content(&self, wanted: Wanted<'_>, layer: &str) -> Result<Content, Failure> {
-        let (Wanted::Digest(name) | Wanted::Tag(name) | Wanted::Range(name) | Wanted::Name(name)) = wanted;
+    fn content(&self, wanted: Wanted<'_>, layer: &str) -> Result<Content, Failure> {
         let name = match wanted {
-            Wanted::Range(range) => Range::pick(range, self.tags().await?.iter().map(String::as_str))?.to_owned(),
-            _ => name.replace('+', "_"),
+            Wanted::Range(range) => Range::pick(range, self.tags()?.iter().map(String::as_str))?.to_owned(),
+            Wanted::Digest(name) | Wanted::Tag(name) | Wanted::Name(name) => name.replace('+', "_"),
         };
-        if name.is_empty()
-            || name.starts_with('.')
-            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-:".contains(c))
-        {
+        if !is_name(&name, ":") {
             return Err(Error::new(format!("`{}` is neither a tag nor a digest", name.escape_debug()))
                 .hint("correct the ref")
                 .into());
         }
-        let (reference, tag) = match wanted {
-            Wanted::Digest(_) => (self.tagged("latest").clone_with_digest(name), String::new()),
-            _ => (self.tagged(&name), format!("{name}@")),
+        let manifest = self.get(&self.url("manifests", &name), MANIFEST_TYPES)?;
+        let revision = match wanted {
+            Wanted::Digest(_) => require_digest(&manifest, name.trim_start_matches("sha256:")).map(|()| name)?,
+            _ => format!("{name}@sha256:{}", sha256(&manifest)),
         };
-        let pulled = self
-            .client
-            .pull_manifest_raw(&reference, &self.login, &[OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE])
-            .await;
-        let (manifest, digest) = pulled.map_err(|fault| self.explain(fault))?;
-        let layers =
-            serde_json::from_slice::<OciImageManifest>(&manifest).map(|manifest| manifest.layers).unwrap_or_default();
+        let Manifest { layers } = serde_json::from_slice(&manifest).unwrap_or_default();
         let lacking = || {
             Error::new(format!("it has no layer {layer}").trim_end().to_owned())
                 .hint("check the URL, and `layerSelector`")
         };
         let layer = layers.iter().find(|own| layer.is_empty() || own.media_type == layer).ok_or_else(lacking)?;
-        let (revision, expected) = (tag + &digest, layer.digest.trim_start_matches("sha256:"));
+        let expected = layer.digest.trim_start_matches("sha256:");
         if let Some(bytes) = self.store.cache.blob(expected) {
             return Ok(Content { bytes, revision });
         }
-        let (mut stream, mut bytes) =
-            (self.client.pull_blob_stream(&reference, layer).await.map_err(|fault| self.explain(fault))?, Vec::new());
-        while let Some(chunk) = stream.next().await {
-            // The stream ends with an error if the digest is wrong.
-            let is_whole = bytes.len() as i64 >= layer.size;
-            bytes.extend(chunk.map_err(|cause| {
-                if is_whole { super::wrong_digest().into() } else { self.store.lost(self.registry, &cause) }
-            })?);
-            if bytes.len() > MAX_DOWNLOAD_BYTES {
-                return Err(http::too_large().into());
-            }
-        }
+        let bytes = self.get(&self.url("blobs", &layer.digest), ANY_TYPE)?;
         require_digest(&bytes, expected)?;
         Ok(Content { bytes, revision })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_registry_is_a_host_and_a_port_and_nothing_else() {
+        let api = |registry| api_of(registry, false).map(String::from);
+        assert_eq!(api("docker.io").unwrap(), "https://index.docker.io/v2/");
+        assert_eq!(api("localhost:5000").unwrap(), "http://localhost:5000/v2/");
+        assert_eq!(api("localhost.example.com").unwrap(), "https://localhost.example.com/v2/");
+        for registry in ["", "docker.io@example.com", "example.com#.docker.io", "example.com\\docker.io", "a:b"] {
+            assert_eq!(api(registry), None, "{registry}");
+        }
     }
 }

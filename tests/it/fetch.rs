@@ -1,5 +1,7 @@
 //! `--fetch`: a chart repository, a real OCI registry and a git remote, all on loopback.
 
+mod servers;
+
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 use std::sync::Arc;
@@ -386,4 +388,18 @@ fn remote_files_and_bases_build_as_with_kustomize() {
     assert!(sandbox.run("gen check --fetch").ok().contains("not checked: 1 Kustomization"));
     list("https://127.0.0.1:1/org/repo/escape");
     assert!(sandbox.run("gen check --fetch").stdout.contains("leads outside its repository"));
+}
+
+#[test]
+fn cleaning_the_cache_leaves_what_is_not_gens() {
+    let mut sandbox = Sandbox::with_app("");
+    let (server, _) = serve(&sandbox);
+    sandbox.set_var("GEN_CACHE_DIR", sandbox.path("../shared"));
+    sandbox.write("../shared/blobs/mine.txt", "mine");
+    sandbox.write("../served/one.yaml", config_map("one", "a: b"));
+    sandbox.write("app/kustomization.yaml", format!("resources: ['{}/one.yaml']", server.url));
+    sandbox.run("gen build app --fetch").ok();
+    assert_eq!(sandbox.snapshot("../shared").len(), 3);
+    sandbox.run("gen cache clean").ok();
+    assert!(sandbox.snapshot("../shared").keys().eq(["blobs/mine.txt"]));
 }
