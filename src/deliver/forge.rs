@@ -13,16 +13,20 @@ pub(super) enum Product {
     Gitea,
 }
 
-/// A part of the host's name that gives its product away.
-const HOSTS: [(&str, Product); 7] = [
-    ("github", Product::GitHub),
-    (".ghe.com", Product::GitHub),
-    ("gitlab", Product::GitLab),
-    ("bitbucket.org", Product::Bitbucket),
-    ("codeberg.org", Product::Gitea),
-    ("forgejo", Product::Gitea),
-    ("gitea", Product::Gitea),
-];
+impl Product {
+    /// Only whole labels of the name count. A server of one's own is often named after its product, as in
+    /// `gitlab.example.com`; `github.com.example.org` only imitates a public one.
+    fn at(host: &str) -> Option<Self> {
+        match host.split('.').collect::<Vec<_>>()[..] {
+            [_, "com", _, ..] => None,
+            ["github", ..] | ["www", "github", "com"] | [.., _, "ghe", "com"] => Some(Self::GitHub),
+            ["gitlab", ..] | ["www", "gitlab", "com"] => Some(Self::GitLab),
+            ["bitbucket", "org"] => Some(Self::Bitbucket),
+            ["codeberg", "org"] | ["forgejo" | "gitea", ..] => Some(Self::Gitea),
+            _ => None,
+        }
+    }
+}
 
 pub(super) struct Forge {
     /// The repository's page.
@@ -33,8 +37,7 @@ pub(super) struct Forge {
 impl Forge {
     pub(super) fn of(url: &GitUrl) -> Option<Self> {
         let home = url.web_page()?;
-        let host = home.host_str()?;
-        let product = HOSTS.into_iter().find(|(part, _)| host.contains(part)).map(|(_, product)| product);
+        let product = Product::at(home.host_str()?);
         Some(Self { home, product })
     }
 
@@ -65,4 +68,21 @@ pub(super) fn offered_link(said: &str) -> Option<String> {
     let is_for_review =
         |link: &Url| ["/pull", "/merge_requests", "/compare"].iter().any(|part| link.path().contains(part));
     links.find(is_for_review).map(String::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_that_only_contains_the_name_of_a_product_is_unknown() {
+        for host in ["github.com", "acme.ghe.com", "github.example.com"] {
+            assert!(Product::at(host) == Some(Product::GitHub), "{host}");
+        }
+        for host in
+            ["notgithub.com", "github.com.example.org", "a.ghe.com.example.org", "mybitbucket.org", "gitlabs.io"]
+        {
+            assert!(Product::at(host).is_none(), "{host}");
+        }
+    }
 }

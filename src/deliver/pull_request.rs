@@ -174,7 +174,9 @@ impl PullRequest<'_> {
 
     fn run(&self, client: Client, args: &[&str], input: &str, doing: &str, env: &Environment) -> Result<String> {
         // Among several remotes, both programs would prefer one named `upstream` to the one that has the branch.
-        let named = self.forge().filter(|forge| forge.product.is_some() && !self.remote.is_only);
+        // They send the user's token to the server that is named, so its name never comes from the repository's files.
+        let named = GitUrl::of_remote(&self.remote.url).and_then(|url| Forge::of(&url));
+        let named = named.filter(|forge| forge.product.is_some() && !self.remote.is_only);
         let repo = named.iter().flat_map(|forge| ["--repo", forge.home.as_str()]);
         let output = env.command(client.program()).dir(self.root).args(args).args(repo).run(input.as_bytes())?;
         match output.success {

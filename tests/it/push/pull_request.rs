@@ -124,6 +124,17 @@ fn on_an_unknown_host_each_program_is_asked_and_then_the_user() {
 }
 
 #[test]
+fn the_url_in_gen_yaml_does_not_choose_the_server_that_gets_the_programs_token() {
+    let mut sandbox = with_remote();
+    sandbox.edit("gen.yaml", URL, "https://gitlab.example.org/acme/fleet.git");
+    sandbox.git("remote add upstream ../upstream.git");
+    only_git_on_path(&mut sandbox);
+    stand_in(&sandbox, "glab");
+    sandbox.feed("gen bootstrap --token-stdin --branch moved --pr", "token").ok();
+    assert!(!sandbox.read("../glab-list.args").contains("example.org"));
+}
+
+#[test]
 fn a_program_that_fails_loses_no_push() {
     let sandbox = hosted_at("https://me:canary@github.com/acme/fleet.git");
     sandbox.script("../bin/gh", "echo log in to https://canary@github.com first >&2; exit 4");
