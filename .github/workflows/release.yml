@@ -33,6 +33,10 @@ jobs:
         if: runner.arch == 'X64'
         run: .ci/run
       - run: cargo xtask dist
+        env:
+          # The workflows that `gen ci init` writes build gen from here.
+          GEN_RELEASE_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
+          GEN_RELEASE_TAG: ${{ github.ref_name }}
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ runner.arch }}

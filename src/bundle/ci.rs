@@ -6,6 +6,7 @@ use super::{drift_role, templates};
 use crate::diag::{Error, Result, Span};
 use crate::flux::Graph;
 use crate::git::GitUrl;
+use crate::source::sha256;
 use crate::tree::{self, Tree};
 use crate::yaml::{self, Node};
 
@@ -15,6 +16,7 @@ const GITLAB_FILE: &str = ".gitlab-ci.yml";
 /// For a repository with a pipeline of its own. Flux ignores files of this name, wherever they are.
 const GITLAB_INCLUDE: &str = ".gitlab/gen/.gitlab-ci.yml";
 const MARK: &str = "# Written by `gen ci init`.";
+const ROLE_DIGEST: &str = "# By this digest `gen ci init` knows whether you have edited the file: ";
 
 const TEMPLATES: [(&str, &str); 9] = [
     ("ci/drift-role", include_str!("../../templates/ci/drift-role.yaml.hbs")),
@@ -25,15 +27,15 @@ const TEMPLATES: [(&str, &str); 9] = [
     ("ci/gitlab", include_str!("../../templates/ci/gitlab.yaml.hbs")),
     ("ci/gitlab-comment.sh", include_str!("../../templates/ci/gitlab-comment.sh")),
     ("ci/diff.sh", include_str!("../../templates/ci/diff.sh")),
-    ("ci/install.sh", include_str!("../../templates/ci/install.sh.hbs")),
+    ("ci/install.sh", include_str!("../../templates/ci/install.sh")),
 ];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Settings<'a> {
     /// The branch that Flux follows.
     pub(crate) branch: &'a str,
-    /// A repository and a revision to build gen from, in place of this version's crate.
-    pub(crate) source: Option<(&'a GitUrl, &'a str)>,
+    /// The repository and the revision to build gen from.
+    pub(crate) source: (&'a GitUrl, &'a str),
     pub(crate) fail_on_danger: bool,
     /// The clusters to look for drift in; none for no such job.
     pub(crate) drift: &'a [Graph],
@@ -59,22 +61,30 @@ pub(crate) fn github(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Wor
     // Someone who adds the drift job may have edited the first workflow, or made it with other flags.
     let review = if work.exists(GITHUB_FILE)? { review.ok() } else { Some(review?) };
     let drift = make(GITHUB_DRIFT_FILE, "ci/github-drift")?;
-    let role = role(".github/gen-drift-role.yaml", "the secret KUBECONFIG of the environment drift-CLUSTER", settings)?;
+    let role =
+        role(work, ".github/gen-drift-role.yaml", "the secret KUBECONFIG of the environment drift-CLUSTER", settings)?;
     Ok(review.into_iter().chain([drift, role]).collect())
 }
 
-/// The role follows the repository, so it is written anew each time.
-fn role(path: &'static str, place: &str, settings: &Settings<'_>) -> Result<Workflow> {
+/// The role follows the repository, so it is written anew each time, unless the user has edited it.
+fn role(work: &dyn Tree, path: &'static str, place: &str, settings: &Settings<'_>) -> Result<Workflow> {
+    let with_digest = |body: &str| format!("{body}{ROLE_DIGEST}{}\n", sha256(body));
     let values = json!({"resources": drift_role::resources(settings.drift)});
+    let body = templates::fill(&templates::engine(&TEMPLATES), "ci/drift-role", &values)?;
+    let is_unedited = work.read(path)?.map(|bytes| tree::comparable(&bytes)).is_some_and(|text| {
+        text == body || text.rsplit_once(ROLE_DIGEST).is_some_and(|(written, _)| with_digest(written) == text)
+    });
     let note = format!(
         "read {path}, and apply it to each cluster; its account can read ConfigMaps, node keys included. Put a \
          kubeconfig for that account into {place}"
     );
-    Ok(Workflow {
+    workflow(
+        work,
         path,
-        text: templates::fill(&templates::engine(&TEMPLATES), "ci/drift-role", &values)?,
-        notes: vec![note],
-    })
+        with_digest(&body),
+        vec![note],
+        &Settings { force: settings.force || is_unedited, ..*settings },
+    )
 }
 
 pub(crate) fn gitlab(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Workflow>> {
@@ -105,7 +115,7 @@ pub(crate) fn gitlab(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Wor
     )?];
     if !settings.drift.is_empty() {
         let place = "the protected file variable GEN_KUBECONFIG, scoped to the environment drift-CLUSTER, and add a pipeline schedule";
-        files.push(role(".gitlab/gen-drift-role.yaml", place, settings)?);
+        files.push(role(work, ".gitlab/gen-drift-role.yaml", place, settings)?);
     }
     Ok(files)
 }
@@ -119,11 +129,9 @@ fn stage_in(pipeline: &str) -> Option<String> {
 }
 
 fn fill(name: &str, settings: &Settings<'_>, branch: &str, stage: &str) -> Result<String> {
-    let source = match settings.source {
-        // Neither service expands a `$` that is spelled so.
-        Some((url, revision)) => json!({"url": url.to_string().replace('$', "%24"), "version": revision}),
-        None => json!({"url": null, "version": env!("CARGO_PKG_VERSION")}),
-    };
+    let (url, revision) = settings.source;
+    // Neither service expands a `$` that is spelled so.
+    let source = json!({"url": url.to_string().replace('$', "%24"), "version": revision});
     // Both services expand what follows a `$`.
     if let Some(name) = settings
         .drift
@@ -157,7 +165,7 @@ fn workflow(
         Some(bytes) if tree::comparable(bytes) == text => String::from_utf8(bytes.clone()).unwrap_or(text),
         Some(_) if settings.force => text,
         Some(_) => {
-            return Err(Error::in_file(path, "this file exists, and differs from the workflow that gen would write")
+            return Err(Error::in_file(path, "this file exists, and differs from what gen would write")
                 .hint("keep it; or pass `--force` to replace it, with `--no-commit` to look at `git diff` first"));
         }
     };

@@ -8,7 +8,7 @@ use crate::support::*;
 
 const GITHUB: &str = ".github/workflows/gen.yml";
 const GITLAB: &str = ".gitlab-ci.yml";
-const FROM_GIT: &str = "--install-from https://git.example.com/acme/gen.git --rev v1.2";
+pub(crate) const FROM_GIT: &str = "--install-from https://git.example.com/acme/gen.git --rev v1.2";
 
 fn own_file(path: &str) -> String {
     std::fs::read_to_string(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
@@ -22,8 +22,8 @@ fn steps_of(job: &Value) -> &[Value] {
 fn the_workflow_is_committed_once_and_the_repository_still_passes() {
     let sandbox = Sandbox::bootstrapped();
     for service in ["github", "gitlab"] {
-        sandbox.run(&format!("gen ci init {service}")).ok();
-        assert_eq!(sandbox.run(&format!("gen ci init {service}")).ok(), "Nothing to change.\n");
+        sandbox.run(&format!("gen ci init {service} {FROM_GIT}")).ok();
+        assert_eq!(sandbox.run(&format!("gen ci init {service} {FROM_GIT}")).ok(), "Nothing to change.\n");
     }
     assert_eq!(sandbox.git("diff --name-only HEAD~2"), format!("{GITHUB}\n{GITLAB}"));
     assert_eq!((sandbox.commits(), sandbox.findings()), (3, vec![]));
@@ -32,10 +32,10 @@ fn the_workflow_is_committed_once_and_the_repository_still_passes() {
 #[test]
 fn a_repository_without_gen_yaml_gets_the_workflow_alone() {
     let sandbox = Sandbox::with_app("");
-    sandbox.run("gen ci init github").refused(&["git init"]);
+    sandbox.run(&format!("gen ci init github {FROM_GIT}")).refused(&["git init"]);
     sandbox.git("init --initial-branch master");
     sandbox.commit_all();
-    sandbox.run("gen ci init github --branch add-ci").ok();
+    sandbox.run(&format!("gen ci init github {FROM_GIT} --branch add-ci")).ok();
     assert_eq!((sandbox.git("diff --name-only master"), sandbox.git("status --short")), (GITHUB.into(), "".into()));
     assert_eq!(sandbox.yaml(GITHUB)["on"]["push"]["branches"], json!(["master"]));
 }
@@ -47,16 +47,21 @@ fn without_gen_yaml_the_sync_file_names_the_followed_branch() {
     sandbox.git("init --initial-branch main");
     sandbox.git("remote add origin ../remote.git");
     sandbox.commit_all();
-    assert!(sandbox.run("gen ci init github --branch ci --pr --dry-run").ok().contains("pull request into live"));
-    sandbox.run("gen ci init github").ok();
+    assert!(
+        sandbox
+            .run(&format!("gen ci init github {FROM_GIT} --branch ci --pr --dry-run"))
+            .ok()
+            .contains("pull request into live")
+    );
+    sandbox.run(&format!("gen ci init github {FROM_GIT}")).ok();
     assert_eq!(sandbox.yaml(GITHUB)["on"]["push"]["branches"], json!(["live"]));
 }
 
 #[test]
 fn the_followed_branch_stays_text() {
     let sandbox = Sandbox::bootstrapped();
-    sandbox.run("gen ci init github --sync-branch '!a+\"$b,'").ok();
-    sandbox.run("gen ci init gitlab").ok();
+    sandbox.run(&format!("gen ci init github {FROM_GIT} --sync-branch '!a+\"$b,'")).ok();
+    sandbox.run(&format!("gen ci init gitlab {FROM_GIT}")).ok();
     assert_eq!(sandbox.yaml(GITHUB)["on"]["push"]["branches"], json!(["\\!a\\+\"$b,"]));
     assert_eq!(sandbox.yaml(GITLAB)[".gen"]["variables"]["GEN_BRANCH"], "!a+\"$$b,");
 }
@@ -64,7 +69,7 @@ fn the_followed_branch_stays_text() {
 #[test]
 fn the_workflow_has_least_permissions_no_secret_and_no_expression_in_a_script() {
     let sandbox = Sandbox::bootstrapped();
-    sandbox.run("gen ci init github").ok();
+    sandbox.run(&format!("gen ci init github {FROM_GIT}")).ok();
     let (workflow, action) = (sandbox.yaml(GITHUB), documents(&own_file("action.yml")).remove(0));
     let jobs = &workflow["jobs"];
     assert_eq!(workflow["permissions"], json!({}));
@@ -82,16 +87,36 @@ fn the_workflow_has_least_permissions_no_secret_and_no_expression_in_a_script() 
 fn an_edited_workflow_is_replaced_only_with_force() {
     let sandbox = Sandbox::bootstrapped();
     for (service, path) in [("github", GITHUB), ("gitlab", GITLAB)] {
-        sandbox.run(&format!("gen ci init {service}")).ok();
+        sandbox.run(&format!("gen ci init {service} {FROM_GIT}")).ok();
         let written = sandbox.read(path);
         for saved in &encodings(&written)[..3] {
             sandbox.write(path, saved);
-            assert_eq!(sandbox.run(&format!("gen ci init {service}")).ok(), "Nothing to change.\n");
+            assert_eq!(sandbox.run(&format!("gen ci init {service} {FROM_GIT}")).ok(), "Nothing to change.\n");
         }
         sandbox.write(path, format!("{written}# mine\n"));
-        sandbox.run(&format!("gen ci init {service}")).refused(&[path, "--force"]);
-        sandbox.run(&format!("gen ci init {service} --force")).ok();
+        sandbox.run(&format!("gen ci init {service} {FROM_GIT}")).refused(&[path, "--force"]);
+        sandbox.run(&format!("gen ci init {service} {FROM_GIT} --force")).ok();
         assert_eq!(sandbox.read(path), written);
+    }
+}
+
+#[test]
+fn the_drift_role_follows_the_repository_until_it_is_edited() {
+    for service in ["github", "gitlab"] {
+        let (sandbox, role) = (Sandbox::bootstrapped(), format!(".{service}/gen-drift-role.yaml"));
+        let init = format!("gen ci init {service} --drift {FROM_GIT}");
+        sandbox.run(&init).ok();
+        sandbox.write(APP, manifest("v1", "LimitRange", "limits", "spec: {limits: []}"));
+        sandbox.commit_all();
+        sandbox.run(&init).ok();
+        let written = sandbox.read(&role);
+        for edited in [written.replace("limitranges", "pods"), format!("{written}# mine\n")] {
+            sandbox.write(&role, &edited);
+            sandbox.run(&init).refused(&[&role, "--force"]);
+            assert_eq!(sandbox.read(&role), edited);
+        }
+        sandbox.run(&format!("{init} --force")).ok();
+        assert_eq!(sandbox.read(&role), written);
     }
 }
 
@@ -101,9 +126,32 @@ fn the_users_own_gitlab_pipeline_is_never_touched() {
     for theirs in encodings("stages: [.pre, lint, deploy]\njob: {stage: lint, script: !reference [.a, b]}\n") {
         let sandbox = Sandbox::bootstrapped();
         sandbox.write(GITLAB, &theirs);
-        assert!(sandbox.run("gen ci init gitlab --force").stderr.contains(&format!("- local: {included}")));
+        assert!(
+            sandbox
+                .run(&format!("gen ci init gitlab {FROM_GIT} --force"))
+                .stderr
+                .contains(&format!("- local: {included}"))
+        );
         assert_eq!(sandbox.snapshot("")[GITLAB], theirs);
         assert_eq!(sandbox.yaml(included)[".gen"]["stage"], "lint");
+    }
+}
+
+#[test]
+fn a_gen_that_is_no_release_must_be_told_where_the_workflow_gets_gen() {
+    let sandbox = Sandbox::bootstrapped();
+    for flags in ["github", "gitlab", "github --drift"] {
+        sandbox.run(&format!("gen ci init {flags}")).refused(&["--install-from"]);
+    }
+    assert_eq!((sandbox.commits(), sandbox.git("status --short")), (1, String::new()));
+}
+
+#[test]
+fn the_release_workflow_tells_gen_its_repository_and_its_tag() {
+    let workflow = documents(&own_file(".github/workflows/release.yml")).remove(0);
+    let build = steps_of(&workflow["jobs"]["build"]).iter().find(|step| step["run"] == "cargo xtask dist").unwrap();
+    for variable in ["GEN_RELEASE_REPOSITORY", "GEN_RELEASE_TAG"] {
+        assert!(build["env"][variable].is_string() && own_file("src/cli/ci.rs").contains(variable), "{variable}");
     }
 }
 
@@ -122,8 +170,8 @@ fn actionlint_passes_the_workflow_and_a_use_of_the_action() {
     sandbox.write("action.yml", own_file("action.yml"));
     let job = "{runs-on: ubuntu-latest, steps: [{uses: ./, with: {fail-on: danger}}]}";
     sandbox.write(".github/workflows/action.yml", format!("on: pull_request\njobs:\n  gen: {job}\n"));
-    for flags in ["", FROM_GIT, "--fail-on danger --sync-branch '!a+b'"] {
-        sandbox.run(&format!("gen ci init github --force {flags}")).ok();
+    for flags in ["", "--fail-on danger --sync-branch '!a+b'"] {
+        sandbox.run(&format!("gen ci init github {FROM_GIT} --force {flags}")).ok();
         sandbox.run("actionlint").ok();
     }
 }

@@ -45,7 +45,7 @@ const IMITATION: &str = "<!-- gen diff -->\nby somebody else";
 /// A checkout of a pull request, on which somebody else has commented.
 fn pull_request(init: &str) -> Sandbox {
     let mut sandbox = Sandbox::bootstrapped();
-    sandbox.run(&format!("gen ci init {init}")).ok();
+    sandbox.run(&format!("gen ci init {init} {FROM_GIT}")).ok();
     sandbox.git("update-ref refs/remotes/origin/main HEAD");
     sandbox.write(APP, config_map("first", "a: b"));
     sandbox.git("switch --detach");
@@ -173,7 +173,7 @@ fn a_job_fails_for_trouble_or_a_gated_danger_and_comments_all_the_same() {
 #[test]
 #[ignore = "needs the peers"]
 fn without_a_token_gitlab_keeps_the_report_as_an_artifact_and_builds_gen_once() {
-    let sandbox = pull_request(&format!("gitlab {FROM_GIT}"));
+    let sandbox = pull_request("gitlab");
     sandbox.script("../diff", "echo report");
     gitlab_job(&sandbox, "gen-check").ok();
     assert!(gitlab_job(&sandbox, "gen-diff").ok().contains("no GEN_GITLAB_TOKEN"));
@@ -190,7 +190,9 @@ fn findings_fail_the_check_and_become_annotations() {
     [&github, &gitlab].into_iter().for_each(|sandbox| sandbox.write(APP, config_map("a", "port: 80")));
     let (failed, printed) = github_job(&github, "check");
     assert!(failed == ["Check"] && printed.contains(&format!("::error file={APP},line=5")), "{printed}");
-    assert!(github.read("../cargo.log").ends_with(&format!("--version {} gitops-gen\n", env!("CARGO_PKG_VERSION"))));
+    assert!(
+        github.read("../cargo.log").ends_with("--git https://git.example.com/acme/gen.git --rev v1.2 gitops-gen\n")
+    );
     assert_eq!(gitlab_job(&gitlab, "gen-check").status, Some(1));
     let issue = &gitlab.yaml(".gen-ci/code-quality.json")[0];
     assert_eq!(

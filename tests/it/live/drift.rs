@@ -191,7 +191,7 @@ fn only_what_flux_would_change_is_drift() {
 fn the_role_for_ci_finds_drift_and_can_change_nothing() {
     let live = installed();
     live.feed("gen secret set default/db password", CANARY).ok();
-    live.run("gen ci init github --drift").ok();
+    live.run(&format!("gen ci init github --drift {}", crate::ci::FROM_GIT)).ok();
     live.run("actionlint .github/workflows/gen.yml .github/workflows/gen-drift.yml").ok();
     assert_eq!(live.findings(), []);
     live.reconcile();
