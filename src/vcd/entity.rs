@@ -9,6 +9,8 @@ use crate::workload::{self, Release, Shape};
 use crate::yaml;
 
 pub(crate) const PROVISIONED: &str = "provisioned";
+/// The state of a cluster that CSE has not taken up.
+const PENDING: &str = "pending";
 const COMPONENTS: [&str; 5] = ["vcdKe", "capvcd", "cpi", "csi", "projector"];
 
 #[derive(Clone, PartialEq)]
@@ -69,7 +71,12 @@ impl Entity {
 
     /// CSE's state of the cluster, which is not VCD's state of the record.
     pub(crate) fn state(&self) -> &str {
-        Some(self.text("/entity/status/vcdKe/state")).filter(|state| !state.is_empty()).unwrap_or("pending")
+        Some(self.text("/entity/status/vcdKe/state")).filter(|state| !state.is_empty()).unwrap_or(PENDING)
+    }
+
+    /// Whether VCD found a new record invalid, so that waiting for CSE is of no use.
+    pub(super) fn is_rejected(&self) -> bool {
+        self.state() == PENDING && self.text("/state") == "RESOLUTION_ERROR"
     }
 
     /// One of the settings that CSE acts on.

@@ -124,8 +124,8 @@ impl Site {
         entity.events(&|text| self.session.scrub(text))
     }
 
-    /// Stores the record of a new cluster, and returns its ID.
-    pub(crate) fn create(&self, declared: Declared<'_>) -> Result<String> {
+    /// Stores the record of a new cluster, and returns its ID and the task, which may still be open.
+    pub(crate) fn create(&self, declared: Declared<'_>) -> Result<(String, Task)> {
         if !self.is_own {
             return Err(declared
                 .error(
@@ -140,7 +140,8 @@ impl Site {
         let reply = self
             .session
             .accept(self.session.post(&format!("{API}/entityTypes/{}", type_id(version)), &request)?, doing)?;
-        Task::of(&self.session, &reply)?.ok_or_else(no_vcd)?.finish(&self.session, doing)?.owner.ok_or_else(no_vcd)
+        let mut task = Task::of(&self.session, &reply)?.ok_or_else(no_vcd)?;
+        Ok((task.await_owner(&self.session, doing)?, task))
     }
 
     /// Makes a cluster's record match gen.yaml, and returns whether that changed it, or would have.
@@ -197,11 +198,18 @@ impl Site {
         })
     }
 
-    /// Waits until a cluster is provisioned. `tell` hears of each new state and event.
-    pub(crate) fn await_provisioned(&self, id: &str, tell: &dyn Fn(&str)) -> Result<()> {
+    /// Waits until a cluster is provisioned, or the task of its `creation` fails. `tell` hears of each new state and event.
+    pub(crate) fn await_provisioned(&self, id: &str, mut creation: Option<Task>, tell: &dyn Fn(&str)) -> Result<()> {
         let mut progress = Progress::default();
         let ended = self.session.poll(|| {
+            if let Some(task) = &mut creation {
+                task.check(&self.session, &format!("create the cluster {id}"))?;
+            }
             let entity = self.read(id)?;
+            if entity.is_rejected() {
+                return Err(Error::new(format!("the site finds the record of the cluster {id} invalid"))
+                    .hint("see why among the tasks in VCD, delete the record there, and apply it again"));
+            }
             if entity.state() == "error" && entity.setting("autoRepairOnErrors") != true {
                 let errors =
                     self.events(&entity).into_iter().filter(|event| event.is_error).map(|event| event.to_string());

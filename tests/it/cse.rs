@@ -1,7 +1,9 @@
 //! Workloads with `via: cse`, against a stand-in for the site.
 
-mod site;
+pub(crate) mod site;
+mod token;
 
+use std::io::{BufRead, BufReader};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
@@ -19,11 +21,10 @@ struct Cse {
 
 impl Cse {
     fn new(edits: &[(&str, &str)]) -> Self {
-        let site = Arc::new(Mutex::new(Site::default()));
-        let shared = site.clone();
-        let server = Server::start(move |request| shared.lock().unwrap().answer(request));
+        let (site, server) = Site::start();
         let mut sandbox = rendered(&[&[("via: flux", "via: cse"), (SITE, &server.url)], edits].concat());
         sandbox.set_var("VCD_API_TOKEN", format!("{TOKEN}\n"));
+        sandbox.set_var("VCD_URL", format!("{}/api", server.url));
         Self { sandbox, site, server }
     }
 
@@ -144,7 +145,7 @@ fn a_cluster_is_created_changed_and_deleted() {
 #[test]
 fn tasks_that_fail_and_waits_that_run_out_name_the_cluster() {
     let (cse, id) = (Cse::new(&[]), "urn:vcloud:entity:vmware:capvcdCluster:0");
-    for (end, part) in [("error", "no quota for ***"), ("aborted", "`aborted`"), ("running", "timed out")] {
+    for (end, part) in [("error", "no quota for ***"), ("aborted", "`aborted`")] {
         cse.site().task_end = Some(end);
         cse.fails("apply edge --timeout 2s", &[part, id]);
         cse.site().entities.clear();
@@ -181,6 +182,52 @@ fn tasks_that_fail_and_waits_that_run_out_name_the_cluster() {
     cse.site().stuck = Some(true);
     cse.run("delete edge --yes --force").refused(&["cannot tell whether", "refuses to show"]);
     assert_eq!(cse.site().last()["spec"]["vcdKe"]["forceDelete"], true);
+}
+
+#[test]
+fn creating_does_not_wait_for_the_task_that_stays_open_until_cse_resolves_the_record() {
+    for is_old in [false, true] {
+        let (cse, id) = (Cse::new(&[]), "urn:vcloud:entity:vmware:capvcdCluster:0");
+        {
+            let mut site = cse.site();
+            (site.is_old, site.is_cse_down) = (is_old, true);
+        }
+        assert_eq!(cse.run("apply edge --no-wait --timeout 20s").ok(), format!("Created the cluster edge, {id}.\n"));
+        cse.fails("apply edge --timeout 1s", &["timed out", id, "`pending`"]);
+        cse.site().entities.get_mut(id).unwrap().0["state"] = json!("RESOLUTION_ERROR");
+        cse.fails("apply edge --timeout 20s", &["invalid", id]);
+        assert_eq!(cse.site().writes.len(), 1);
+    }
+}
+
+#[test]
+fn a_task_that_fails_after_it_has_named_the_cluster_ends_the_wait() {
+    let cse = Cse::new(&[]);
+    cse.site().is_cse_down = true;
+    let mut apply = cse.sandbox.command("gen workload apply edge --timeout 60s").spawn().unwrap();
+    let mut first = String::new();
+    BufReader::new(apply.stdout.take().unwrap()).read_line(&mut first).unwrap();
+    cse.site().task_end = Some("error");
+    let said = String::from_utf8(apply.wait_with_output().unwrap().stderr).unwrap();
+    assert!(first.starts_with("Created") && said.contains("no quota for ***"), "{first}{said}");
+}
+
+#[test]
+fn a_checkout_that_is_behind_does_not_undo_a_change_on_the_site() {
+    let cse = Cse::new(&[]);
+    cse.run("apply edge").ok();
+    cse.change("scale edge general --replicas 5");
+    cse.sandbox.git("update-ref refs/remotes/origin/main HEAD");
+    cse.sandbox.git("reset --hard HEAD~");
+    cse.run("apply edge").refused(&["would undo", "pull main"]);
+    assert_eq!(cse.object("MachineDeployment", "general")["spec"]["replicas"], 5);
+
+    cse.sandbox.git("merge origin/main");
+    cse.sandbox.write(APP, config_map("unrelated", "a: b"));
+    cse.sandbox.commit_all();
+    cse.sandbox.git("update-ref refs/remotes/origin/main HEAD");
+    cse.sandbox.git("reset --hard HEAD~");
+    cse.change("scale edge general --replicas 4");
 }
 
 #[test]
@@ -224,10 +271,9 @@ fn an_older_site_is_served_with_a_token_from_a_sops_file() {
     assert!(!cse.sandbox.read("bootstrap/prod/vcd.sops.yaml").contains("canary") && cse.sandbox.findings().is_empty());
     cse.run("apply edge").ok();
     assert!(cse.site().last()["spec"].get("projector").is_none());
-    cse.sandbox.edit("gen.yaml", &cse.server.url, "http://127.0.0.1:1");
-    cse.run("status edge").refused(&["is for another site"]);
-    cse.sandbox.git("restore gen.yaml");
     cse.sandbox.feed("gen secret set edge-ns/capi-user-credentials refreshToken --bootstrap", TOKEN).ok();
+    cse.run("status edge").refused(&["capi-user-credentials.sops.yaml", "which site"]);
+    cse.sandbox.feed("gen secret set edge-ns/capi-user-credentials site --bootstrap", &cse.server.url).ok();
     cse.change("set edge --auto-repair on");
     assert_eq!(cse.site().last()["spec"]["vcdKe"]["autoRepairOnErrors"], true);
 }

@@ -10,19 +10,21 @@ use crate::bundle::workloads;
 use crate::cli::connect::{self, ConnectArgs};
 use crate::cli::location::{self, Location};
 use crate::cli::table::{Format, table};
-use crate::cli::{Outcome, terminal};
+use crate::cli::{Outcome, amend, terminal};
 use crate::cluster::Client;
 use crate::cluster::workloads::Managed;
 use crate::config::{Config, Via};
 use crate::diag::{Error, Result};
+use crate::git::Repo;
 use crate::process::Environment;
-use crate::tree::Disk;
+use crate::tree::{self, Disk, Tree};
 use crate::vcd::{ID_PREFIX, PROVISIONED};
 use crate::workload::{self, Declared};
 
 /// Create a workload with `via: cse` on its site, or take the changes in gen.yaml there
 ///
-/// The API token comes from VCD_API_TOKEN, or from `token` in the SOPS file bootstrap/CLUSTER/vcd.sops.yaml.
+/// The API token comes from VCD_API_TOKEN, and then goes only to the site in VCD_URL. Or it is `token` in the SOPS file
+/// bootstrap/CLUSTER/vcd.sops.yaml, and goes only to the `site` in that file.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen workload apply edge\n  gen workload apply edge --no-wait")]
 pub(super) struct ApplyArgs {
@@ -88,8 +90,9 @@ pub(super) fn apply(args: &ApplyArgs, location: &Location, env: &Environment) ->
             .hint("run `gen render`, and push the commit"));
     }
     workloads::require_rendered(declared, &tree)?;
+    amend::open_repo(&location.root(env)?)?.map(|repo| require_pulled(declared, &tree, &repo)).transpose()?;
     let site = site::open(declared, &tree, args.timeout.or(Some(site::MACHINE_TIMEOUT)), env)?;
-    let id = match site.find(name, args.target.id.as_deref())? {
+    let (id, creation) = match site.find(name, args.target.id.as_deref())? {
         Some(entity) => {
             let id = entity.id().to_owned();
             terminal::report(&terminal::plain(&match (site.update(&id, declared, args.dry_run)?, args.dry_run) {
@@ -99,7 +102,7 @@ pub(super) fn apply(args: &ApplyArgs, location: &Location, env: &Environment) ->
                     format!("Changed the cluster {name}, {id}. Its machines follow over the next minutes.\n")
                 }
             }))?;
-            id
+            (id, None)
         }
         None => {
             let shape = workloads::shape(&workloads::objects(declared, &<_>::default())?);
@@ -107,16 +110,39 @@ pub(super) fn apply(args: &ApplyArgs, location: &Location, env: &Environment) ->
             if args.dry_run {
                 return terminal::report(&format!("Would create the cluster {name}, but this is a dry run.\n"));
             }
-            let id = site.create(declared)?;
+            let (id, task) = site.create(declared)?;
             terminal::report(&terminal::plain(&format!("Created the cluster {name}, {id}.\n")))?;
-            id
+            (id, Some(task))
         }
     };
     if args.no_wait || args.dry_run {
         return Ok(());
     }
-    site.await_provisioned(&id, &terminal::progress)?;
+    site.await_provisioned(&id, creation, &terminal::progress)?;
     terminal::report(&format!("The cluster {name} is provisioned.\n"))
+}
+
+/// Fails if the followed branch, as last fetched, has a change to the workload that this checkout would undo.
+fn require_pulled(declared: Declared<'_>, work: &dyn Tree, repo: &Repo) -> Result<()> {
+    let (branch, file) = (declared.config.branch(), workload::rendered_file(&declared.dir()));
+    let Ok(followed) = repo.followed(branch) else { return Ok(()) };
+    let text_in = |tree: &dyn Tree| tree.read(&file).map(|bytes| bytes.map(|bytes| tree::comparable(&bytes)));
+    let theirs = text_in(&repo.files_at(followed)?)?;
+    if theirs == text_in(work)? {
+        return Ok(());
+    }
+    // A shallow clone may lack the commit that both share, and then nothing shows that this side is the newer one.
+    let shared = repo.merge_base(repo.head_commit()?, followed).ok();
+    if theirs == shared.map(|commit| text_in(&repo.files_at(commit)?)).transpose()?.flatten() {
+        return Ok(());
+    }
+    let name = &declared.workload.name;
+    Err(Error::in_file(
+        &file,
+        format!("the branch {branch} has a change to the workload {name} that this checkout lacks"),
+    )
+    .note("applying would undo it, and may delete machines")
+    .hint(format!("pull {branch}, and run the command again")))
 }
 
 /// The way to the cluster that manages a workload, once it is clear that it leads to no other.

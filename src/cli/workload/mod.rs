@@ -5,6 +5,7 @@ mod edit;
 mod list;
 mod live;
 mod site;
+mod token;
 
 use std::collections::BTreeSet;
 

@@ -1,22 +1,25 @@
 //! A stand-in for VMware Cloud Director with CSE. A test sets its fields to make it misbehave.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::http::{Answer, Request};
+use crate::http::{Answer, Request, Server};
 
-pub(super) const TOKEN: &str = "canary-token+/";
-pub(super) const KUBECONFIG: &str = "kind: Config\nusers: [<admin>]\n";
+pub(crate) const TOKEN: &str = "canary-token+/";
+pub(crate) const KUBECONFIG: &str = "kind: Config\nusers: [<admin>]\n";
 /// Every link names another host, as those of a site behind a load balancer do.
 const PUBLIC: &str = "http://127.0.0.1:1";
 
 #[derive(Default)]
-pub(super) struct Site {
+pub(crate) struct Site {
     /// Each with the number that is its ETag.
     pub(super) entities: BTreeMap<String, (Value, u32)>,
     /// The states that the next reads find a cluster in. The last one stays.
     pub(super) states: Vec<&'static str>,
+    /// CSE is down, so a new record is not resolved, and the task that made it stays open.
+    pub(super) is_cse_down: bool,
     /// The status in which tasks end, unless it is `success`.
     pub(super) task_end: Option<&'static str>,
     /// So many writes find that another writer was faster.
@@ -57,6 +60,11 @@ fn page(request: &Request, values: Vec<Value>) -> Answer {
 }
 
 impl Site {
+    pub(crate) fn start() -> (Arc<Mutex<Self>>, Server) {
+        let site = Arc::new(Mutex::new(Self::default()));
+        (site.clone(), Server::start(move |request| site.lock().unwrap().answer(request)))
+    }
+
     pub(super) fn add(&mut self, mut entity: Value, org: &str) -> String {
         let id = format!("urn:vcloud:entity:vmware:capvcdCluster:{}", self.entities.len());
         (entity["id"], entity["state"], entity["org"]) =
@@ -74,7 +82,7 @@ impl Site {
         Answer::new(202, "").header("Location", &format!("{PUBLIC}/api/task/{}", self.tasks.len() - 1))
     }
 
-    pub(super) fn answer(&mut self, request: &Request) -> Answer {
+    fn answer(&mut self, request: &Request) -> Answer {
         if let Some(left) = self.busy.checked_sub(1) {
             self.busy = left;
             return refusal(503, "busy");
@@ -123,8 +131,11 @@ impl Site {
         };
         let (owner, result, reads) = &mut self.tasks[number.parse::<usize>().unwrap()];
         *reads += 1;
-        let status = if *reads == 1 { "queued" } else { self.task_end.unwrap_or("success") };
-        let owned = if self.is_old { String::new() } else { format!("<Owner id='{owner}'/>") };
+        let is_unresolved = self.entities.get(owner).is_some_and(|(entity, _)| entity["state"] == "PRE_CREATED");
+        let status = if is_unresolved { "running" } else { "success" };
+        let (status, owner) =
+            if *reads == 1 { ("queued", "null") } else { (self.task_end.unwrap_or(status), &**owner) };
+        let owned = if self.is_old || *reads == 1 { String::new() } else { format!("<Owner id='{owner}'/>") };
         let result = format!("<Result><ResultContent>{}</ResultContent></Result>", result.replace('<', "&lt;"));
         let task = format!(
             "<Task xmlns='urn:vcloud' status='{status}' operation='(a) on edge({owner})'>{owned}<Error message='no quota for {TOKEN}'/>{result}</Task>"
@@ -164,6 +175,7 @@ impl Site {
                 self.writes.push(entity.clone());
                 entity["entity"]["spec"]["vcdKe"].as_object_mut().unwrap().remove("secure");
                 let id = self.add(entity, "acme");
+                self.entities.get_mut(&id).unwrap().0["state"] = json!("PRE_CREATED");
                 self.task(&id, String::new())
             }
             (_, ["entities", id, ..]) if !self.entities.contains_key(*id) => refusal(403, "forbidden"),
@@ -192,6 +204,10 @@ impl Site {
             self.entities.retain(|other, _| other != id || self.stuck.is_some());
             return refusal(403, "forbidden");
         }
+        if self.is_cse_down {
+            return Answer::new(200, entity.to_string()).header("ETag", &format!("\"{etag}\""));
+        }
+        entity["state"] = json!("RESOLVED");
         let state =
             if self.states.len() > 1 { self.states.remove(0) } else { self.states.first().unwrap_or(&"provisioned") };
         let status = &mut entity["entity"]["status"]["vcdKe"];
