@@ -3,83 +3,122 @@
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
 
+use crate::ci::FROM_GIT;
+use crate::cse::site::{self, Site};
 use crate::helm::{LOCAL, release, write_chart};
-use crate::live::Live;
+use crate::kind::KIND;
+use crate::live::{KUBECONFIG, Live};
 use crate::support::*;
 use crate::workload;
 
 const CANARY: &str = "canary-value-canary";
 
-/// Each with the exit status that it should have. Every one gets the canary on stdin.
-const COMMANDS: [(&str, i32); 56] = [
-    ("bootstrap --token-stdin --node-keys cosmos/hub=1", 0),
-    ("secret set default/db password", 0),
-    ("secret set flux-system/vars TOKEN", 0),
-    ("secret set default/cloud token --bootstrap", 0),
-    ("secret set default/db other --dry-run", 0),
-    ("secret edit default/db", 0),
-    ("secret import ../input/a.env default/env", 0),
-    ("secret encrypt bundles/prod/secrets/clear.yaml", 0),
-    ("secret list", 0),
-    ("secret remove default/env", 0),
-    ("render", 0),
-    ("check --helm --format sarif", 0),
-    ("build --cluster prod --helm", 0),
-    ("tree --format json", 0),
-    ("diff --helm --base HEAD~6", 1),
-    ("diff --base HEAD~6 --format markdown", 1),
-    ("apply --no-wait", 0),
-    ("drift --format json", 1),
-    ("status", 1),
-    ("key list", 0),
-    ("key add ../input/other.pub --name other", 0),
-    ("key remove other", 0),
-    ("key rotate --finish", 0),
-    ("key rotate", 0),
-    ("key import ../input/a.env", 2),
-    ("key import --from-cluster", 0),
-    ("key verify", 0),
-    ("node-keys list", 0),
-    ("node-keys peers", 0),
-    ("node-keys rotate cosmos/hub-0", 0),
-    ("node-keys import cosmos/hub-1 -", 2),
-    ("node-keys verify", 1),
-    ("node-keys migrate cosmos/hub", 2),
-    ("flux upgrade --from -", 2),
-    ("ci init github --drift", 0),
-    ("workload list", 0),
-    ("workload upgrades edge", 0),
-    ("workload upgrade edge v29", 0),
-    ("workload scale edge general --replicas 3", 0),
-    ("workload add-pool edge more", 0),
-    ("workload set edge --health-check off", 0),
-    ("workload apply edge", 2),
-    ("workload status edge", 2),
-    ("workload kubeconfig edge", 2),
-    ("workload remove edge", 0),
-    ("workload delete edge", 2),
-    ("kind create boot --env TOKEN", 2),
-    ("kind list", 0),
-    ("kind kubeconfig boot", 2),
-    ("kind delete boot", 0),
-    ("cache dir", 0),
-    ("schema", 0),
-    ("completions zsh", 0),
-    ("manual", 0),
-    ("secret decrypt default/absent", 2),
-    ("key export --cluster absent", 2),
-];
+/// Runs commands, each with the canary on stdin, and searches what they print and what they leave in gen's folders.
+struct Watch {
+    live: Live,
+    secrets: Vec<String>,
+    /// The arguments of each run that did its job.
+    succeeded: Vec<String>,
+}
+
+impl Watch {
+    fn search(&self, place: &str, bytes: &[u8]) {
+        // A hint spells out how a key starts.
+        let text = String::from_utf8_lossy(bytes).replace("`AGE-SECRET-KEY-1...`", "");
+        assert!(self.secrets.iter().all(|secret| !text.contains(secret)), "{place}: {text}");
+    }
+
+    /// Returns stdout, which it does not search.
+    fn run(&mut self, args: &str, status: i32) -> String {
+        let output = self.live.feed(&format!("gen {args}"), CANARY);
+        assert_eq!(output.status, Some(status), "{args}: {}{}", output.stdout, output.stderr);
+        self.search(args, output.stderr.as_bytes());
+        for (file, bytes) in ["../tmp", "../home/.cache", ".git/gen"].iter().flat_map(|dir| self.live.snapshot(dir)) {
+            self.search(&format!("{file} after {args}"), &bytes);
+        }
+        self.succeeded.extend((status != 2).then(|| args.to_owned()));
+        output.stdout
+    }
+
+    /// The status 1 is that of a report with findings, and 2 that of a refusal.
+    fn expect(&mut self, status: i32, commands: &[&str]) {
+        for args in commands {
+            let printed = self.run(args, status);
+            self.search(args, printed.as_bytes());
+        }
+    }
+
+    /// For a command whose job is to print a secret.
+    fn reveals(&mut self, args: &str, secret: &str) {
+        assert!(self.run(args, 0).contains(secret), "{args}");
+    }
+}
 
 #[test]
 #[ignore = "needs the peers"]
 fn no_command_leaves_a_secret_in_its_output_in_git_or_in_a_file() {
-    let mut live = Live::new(workload::rendered(&[]));
-    live.sandbox.stand_in("kind", "");
+    let (_, vcd) = Site::start();
+    let mut live = Live::new(workload::rendered(&[("via: flux", "via: cse"), (workload::SITE, &vcd.url)]));
+    live.sandbox.stand_in("kind", KIND);
     live.sandbox.stand_in("editor", &format!("sed -i 's/{CANARY}/{CANARY}-2/' \"$1\""));
-    live.sandbox.set_var("EDITOR", "editor");
-    live.sandbox.set_var("VCD_API_TOKEN", CANARY);
-    write_chart(&live, "charts/web", "1.0.0");
+    for (name, value) in [("EDITOR", "editor"), ("VCD_API_TOKEN", site::TOKEN), ("VCD_URL", &vcd.url)] {
+        live.sandbox.set_var(name, value);
+    }
+    let own_key = live.read(KEY_FILE).trim_end().lines().last().unwrap().to_owned();
+    let secrets = [
+        "canary-",
+        &BASE64_STANDARD.encode(&CANARY[..18]),
+        &own_key[16..],
+        "AGE-SECRET-KEY-",
+        "PRIVATE KEY",
+        "priv_key",
+    ];
+    let mut watch = Watch { live, secrets: secrets.map(str::to_owned).into(), succeeded: Vec::new() };
+
+    secret_commands(&mut watch);
+    reports(&mut watch);
+    key_commands(&mut watch);
+    node_key_commands(&mut watch);
+    workload_commands(&mut watch);
+    kind_commands(&mut watch);
+    other_commands(&mut watch);
+
+    watch.live.snapshot("").iter().for_each(|(file, bytes)| watch.search(file, bytes));
+    watch.search("git's objects", watch.live.git("cat-file --batch-all-objects --batch").as_bytes());
+    let manual = watch.live.run("gen manual").ok();
+    let is_run = |name: &&str| watch.succeeded.iter().any(|args| format!("{args} ").starts_with(&format!("{name} ")));
+    let left: BTreeSet<&str> =
+        manual.lines().filter_map(|line| line.strip_prefix("## gen ")).filter(|name| !is_run(name)).collect();
+    assert_eq!(left, [].into());
+}
+
+fn secret_commands(watch: &mut Watch) {
+    watch.live.write("../input/a.env", format!("A={CANARY}\n"));
+    watch.expect(
+        0,
+        &[
+            "bootstrap --token-stdin --node-keys default/hub=1",
+            "secret set default/db password",
+            "secret set flux-system/vars TOKEN",
+            "secret set default/cloud token --bootstrap",
+            "secret set default/db other --dry-run",
+            "secret edit default/db",
+            "secret import ../input/a.env default/env",
+        ],
+    );
+    let clear = "bundles/prod/secrets/clear.yaml";
+    watch.live.write(clear, manifest("v1", "Secret", "clear", &format!("stringData: {{a: {CANARY}}}")));
+    watch.expect(0, &[&format!("secret encrypt {clear}"), "secret list", "secret remove default/env", "render"]);
+    watch.reveals("secret decrypt default/db", &format!("{CANARY}-2"));
+    watch.expect(2, &["secret decrypt default/absent"]);
+}
+
+/// With a chart and a substitution that take their values from the Secrets.
+fn reports(watch: &mut Watch) {
+    let live = &watch.live;
+    write_chart(live, "charts/web", "1.0.0");
     live.write(APP, kustomization("app", "app", "postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"));
     let values = "valuesFrom: [{kind: Secret, name: db, valuesKey: password, targetPath: settings.password}]";
     live.write(
@@ -87,40 +126,119 @@ fn no_command_leaves_a_secret_in_its_output_in_git_or_in_a_file() {
         [release("web", &format!("{LOCAL}\n{values}")), config_map("uses", "url: a-${TOKEN}")].join("---\n"),
     );
     live.commit_all();
-    live.write(
-        "bundles/prod/secrets/clear.yaml",
-        manifest("v1", "Secret", "clear", &format!("stringData: {{a: {CANARY}}}")),
+    watch.expect(
+        0,
+        &["check --helm --format sarif", "build --cluster prod --helm", "tree --format json", "apply --no-wait"],
     );
-    live.write("../input/a.env", format!("A={CANARY}\n"));
-    let other = age_key(&live, "../input/other.key");
+    watch.expect(
+        1,
+        &["diff --helm --base HEAD~7", "diff --base HEAD~7 --format markdown", "drift --format json", "status"],
+    );
+    watch.reveals("build --cluster prod --helm --decrypt", &format!("a-{CANARY}"));
+}
 
-    let spellings = [
-        CANARY.to_owned(),
-        BASE64_STANDARD.encode(&CANARY[..18]),
-        live.read(KEY_FILE).trim_end().lines().last().unwrap().to_owned(),
-        "PRIVATE KEY".to_owned(),
-        "priv_key".to_owned(),
-    ];
-    let search = |place: &str, bytes: &[u8]| {
-        let text = String::from_utf8_lossy(bytes);
-        assert!(spellings.iter().all(|secret| !text.contains(secret)), "{place}: {text}");
-    };
-    for (args, status) in COMMANDS.into_iter().chain([("cache clean", 0)]) {
-        let output = live.feed(&format!("gen {}", args.replace("../input/other.pub", &other)), CANARY);
-        assert_eq!(output.status, Some(status), "{args}: {}{}", output.stdout, output.stderr);
-        search(args, (output.stdout + &output.stderr).as_bytes());
-        ["../tmp", "../home/.cache", ".git/gen"]
-            .iter()
-            .flat_map(|dir| live.snapshot(dir))
-            .for_each(|(file, bytes)| search(&file, &bytes));
+fn key_commands(watch: &mut Watch) {
+    let operator = age_key(&watch.live, "../input/operator.key");
+    age_key(&watch.live, "../input/cluster.key");
+    watch.expect(
+        0,
+        &[
+            "key list",
+            &format!("key add {operator} --name other"),
+            "key remove other",
+            "key rotate --finish",
+            "key rotate",
+            "key import ../input/cluster.key",
+            "key import --from-cluster",
+            "key verify",
+            "key export --public",
+        ],
+    );
+    watch.reveals("key export --all", "AGE-SECRET-KEY-");
+    watch.expect(2, &["key import ../input/a.env", "key export --cluster absent"]);
+}
+
+/// The test plays cosmos-operator, which has kept the key of `old-0` in a Secret.
+fn node_key_commands(watch: &mut Watch) {
+    let (live, donor) = (&watch.live, Sandbox::bootstrapped());
+    let [imported, migrated] = [HUB_0.to_owned(), HUB_0.replace('0', "1")]
+        .map(|file| donor.decrypted(&file)["data"]["node_key.json"].as_str().unwrap().to_owned());
+    live.write("../input/node_key.json", &imported);
+    live.define(&[("cosmos.strange.love/v1", "CosmosFullNode")]);
+    let spec = json!({
+        "replicas": 1, "podTemplate": {"image": "node"}, "volumeClaimTemplate": {"storageClassName": "a", "resources": {}},
+        "chain": {"chainID": "test", "network": "test", "binary": "noded", "app": {"minGasPrice": "1a"}},
+    });
+    live.create(&manifest("cosmos.strange.love/v1", "CosmosFullNode", "old", &format!("spec: {spec}")));
+    let data = json!({"node_key.json": migrated});
+    live.create(&manifest("v1", "Secret", "old-node-key-0", &format!("stringData: {data}")));
+    let uid = &live.get("cosmosfullnode old")["metadata"]["uid"];
+    let owner = json!({"apiVersion": "cosmos.strange.love/v1", "kind": "CosmosFullNode", "name": "old", "controller": true, "uid": uid});
+    let metadata = json!({"name": "old-0", "ownerReferences": [owner]});
+    live.create(
+        &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"a": "b"}}).to_string(),
+    );
+    for key in [imported, migrated] {
+        watch.secrets.push(documents(&key)[0]["priv_key"]["value"].as_str().unwrap()[..40].to_owned());
     }
-    live.snapshot("").iter().for_each(|(file, bytes)| search(file, bytes));
-    search("git's objects", live.git("cat-file --batch-all-objects --batch").as_bytes());
-    assert_eq!(live.decrypted("default/db")["stringData"]["password"], format!("{CANARY}-2"));
+    watch.expect(
+        0,
+        &[
+            "node-keys rotate default/hub-0",
+            "node-keys import default/new-0 ../input/node_key.json",
+            "node-keys migrate default/old",
+            "node-keys list",
+            "node-keys peers",
+        ],
+    );
+    watch.expect(1, &["node-keys verify"]);
+    watch.expect(2, &["node-keys import default/hub-1 -"]);
+}
 
-    let manual = live.run("gen manual").ok();
-    let is_run = |name: &&str| COMMANDS.iter().any(|(args, _)| format!("{args} ").starts_with(&format!("{name} ")));
-    let left: BTreeSet<&str> =
-        manual.lines().filter_map(|line| line.strip_prefix("## gen ")).filter(|name| !is_run(name)).collect();
-    assert_eq!(left, ["cache clean"].into());
+fn workload_commands(watch: &mut Watch) {
+    watch.expect(
+        0,
+        &[
+            "workload list",
+            "workload apply edge",
+            "workload upgrades edge --live",
+            "workload upgrade edge v29",
+            "workload scale edge general --replicas 3",
+            "workload add-pool edge more",
+            "workload set edge --health-check off",
+            "workload apply edge",
+            "workload status edge",
+        ],
+    );
+    watch.secrets.push(site::KUBECONFIG.to_owned());
+    watch.reveals("workload kubeconfig edge", site::KUBECONFIG);
+    watch.expect(2, &["workload delete edge"]);
+    watch.expect(0, &["workload remove edge", "workload delete edge --yes"]);
+}
+
+fn kind_commands(watch: &mut Watch) {
+    watch.live.write("../home/clusters", "");
+    watch.live.write("../home/kind.kubeconfig", format!("# {CANARY}\n{}", watch.live.read(KUBECONFIG)));
+    watch.expect(0, &[&format!("kind create boot --namespace capi --env TOKEN={CANARY}"), "kind list"]);
+    watch.reveals("kind kubeconfig boot", CANARY);
+    watch.expect(0, &["kind delete boot"]);
+    watch.expect(2, &[&format!("kind create boot --env {CANARY}")]);
+    watch.search("kind's arguments", watch.live.read("../home/calls").as_bytes());
+}
+
+fn other_commands(watch: &mut Watch) {
+    watch.live.write("../input/flux.yaml", watch.live.run("flux install --export").ok().replace("v2.8.8", "v2.10.0"));
+    watch.expect(2, &["flux upgrade --from -"]);
+    watch.expect(
+        0,
+        &[
+            "flux upgrade --from ../input/flux.yaml",
+            &format!("ci init github --drift {FROM_GIT}"),
+            "cache dir",
+            "cache clean",
+            "schema",
+            "completions zsh",
+            "manual",
+        ],
+    );
 }

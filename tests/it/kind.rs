@@ -14,7 +14,7 @@ const DOCKER: &str = r#"case "$*" in
   run*) echo "$*" >"$HOME/run"; exit 1;;
 esac"#;
 
-const KIND: &str = r#"echo "$*" >>"$HOME/calls"
+pub(crate) const KIND: &str = r#"echo "$*" >>"$HOME/calls"
 case "$1 $2" in
   "get clusters") cat "$HOME/clusters";;
   "get kubeconfig") cat "$HOME/kind.kubeconfig";;
