@@ -15,6 +15,11 @@ const GITHUB_DRIFT_FILE: &str = ".github/workflows/gen-drift.yml";
 const GITLAB_FILE: &str = ".gitlab-ci.yml";
 /// For a repository with a pipeline of its own. Flux ignores files of this name, wherever they are.
 const GITLAB_INCLUDE: &str = ".gitlab/gen/.gitlab-ci.yml";
+const GITHUB_ROLE_FILE: &str = ".github/gen-drift-role.yaml";
+const GITLAB_ROLE_FILE: &str = ".gitlab/gen-drift-role.yaml";
+/// Every file that is read or written here.
+pub(crate) const FILES: [&str; 6] =
+    [GITHUB_FILE, GITHUB_DRIFT_FILE, GITHUB_ROLE_FILE, GITLAB_FILE, GITLAB_INCLUDE, GITLAB_ROLE_FILE];
 const MARK: &str = "# Written by `gen ci init`.";
 const ROLE_DIGEST: &str = "# By this digest `gen ci init` knows whether you have edited the file: ";
 
@@ -61,8 +66,7 @@ pub(crate) fn github(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Wor
     // Someone who adds the drift job may have edited the first workflow, or made it with other flags.
     let review = if work.exists(GITHUB_FILE)? { review.ok() } else { Some(review?) };
     let drift = make(GITHUB_DRIFT_FILE, "ci/github-drift")?;
-    let role =
-        role(work, ".github/gen-drift-role.yaml", "the secret KUBECONFIG of the environment drift-CLUSTER", settings)?;
+    let role = role(work, GITHUB_ROLE_FILE, "the secret KUBECONFIG of the environment drift-CLUSTER", settings)?;
     Ok(review.into_iter().chain([drift, role]).collect())
 }
 
@@ -115,7 +119,7 @@ pub(crate) fn gitlab(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Wor
     )?];
     if !settings.drift.is_empty() {
         let place = "the protected file variable GEN_KUBECONFIG, scoped to the environment drift-CLUSTER, and add a pipeline schedule";
-        files.push(role(work, ".gitlab/gen-drift-role.yaml", place, settings)?);
+        files.push(role(work, GITLAB_ROLE_FILE, place, settings)?);
     }
     Ok(files)
 }

@@ -3,13 +3,14 @@
 use secrecy::{ExposeSecret, SecretString};
 
 use super::draft::{Draft, Problem};
+use super::identity::Identities;
 use super::sealed::{self, Sealed, Slot, Vault, public_key_path};
 use crate::config::{Cluster, ClusterLock, KeyKind, KeyType};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{AgeIdentity, PgpKey, RecipientId};
 
 pub(super) fn path(cluster: &Cluster) -> String {
-    format!("{}/{}.sops.yaml", cluster.bootstrap_dir(), cluster.sops.usual_name())
+    format!("{}/{}.sops.yaml", cluster.bootstrap_dir(), cluster.sops.key_type.usual_name())
 }
 
 /// Flux takes the type of a key from the end of its name in the Secret.
@@ -36,6 +37,7 @@ pub(super) fn plan(
     cluster: &Cluster,
     old: Option<&ClusterLock>,
     operators: &mut Vault,
+    identities: &mut Identities<'_>,
 ) -> Option<Option<RecipientId>> {
     let slot = slot(cluster);
     let known = old.and_then(ClusterLock::key_id);
@@ -50,8 +52,14 @@ pub(super) fn plan(
             Err(Error::in_file(&slot.path, format!("the Secret has no `{entry}`"))
                 .hint("restore it with `git restore`")),
         ),
-        (Some(_), Some(id)) => (Problem::Missing, sealed::require_public_key(draft, &id).map(|_| id)),
-        (Some(sealed), None) => (Problem::Stale, recover(draft, cluster, &sealed, &slot)),
+        (Some(sealed), Some(id)) => {
+            identities.compare(draft, &sealed, id.as_str());
+            (Problem::Missing, sealed::require_public_key(draft, &id).map(|_| id))
+        }
+        (Some(sealed), None) => {
+            let id = recover(draft, cluster, &sealed, &slot);
+            (Problem::Stale, id.inspect(|id| identities.accept(draft, &sealed, id.as_str())))
+        }
         (None, Some(_)) => {
             let way_out = format!(
                 "if the cluster is gone for good, remove it from gen.lock and delete {}",
@@ -108,7 +116,8 @@ pub(super) fn generate(cluster: &Cluster) -> Result<NewKey> {
 fn create(draft: &mut Draft<'_>, cluster: &Cluster, slot: &Slot<'_>, operators: &mut Vault) -> Result<RecipientId> {
     let NewKey { id, private, public_file } = generate(cluster)?;
     public_file.into_iter().for_each(|(path, text)| draft.write(&path, text));
-    operators.create(draft, slot, &[(entry_name(cluster.sops.key_type), private.expose_secret())])?;
+    let values = [(entry_name(cluster.sops.key_type), private.expose_secret())];
+    operators.create(draft, slot, Some(id.as_str()), &values)?;
     Ok(id)
 }
 

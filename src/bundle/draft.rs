@@ -73,6 +73,25 @@ impl Plan {
         Ok(())
     }
 
+    /// Takes out what a render without the command's edits, `pending`, would change as well. If the command `edits_inputs`
+    /// of the render, a file may have changes of both kinds, and then this fails.
+    pub(crate) fn leave_out(&mut self, pending: &Self, edits_inputs: bool) -> Result<()> {
+        for (path, text) in &pending.writes {
+            // New keys differ from one plan to the next, and so does all that lists them.
+            if self.writes.remove(path).is_some_and(|own| edits_inputs && own != *text) {
+                return Err(Error::in_file(
+                    path,
+                    "gen.yaml has changes that are not rendered yet, and that reach this file",
+                )
+                .note("this command renders too, and its commit would take those changes along")
+                .hint("run `gen render` first"));
+            }
+            self.commits.remove(path);
+        }
+        self.notes.retain(|note| !pending.notes.contains(note));
+        Ok(())
+    }
+
     /// The files as they would be afterwards.
     pub(crate) fn applied_to<'a>(&'a self, tree: &'a dyn Tree) -> Overlay<'a> {
         Overlay::new(tree, self.writes.iter().map(|(path, text)| (path.clone(), text.as_deref().map(str::as_bytes))))

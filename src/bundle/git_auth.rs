@@ -95,11 +95,11 @@ impl<'d> Auth<'_, 'd> {
                 ("identity.pub", &format!("{}\n", key.public)),
                 ("known_hosts", &hosts),
             ];
-            self.operators.create(self.draft, &self.slot, &values)?;
+            self.operators.create(self.draft, &self.slot, None, &values)?;
             return Ok(Some(GitLock { deploy_key: Some(key.public), server }));
         }
         let Some(token) = self.token() else { return Ok(None) };
-        self.operators.create(self.draft, &self.slot, &token)?;
+        self.operators.create(self.draft, &self.slot, None, &token)?;
         Ok(Some(GitLock { deploy_key: None, server }))
     }
 
@@ -133,15 +133,10 @@ impl<'d> Auth<'_, 'd> {
         Ok(GitLock { deploy_key, server })
     }
 
-    /// Without a key nothing can be compared, and running a command twice must not change ciphertext.
+    /// Running a command twice must not change ciphertext, so the stored values are compared first.
     fn update(&mut self, sealed: &Sealed, given: &[(&str, &str)]) -> Result<()> {
-        let Ok((object, mut values)) = sealed.open(self.draft.inputs.keyring, "to compare") else {
-            self.draft.plan.notes.push(format!(
-                "{} stays as it is: no key here opens it, so the new values were not compared or stored",
-                self.slot.path
-            ));
-            return Ok(());
-        };
+        let opened = sealed.open(self.draft.inputs.keyring, "to replace the git credential or its host keys");
+        let (object, mut values) = opened.map_err(|error| error.note("the new values were not compared or stored"))?;
         if given.iter().all(|(key, text)| values.text_at(&[key]) == *text) {
             return Ok(());
         }

@@ -9,6 +9,7 @@ pub(crate) mod import;
 mod inventory;
 mod operators;
 mod rekey;
+mod revoke;
 mod user_rules;
 mod verify;
 
@@ -19,6 +20,7 @@ pub(crate) use self::finish::finish;
 pub(crate) use self::held::{Held, private_keys};
 pub(crate) use self::operators::{add, remove};
 pub(crate) use self::rekey::Rekeyed;
+pub(crate) use self::revoke::Revocation;
 pub(crate) use self::verify::{Drill, verify};
 use super::sealed::Sealed;
 use super::{Edits, git_auth};
@@ -33,13 +35,23 @@ pub(crate) struct Scene<'a> {
     /// The files that git tracks, or would.
     pub(crate) files: &'a [String],
     pub(crate) keyring: &'a Keyring<'a>,
-    /// Files and folders to leave as they are.
-    pub(crate) skipped: &'a [String],
+    /// Files and folders to leave as they are; `None` if the command has no `--skip`.
+    pub(crate) skipped: Option<&'a [String]>,
+    pub(crate) out_of_reach: Option<OutOfReach<'a>>,
+}
+
+/// Files that the commit cannot change, and that must therefore need no change.
+#[derive(Clone, Copy)]
+pub(crate) struct OutOfReach<'a> {
+    pub(crate) work_tree: &'a dyn Tree,
+    /// Those of the work tree that differ from the commit.
+    pub(crate) uncommitted: &'a [String],
+    pub(crate) in_submodules: &'a [String],
 }
 
 impl Scene<'_> {
     fn skips(&self, file: &str) -> bool {
-        self.skipped.iter().any(|skipped| path::is_within(file, skipped))
+        self.skipped.into_iter().flatten().any(|skipped| path::is_within(file, skipped))
     }
 }
 

@@ -10,6 +10,7 @@ mod edits;
 mod foreign;
 mod git_auth;
 mod header;
+mod identity;
 mod installed;
 mod keep_edit;
 pub(crate) mod keys;
@@ -34,6 +35,8 @@ pub(crate) use self::draft::{Plan, Problem};
 pub(crate) use self::edits::Edits;
 pub(crate) use self::git_auth::path as git_credential_path;
 pub(crate) use self::header::is_pristine;
+use self::identity::Identities;
+pub(crate) use self::identity::migrate;
 use self::sealed::Vault;
 pub(crate) use self::sealed::public_key_path;
 use crate::config::{CONFIG_FILE, Cluster, ClusterLock, Config, LOCK_FILE, Lock, not_imported};
@@ -41,12 +44,17 @@ use crate::diag::{Error, Result};
 use crate::flux::{Graph, Settings, Walker};
 use crate::keys::Keyring;
 use crate::tree::Tree;
+use crate::workload::Shape;
 
 /// What a plan is made from.
 pub(crate) struct Inputs<'a> {
     pub(crate) work: &'a dyn Tree,
     /// The current commit, which decides what the next one must hold.
     pub(crate) committed: &'a dyn Tree,
+    /// The plan is committed by itself, without whatever else the work tree has changed.
+    pub(crate) will_commit: bool,
+    /// What [`workloads::last_rendered`] has found in git's history.
+    pub(crate) removed_workloads: &'a BTreeMap<String, Shape>,
     /// Files that the command itself sets, such as gen.yaml with its flags recorded.
     pub(crate) given: BTreeMap<String, String>,
     /// Plan for this cluster alone.
@@ -115,9 +123,9 @@ fn plan_cluster(
         None => foreign::require_none(draft.work(), cluster),
     };
     let mut vault = Vault::new(config.operators_of(cluster));
-    let Some(key) =
-        draft.attempt(Problem::Stale, site).and_then(|()| cluster_key::plan(draft, cluster, old, &mut vault))
-    else {
+    let mut identities = Identities::new(old);
+    let key = draft.attempt(Problem::Stale, site);
+    let Some(key) = key.and_then(|()| cluster_key::plan(draft, cluster, old, &mut vault, &mut identities)) else {
         return Ok(None);
     };
     let problems = draft.plan.problems.len();
@@ -128,16 +136,22 @@ fn plan_cluster(
         None if cluster.node_keys.is_empty() => {}
         None => return Ok(draft.attempt(Problem::Missing, Err(not_imported(&cluster.name)))),
     }
-    let node_keys = node_keys::plan(draft, config, cluster, old.map(|old| &old.node_keys), &mut vault)?;
+    let old_ids = old.map(|old| &old.node_keys);
+    let node_keys = node_keys::plan(draft, config, cluster, old_ids, &mut vault, &mut identities)?;
     let key = key.map(|key| key.to_string()).unwrap_or_default();
-    let lock = ClusterLock { git, key, node_keys, path: cluster.path.clone() };
+    let mut unannotated_keys = identities.unannotated;
+    // A file with a problem was not looked at, and must not lose its entry.
+    if !draft.plan.problems.is_empty() {
+        unannotated_keys.extend(old.into_iter().flat_map(|old| old.unannotated_keys.clone()));
+    }
+    let lock = ClusterLock { git, key, node_keys, path: cluster.path.clone(), unannotated_keys };
     let Some(workloads) = workloads::files(draft, config, cluster)? else { return Ok(Some(lock)) };
     let mut files = BTreeSet::new();
     for (path, objects) in sync::files(draft, config, cluster, &lock)?.into_iter().chain(workloads) {
         draft.generate(&path, &objects)?;
         files.insert(path);
     }
-    draft.keep_folder(&format!("{}/secrets", cluster.bundles_dir()))?;
+    draft.keep_folder(&cluster.secrets_dir())?;
     listing::plan(draft, cluster)?;
     files.insert(namespaces::plan(draft, cluster)?);
     if draft.plan.problems.len() == problems {
@@ -161,7 +175,8 @@ fn holds_gen_files(tree: &dyn Tree, cluster_path: &str) -> Result<bool> {
 
 /// The cluster's Flux follows the old path until it is told otherwise, so gen does not move the files itself.
 fn require_moved(draft: &Draft<'_>, config: &Config, cluster: &Cluster, old: &ClusterLock) -> Result<()> {
-    if holds_gen_files(draft.work(), &old.path)? {
+    let Inputs { work, committed, will_commit, .. } = *draft.inputs;
+    if holds_gen_files(work, &old.path)? || (will_commit && holds_gen_files(committed, &old.path)?) {
         return Err(Error::at(
             config.locate(&["clusters", &cluster.name, "path"]),
             format!("the cluster's files are in `{}`, not in `{}`", old.path, cluster.path),
@@ -182,10 +197,18 @@ fn forget_cluster(draft: &mut Draft<'_>, config: &Config, name: &str, old: &Clus
         )
         .note("removing them loses the cluster's keys, and makes a running Flux fail or prune")
         .hint(format!(
-            "put it back; or, to retire it, `git rm -r {} {}`, commit, and run `gen render`",
+            "put it back; or, to retire it, `git rm -r {} {}`, and run `gen render`",
             old.path,
             folders.join(" ")
         )));
+    }
+    // A commit that forgot the cluster and kept its files would leave keys that nothing looks after.
+    for folder in folders.iter().chain([&old.path]) {
+        for file in draft.inputs.committed.files(folder)? {
+            if !draft.work().exists(&file)? {
+                draft.commit_if_changed(&file)?;
+            }
+        }
     }
     draft.plan.lock.clusters.remove(name);
     Ok(())

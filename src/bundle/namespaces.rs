@@ -1,4 +1,4 @@
-//! The cluster's Namespaces, less those that its root builds anyway: a duplicate would stop the root.
+//! The cluster's Namespaces: what creates each, and the file with those that gen does.
 
 use std::collections::BTreeSet;
 
@@ -8,20 +8,71 @@ use super::draft::Draft;
 use super::templates;
 use super::workloads::CREDENTIALS;
 use crate::config::{Cluster, Manifests, Via, Workload};
-use crate::diag::Result;
-use crate::flux::{self, Artifact};
+use crate::diag::{Error, Result, Span};
+use crate::flux::{self, Artifact, Graph, Key, State};
 use crate::object::Id;
+use crate::sops::any_text;
 use crate::tree::{Overlay, path};
 use crate::yaml::Node;
 
-/// Plans the file, after all the cluster's others, and returns its path.
+/// The namespaces that every cluster has.
+const BUILT_IN: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
+
+/// What in a cluster's build creates a Namespace.
+pub(super) enum Creator {
+    /// What is written at this place.
+    Known(Span),
+    /// Perhaps a part that was not built, for this reason.
+    Perhaps(Error),
+    Nothing,
+}
+
+/// Whether the cluster has a Namespace by its settings alone.
+pub(super) fn is_declared(cluster: &Cluster, name: &str) -> bool {
+    name == cluster.flux.namespace || BUILT_IN.contains(&name) || cluster.namespaces.iter().any(|listed| listed == name)
+}
+
+pub(super) fn creator(graph: &Graph, name: &str) -> Creator {
+    let is_installed_there = |release: &&Node| {
+        release.text_at(&["spec", "targetNamespace"]) == name
+            && release.text_at(&["spec", "install", "createNamespace"]) == "true"
+    };
+    let releases = graph.all_of("HelmRelease").filter(|release| release.dig(&["spec", "kubeConfig"]).is_none());
+    let own = graph.all_of("Namespace").find(|object| Id::of(object).name == name);
+    if let Some(object) = own.or_else(|| releases.clone().find(is_installed_there)) {
+        return Creator::Known(object.span);
+    }
+    let unbuilt = graph.units.iter().filter(|unit| !unit.is_remote()).find_map(|unit| match &unit.state {
+        State::Failed(error) => Some(error.clone()),
+        _ => unit.why_not_built(),
+    });
+    let has_unknown_name = |object: &&Node| object.dig(&["metadata", "name"]).is_some_and(Node::has_unknown);
+    // Any chart could hold any Namespace, but one that does is given its name.
+    let names_it = |release: &&Node| {
+        release
+            .dig(&["spec", "values"])
+            .is_some_and(|values| any_text(values, &|text| text == name) || has_key(values, name))
+    };
+    let mut unread = graph.all_of("ResourceSet").chain(graph.all_of("Namespace").filter(has_unknown_name));
+    let unread = unread.next().or_else(|| releases.clone().find(names_it));
+    let unread =
+        unread.map(|object| Error::not_built(object.span, format_args!("what the {} yields", Key::of(object))));
+    unbuilt.or(unread).map_or(Creator::Nothing, Creator::Perhaps)
+}
+
+fn has_key(node: &Node, key: &str) -> bool {
+    node.get(key).is_some() || node.children().any(|child| has_key(child, key))
+}
+
+/// Plans the file, after all the cluster's others, and returns its path. It leaves out the Namespaces that the root
+/// builds anyway, since a duplicate would stop the root.
 pub(super) fn plan(draft: &mut Draft<'_>, cluster: &Cluster) -> Result<String> {
     let file = format!("{}/gen/namespaces.yaml", cluster.path);
     let applied = cluster.workloads.values().filter(|workload| workload.via == Via::Flux);
     let of_workloads = applied.map(|workload| Workload::namespace_of(&workload.name));
     let mut names: BTreeSet<String> = cluster.namespaces.iter().cloned().chain(of_workloads).collect();
     // A removed workload's token may stay, and a Secret without its namespace would stop all the others.
-    let secrets = format!("{}/secrets", cluster.bundles_dir());
+    let secrets = cluster.secrets_dir();
     for (name, _) in draft.work().list(&secrets)?.into_iter().filter(|(name, _)| name.ends_with("-ns")) {
         names.extend(draft.work().exists(&format!("{secrets}/{name}/{CREDENTIALS}.sops.yaml"))?.then_some(name));
     }

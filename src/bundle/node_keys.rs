@@ -11,8 +11,9 @@ use secrecy::ExposeSecret;
 use serde_json::{Value as Json, json};
 
 pub(crate) use self::replace::{Found, found_in, import, is_replica, rotate};
-pub(crate) use self::running::{held_namespaces, ordinals};
+pub(crate) use self::running::{add_namespaces, held_namespaces, ordinals};
 use super::draft::{Draft, Problem};
+use super::identity::Identities;
 use super::sealed::{Sealed, Slot, Vault};
 use super::templates;
 use crate::config::{Cluster, Config, KeyKind, NodeKeys};
@@ -51,6 +52,7 @@ pub(super) fn plan(
     cluster: &Cluster,
     old: Option<&Ids>,
     vault: &mut Vault,
+    identities: &mut Identities<'_>,
 ) -> Result<Ids> {
     let mut ids = old.cloned().unwrap_or_default();
     if !draft.inputs.credentials.new_identities {
@@ -75,12 +77,16 @@ pub(super) fn plan(
                 Err(Error::in_file(&slot.path, format!("the object has no `{ENTRY}`"))
                     .hint("restore it with `git restore`")),
             ),
-            (Some(_), Some(_)) => continue,
+            (Some(sealed), Some(id)) => {
+                identities.compare(draft, &sealed, id);
+                continue;
+            }
             (Some(sealed), None) => {
                 let key = sealed
                     .open(draft.inputs.keyring, "to list its node ID in gen.lock")
                     .and_then(|(_, values)| NodeKey::parse(values.text_at(&[ENTRY])));
-                (Problem::Stale, key.map(|key| key.id()).map_err(|error| error.or_at(Span::file(&slot.path))))
+                let id = key.map(|key| key.id()).inspect(|id| identities.accept(draft, &sealed, id));
+                (Problem::Stale, id.map_err(|error| error.or_at(Span::file(&slot.path))))
             }
             (None, Some(_)) => (Problem::Missing, Err(missing(&slot))),
             (None, None) if old.is_none() && was_listed(draft, cluster, node)? => (
@@ -91,18 +97,16 @@ pub(super) fn plan(
             ),
             (None, None) => {
                 let key = NodeKey::generate()?;
-                (
-                    Problem::Missing,
-                    vault.create(draft, &slot, &[(ENTRY, key.to_json().expose_secret())]).map(|()| key.id()),
-                )
+                let created = vault.create(draft, &slot, Some(&key.id()), &[(ENTRY, key.to_json().expose_secret())]);
+                (Problem::Missing, created.map(|()| key.id()))
             }
         };
         ids.extend(draft.attempt(problem, id).map(|id| (node.clone(), id)));
     }
-    for node in ids.keys().filter(|node| !listed.contains_key(*node)) {
+    for (node, id) in ids.iter().filter(|(node, _)| !listed.contains_key(*node)) {
         let slot = slot(cluster, node, KeyKind::default());
         match draft.work().exists(&slot.path)? {
-            true => drop(vault.check(draft, &slot)),
+            true => vault.check(draft, &slot).flatten().iter().for_each(|sealed| identities.compare(draft, sealed, id)),
             false => draft.plan.problems.push((Problem::Missing, missing(&slot))),
         }
     }

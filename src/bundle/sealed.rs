@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::draft::{Draft, Problem};
+use super::identity;
 use crate::config::{KeyKind, LOCK_FILE};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{Keyring, PgpKey, Recipient, RecipientId};
@@ -63,6 +64,12 @@ impl Slot<'_> {
             .note(loss)
             .hint(format!("restore it with `git restore`; or {way_out}"))
     }
+}
+
+/// An object for [`Slot::seal`] to fill, with its fields in their usual order.
+pub(super) fn blank_object() -> Node {
+    let metadata = Node::map([("name", Node::null()), ("namespace", Node::null())]);
+    Node::map([("apiVersion", Node::null()), ("kind", Node::null()), ("metadata", metadata)])
 }
 
 /// An existing file with one object.
@@ -210,14 +217,23 @@ impl Vault {
         ))
     }
 
-    pub(super) fn create(&mut self, draft: &mut Draft<'_>, slot: &Slot<'_>, values: &[(&str, &str)]) -> Result<()> {
-        self.rewrite(draft, slot, Node::map([]), Node::map(values.iter().map(|(key, text)| (*key, Node::string(text)))))
+    /// `id` is that of the key among the values, if gen.lock lists it.
+    pub(super) fn create(
+        &mut self,
+        draft: &mut Draft<'_>,
+        slot: &Slot<'_>,
+        id: Option<&str>,
+        values: &[(&str, &str)],
+    ) -> Result<()> {
+        let mut object = blank_object();
+        id.into_iter().for_each(|id| identity::annotate(&mut object, id));
+        self.rewrite(draft, slot, object, Node::map(values.iter().map(|(key, text)| (*key, Node::string(text)))))
     }
 
     pub(super) fn rewrite(&mut self, draft: &mut Draft<'_>, slot: &Slot<'_>, object: Node, values: Node) -> Result<()> {
         for id in &self.ids[self.loaded.len()..] {
             require_public_key(draft, id)?;
-            self.loaded.push(recipient(&draft.plan.applied_to(draft.work()), id)?);
+            self.loaded.push(recipient_from(id, |path| draft.read(path))?);
         }
         draft.write(&slot.path, slot.seal(object, values, &self.loaded)?);
         Ok(())
@@ -260,12 +276,16 @@ fn public_key_text(bytes: Option<Vec<u8>>, id: &RecipientId) -> Result<String> {
 
 /// The key to encrypt to. A PGP key is read from keys/.
 pub(super) fn recipient(tree: &dyn Tree, id: &RecipientId) -> Result<Recipient> {
+    recipient_from(id, |path| tree.read(path))
+}
+
+fn recipient_from(id: &RecipientId, read: impl Fn(&str) -> Result<Option<Vec<u8>>>) -> Result<Recipient> {
     if let RecipientId::Age(text) = id {
         return Ok(Recipient::Age(text.clone()));
     }
     let path = public_key_path(id);
     let file = Span::file(&path);
-    let key = PgpKey::parse(public_key_text(tree.read(&path)?, id)?.as_bytes()).map_err(|error| error.or_at(file))?;
+    let key = PgpKey::parse(public_key_text(read(&path)?, id)?.as_bytes()).map_err(|error| error.or_at(file))?;
     match key.id() == *id {
         true => Ok(Recipient::Pgp(Box::new(key))),
         false => Err(Error::at(file, format!("the file holds the key {}, not the one that it is named for", key.id()))

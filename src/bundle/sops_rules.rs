@@ -2,7 +2,9 @@
 //!
 //! A rule is gen's if its `path_regex` starts with the group `(?P<gen>`. That mark survives any reformatting.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
 
 use super::draft::Draft;
 use crate::config::{Config, Lock};
@@ -14,6 +16,8 @@ use crate::tree::path;
 use crate::yaml::{self, Editor, Layout, Node, Step};
 
 const MARK: &str = "^(?P<gen>";
+/// `values.yaml`, `values.*.yaml` and `values-*.yaml`. The rule for manifests would leave Helm values wholly in clear.
+const VALUES_FILES: &str = r"(.*/)?values([.-][^/]*)?\.ya?ml$";
 const RULES: [Step<'static>; 1] = [Step::Key("creation_rules")];
 const NOTICE: &str =
     "# `gen render` keeps the rules whose path_regex has (?P<gen>. Add your own beside them; the first match wins.\n";
@@ -36,57 +40,75 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config) -> Result<()> {
 }
 
 fn wanted_rules(config: &Config, lock: &Lock) -> Vec<Node> {
-    let keyed = || config.clusters.values().filter_map(|cluster| Some((cluster, lock.key_of(&cluster.name).ok()?)));
     let mut rules = Vec::new();
+    let add_values = |rules: &mut Vec<Node>, folder: &str, recipients: &BTreeSet<RecipientId>| {
+        rules.extend(lock.is_current().then(|| rule(start(&[folder]) + VALUES_FILES, "", recipients)));
+    };
     for cluster in config.clusters.values().filter(|cluster| lock.clusters.contains_key(&cluster.name)) {
         let mut recipients: BTreeSet<RecipientId> = config.operators_of(cluster).into_iter().collect();
         rules.extend(pair(&[&cluster.bootstrap_dir()], &recipients));
         let Ok(key) = lock.key_of(&cluster.name) else { continue };
         recipients.insert(key);
         // The files that were there before gen stay under the user's own rules.
-        let bundles = cluster.bundles_dir();
-        let folders = if cluster.has_own_key() { vec![&*bundles] } else { vec![&*cluster.path, &*bundles] };
-        rules.extend(pair(&folders, &recipients));
+        if cluster.has_own_key() {
+            rules.extend(pair(&[&cluster.bundles_dir()], &recipients));
+        } else {
+            add_values(&mut rules, &cluster.path, &recipients);
+            rules.extend(pair(&[&cluster.path, &cluster.bundles_dir()], &recipients));
+        }
     }
-    // In reverse order, a folder comes before those above it. It is for every cluster that lists it or one of them.
-    let shared: BTreeSet<&String> = keyed().flat_map(|(cluster, _)| &cluster.sops.paths).collect();
-    for folder in shared.into_iter().rev() {
-        let readers =
-            keyed().filter(|(cluster, _)| cluster.sops.paths.iter().any(|listed| path::is_within(folder, listed)));
-        rules.extend(pair(
-            &[folder],
-            &readers.flat_map(|(cluster, key)| config.operators_of(cluster).into_iter().chain([key])).collect(),
-        ));
+    // In reverse order, a folder comes before those above it.
+    for (folder, recipients) in shared_folders(config, lock).iter().rev() {
+        add_values(&mut rules, folder, recipients);
+        rules.extend(pair(&[folder], recipients));
     }
     rules
 }
 
-/// One rule for the manifests below some folders, and one that encrypts the whole of any other file there.
-fn pair(folders: &[&str], recipients: &BTreeSet<RecipientId>) -> [Node; 2] {
+/// The recipients of each folder in `sops.paths`: those of every cluster that lists it, or a folder above it.
+pub(super) fn shared_folders<'a>(config: &'a Config, lock: &Lock) -> BTreeMap<&'a str, BTreeSet<RecipientId>> {
+    let mut listed: BTreeMap<&str, BTreeSet<RecipientId>> = BTreeMap::new();
+    for cluster in config.clusters.values().filter(|cluster| !cluster.sops.paths.is_empty()) {
+        let Ok(key) = lock.key_of(&cluster.name) else { continue };
+        let recipients = [config.operators_of(cluster), vec![key]].concat();
+        cluster.sops.paths.iter().for_each(|folder| listed.entry(folder).or_default().extend(recipients.clone()));
+    }
+    let with_outer = |folder: &&'a str| {
+        (*folder, path::upwards(folder).filter_map(|above| listed.get(above)).flatten().cloned().collect())
+    };
+    listed.keys().map(with_outer).collect()
+}
+
+/// The start of a pattern for the files below some folders.
+fn start(folders: &[&str]) -> String {
     let escape = |folder: &&str| {
         folder
             .chars()
             .flat_map(|c| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c]))
             .collect::<String>()
     };
-    let start = format!("{MARK}{})/", folders.iter().map(escape).collect::<Vec<_>>().join("|"));
+    format!("{MARK}{})/", folders.iter().map(escape).collect::<Vec<_>>().join("|"))
+}
+
+/// One rule for the manifests below some folders, and one that encrypts the whole of any other file there.
+fn pair(folders: &[&str], recipients: &BTreeSet<RecipientId>) -> [Node; 2] {
+    [rule(start(folders) + r".*\.ya?ml$", MANIFEST_FIELDS, recipients), rule(start(folders), "", recipients)]
+}
+
+/// With no `fields`, the rule encrypts the whole file.
+fn rule(pattern: String, fields: &str, recipients: &BTreeSet<RecipientId>) -> Node {
     let list = |pgp: bool| {
-        recipients
-            .iter()
-            .filter(|id| matches!(id, RecipientId::Pgp(_)) == pgp)
-            .map(RecipientId::as_str)
-            .collect::<Vec<_>>()
-            .join(",")
+        let of_kind = recipients.iter().filter(|id| matches!(id, RecipientId::Pgp(_)) == pgp);
+        of_kind.map(RecipientId::as_str).collect::<Vec<_>>().join(",")
     };
-    [(start.clone() + r".*\.ya?ml$", MANIFEST_FIELDS), (start, "")].map(|(pattern, fields)| {
-        let entries = [
-            ("path_regex", pattern),
-            ("encrypted_regex", fields.to_owned()),
-            ("age", list(false)),
-            ("pgp", list(true)),
-        ];
-        Node::map(entries.iter().filter(|(_, text)| !text.is_empty()).map(|(key, text)| (*key, Node::string(text))))
-    })
+    let entries =
+        [("path_regex", pattern), ("encrypted_regex", fields.to_owned()), ("age", list(false)), ("pgp", list(true))];
+    Node::map(entries.iter().filter(|(_, text)| !text.is_empty()).map(|(key, text)| (*key, Node::string(text))))
+}
+
+/// Whether one of gen's rules is that for files which are named as Helm values.
+pub(super) fn is_for_values(rule: &Node) -> bool {
+    is_ours(rule) && rule.text_at(&["path_regex"]).ends_with(VALUES_FILES)
 }
 
 pub(super) fn is_ours(rule: &Node) -> bool {
@@ -96,28 +118,42 @@ pub(super) fn is_ours(rule: &Node) -> bool {
 /// `samples` are paths of files that gen makes, which no rule of the user's may take first.
 fn amend(text: &str, wanted: &[Node], samples: &[String]) -> Result<Option<String>> {
     let mut editor = Editor::new(text, Span::file(RULES_FILE))?;
-    let mut rules = editor.get(&RULES).map(Node::items).unwrap_or_default().to_vec();
+    let rules = editor.get(&RULES).map(Node::items).unwrap_or_default().to_vec();
     let mut shadowed = false;
     for rule in rules[..rules.iter().rposition(is_ours).unwrap_or(0)].iter().filter(|rule| !is_ours(rule)) {
         let pattern = go_regex(rule.text_at(&["path_regex"])).map_err(|error| error.or_at(rule.span))?;
         shadowed |= samples.iter().any(|sample| pattern.is_match(sample));
     }
+    let mut positions: HashMap<&str, Vec<usize>> = HashMap::default();
+    for (position, rule) in rules.iter().enumerate().filter(|_| !shadowed) {
+        positions.entry(rule.text_at(&["path_regex"])).or_default().push(position);
+    }
     // Each wanted rule is found further down or put in place. Then those of gen's that were passed over go.
     let mut next = if shadowed { 0 } else { rules.iter().position(is_ours).unwrap_or(0) };
-    let mut kept = BTreeSet::new();
+    let (mut kept, mut inserted): (BTreeSet<usize>, BTreeMap<usize, Vec<&Node>>) = Default::default();
     for rule in wanted {
-        match rules[next..].iter().position(|present| present.same_data(rule)).filter(|_| !shadowed) {
-            Some(further) => next += further,
-            None => {
-                editor.insert(&RULES, next, rule.clone())?;
-                rules.insert(next, rule.clone());
+        let mut present = positions.get(rule.text_at(&["path_regex"])).into_iter().flatten().copied();
+        match present.find(|&position| position >= next && rules[position].same_data(rule)) {
+            Some(position) => {
+                kept.insert(position);
+                next = position + 1;
+            }
+            None => inserted.entry(next).or_default().push(rule),
+        }
+    }
+    let is_dropped = |position: usize| rules.get(position).is_some_and(is_ours) && !kept.contains(&position);
+    if inserted.is_empty() && !(0..rules.len()).any(is_dropped) {
+        return Ok(None);
+    }
+    editor.batch(|editor| {
+        for position in (0..=rules.len()).rev() {
+            let new = inserted.get(&position).map_or(&[][..], Vec::as_slice);
+            new.iter().zip(position..).try_for_each(|(rule, place)| editor.insert(&RULES, place, (*rule).clone()))?;
+            if is_dropped(position) {
+                editor.remove(&RULES, position + new.len())?;
             }
         }
-        kept.insert(next);
-        next += 1;
-    }
-    for index in (0..rules.len()).rev().filter(|index| is_ours(&rules[*index]) && !kept.contains(index)) {
-        editor.remove(&RULES, index)?;
-    }
+        Ok(())
+    })?;
     Ok(editor.finish())
 }

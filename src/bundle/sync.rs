@@ -43,7 +43,7 @@ pub(super) fn files(
         let documents = source.into_iter().chain([sync("flux-system", &cluster.path, "10m0s")]);
         add("flux-system/gotk-sync.yaml", documents.collect::<Result<Vec<_>>>()?.join("---\n"));
     }
-    let mut bundles = vec![sync("gen-secrets", &format!("{}/secrets", cluster.bundles_dir()), "10m0s")?];
+    let mut bundles = vec![sync("gen-secrets", &cluster.secrets_dir(), "10m0s")?];
     // The bundle outlives its last key, so that Flux prunes that key's object.
     let has_node_keys = !node_ids.is_empty() || !cluster.node_keys.is_empty();
     if has_node_keys {

@@ -6,7 +6,7 @@ use super::rules::{
 use super::{Report, Site, Subject};
 use crate::bundle::{self, Credentials, Inputs, Problem};
 use crate::config::{Config, Manifests};
-use crate::diag::{Error, Result};
+use crate::diag::{Error, Result, Severity};
 use crate::flux::Key;
 
 pub(super) fn check(subject: &Subject<'_>, config: &Config) -> Result<Report> {
@@ -21,6 +21,8 @@ pub(super) fn check(subject: &Subject<'_>, config: &Config) -> Result<Report> {
     let inputs = Inputs {
         work: tree,
         committed: tree,
+        will_commit: false,
+        removed_workloads: &<_>::default(),
         given: <_>::default(),
         only,
         keyring: None,
@@ -61,7 +63,8 @@ pub(super) fn check(subject: &Subject<'_>, config: &Config) -> Result<Report> {
     Ok(report)
 }
 
-/// A replica without a key of gen's gets a random one, and a key without a replica is deleted over and over.
+/// A replica without a key of gen's gets a random one. A key without a replica is only unused, as it must be for a
+/// moment when keys are added before their replicas.
 pub(super) fn check_replicas(site: &Site<'_>, report: &mut Report) {
     for keys in site.cluster.iter().flat_map(|cluster| &cluster.node_keys) {
         let Some(node) = site.graph.find(&Key::new("CosmosFullNode", &keys.namespace, &keys.name)) else { continue };
@@ -78,8 +81,10 @@ pub(super) fn check_replicas(site: &Site<'_>, report: &mut Report) {
                     path.join("."),
                     keys.name
                 );
-                report.error(
+                let is_surplus = setting == "replicas" && found < wanted;
+                report.add(
                     NODE_KEY_REPLICAS,
+                    if is_surplus { Severity::Warning } else { Severity::Error },
                     Error::at(field.unwrap_or(node).span, message).hint("make the two equal, and run `gen render`"),
                 );
             }

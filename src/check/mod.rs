@@ -21,7 +21,7 @@ pub(crate) use self::format::{github, json, sarif, source_line};
 use self::objects::Schemas;
 pub(crate) use self::report::Report;
 use crate::config::{Cluster, Config, Lock};
-use crate::diag::{Result, Span};
+use crate::diag::{Finding, Result, Span};
 use crate::flux::{Entry, Graph, Rendering, Settings, Walker};
 use crate::helm::{self, Masks};
 use crate::tree::{Tree, Watched};
@@ -92,16 +92,27 @@ pub(crate) fn check(subject: &Subject<'_>) -> Result<Report> {
         .iter()
         .try_for_each(|rule| report.ignore(rule, None))
         .map_err(|error| error.or_at(Span::file("--ignore")))?;
-    for (config, ignore) in
-        config.iter().flat_map(|config| config.check.ignore.iter().map(move |ignore| (config, ignore)))
-    {
-        report
-            .ignore(&ignore.rule, ignore.path.as_deref())
-            .map_err(|error| error.or_at(config.locate(&["check", "ignore"])))?;
-    }
+    report.ignore_as_configured(config)?;
     // The process is about to end, which frees what was read faster than dropping it would.
     std::mem::forget(walker);
     Ok(report)
+}
+
+/// The secrets in clear in some files of a tree, whether anything builds them or not.
+pub(crate) fn leaks_in(tree: &dyn Tree, files: &[String], config: Option<&Config>) -> Result<Report> {
+    let mut report = check_files(tree, files);
+    report.findings.retain(is_leak);
+    report.settle();
+    report.ignore_as_configured(config).map(|()| report)
+}
+
+pub(crate) fn is_leak(finding: &Finding) -> bool {
+    rules::LEAKS.contains(&finding.rule)
+}
+
+/// Whether a finding says that a file is encrypted to other keys than it should be.
+pub(crate) fn is_about_recipients(finding: &Finding) -> bool {
+    [rules::WRONG_RECIPIENTS, rules::UNDECRYPTABLE].contains(&finding.rule)
 }
 
 fn check_site(site: &Site<'_>, schemas: &Schemas<'_>) -> Report {

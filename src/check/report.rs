@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 use globset::Glob;
 
 use super::rules;
+use crate::config::Config;
 use crate::diag::{Error, Finding, Result, Severity, nearest};
 
 #[derive(Default)]
@@ -93,6 +94,14 @@ impl Report {
         };
         self.counts.ignored += self.findings.extract_if(.., |finding| finding.rule == rule && covers(finding)).count();
         Ok(())
+    }
+
+    /// Leaves out what gen.yaml says to.
+    pub(super) fn ignore_as_configured(&mut self, config: Option<&Config>) -> Result<()> {
+        let Some(config) = config else { return Ok(()) };
+        let ignored =
+            config.check.ignore.iter().try_for_each(|ignore| self.ignore(&ignore.rule, ignore.path.as_deref()));
+        ignored.map_err(|error| error.or_at(config.locate(&["check", "ignore"])))
     }
 
     /// Leaves out what `base` found too. Lines do not count, since edits elsewhere move them.

@@ -1,18 +1,18 @@
 //! The way from edits to a commit, for the commands that look after a repository that gen manages.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use rayon::prelude::*;
-
-use super::change::{self, Change, ChangeArgs, Wish};
+use super::change::{self, Change, ChangeArgs, Scope, Wish};
 use super::location::{self, Location};
-use crate::bundle::{self, Edits};
-use crate::config::{CONFIG_FILE, LOCK_FILE};
-use crate::diag::{Error, Result};
+use crate::bundle::Edits;
+use crate::bundle::keys::{OutOfReach, Scene};
+use crate::config::CONFIG_FILE;
+use crate::diag::Result;
 use crate::git::{self, Repo};
 use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::tree::{self, Tree};
+use crate::tree::{Kind, Tree};
 
 pub(super) fn wish(message: impl Into<String>, edits: Edits) -> Wish {
     Wish { notes: edits.notes, ..Wish::new(message, edits.files) }
@@ -39,8 +39,19 @@ pub(super) fn commit(
     env: &Environment,
     wish: &Wisher<'_>,
 ) -> Result<Change> {
+    commit_in(Scope::Files(&[]), location, args, keyring, env, wish)
+}
+
+pub(super) fn commit_in(
+    scope: Scope<'_>,
+    location: &Location,
+    args: &ChangeArgs,
+    keyring: &Keyring<'_>,
+    env: &Environment,
+    wish: &Wisher<'_>,
+) -> Result<Change> {
     let root = location.root(env)?;
-    change::make(&root, args, keyring, env, &|work| {
+    change::make(&root, scope, args, keyring, env, &|work| {
         if !work.exists(CONFIG_FILE)? {
             return Err(location::no_config(&root));
         }
@@ -49,19 +60,29 @@ pub(super) fn commit(
     })
 }
 
-/// Fails if the edits would carry work of the user's into gen's commit, or overwrite it.
-pub(super) fn require_committed(edits: &Edits, work: &dyn Tree, repo: Option<&Repo>, args: &ChangeArgs) -> Result<()> {
-    let Some(repo) = repo.filter(|_| !args.no_commit && !args.dry_run) else { return Ok(()) };
-    let head: &dyn Tree = &repo.head()?;
-    let is_gens = |path: &str| [CONFIG_FILE, LOCK_FILE].contains(&path) || path.starts_with("keys/");
-    let require = |path: &String| {
-        let Some(now) = work.read(path)?.map(|bytes| tree::comparable(&bytes)) else { return Ok(()) };
-        if !bundle::is_pristine(&now) && head.read(path)?.is_none_or(|bytes| tree::comparable(&bytes) != now) {
-            return Err(Error::in_file(path, "gen must change this file, which has changes that are not committed")
-                .hint("commit or stash them first, or pass `--no-commit`"));
-        }
-        Ok(())
+/// Calls `use_it` with what a change of recipients works on. With `is_on_head`, `work` holds the committed files.
+pub(super) fn in_scene<T>(
+    work: &dyn Tree,
+    repo: Option<&Repo>,
+    keyring: &Keyring<'_>,
+    skipped: Option<&[String]>,
+    is_on_head: bool,
+    use_it: impl FnOnce(&Scene<'_>) -> Result<T>,
+) -> Result<T> {
+    let mut files: BTreeSet<String> = files(work, repo)?.into_iter().collect();
+    let Some(repo) = repo else {
+        return use_it(&Scene { work, files: &Vec::from_iter(files), keyring, skipped, out_of_reach: None });
     };
-    let paths = edits.files.par_iter().map(|(path, _)| path).filter(|path| !is_gens(path));
-    paths.map(require).find_first(Result::is_err).unwrap_or(Ok(()))
+    let (work_tree, mut uncommitted, mut in_submodules): (&dyn Tree, _, _) =
+        (&repo.work_tree()?, Vec::new(), Vec::new());
+    for (file, is_committed) in repo.uncommitted()? {
+        if is_on_head && work_tree.kind(&file)? == Some(Kind::File) {
+            uncommitted.push(file.clone());
+        }
+        // The commit has it, whatever the index and `.gitignore` say by now.
+        files.extend((is_committed && work.kind(&file)? == Some(Kind::File)).then_some(file));
+    }
+    repo.submodules()?.iter().try_for_each(|dir| work_tree.files(dir).map(|found| in_submodules.extend(found)))?;
+    let out_of_reach = Some(OutOfReach { work_tree, uncommitted: &uncommitted, in_submodules: &in_submodules });
+    use_it(&Scene { work, files: &Vec::from_iter(files), keyring, skipped, out_of_reach })
 }

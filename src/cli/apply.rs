@@ -95,7 +95,8 @@ fn require_rendered(config: &Config, cluster: &Cluster, lock: &Lock, tree: &dyn 
     let Some(entry) = lock.clusters.get(&cluster.name) else {
         return Err(Error::new(format!("the cluster {} has not been rendered", cluster.name)).hint("run `gen render`"));
     };
-    for (is_listed, name) in [(entry.key_id().is_some(), cluster.sops.usual_name()), (entry.git.is_some(), "git-auth")]
+    for (is_listed, name) in
+        [(entry.key_id().is_some(), cluster.sops.key_type.usual_name()), (entry.git.is_some(), "git-auth")]
     {
         let file = format!("{}/{name}.sops.yaml", cluster.bootstrap_dir());
         if is_listed && !tree.exists(&file)? {

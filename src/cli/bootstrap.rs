@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use secrecy::SecretString;
 
 use super::amend;
-use super::change::{self, ChangeArgs, Wish};
+use super::change::{self, ChangeArgs, Scope, Wish};
 use super::input::read_input;
 use super::location::Location;
 use super::{Outcome, recipients, summary, terminal};
@@ -133,7 +133,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         let request = Request { cluster: request.cluster, ..Request::default() };
         Ok(Wish { request, credentials, new_key, ..amend::wish(message, edits) })
     };
-    let change = change::make(&root, &args.change, &keyring, env, &wish)?;
+    let change = change::make(&root, Scope::Render, &args.change, &keyring, env, &wish)?;
     if !args.change.dry_run {
         let has_origin = Repo::open(&root)?.origin().is_some();
         let dir = match root.strip_prefix(env.cwd()) {

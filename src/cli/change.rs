@@ -35,6 +35,8 @@ pub(super) struct Wish {
     pub(super) report: String,
     pub(super) credentials: Credentials,
     pub(super) only: Option<String>,
+    /// For a change of recipients: the files and folders that the user has chosen to leave out of it.
+    pub(super) rekeys_except: Option<Vec<String>>,
     /// A new operator's key file, which is saved before any file that is encrypted to it.
     pub(super) new_key: Option<SecretString>,
     pub(super) message: String,
@@ -50,10 +52,22 @@ impl Wish {
             report: String::new(),
             credentials: Credentials::default(),
             only: None,
+            rekeys_except: None,
             new_key: None,
             message: message.into(),
         }
     }
+}
+
+/// Which of the user's uncommitted edits a command takes up.
+#[derive(Clone, Copy)]
+pub(super) enum Scope<'a> {
+    /// Those of gen.yaml and of gen's own files. It renders all that gen.yaml calls for.
+    Render,
+    /// Only those of these files, which the user has named. It renders only what follows from its own edits.
+    Files(&'a [String]),
+    /// As `Files`, with gen.yaml if all its edits are about this operator, who is given by name or by key.
+    Operator(&'a str),
 }
 
 /// A validated plan, with what is needed to carry it out and to tell of it.
@@ -91,13 +105,14 @@ pub(super) fn require_repository(root: &Path, args: &ChangeArgs) -> Result<()> {
 /// Plans what `wish` asks for in the repository at `root`, which is made if need be, and carries it out.
 pub(super) fn make(
     root: &Path,
+    scope: Scope<'_>,
     args: &ChangeArgs,
     keyring: &Keyring<'_>,
     env: &Environment,
     wish: &dyn Fn(&dyn Tree) -> Result<Wish>,
 ) -> Result<Change> {
     args.validate()?;
-    let mut planner = Planner { root, args, keyring, wish, main_branch: None };
+    let mut planner = Planner { root, scope, args, keyring, env, wish, main_branch: None };
     let exists = git::find_root(root) == Some(root);
     if args.dry_run {
         return preview(planner, exists.then(|| Repo::open(root)).transpose()?.as_ref());

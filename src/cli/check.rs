@@ -61,7 +61,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let schemas: Vec<&dyn Tree> = catalogs.iter().map(|catalog| catalog as &dyn Tree).collect();
     let no_git = || Error::in_file("--base", "this is no git repository that gen can read").hint("run it in a clone");
     let base = args.base.as_ref().map(|name| fleet.repo.as_ref().ok_or_else(no_git)?.revision(name)).transpose()?;
-    let disk = Disk::new(&fleet.root);
+    let disk = fleet.work_tree()?;
     let work = Cached::new(&disk);
     let mut report = check_tree(&work, &fleet.files(&work)?, &fleet, &schemas, args)?;
     if let Some(base) = &base {

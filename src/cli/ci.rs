@@ -3,7 +3,7 @@
 use clap::{Subcommand, ValueEnum};
 
 use super::Outcome;
-use super::change::{self, ChangeArgs, Wish};
+use super::change::{self, ChangeArgs, Scope, Wish};
 use super::fleet::FleetArgs;
 use super::location::Location;
 use crate::bundle::ci::{self, Settings};
@@ -94,7 +94,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         let credentials = args.change.credentials(None, env)?;
         Ok(Wish { notes, credentials, ..Wish::new("Check and review changes in CI", files) })
     };
-    change::make(&root, &args.change, &Keyring::new(env), env, &wish).map(|_| Outcome::Success)
+    change::make(&root, Scope::Files(&ci::FILES.map(str::to_owned)), &args.change, &Keyring::new(env), env, &wish)
+        .map(|_| Outcome::Success)
 }
 
 /// The repository and the revision that the workflow builds gen from: those of the flags, or else of the release.

@@ -16,7 +16,7 @@ use crate::flux::{self, Entry};
 use crate::git::{self, Repo};
 use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::tree::{Cached, Disk, Overlay, Tree, path};
+use crate::tree::{Cached, Overlay, Tree, path};
 use crate::workload::Shape;
 
 const EXAMPLES: &str = "\
@@ -122,7 +122,7 @@ fn compare(
     }
     let repo = &Repo::open(&fleet.root)?;
     let head = head.map(|name| repo.commit_named(name)).transpose()?;
-    let disk = Disk::new(&fleet.root);
+    let disk = repo.work_tree()?;
     let revision = head.map(|commit| repo.files_at(commit)).transpose()?;
     let newer: &dyn Tree = revision.as_ref().map_or(&disk, |revision| revision);
     let tip = head.map_or_else(|| repo.head_commit(), Ok)?;
@@ -165,7 +165,7 @@ pub(super) fn followed_branch(repo: &Repo, files: &dyn Tree) -> Result<String> {
 
 fn entries(tree: &dyn Tree, config: Option<&Config>) -> Result<Vec<Entry>> {
     let files = if config.is_some() { Vec::new() } else { tree.files("")? };
-    Fleet::all_entries(tree, config, &files)
+    Config::entry_points(config, tree, &files)
 }
 
 /// The clusters that the flags select, each with its entry on the sides that have it.

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::location::Location;
 use super::terminal;
-use crate::config::{Cluster, Config};
+use crate::config::Config;
 use crate::diag::{Error, Result, Span};
-use crate::flux::{self, Entry, Graph, Rendering, Settings, State, Walker};
-use crate::git::{self, Repo};
+use crate::flux::{Entry, Graph, Rendering, Settings, State, Walker};
+use crate::git::{self, Repo, WorkTree};
 use crate::helm::{self, Helm, Masks};
 use crate::keys::Keyring;
 use crate::process::Environment;
@@ -156,6 +156,10 @@ impl Fleet {
         self.path.is_none() && self.cluster.is_none()
     }
 
+    pub(super) fn work_tree(&self) -> Result<WorkTree> {
+        self.repo.as_ref().map_or_else(|| WorkTree::open(&self.root), Repo::work_tree)
+    }
+
     pub(super) fn files(&self, work: &dyn Tree) -> Result<Vec<String>> {
         self.repo.as_ref().map_or_else(|| work.files(""), |repo| repo.files(work))
     }
@@ -181,21 +185,7 @@ impl Fleet {
 
     /// The entry points that the flags select. `files` are all the tree's.
     pub(super) fn entries(&self, tree: &dyn Tree, config: Option<&Config>, files: &[String]) -> Result<Vec<Entry>> {
-        self.select(tree, Self::all_entries(tree, config, files)?, config.is_some())
-    }
-
-    pub(super) fn all_entries(tree: &dyn Tree, config: Option<&Config>, files: &[String]) -> Result<Vec<Entry>> {
-        let Some(config) = config else { return flux::discover(tree, files) };
-        let mut entries: Vec<Entry> = config.clusters.values().map(|cluster| cluster.entry(tree)).collect();
-        // A repository is adopted one cluster at a time, and the others go on as before.
-        if config.clusters.values().any(Cluster::is_adopted) {
-            let listed = if files.is_empty() { &tree.files("")? } else { files };
-            let is_new =
-                |found: &Entry| entries.iter().all(|known| known.path() != found.path() && known.name != found.name);
-            let others: Vec<Entry> = flux::discover(tree, listed)?.into_iter().filter(is_new).collect();
-            entries.extend(others);
-        }
-        Ok(entries)
+        self.select(tree, Config::entry_points(config, tree, files)?, config.is_some())
     }
 
     /// Those of `entries` that the flags select. Only a gen.yaml may have none.
@@ -225,7 +215,7 @@ impl Fleet {
     /// The graph of each selected cluster, as the work tree has it.
     pub(super) fn graphs(&self, keyring: Option<&Keyring<'_>>) -> Result<Vec<Graph>> {
         use rayon::prelude::*;
-        let disk = Disk::new(&self.root);
+        let disk = self.work_tree()?;
         let tree: &dyn Tree = &Cached::new(&disk);
         let config = Config::load(tree)?;
         let files = if config.is_some() { Vec::new() } else { self.files(tree)? };

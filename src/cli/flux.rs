@@ -56,9 +56,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         exported: text.as_ref().map(|(name, text)| (name.as_str(), &**text)),
         allow_removed_apis: *allow_removed_apis,
     };
-    amend::commit(location, change, &Keyring::new(env), env, &|work, repo| {
+    amend::commit(location, change, &Keyring::new(env), env, &|work, _| {
         let (edits, version) = upgrade::plan(work, &wanted)?;
-        amend::require_committed(&edits, work, repo, change)?;
         Ok(amend::wish(format!("Upgrade Flux to {version}"), edits))
     })?;
     Ok(Outcome::Success)

@@ -7,7 +7,7 @@ pub(super) mod steps;
 use std::path::PathBuf;
 
 use super::amend;
-use super::change::{ChangeArgs, Wish};
+use super::change::{ChangeArgs, Scope, Wish};
 use super::connect::ConnectArgs;
 use super::input::read_input;
 use super::location::Location;
@@ -17,7 +17,6 @@ use crate::bundle::Edits;
 use crate::bundle::keys::{self, Rekeyed, Scene, import};
 use crate::config::Config;
 use crate::diag::{Error, Result, Span};
-use crate::git::Repo;
 use crate::keys::Keyring;
 use crate::process::Environment;
 use crate::tree::{Tree, path};
@@ -80,6 +79,9 @@ enum Command {
         /// Drop the earlier keys, once nothing on the branch that Flux follows needs them
         #[arg(long)]
         finish: bool,
+        /// Drop them although gen could not build every part of the cluster; you vouch that none of those needs them
+        #[arg(long, requires = "finish")]
+        allow_unbuilt: bool,
         /// Replace the SSH key with which Flux pulls, instead
         #[arg(long, conflicts_with_all = ["skip", "finish"])]
         deploy_key: bool,
@@ -138,7 +140,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         Command::Verify { format } => return show::verify(*format, location, env),
         Command::Add { recipient, name, rekey } => {
             let given = recipients::parse(std::slice::from_ref(recipient), "RECIPIENT")?;
-            rekey.run(location, keyring, env, None, &|scene| {
+            let who = given.first().map(|given| given.id.to_string()).unwrap_or_default();
+            rekey.run(Scope::Operator(&who), location, keyring, env, None, &|scene| {
                 let mut edits = Edits::default();
                 let [(own_name, id)] = &recipients::resolve(&given, scene.work, keyring, &mut edits.files)?[..] else {
                     return Err(Error::new("there are several recipients").hint("add one at a time"));
@@ -147,10 +150,14 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
                 Ok((format!("Add the operator {name}"), rekeyed))
             })?;
         }
-        Command::Remove { who, rekey } => rekey.run(location, keyring, env, Some(who), &|scene| {
-            Ok((format!("Remove the operator {who}, and replace the keys"), keys::remove(scene, cluster, who)?))
-        })?,
-        Command::Rotate { finish: true, rekey, .. } => rekey.finish(location, keyring, env)?,
+        Command::Remove { who, rekey } => {
+            rekey.run(Scope::Operator(who), location, keyring, env, Some(who), &|scene| {
+                Ok((format!("Remove the operator {who}, and replace the keys"), keys::remove(scene, cluster, who)?))
+            })?
+        }
+        Command::Rotate { finish: true, allow_unbuilt, rekey, .. } => {
+            rekey.finish(*allow_unbuilt, location, keyring, env)?
+        }
         Command::Rotate { deploy_key: true, rekey, .. } => {
             let change = amend::commit(location, &rekey.change, keyring, env, &|work, _| {
                 Ok(amend::wish("Replace the deploy key", keys::rotate_deploy_key(work, cluster, keyring)?))
@@ -161,7 +168,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
                 )?;
             }
         }
-        Command::Rotate { rekey, .. } => rekey.run(location, keyring, env, None, &|scene| {
+        Command::Rotate { rekey, .. } => rekey.run(Scope::Files(&[]), location, keyring, env, None, &|scene| {
             let rekeyed = keys::rotate(scene, cluster)?;
             Ok((format!("Rotate the key of the cluster {}", rekeyed.rotated.join(", ")), rekeyed))
         })?,
@@ -184,34 +191,33 @@ type Planner<'a> = dyn Fn(&Scene<'_>) -> Result<(String, Rekeyed)> + 'a;
 impl RekeyArgs {
     fn run(
         &self,
+        scope: Scope<'_>,
         location: &Location,
         keyring: &Keyring<'_>,
         env: &Environment,
         leaver: Option<&str>,
         plan: &Planner<'_>,
     ) -> Result<()> {
-        let change = amend::commit(location, &self.change, keyring, env, &|work, repo| {
-            let (files, skipped) = (amend::files(work, repo)?, self.skipped(work)?);
-            let (message, rekeyed) = plan(&Scene { work, files: &files, keyring, skipped: &skipped })?;
-            amend::require_committed(&rekeyed.edits, work, repo, &self.change)?;
-            if !rekeyed.rotated.is_empty() {
-                require_review(&self.change, work, repo)?;
-            }
+        let change = amend::commit_in(scope, location, &self.change, keyring, env, &|work, repo| {
+            let (skipped, is_on_head) = (self.skipped(work)?, !self.change.no_commit);
+            let (message, rekeyed) = amend::in_scene(work, repo, keyring, Some(&skipped), is_on_head, plan)?;
             let report = steps::after_rekeying(&rekeyed, leaver, work)?;
-            Ok(Wish { report, ..amend::wish(message, rekeyed.edits) })
+            Ok(Wish { report, rekeys_except: Some(skipped), ..amend::wish(message, rekeyed.edits) })
         });
         change.map(drop)
     }
 
-    fn finish(&self, location: &Location, keyring: &Keyring<'_>, env: &Environment) -> Result<()> {
+    fn finish(&self, allow_unbuilt: bool, location: &Location, keyring: &Keyring<'_>, env: &Environment) -> Result<()> {
         let change = amend::commit(location, &self.change, keyring, env, &|work, repo| {
             let repo = repo.ok_or_else(|| {
                 Error::new("there is no git repository, and so no branch that Flux follows").hint("run it in a clone")
             })?;
-            let scene = Scene { work, files: &repo.files(work)?, keyring, skipped: &self.skipped(work)? };
-            let (edits, clusters) = keys::finish(&scene, repo, location.cluster.as_deref())?;
+            let skipped = self.skipped(work)?;
+            let finish = |scene: &Scene<'_>| keys::finish(scene, repo, location.cluster.as_deref(), allow_unbuilt);
+            let (edits, clusters) = amend::in_scene(work, Some(repo), keyring, Some(&skipped), false, finish)?;
             let message = format!("Drop the earlier keys of {}", clusters.join(", "));
-            Ok(Wish { report: steps::after_finishing(&clusters), ..amend::wish(message, edits) })
+            let report = steps::after_finishing(&clusters);
+            Ok(Wish { report, rekeys_except: Some(skipped), ..amend::wish(message, edits) })
         });
         change.map(drop)
     }
@@ -225,17 +231,4 @@ impl RekeyArgs {
             };
         self.skip.iter().map(inside).collect()
     }
-}
-
-/// Flux cannot decrypt a rotation that reaches it before the new key does.
-fn require_review(args: &ChangeArgs, work: &dyn Tree, repo: Option<&Repo>) -> Result<()> {
-    let config = Config::require(work)?;
-    let followed = args.sync_branch.as_deref().unwrap_or(config.branch());
-    if args.pushes() && args.branch.clone().or_else(|| repo?.branch()).is_some_and(|branch| branch == followed) {
-        return Err(Error::new(format!(
-            "Flux follows {followed}, and could not decrypt this commit before it has the new key"
-        ))
-        .hint("push it to another branch with `--branch`; or commit it, run `gen apply --keys-only`, and push then"));
-    }
-    Ok(())
 }

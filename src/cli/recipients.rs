@@ -10,7 +10,7 @@ use crate::tree::{self, Tree};
 
 pub(super) struct Given {
     name: Option<String>,
-    id: RecipientId,
+    pub(super) id: RecipientId,
     /// A PGP key that came from a file.
     key: Option<PgpKey>,
 }

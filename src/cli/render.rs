@@ -1,6 +1,6 @@
 //! `gen render`.
 
-use super::change::{self, ChangeArgs, Wish};
+use super::change::{self, ChangeArgs, Scope, Wish};
 use super::location::{self, Location};
 use super::{Outcome, summary, terminal};
 use crate::diag::Result;
@@ -31,7 +31,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
             ..Wish::new("Render gen.yaml", <_>::default())
         })
     };
-    let change = change::make(&root, &args.change, &Keyring::new(env), env, &wish)?;
+    let change = change::make(&root, Scope::Render, &args.change, &Keyring::new(env), env, &wish)?;
     if !args.change.dry_run {
         terminal::report(&summary::identities(&change))?;
     }

@@ -1,5 +1,7 @@
 //! Edits to an existing `gen.yaml` by the commands that look after a cluster.
 
+use std::collections::BTreeSet;
+
 use super::model::{Cluster, Config};
 use super::record::{self, NodeKeysRequest};
 use super::{CONFIG_FILE, absent};
@@ -67,6 +69,18 @@ impl Amendment {
         }
     }
 
+    pub(crate) fn set_branch(&mut self, branch: &str) -> Result<()> {
+        self.editor.set(&[Key("git")], "branch", Node::string(branch))
+    }
+
+    pub(crate) fn add_namespaces(&mut self, added: &[(&Cluster, &str)]) -> Result<()> {
+        self.editor.batch(|editor| {
+            added.iter().try_for_each(|(cluster, name)| {
+                editor.push(&[Key("clusters"), Key(&cluster.name), Key("namespaces")], Node::string(name))
+            })
+        })
+    }
+
     /// `held` are the namespaces that gen must not render.
     pub(crate) fn set_node_keys(&mut self, cluster: &Cluster, keys: &NodeKeysRequest, held: &[String]) -> Result<()> {
         record::record_node_keys(&mut self.editor, &cluster.name, keys, held)
@@ -98,15 +112,18 @@ impl Amendment {
         if is_new {
             self.editor.set(&[Key("operators")], &name, Node::string(key.as_str()))?;
         }
-        for cluster in config.clusters.values() {
-            match (joined.iter().any(|one| one.name == cluster.name), &cluster.operators) {
-                (true, Some(listed)) if !listed.contains(&name) => {
-                    self.set_operators(cluster, listed.iter().chain([&name]))?
+        let joined: BTreeSet<&String> = joined.iter().map(|cluster| &cluster.name).collect();
+        self.editor.batch(|editor| {
+            config.clusters.values().try_for_each(|cluster| {
+                match (joined.contains(&cluster.name), &cluster.operators) {
+                    (true, Some(listed)) if !listed.contains(&name) => {
+                        record::set_operators(editor, &cluster.name, listed.iter().chain([&name]))
+                    }
+                    (false, None) if is_new => record::set_operators(editor, &cluster.name, config.operators.keys()),
+                    _ => Ok(()),
                 }
-                (false, None) if is_new => self.set_operators(cluster, config.operators.keys())?,
-                _ => {}
-            }
-        }
+            })
+        })?;
         Ok(name)
     }
 
@@ -114,17 +131,20 @@ impl Amendment {
     pub(crate) fn remove_operator(&mut self, config: &Config, key: &RecipientId, left: &[&Cluster]) -> Result<()> {
         let names: Vec<&str> = config.operator_names(key).collect();
         let has_it = |cluster: &&Cluster| names.iter().any(|name| cluster.has_operator(name));
-        let stays =
-            config.clusters.values().filter(has_it).any(|cluster| left.iter().all(|one| one.name != cluster.name));
-        for cluster in left.iter().copied().filter(has_it).filter(|cluster| stays || !cluster.takes_all_operators()) {
-            let before = cluster.operators.clone().unwrap_or_else(|| config.operators.keys().cloned().collect());
-            self.set_operators(cluster, before.iter().filter(|name| !names.contains(&name.as_str())))?;
-        }
+        let leaves: BTreeSet<&String> = left.iter().map(|cluster| &cluster.name).collect();
+        let stays = config.clusters.values().filter(has_it).any(|cluster| !leaves.contains(&cluster.name));
+        let listing = left.iter().copied().filter(has_it).filter(|cluster| stays || !cluster.takes_all_operators());
+        self.editor.batch(|editor| {
+            listing.clone().try_for_each(|cluster| {
+                let before = cluster.operators.clone().unwrap_or_else(|| config.operators.keys().cloned().collect());
+                record::set_operators(
+                    editor,
+                    &cluster.name,
+                    before.iter().filter(|name| !names.contains(&name.as_str())),
+                )
+            })
+        })?;
         names.iter().filter(|_| !stays).try_for_each(|name| self.editor.unset(&[Key("operators")], name))
-    }
-
-    fn set_operators<'a>(&mut self, cluster: &Cluster, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
-        self.editor.set(&[Key("clusters"), Key(&cluster.name)], "operators", record::names_list(names))
     }
 
     /// The new text, and what it says.

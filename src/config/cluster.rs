@@ -19,6 +19,14 @@ impl KeyType {
         }
     }
 
+    /// What the Secret with such a key is called by convention, which is also the name of its file.
+    pub(crate) fn usual_name(self) -> &'static str {
+        match self {
+            Self::Pgp => "sops-gpg",
+            Self::Age => "sops-age",
+        }
+    }
+
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Pgp => "pgp",
@@ -28,16 +36,8 @@ impl KeyType {
 }
 
 impl Sops {
-    /// What the Secret is called by convention, which is also the name of its file.
-    pub(crate) fn usual_name(&self) -> &'static str {
-        match self.key_type {
-            KeyType::Pgp => "sops-gpg",
-            KeyType::Age => "sops-age",
-        }
-    }
-
     pub(crate) fn secret_name(&self) -> &str {
-        self.secret_name.as_deref().unwrap_or(self.usual_name())
+        self.secret_name.as_deref().unwrap_or(self.key_type.usual_name())
     }
 }
 
@@ -49,6 +49,11 @@ impl Cluster {
 
     pub(crate) fn bundles_dir(&self) -> String {
         format!("bundles/{}", self.name)
+    }
+
+    /// The folder of the Secrets that Flux applies.
+    pub(crate) fn secrets_dir(&self) -> String {
+        format!("{}/secrets", self.bundles_dir())
     }
 
     pub(crate) fn workloads_dir(&self) -> String {

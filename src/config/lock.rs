@@ -1,16 +1,19 @@
 //! `gen.lock`: the public identities that gen has made. An identity that is listed here is never made anew.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{VERSION, require_known_version, require_name, validate};
+use super::{require_known_version, require_name, validate};
 use crate::diag::{Error, Result, Span};
 use crate::keys::RecipientId;
 use crate::tree::Tree;
 use crate::yaml::{self, Layout, Step};
 
 pub(crate) const LOCK_FILE: &str = "gen.lock";
+/// The format of the repository. Format 2 added the rule for Helm values to `.sops.yaml`, and the annotation by which
+/// each key's file says which key it holds.
+const FORMAT: u32 = 2;
 const HEADER: &str = "# Written by gen: the public half of every key that it has made. Commit this file.\n";
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
@@ -34,6 +37,9 @@ pub(crate) struct ClusterLock {
     pub(crate) node_keys: BTreeMap<String, String>,
     /// The folder that the cluster's Flux follows.
     pub(crate) path: String,
+    /// The node IDs and the cluster's key whose files are from format 1, and so do not say which key they hold.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) unannotated_keys: BTreeSet<String>,
 }
 
 /// The credential with which Flux pulls.
@@ -49,12 +55,12 @@ pub(crate) struct GitLock {
 impl Lock {
     /// Empty if the repository has none.
     pub(crate) fn load(tree: &dyn Tree) -> Result<Self> {
-        let Some(text) = tree.text(LOCK_FILE)? else { return Ok(Self { version: VERSION, clusters: BTreeMap::new() }) };
+        let Some(text) = tree.text(LOCK_FILE)? else { return Ok(Self { version: FORMAT, clusters: BTreeMap::new() }) };
         let file = Span::file(LOCK_FILE);
         let damaged = |error: Error| {
             error.hint("restore gen.lock with git; after a merge conflict, keep the entries of both sides")
         };
-        require_known_version(&text, file)
+        require_known_version(&text, file, FORMAT)
             .map_err(|error| if text.contains("<<<<<<<") { damaged(error) } else { error })?;
         let (lock, node): (Self, _) = yaml::from_str(&text, file).map_err(damaged)?;
         for (name, cluster) in &lock.clusters {
@@ -63,6 +69,16 @@ impl Lock {
                 .map_err(|error| damaged(error.or_at(node.locate(&[Step::Key("clusters"), Step::Key(name)]))))?;
         }
         Ok(lock)
+    }
+
+    /// Whether the repository has the format that this gen writes. An older one is rendered as it was, until it is
+    /// migrated.
+    pub(crate) fn is_current(&self) -> bool {
+        self.version == FORMAT
+    }
+
+    pub(crate) fn raise_format(&mut self) {
+        self.version = FORMAT;
     }
 
     /// The cluster's key, or why nothing can be encrypted to it yet.

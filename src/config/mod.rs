@@ -19,13 +19,14 @@ pub(crate) use validate::{MAX_REPLICAS, folder, is_registry, require_name};
 pub(crate) use workload::{HealthLimits, Machines, Reclaim, Template, Vcd, Via, Workload};
 
 use crate::diag::{Error, Result, Span};
+use crate::flux::{self, Entry};
 use crate::git::GitUrl;
 use crate::keys::RecipientId;
 use crate::tree::Tree;
-use crate::yaml::{self, Step};
+use crate::yaml::{self, Node, Step};
 
 pub(crate) const CONFIG_FILE: &str = "gen.yaml";
-/// The format of both files.
+/// The version of gen.yaml's own syntax. That of the repository's format is in gen.lock.
 const VERSION: u32 = 1;
 /// The Flux release whose manifests are built in.
 pub(crate) const FLUX_VERSION: &str = "v2.8.8";
@@ -70,9 +71,24 @@ impl Config {
     /// Checks keys and types, but not yet whether the settings are complete and agree.
     fn parse_unchecked(text: &str) -> Result<Self> {
         let file = Span::file(CONFIG_FILE);
-        require_known_version(text, file)?;
+        require_known_version(text, file, VERSION)?;
         let (config, node) = yaml::from_str(text, file)?;
         Ok(Self { source: Some(node), ..config })
+    }
+
+    /// Where each cluster's Flux starts, with or without a gen.yaml. `files` are all the tree's, or none if not at hand.
+    pub(crate) fn entry_points(config: Option<&Self>, tree: &dyn Tree, files: &[String]) -> Result<Vec<Entry>> {
+        let Some(config) = config else { return flux::discover(tree, files) };
+        let mut entries: Vec<Entry> = config.clusters.values().map(|cluster| cluster.entry(tree)).collect();
+        // A repository is adopted one cluster at a time, and the others go on as before.
+        if config.clusters.values().any(Cluster::is_adopted) {
+            let listed = if files.is_empty() { &tree.files("")? } else { files };
+            let is_new =
+                |found: &Entry| entries.iter().all(|known| known.path() != found.path() && known.name != found.name);
+            let others: Vec<Entry> = flux::discover(tree, listed)?.into_iter().filter(is_new).collect();
+            entries.extend(others);
+        }
+        Ok(entries)
     }
 
     pub(crate) fn json_schema() -> String {
@@ -104,6 +120,25 @@ impl Config {
     /// The names under which a key is an operator's.
     pub(crate) fn operator_names(&self, key: &RecipientId) -> impl Iterator<Item = &str> {
         self.operators().filter(move |(_, id)| id == key).map(|(name, _)| name)
+    }
+
+    /// Whether both say the same, apart from the entries of one operator, who is given by name or by key.
+    pub(crate) fn equals_but_for_operator(&self, other: &Self, who: &str) -> bool {
+        let by_name = self.operators().find(|(name, _)| *name == who).map(|(_, key)| key);
+        let Some(key) = by_name.or_else(|| RecipientId::parse(who).ok()) else { return false };
+        let rest = |config: &Self| {
+            let mut source = config.source.clone().unwrap_or_else(Node::null);
+            let names: Vec<&str> = config.operator_names(&key).collect();
+            names.iter().for_each(|name| drop(source.get_or_insert("operators", Node::null).remove(name)));
+            for cluster in source.get_or_insert("clusters", Node::null).entries_mut() {
+                let listed = cluster.value.get_mut("operators").filter(|listed| listed.is_list());
+                if let Some(listed) = listed {
+                    *listed = Node::list(listed.items().iter().filter(|name| !names.contains(&name.text())).cloned());
+                }
+            }
+            source
+        };
+        rest(self).same_data(&rest(other))
     }
 
     /// Who may decrypt a cluster's files, sorted and each once.
@@ -142,11 +177,11 @@ fn absent() -> Error {
 }
 
 /// Comes before all else, since a later format may have keys that this one does not know.
-fn require_known_version(text: &str, file: Span) -> Result<()> {
+fn require_known_version(text: &str, file: Span, latest: u32) -> Result<()> {
     let node = yaml::parse_one(text, file)?;
     match node.get("version") {
-        Some(version) if version.text().parse::<u32>().is_ok_and(|number| number != VERSION) => {
-            Err(Error::at(version.span, format!("this gen reads format version {VERSION}, not {}", version.text()))
+        Some(version) if version.text().parse::<u32>().is_ok_and(|number| !(1..=latest).contains(&number)) => {
+            Err(Error::at(version.span, format!("this gen reads format version {latest}, not {}", version.text()))
                 .hint("upgrade gen, or correct the version"))
         }
         _ => Ok(()),

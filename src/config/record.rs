@@ -9,6 +9,7 @@ use super::{CONFIG_FILE, FLUX_VERSION, Lock, Setting};
 use crate::diag::{Error, Result, Span};
 use crate::git::GitUrl;
 use crate::keys::RecipientId;
+use crate::tree::Tree;
 use crate::yaml::Step::{Index, Key};
 use crate::yaml::{Editor, Node, Scalar};
 
@@ -99,9 +100,9 @@ impl Request {
 }
 
 /// The text of gen.yaml with the request in it.
-pub(crate) fn record(current: Option<&str>, lock: &Lock, request: &Request) -> Result<String> {
-    let current = current.filter(|text| !text.trim().is_empty());
-    if let (None, Some(name)) = (current, lock.clusters.keys().next()) {
+pub(crate) fn record(tree: &dyn Tree, request: &Request) -> Result<String> {
+    let (current, lock) = (tree.text(CONFIG_FILE)?.filter(|text| !text.trim().is_empty()), &Lock::load(tree)?);
+    if let (None, Some(name)) = (&current, lock.clusters.keys().next()) {
         return Err(Error::in_file(
             CONFIG_FILE,
             format!("the file is empty or missing, but gen.lock has the cluster {name}"),
@@ -109,7 +110,7 @@ pub(crate) fn record(current: Option<&str>, lock: &Lock, request: &Request) -> R
         .note("a new gen.yaml would take the cluster's settings and node keys away")
         .hint("restore it with `git restore`"));
     }
-    let text = current.unwrap_or(NEW_FILE);
+    let text = current.as_deref().unwrap_or(NEW_FILE);
     let config = Config::parse_unchecked(text)?;
     let mut editor = Editor::new(text, Span::file(CONFIG_FILE))?;
     let url = request.url.as_ref().or(request.default_url.as_ref().filter(|_| config.git.url.is_none()));
@@ -121,13 +122,15 @@ pub(crate) fn record(current: Option<&str>, lock: &Lock, request: &Request) -> R
         editor.set(&[Key("git")], "branch", Node::string(branch))?;
     }
     if let Some(name) = &request.cluster {
-        record_operators(&mut editor, &config, lock, name, request)?;
+        if !request.operators.is_empty() {
+            record_operators(&mut editor, &config, lock, name, request)?;
+        }
         record_cluster(&mut editor, &config, name, request)?;
     }
+    record_default_operators(&mut editor, tree, &config, lock, request)?;
     // The version is written down, so that a later gen does not change it unasked.
-    for (name, _) in config.clusters.iter().filter(|(_, cluster)| cluster.flux.manifests == Manifests::Builtin) {
-        pin_flux(&mut editor, name)?;
-    }
+    let built_in = config.clusters.iter().filter(|(_, cluster)| cluster.flux.manifests == Manifests::Builtin);
+    editor.batch(|editor| built_in.clone().try_for_each(|(name, _)| pin_flux(editor, name)))?;
     Ok(editor.finish().unwrap_or_else(|| text.to_owned()))
 }
 
@@ -138,8 +141,13 @@ fn pin_flux(editor: &mut Editor, cluster: &str) -> Result<()> {
     }
 }
 
-pub(super) fn names_list<'a>(names: impl IntoIterator<Item = &'a String>) -> Node {
-    Node { flow: true, ..Node::list(names.into_iter().map(|name| Node::string(name))) }
+pub(super) fn set_operators<'a>(
+    editor: &mut Editor,
+    cluster: &str,
+    names: impl IntoIterator<Item = &'a String>,
+) -> Result<()> {
+    let list = Node { flow: true, ..Node::list(names.into_iter().map(|name| Node::string(name))) };
+    editor.set(&[Key("clusters"), Key(cluster)], "operators", list)
 }
 
 pub(super) fn name_taken(config: &Config, name: &str) -> Error {
@@ -153,19 +161,42 @@ pub(super) fn free_name(taken: &BTreeMap<String, String>) -> String {
     names.find(|name| !taken.contains_key(name)).unwrap_or_default()
 }
 
-fn record_operators(editor: &mut Editor, config: &Config, lock: &Lock, cluster: &str, request: &Request) -> Result<()> {
-    if request.operators.is_empty() {
-        // Someone who was added to some clusters alone does not get a new one unasked.
-        let is_everywhere = |name: &&String| config.clusters.values().all(|other| other.has_operator(name));
-        let common: Vec<&String> = config.operators.keys().filter(is_everywhere).collect();
-        return match config.clusters.contains_key(cluster)
-            || common.is_empty()
-            || common.len() == config.operators.len()
-        {
-            true => Ok(()),
-            false => editor.set(&[Key("clusters"), Key(cluster)], "operators", names_list(common)),
-        };
+/// A new cluster that names no operators gets those whom all existing clusters share, so that someone who was added
+/// to some clusters alone does not get it unasked.
+fn record_default_operators(
+    editor: &mut Editor,
+    tree: &dyn Tree,
+    config: &Config,
+    lock: &Lock,
+    request: &Request,
+) -> Result<()> {
+    let (mut existing, mut new) = (Vec::new(), Vec::new());
+    for (name, cluster) in &config.clusters {
+        // gen.lock may have lost a cluster that has its keys.
+        match lock.clusters.contains_key(name) || !tree.files(&format!("bootstrap/{name}"))?.is_empty() {
+            true => existing.push(cluster),
+            false => new.extend(cluster.takes_all_operators().then_some(name)),
+        }
     }
+    new.extend(request.cluster.iter().filter(|name| !config.clusters.contains_key(*name)));
+    new.retain(|name| request.operators.is_empty() || request.cluster.as_ref() != Some(name));
+    let is_shared = |name: &&String| existing.iter().all(|cluster| cluster.has_operator(name));
+    let shared: Vec<&String> = config.operators.keys().filter(is_shared).collect();
+    match new.first() {
+        Some(_) if shared.len() == config.operators.len() => Ok(()),
+        Some(name) if shared.is_empty() => Err(Error::at(
+            config.locate(&["clusters", name]),
+            format!(
+                "the existing clusters share no operator, so gen cannot tell who should open the new cluster {name}"
+            ),
+        )
+        .hint("list them in the cluster's `operators` in gen.yaml, or pass `--recipient` to `gen bootstrap`")),
+        Some(_) => editor.batch(|editor| new.iter().try_for_each(|name| set_operators(editor, name, shared.clone()))),
+        None => Ok(()),
+    }
+}
+
+fn record_operators(editor: &mut Editor, config: &Config, lock: &Lock, cluster: &str, request: &Request) -> Result<()> {
     if let Some(existing) = config.clusters.get(cluster).filter(|_| lock.clusters.contains_key(cluster)) {
         let current = config.operators_of(existing);
         return match request.operators.iter().find(|(_, recipient)| !current.contains(recipient)) {
@@ -199,11 +230,11 @@ fn record_operators(editor: &mut Editor, config: &Config, lock: &Lock, cluster: 
     // The other clusters keep the operators that they have, which "all of them" no longer says.
     if all.len() > config.operators.len() && !config.operators.is_empty() {
         for (name, _) in config.clusters.iter().filter(|(name, other)| *name != cluster && other.operators.is_none()) {
-            editor.set(&[Key("clusters"), Key(name)], "operators", names_list(config.operators.keys()))?;
+            set_operators(editor, name, config.operators.keys())?;
         }
     }
     if chosen.len() < all.len() || config.clusters.get(cluster).is_some_and(|existing| existing.operators.is_some()) {
-        editor.set(&[Key("clusters"), Key(cluster)], "operators", names_list(&chosen))?;
+        set_operators(editor, cluster, &chosen)?;
     }
     Ok(())
 }

@@ -2,12 +2,12 @@
 
 use super::Session;
 use crate::diag::{Error, Result};
-use crate::git::{Checkout, Repo, local_ref};
+use crate::git::{Head, Repo, local_ref};
 use crate::tree::{self, Disk, Kind, Tree};
 
 /// A switch that was made, with what is needed to take it back.
 pub(crate) struct Detour {
-    pub(crate) from: Checkout,
+    pub(crate) from: Head,
     branch: String,
     made_branch: bool,
 }
@@ -44,7 +44,7 @@ pub(crate) fn preview_switch(repo: &Repo, reference: &str) -> Result<Contents> {
 impl Session {
     /// Switches to the branch if it exists, here or on the remote. Only with `fetch` is the remote asked.
     pub(crate) fn enter_existing(&self, branch: &str, fetch: bool) -> Result<Option<Detour>> {
-        let (repo, target) = (self.repo(), Checkout::Branch(branch.to_owned()));
+        let (repo, target) = (self.repo(), Head::Branch(branch.to_owned()));
         let from = repo.checkout()?;
         if from == target {
             return Ok(None);

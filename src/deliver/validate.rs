@@ -9,14 +9,15 @@ use crate::flux::{self, Artifact};
 use crate::kustomize::{self, Builder, Options};
 use crate::tree::{Kind, Tree, path};
 
-/// Returns a note for each part that could not be built here.
-pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree) -> Result<Vec<Error>> {
+/// `work` holds the files that the plan was made on, and `disk` those that it is written to. Returns a note for each
+/// part that could not be built here.
+pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree, disk: &dyn Tree) -> Result<Vec<Error>> {
     if let [(_, first), others @ ..] = &plan.problems[..] {
         let places =
             others.iter().map(|(_, other)| format!("also: {}", other.to_string().lines().next().unwrap_or("")));
         return Err(abridged(places).fold(first.clone(), Error::note));
     }
-    plan.writes.keys().try_for_each(|file| require_plain_path(work, file))?;
+    plan.writes.keys().try_for_each(|file| require_plain_path(disk, file))?;
     let planned = plan.applied_to(work);
     let (as_flux, as_kustomize) = (
         flux::builder(Artifact::new(&planned, ""), None),

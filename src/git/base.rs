@@ -13,7 +13,7 @@ const FETCH_ALL: &str = "origin '+refs/heads/*:refs/remotes/origin/*'";
 
 /// A commit; or, in a repository that has none yet, the lack of one.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct CommitId(Option<Oid>);
+pub(crate) struct CommitId(pub(super) Option<Oid>);
 
 impl CommitId {
     pub(crate) fn full(self) -> Option<String> {
@@ -112,6 +112,15 @@ impl Repo {
                 _ => matches!(delta.new_file().mode(), FileMode::Blob | FileMode::BlobExecutable),
             };
             *changes.entry(file).or_default() |= is_file;
+        }
+        if head.is_none()
+            && let left_out = self.left_out()?
+            && !left_out.is_empty()
+        {
+            // libgit2 takes what a sparse checkout leaves out for deleted. Such a file is as HEAD has it.
+            changes.retain(|file, _| !left_out.contains(file));
+            let committed = self.changes(base, Some(self.head_commit()?))?;
+            changes.extend(committed.into_iter().filter(|(file, _)| left_out.contains(file)));
         }
         changes.retain(|file, _| !file.ends_with('/'));
         Ok(changes)

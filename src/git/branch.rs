@@ -8,7 +8,7 @@ use crate::process::Environment;
 
 /// What is checked out.
 #[derive(Clone, PartialEq)]
-pub(crate) enum Checkout {
+pub(crate) enum Head {
     Branch(String),
     Detached(String),
 }
@@ -19,10 +19,10 @@ pub(crate) fn local_ref(branch: &str) -> String {
 }
 
 impl Repo {
-    pub(crate) fn checkout(&self) -> Result<Checkout> {
+    pub(crate) fn checkout(&self) -> Result<Head> {
         match self.branch() {
-            Some(branch) => Ok(Checkout::Branch(branch)),
-            None => Ok(Checkout::Detached(self.head_id()?.map(|id| id.to_string()).unwrap_or_default())),
+            Some(branch) => Ok(Head::Branch(branch)),
+            None => Ok(Head::Detached(self.head_id()?.map(|id| id.to_string()).unwrap_or_default())),
         }
     }
 
@@ -58,21 +58,21 @@ impl Repo {
     /// Makes a branch at `start`, or else at the current commit, and switches to it.
     pub(crate) fn switch_to_new(&self, branch: &str, start: Option<&str>, env: &Environment) -> Result<()> {
         let args: Vec<&str> = ["--no-track", "--create", branch].into_iter().chain(start).collect();
-        self.switch(&Checkout::Branch(branch.to_owned()), &args, env)
+        self.switch(&Head::Branch(branch.to_owned()), &args, env)
     }
 
     /// Switches, and takes uncommitted changes along. git refuses where that would lose one.
-    pub(crate) fn switch_to(&self, target: &Checkout, env: &Environment) -> Result<()> {
+    pub(crate) fn switch_to(&self, target: &Head, env: &Environment) -> Result<()> {
         match target {
-            Checkout::Detached(id) => self.switch(target, &["--detach", id], env),
-            Checkout::Branch(branch) if self.has_ref(&local_ref(branch)) => self.switch(target, &[branch], env),
-            Checkout::Branch(branch) if self.has_ref("HEAD") => self.switch(target, &["--orphan", branch], env),
-            Checkout::Branch(branch) => self.switch_to_new(branch, None, env),
+            Head::Detached(id) => self.switch(target, &["--detach", id], env),
+            Head::Branch(branch) if self.has_ref(&local_ref(branch)) => self.switch(target, &[branch], env),
+            Head::Branch(branch) if self.has_ref("HEAD") => self.switch(target, &["--orphan", branch], env),
+            Head::Branch(branch) => self.switch_to_new(branch, None, env),
         }
     }
 
-    fn switch(&self, target: &Checkout, args: &[&str], env: &Environment) -> Result<()> {
-        let (Checkout::Branch(name) | Checkout::Detached(name)) = target;
+    fn switch(&self, target: &Head, args: &[&str], env: &Environment) -> Result<()> {
+        let (Head::Branch(name) | Head::Detached(name)) = target;
         let switch = self.git(env).args(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore"]).args(args);
         match super::run(switch, b"", &format!("switch to {name}")) {
             // A post-checkout hook sets git's exit status, but cannot take the switch back.

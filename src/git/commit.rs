@@ -56,7 +56,7 @@ impl Repo {
             }
             _ => {}
         }
-        update_index(self.git(env).env("GIT_INDEX_FILE", &index), paths)?;
+        self.update_index(&|| self.git(env).env("GIT_INDEX_FILE", &index), paths)?;
         let missing = self.missing_identity(env)?;
         let git = missing.iter().fold(self.git(env), |git, (name, value)| git.env(name, value));
         let git = git.env("GIT_INDEX_FILE", &index);
@@ -93,7 +93,22 @@ impl Repo {
     /// Makes the index agree with the work tree for these paths.
     pub(crate) fn stage(&self, paths: &[String], env: &Environment) -> Result<()> {
         self.require_free_index()?;
-        update_index(self.git(env), paths)
+        self.update_index(&|| self.git(env), paths)
+    }
+
+    /// Unlike `git add`, this takes files that `.gitignore` covers or a sparse checkout leaves out.
+    fn update_index(&self, git: &dyn Fn() -> Command, paths: &[String]) -> Result<()> {
+        let update = |flags: &[&str], paths: &[String]| {
+            let command = git().args(["update-index"]).args(flags).args(["-z", "--stdin"]);
+            super::run(command, &nul_separated(paths, ""), "stage the files")
+        };
+        // While an entry has that flag, git does not look at its file.
+        let skipped = self.skipped()?;
+        let flagged: Vec<String> = paths.iter().filter(|path| skipped.contains(*path)).cloned().collect();
+        if !flagged.is_empty() {
+            update(&["--no-skip-worktree"], &flagged)?;
+        }
+        update(&["--add", "--remove"], paths)
     }
 
     /// The variables that fill what the user's configuration and environment leave open.
@@ -122,13 +137,4 @@ fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     let written = fs::metadata(from)?.modified()?;
     fs::copy(from, to)?;
     fs::File::options().write(true).open(to)?.set_modified(written)
-}
-
-/// Unlike `git add`, this takes files that `.gitignore` covers: Flux needs them all the same.
-fn update_index(git: Command, paths: &[String]) -> Result<()> {
-    super::run(
-        git.args(["update-index", "--add", "--remove", "-z", "--stdin"]),
-        &nul_separated(paths, ""),
-        "stage the files",
-    )
 }

@@ -9,14 +9,19 @@ mod history;
 mod remote;
 mod repo;
 mod revision;
+mod unpushed;
 mod url;
+mod work_tree;
 
-pub(crate) use branch::{Checkout, local_ref};
+pub(crate) use base::CommitId;
+pub(crate) use branch::{Head, local_ref};
 pub(crate) use commit::{Committed, pack};
 pub(crate) use download::Download;
-pub(crate) use remote::{Push, Remote, Verdict};
+pub(crate) use remote::{PushResult, Remote, Verdict};
 pub(crate) use repo::{Repo, find_root};
+pub(crate) use unpushed::Unpushed;
 pub(crate) use url::{GitUrl, hide_credentials};
+pub(crate) use work_tree::WorkTree;
 
 use crate::diag::{Error, Result};
 use crate::process::{Command, Environment, Output};
@@ -56,9 +61,15 @@ fn unreadable(cause: git2::Error) -> Error {
     let error = Error::new(format!("cannot read the git repository: {}", cause.message()));
     match cause.code() {
         git2::ErrorCode::Owner => error.hint("if you trust it, add it to git's `safe.directory`"),
+        _ if cause.message().contains("sdir") => {
+            error.hint("gen reads no sparse index; run `git sparse-checkout reapply --no-sparse-index`")
+        }
         _ if cause.message().contains("extension") || cause.message().contains("object format") => error.hint(
             "gen reads neither reftable nor SHA-256 repositories; work in a clone made with `--ref-format=files`",
         ),
+        git2::ErrorCode::NotFound if cause.class() == git2::ErrorClass::Odb => {
+            error.hint("in a partial clone, run `git sparse-checkout disable` to fetch the files; else try `git fsck`")
+        }
         _ => error.hint("`git fsck` may tell more"),
     }
 }

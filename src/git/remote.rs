@@ -17,7 +17,7 @@ pub(crate) struct Remote {
     pub(crate) is_only: bool,
 }
 
-pub(crate) struct Push {
+pub(crate) struct PushResult {
     pub(crate) verdict: Verdict,
     /// What git and the server said, without credentials.
     pub(crate) said: String,
@@ -74,7 +74,7 @@ impl Repo {
         config.set_str(&format!("branch.{branch}.merge"), &local_ref(branch)).map_err(unreadable)
     }
 
-    pub(crate) fn push(&self, remote: &Remote, branch: &str, env: &Environment) -> Result<Push> {
+    pub(crate) fn push(&self, remote: &Remote, branch: &str, env: &Environment) -> Result<PushResult> {
         // With both sides spelled out, no setting of the user's can redirect or force it.
         let refspec = format!("{0}:{0}", local_ref(branch));
         let push = self.git(env).args(["push", "--porcelain", "--set-upstream", "--", &remote.name, &refspec]);
@@ -98,6 +98,6 @@ impl Repo {
         let from_hook = stdout.lines().filter(|_| verdict == Verdict::Stopped);
         let from_git = output.stderr.lines().filter(|line| !line.starts_with("hint:"));
         let said: Vec<&str> = from_hook.chain(from_git).chain(rejection).map(str::trim_end).collect();
-        Ok(Push { verdict, said: super::hide_credentials(&said.join("\n")) })
+        Ok(PushResult { verdict, said: super::hide_credentials(&said.join("\n")) })
     }
 }

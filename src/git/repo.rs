@@ -84,9 +84,7 @@ impl Repo {
         let mut tracked = foldhash::HashSet::default();
         for entry in index.iter() {
             let file = String::from_utf8_lossy(&entry.path);
-            let mut above =
-                std::iter::successors(Some(&*file), |path| Some(path::parent(path)).filter(|dir| !dir.is_empty()));
-            above.all(|path| tracked.insert(path.to_owned()));
+            path::upwards(&file).all(|path| tracked.insert(path.to_owned()));
         }
         let is_nested = |dir: &str| work.kind(&path::child(dir, ".git")).is_ok_and(|kind| kind.is_some());
         work.files_where("", &|path, kind| {

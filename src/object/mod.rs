@@ -5,6 +5,7 @@ mod mask;
 pub(crate) mod names;
 mod pattern;
 mod quantity;
+pub(crate) mod secret_type;
 mod selector;
 
 pub(crate) use id::{Gvk, Id};

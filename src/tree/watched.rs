@@ -15,15 +15,11 @@ pub(crate) struct Watched<'a> {
     missed: Mutex<HashSet<String>>,
 }
 
-fn upwards(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(path), |path| Some(path::parent(path))).take_while(|path| !path.is_empty())
-}
-
 impl<'a> Watched<'a> {
     pub(crate) fn new(base: &'a dyn Tree, files: &'a [String]) -> Self {
         let mut carried = HashSet::default();
         for file in files {
-            upwards(file).all(|path| carried.insert(path));
+            path::upwards(file).all(|path| carried.insert(path));
         }
         Self { base, carried, read: Mutex::default(), missed: Mutex::default() }
     }
@@ -31,7 +27,7 @@ impl<'a> Watched<'a> {
     /// A submodule's files are not listed, but Flux may fetch them.
     fn is_carried(&self, path: &str) -> bool {
         let is_nested = |dir: &str| self.base.kind(&path::child(dir, ".git")).is_ok_and(|kind| kind.is_some());
-        path.is_empty() || self.carried.contains(path) || upwards(path).any(is_nested)
+        path.is_empty() || self.carried.contains(path) || path::upwards(path).any(is_nested)
     }
 
     /// The files that were read, and the paths that were looked for and exist only outside git.

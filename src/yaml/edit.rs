@@ -16,6 +16,8 @@ pub(crate) struct Editor {
     file: Span,
     crlf: bool,
     changed: bool,
+    /// During a [batch](Self::batch): the syntax tree that takes the edits, while `text` lags behind.
+    pending: Option<YamlFile>,
 }
 
 enum Edit<'a> {
@@ -33,7 +35,7 @@ impl Editor {
         if !lines.is_empty() && !lines.ends_with('\n') {
             lines.push('\n');
         }
-        Ok(Self { text: lines, node, file, crlf: text.contains("\r\n"), changed: false })
+        Ok(Self { text: lines, node, file, crlf: text.contains("\r\n"), changed: false, pending: None })
     }
 
     pub(crate) fn node(&self) -> &Node {
@@ -47,6 +49,24 @@ impl Editor {
     /// The new text, if any edit changed it.
     pub(crate) fn finish(self) -> Option<String> {
         self.changed.then(|| if self.crlf { self.text.replace('\n', "\r\n") } else { self.text })
+    }
+
+    /// Makes many edits, and parses the file once for all of them and not once for each. If the result is not as it
+    /// should be, `edits` runs again with each edit checked, to find the one at fault.
+    pub(crate) fn batch(&mut self, edits: impl Fn(&mut Self) -> Result<()>) -> Result<()> {
+        let pending = YamlFile::from_str(&self.text).ok().filter(|_| !self.node.is_null());
+        let mut trial = Self { text: self.text.clone(), node: self.node.clone(), pending, changed: false, ..*self };
+        if trial.pending.is_some() && edits(&mut trial).is_ok() {
+            if !trial.changed {
+                return Ok(());
+            }
+            let text = trial.pending.as_ref().map(YamlFile::to_string).unwrap_or_default();
+            if let Some(node) = parse_one(&text, self.file).ok().filter(|node| node.same_data(&trial.node)) {
+                (self.text, self.node, self.changed) = (text, node, true);
+                return Ok(());
+            }
+        }
+        edits(self)
     }
 
     /// Sets `key` in the mapping at `path`, making the mappings on the way.
@@ -92,11 +112,11 @@ impl Editor {
     }
 
     fn apply(&mut self, path: &[Step<'_>], edit: Edit<'_>) -> Result<()> {
-        let edited = self.edited_text(path, &edit).and_then(|text| {
-            let node = parse_one(&text, self.file).ok()?;
-            self.edited_node(path, &edit)?.same_data(&node).then_some((text, node))
-        });
-        (self.text, self.node) = edited.ok_or_else(|| {
+        let done = match &self.pending {
+            Some(syntax) => edit_syntax(syntax, path, &edit).and_then(|()| edit_node(&mut self.node, path, &edit)),
+            None => self.checked(path, &edit).map(|edited| (self.text, self.node) = edited),
+        };
+        done.ok_or_else(|| {
             let change = match edit {
                 Edit::Set(key, value) => format!("set:\n{}", emit([&Node::map([(key, value)])], Layout::HUMAN)),
                 Edit::Insert(_, item) => format!("add:\n{}", emit([&Node::list([item])], Layout::HUMAN)),
@@ -111,40 +131,51 @@ impl Editor {
         Ok(())
     }
 
-    fn edited_node(&self, path: &[Step<'_>], edit: &Edit<'_>) -> Option<Node> {
-        let mut root = self.node.clone();
-        let place = path.iter().try_fold(&mut root, |node, step| match step {
-            Step::Key(key) => node.get_mut(key),
-            Step::Index(index) => node.items_mut().get_mut(*index),
-        })?;
-        match (edit, &mut place.value) {
-            (Edit::Set(key, value), _) => place.set(key, value.clone()),
-            (Edit::Insert(index, item), Value::List(items)) => items.insert(*index, item.clone()),
-            (Edit::Remove(index), Value::List(items)) if *index < items.len() => drop(items.remove(*index)),
-            (Edit::Unset(key), _) => drop(place.remove(key)),
-            _ => return None,
-        }
-        Some(root)
+    /// The text and the nodes after an edit, if the two agree.
+    fn checked(&self, path: &[Step<'_>], edit: &Edit<'_>) -> Option<(String, Node)> {
+        let text = match edit {
+            Edit::Set(key, value) if self.node.is_null() => {
+                self.text.clone() + &emit([&Node::map([(*key, value.clone())])], Layout::HUMAN)
+            }
+            _ => {
+                let syntax = YamlFile::from_str(&self.text).ok()?;
+                edit_syntax(&syntax, path, edit).map(|()| syntax.to_string())?
+            }
+        };
+        let (node, mut wanted) = (parse_one(&text, self.file).ok()?, self.node.clone());
+        edit_node(&mut wanted, path, edit)?;
+        wanted.same_data(&node).then_some((text, node))
     }
+}
 
-    fn edited_text(&self, path: &[Step<'_>], edit: &Edit<'_>) -> Option<String> {
-        if let (true, Edit::Set(key, value)) = (self.node.is_null(), edit) {
-            return Some(self.text.clone() + &emit([&Node::map([(*key, value.clone())])], Layout::HUMAN));
-        }
-        let file = YamlFile::from_str(&self.text).ok()?;
-        let root = YamlNode::Mapping(file.documents().find_map(|document| document.as_mapping())?);
-        let place = path.iter().try_fold(root, |node, step| match step {
-            Step::Key(key) => node.as_mapping()?.get(*key),
-            Step::Index(index) => node.as_sequence()?.get(*index),
-        })?;
-        match edit {
-            Edit::Set(key, value) => place.as_mapping()?.set(fragment(&Node::string(key))?, fragment(value)?),
-            Edit::Insert(index, item) => place.as_sequence()?.insert(*index, fragment(item)?),
-            Edit::Remove(index) => drop(place.as_sequence()?.remove(*index)),
-            Edit::Unset(key) => drop(place.as_mapping()?.remove(*key)),
-        }
-        Some(file.to_string())
+fn edit_node(root: &mut Node, path: &[Step<'_>], edit: &Edit<'_>) -> Option<()> {
+    let place = path.iter().try_fold(root, |node, step| match step {
+        Step::Key(key) => node.get_mut(key),
+        Step::Index(index) => node.items_mut().get_mut(*index),
+    })?;
+    match (edit, &mut place.value) {
+        (Edit::Set(key, value), _) => place.set(key, value.clone()),
+        (Edit::Insert(index, item), Value::List(items)) => items.insert(*index, item.clone()),
+        (Edit::Remove(index), Value::List(items)) if *index < items.len() => drop(items.remove(*index)),
+        (Edit::Unset(key), _) => drop(place.remove(key)),
+        _ => return None,
     }
+    Some(())
+}
+
+fn edit_syntax(file: &YamlFile, path: &[Step<'_>], edit: &Edit<'_>) -> Option<()> {
+    let root = YamlNode::Mapping(file.documents().find_map(|document| document.as_mapping())?);
+    let place = path.iter().try_fold(root, |node, step| match step {
+        Step::Key(key) => node.as_mapping()?.get(*key),
+        Step::Index(index) => node.as_sequence()?.get(*index),
+    })?;
+    match edit {
+        Edit::Set(key, value) => place.as_mapping()?.set(fragment(&Node::string(key))?, fragment(value)?),
+        Edit::Insert(index, item) => place.as_sequence()?.insert(*index, fragment(item)?),
+        Edit::Remove(index) => drop(place.as_sequence()?.remove(*index)),
+        Edit::Unset(key) => drop(place.as_mapping()?.remove(*key)),
+    }
+    Some(())
 }
 
 /// A value for yaml-edit, spelled by our emitter so that strings stay strings.
@@ -169,5 +200,20 @@ mod tests {
         let mut editor = Editor::new("a: &shared\n  x: 1\nb: *shared\n", Span::default()).unwrap();
         let error = editor.set(&[Step::Key("a")], "x", Node::string("two")).unwrap_err();
         assert!(error.to_string().contains("edit it by hand"));
+        assert!(editor.batch(|editor| editor.set(&[Step::Key("a")], "x", Node::string("two"))).is_err());
+    }
+
+    #[test]
+    fn a_batch_gives_the_same_text_as_single_edits() {
+        let edits = |editor: &mut Editor| {
+            editor.insert(&[Step::Key("rules")], 1, Node::map([("c", Node::string("x")), ("d", Node::string("y"))]))?;
+            editor.remove(&[Step::Key("rules")], 0)?;
+            editor.set(&[Step::Key("more")], "e", Node::string("z"))
+        };
+        let [mut single, mut batched] =
+            [(); 2].map(|()| Editor::new("rules:\n  - a: 1\n  # why\n  - b: 2\n", Span::default()).unwrap());
+        edits(&mut single).unwrap();
+        batched.batch(edits).unwrap();
+        assert_eq!(single.finish().unwrap(), batched.finish().unwrap());
     }
 }

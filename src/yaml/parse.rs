@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use granit_parser::{ErrorKind, Event, Parser, Placement, ScalarKind, ScalarStyle, ScanError, StructureStyle};
 
+use super::swallowed::Swallowed;
 use super::{Entry, Node, Scalar, Style, Tag, Value};
 use crate::diag::{Error, Result, Span};
 
@@ -18,12 +19,24 @@ const MAX_REPARSED_BYTES: usize = 64 << 20;
 
 /// The documents of a text, with `<<` merged. Lines count from `start`.
 pub(crate) fn parse(text: &str, start: Span) -> Result<Vec<Node>> {
-    read(text, start, false)
+    read(text, start, Mode::Merged)
 }
 
 /// The documents of a text with their comments, and with `<<` left as a key.
 pub(crate) fn parse_verbatim(text: &str, start: Span) -> Result<Vec<Node>> {
-    read(text, start, true)
+    read(text, start, Mode::Verbatim)
+}
+
+/// For a text with secrets that a person has typed: fails where reading it would drop part of a value.
+pub(crate) fn require_whole_values(text: &str, start: Span) -> Result<()> {
+    read(text, start, Mode::Secrets).map(drop)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Merged,
+    Verbatim,
+    Secrets,
 }
 
 /// The only document of a text that is not empty; null if there is none.
@@ -44,11 +57,12 @@ enum Failure {
     Unquoted(Range<usize>),
 }
 
-fn read(text: &str, start: Span, verbatim: bool) -> Result<Vec<Node>> {
+fn read(text: &str, start: Span, mode: Mode) -> Result<Vec<Node>> {
     let mut text = Cow::Borrowed(text);
     let mut reparsed = 0;
     loop {
-        let builder = Builder { start, verbatim, ..Builder::default() };
+        let swallowed = (mode == Mode::Secrets).then(Swallowed::default);
+        let builder = Builder { start, verbatim: mode != Mode::Merged, swallowed, ..Builder::default() };
         let fault = match builder.run(&text) {
             Ok(documents) => return Ok(documents),
             Err(Failure::Refused(error)) => return Err(error),
@@ -118,6 +132,7 @@ struct Open {
 struct Builder {
     start: Span,
     verbatim: bool,
+    swallowed: Option<Swallowed>,
     documents: Vec<Node>,
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
@@ -174,11 +189,17 @@ impl Builder {
                 *placement = Placement::Above;
                 self.first_after_dash.get_or_insert(self.comments.len());
             }
+            if let Some(swallowed) = &mut self.swallowed {
+                let top_key = self.open.first().and_then(|document| document.key.as_ref());
+                let in_metadata = top_key.is_some_and(|key| key.text() == "metadata");
+                swallowed.see(&event, &place, text, self.start, in_metadata).map_err(Failure::Refused)?;
+            }
             self.take(event, self.start.below(place.start.line()), place.start.col()).map_err(Failure::Refused)?;
         }
         if let Some(last) = self.documents.last_mut().filter(|_| !self.comments.is_empty()) {
             last.comments.get_or_insert_default().below.extend(self.comments.drain(..).map(|(_, text)| text));
         }
+        self.swallowed.map_or(Ok(()), Swallowed::finish).map_err(Failure::Refused)?;
         Ok(self.documents)
     }
 

@@ -93,7 +93,7 @@ fn a_token_is_stored_again_only_when_it_differs() {
         .run("gen bootstrap --url https://other.example.com/a.git")
         .refused(&["git-auth.sops.yaml", "not for https://other.example.com"]);
     sandbox.remove(KEY_FILE);
-    assert!(sandbox.feed("gen bootstrap --token-stdin", "three").stderr.contains("not compared or stored"));
+    sandbox.feed("gen bootstrap --token-stdin", "three").refused(&["git-auth.sops.yaml", "not compared or stored"]);
     assert_eq!(sandbox.commits(), 3);
 }
 

@@ -64,7 +64,7 @@ fn shared_files_may_be_reformatted_but_must_keep_gens_part() {
     sandbox.commit_all();
     sandbox.run("gen render").ok();
     assert_eq!(
-        (sandbox.findings(), &sandbox.yaml(".sops.yaml")["creation_rules"][4]["age"]),
+        (sandbox.findings(), &sandbox.yaml(".sops.yaml")["creation_rules"][5]["age"]),
         (vec![], &"age1mine".into())
     );
 }

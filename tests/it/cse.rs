@@ -239,6 +239,7 @@ fn a_change_is_held_against_the_cluster_on_the_site() {
     cse.run("set edge --auto-repair off").ok();
     cse.sandbox.edit("gen.yaml", "replicas: 2", "replicas: 4");
     cse.run("apply edge").refused(&["run `gen render`"]);
+    cse.sandbox.run("gen render").ok();
     cse.site().last()["status"]["capvcd"] =
         json!({"upgrade": {"current": {"kubernetesVersion": "v1.28.4+vmware.1", "tkgVersion": "v2.5.0"}}});
     let ovas: Value = serde_json::from_str(&cse.run("upgrades edge --live --format json").ok()).unwrap();

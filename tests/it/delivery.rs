@@ -112,7 +112,7 @@ fn after_a_kill_the_next_run_completes_the_job_with_the_same_keys() {
 fn recovery_does_not_overwrite_what_the_user_did_after_the_kill() {
     let sandbox = scaled_up();
     kill_in_hook(&sandbox, "pre-commit", "gen render");
-    sandbox.edit("gen.lock", "version: 1", "version: 1 # mine");
+    sandbox.edit("gen.lock", "version: 2", "version: 2 # mine");
     sandbox.run("gen render").refused(&["gen.lock", "edited since"]);
     assert!(sandbox.read("gen.lock").contains("# mine"));
 }

@@ -32,6 +32,7 @@ mod node_keys;
 mod push;
 mod released;
 mod render;
+mod safety;
 mod secret;
 mod sops_formats;
 mod sops_peers;

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::support::*;
 
 #[test]
-fn a_repository_of_each_release_opens_whole_and_renders_unchanged() {
+fn a_repository_of_each_release_opens_whole_and_passes_the_check_before_and_after_a_render() {
     let releases: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("fixtures/released")
         .read_dir()
@@ -18,8 +18,17 @@ fn a_repository_of_each_release_opens_whole_and_renders_unchanged() {
         sandbox.run(&format!("cp -R '{}/repository/.' .", release.display())).ok();
         sandbox.git("init --initial-branch main");
         sandbox.commit_all();
-        assert_eq!(sandbox.run("gen render").ok(), "Nothing to change.\n");
         sandbox.run("gen check --strict").ok();
+        sandbox.feed("gen secret set default/new a --cluster prod", "b").ok();
+        assert_eq!(sandbox.git("show --format= --name-only"), "bundles/prod/secrets/default/new.sops.yaml");
+        sandbox.run("gen check --strict").ok();
+        sandbox.git("tag unrendered");
+        sandbox.run("gen render").ok();
+        let migrated = sandbox.git("diff --name-only unrendered");
+        assert!(migrated.lines().all(|file| [".sops.yaml", "gen.lock"].contains(&file)), "{migrated}");
+        assert_eq!(sandbox.yaml("gen.lock")["version"], 2);
+        sandbox.run("gen check --strict").ok();
+        sandbox.run("gen diff --base unrendered").ok();
         sandbox.set_var("SOPS_AGE_KEY_FILE", release.join("throwaway.agekey"));
         assert_eq!(sandbox.run("gen render").ok(), "Nothing to change.\n");
         sandbox.run("gen key verify").ok();
@@ -32,6 +41,7 @@ fn a_repository_of_each_release_opens_whole_and_renders_unchanged() {
             );
         }
         sandbox.run("gen key rotate --cluster prod").ok();
+        sandbox.run("gen check --strict").ok();
         sandbox.run("gen key verify").ok();
     }
 }

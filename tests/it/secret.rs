@@ -141,24 +141,6 @@ fn bad_requests_are_refused_without_repeating_a_value() {
 }
 
 #[test]
-fn a_namespace_that_nothing_makes_is_pointed_out() {
-    let sandbox = Sandbox::bootstrapped();
-    sandbox.write("clusters/prod/apps.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: apps}\n");
-    for (namespace, is_missing) in [("apps", false), ("cosmos", false), ("kube-system", false), ("absent", true)] {
-        let output = sandbox.feed(&format!("gen secret set {namespace}/db a"), "x");
-        assert_eq!(output.stderr.contains("found no Namespace"), is_missing, "{}", output.stderr);
-        output.ok();
-    }
-    let secrets = [("a", "one"), ("b", "two"), ("c", "one")].map(|(name, namespace)| {
-        format!(
-            "apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}, namespace: {namespace}}}\nstringData: {{a: b}}\n"
-        )
-    });
-    sandbox.write("../all.yaml", secrets.join("---\n"));
-    assert_eq!(sandbox.run("gen secret import ../all.yaml").stderr.matches("found no Namespace").count(), 2);
-}
-
-#[test]
 fn list_shows_names_and_keys_without_a_key() {
     let sandbox = with_db();
     sandbox.run("gen bootstrap --cluster other").ok();

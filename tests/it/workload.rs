@@ -240,7 +240,7 @@ fn the_commands_edit_gen_yaml_in_place_and_the_diff_announces_rolls_and_removals
         );
         assert_eq!((sandbox.commits(), sandbox.findings()), (9, vec![]));
 
-        sandbox.feed("gen secret set edge-ns/capi-user-credentials refreshToken --no-commit", "a").ok();
+        sandbox.feed("gen secret set edge-ns/capi-user-credentials refreshToken", "a").ok();
         let removed = workload("remove edge");
         assert!(sandbox.read("clusters/prod/gen/namespaces.yaml").contains("edge-ns"));
         assert!(removed.stderr.contains("keeps running") && removed.status == Some(0), "{}", removed.stderr);

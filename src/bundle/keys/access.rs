@@ -5,7 +5,10 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::{HashMap, HashSet};
+
 use super::held::Held;
+use super::revoke::Revoked;
 use crate::config::{Cluster, Config, Lock};
 use crate::diag::Result;
 use crate::keys::RecipientId;
@@ -37,6 +40,18 @@ pub(super) struct Access<'a> {
     pub(super) leaver: Option<RecipientId>,
     /// The leaver also loses the files that are no cluster's.
     pub(super) leaves_all: bool,
+    /// What an edit of gen.yaml has taken away.
+    pub(super) revoked: Revoked,
+    index: Index,
+}
+
+/// The positions of sites, so that the work for one file does not grow with the number of clusters.
+#[derive(Default)]
+struct Index {
+    by_folder: HashMap<String, Vec<usize>>,
+    /// By each key in a cluster's Secret.
+    by_key: HashMap<RecipientId, Vec<usize>>,
+    operators: HashSet<RecipientId>,
 }
 
 /// A cluster that a file belongs to.
@@ -81,11 +96,34 @@ impl<'a> Access<'a> {
             let held = Held::read(work, lock, cluster)?;
             Ok(Site { cluster, operators: config.operators_of(cluster), held, fate: Fate::Untouched })
         };
-        Ok(Self { sites: config.clusters.values().map(site).collect::<Result<_>>()?, leaver: None, leaves_all: false })
+        let sites = config.clusters.values().map(site).collect::<Result<_>>()?;
+        let mut access =
+            Self { sites, leaver: None, leaves_all: false, revoked: Revoked::default(), index: Index::default() };
+        access.reindex();
+        Ok(access)
+    }
+
+    /// Must follow any change to the keys that the sites hold.
+    pub(super) fn reindex(&mut self) {
+        self.index = Index::default();
+        for (position, Site { cluster, operators, held, .. }) in self.sites.iter().enumerate() {
+            let own = [cluster.path.clone(), cluster.bootstrap_dir(), cluster.bundles_dir()];
+            for folder in own.into_iter().chain(cluster.sops.paths.iter().cloned()) {
+                self.index.by_folder.entry(folder).or_default().push(position);
+            }
+            held.all().for_each(|key| self.index.by_key.entry(key.clone()).or_default().push(position));
+            self.index.operators.extend(operators.iter().cloned());
+        }
     }
 
     pub(super) fn site_mut(&mut self, name: &str) -> &mut Site<'a> {
-        self.sites.iter_mut().find(|site| site.cluster.name == name).expect("every cluster has a site")
+        let position = self.sites.binary_search_by(|site| site.cluster.name.as_str().cmp(name));
+        &mut self.sites[position.expect("every cluster has a site, in the order of their names")]
+    }
+
+    /// The clusters whose Secret has the key.
+    pub(super) fn holders(&self, key: &RecipientId) -> impl Iterator<Item = &Site<'a>> {
+        self.index.by_key.get(key).into_iter().flatten().map(|&position| &self.sites[position])
     }
 
     pub(super) fn rotated(&self) -> impl Iterator<Item = &Site<'a>> {
@@ -94,19 +132,36 @@ impl<'a> Access<'a> {
 
     /// Every key that gen knows the holder of.
     pub(super) fn known(&self) -> impl Iterator<Item = &RecipientId> {
-        self.sites.iter().flat_map(|site| site.operators.iter().chain(site.held.all())).chain(&self.leaver)
+        self.index.operators.iter().chain(self.index.by_key.keys()).chain(self.outsiders())
+    }
+
+    /// The keys that lose their access, and may belong to no cluster any more.
+    pub(super) fn outsiders(&self) -> impl Iterator<Item = &RecipientId> {
+        self.leaver.iter().chain(&self.revoked.keys)
+    }
+
+    pub(super) fn is_known(&self, key: &RecipientId) -> bool {
+        self.is_operator(key) || self.index.by_key.contains_key(key) || self.outsiders().any(|own| own == key)
+    }
+
+    pub(super) fn is_operator(&self, key: &RecipientId) -> bool {
+        self.index.operators.contains(key)
     }
 
     /// Whether the key will be an operator's, or the current one of a cluster.
     pub(super) fn stays(&self, key: &RecipientId) -> bool {
-        self.sites.iter().any(|site| site.operators.contains(key) || site.held.current.as_ref() == Some(key))
+        self.is_operator(key) || self.holders(key).any(|site| site.held.current.as_ref() == Some(key))
     }
 
     /// The clusters of the file at `path`, or of a rule if there is no path. A file that is under a rule of the user's
     /// does not belong to a cluster by its folder alone.
     pub(super) fn owners(&self, path: Option<&str>, recipients: &Ids, has_users_rule: bool) -> Vec<Owner<'_>> {
         let is_in = |folder: &String| path.is_some_and(|path| path::is_within(path, folder));
-        if let Some(site) = self.sites.iter().find(|site| is_in(&site.cluster.bootstrap_dir())) {
+        let by_folder = path.into_iter().flat_map(path::upwards).filter_map(|folder| self.index.by_folder.get(folder));
+        let by_key = recipients.iter().filter_map(|key| self.index.by_key.get(key));
+        let positions: BTreeSet<&usize> = by_folder.chain(by_key).flatten().collect();
+        let candidates = || positions.iter().map(|&&position| &self.sites[position]);
+        if let Some(site) = candidates().find(|site| is_in(&site.cluster.bootstrap_dir())) {
             return vec![Owner { site, is_for_flux: false }];
         }
         let holds = |site: &Site<'_>| site.held.all().any(|key| recipients.contains(key));
@@ -114,19 +169,25 @@ impl<'a> Access<'a> {
             let is_inside = is_in(&site.cluster.path) || site.cluster.sops.paths.iter().any(is_in);
             is_in(&site.cluster.bundles_dir()) || (is_inside && (holds(site) || !has_users_rule))
         };
-        let mut sites: Vec<&Site<'_>> = self.sites.iter().filter(is_at_home).collect();
+        let mut sites: Vec<&Site<'_>> = candidates().filter(is_at_home).collect();
         // A key that the folder accounts for says nothing of other clusters, even if one of them has it too.
         let explained: BTreeSet<_> =
             sites.iter().flat_map(|site| site.operators.iter().chain(site.held.all())).collect();
         let is_named =
             |site: &&Site<'_>| site.held.all().any(|key| recipients.contains(key) && !explained.contains(key));
-        sites.extend(self.sites.iter().filter(is_named));
+        sites.extend(candidates().filter(is_named));
         sites.into_iter().map(|site| Owner { site, is_for_flux: true }).collect()
     }
 
     /// `opens_alone` says whether one key is enough. Where several are needed, nobody is added, as that would change
     /// who must agree.
-    pub(super) fn judge(&self, owners: &[Owner<'_>], recipients: &Ids, opens_alone: bool) -> Verdict {
+    pub(super) fn judge(
+        &self,
+        path: Option<&str>,
+        owners: &[Owner<'_>],
+        recipients: &Ids,
+        opens_alone: bool,
+    ) -> Verdict {
         let mut verdict = Verdict::default();
         let mut retired: Vec<&RecipientId> = self.leaver.iter().filter(|_| self.leaves_all).collect();
         // Whoever could open a file may know the earlier keys of its cluster too.
@@ -143,9 +204,10 @@ impl<'a> Access<'a> {
                 verdict.needs_new_data_key = true;
             }
         }
-        let is_entitled = |key: &RecipientId| owners.iter().flat_map(Owner::entitled).any(|entitled| entitled == key);
+        let entitled: HashSet<&RecipientId> = owners.iter().flat_map(Owner::entitled).collect();
         verdict.dropped =
-            retired.into_iter().filter(|key| recipients.contains(key) && !is_entitled(key)).cloned().collect();
+            retired.into_iter().filter(|key| recipients.contains(key) && !entitled.contains(key)).cloned().collect();
+        verdict.dropped.extend(self.revoked.of_file(path, recipients));
         verdict.needs_new_data_key |= !verdict.dropped.is_empty();
         verdict
     }

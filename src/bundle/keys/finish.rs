@@ -1,5 +1,7 @@
 //! The last step of a rotation: the earlier keys leave the Secret, once Flux needs none of them.
 
+use std::collections::BTreeSet;
+
 use super::access::Access;
 use super::inventory::{self, Carrier, Part};
 use super::{Scene, held};
@@ -7,13 +9,20 @@ use crate::bundle::sealed::Sealed;
 use crate::bundle::{self, Edits, cluster_key, public_key_path};
 use crate::config::{Cluster, Config, Lock};
 use crate::diag::{Error, Result, abridged};
-use crate::flux::Graph;
+use crate::flux::{Graph, Key, State};
 use crate::git::{self, Repo};
 use crate::keys::{PrivateKey, RecipientId};
 use crate::tree::{Tree, Watched, path};
+use crate::yaml::Node;
 
 /// Finishes the rotation of one cluster, or of all that are in one, and returns their names.
-pub(crate) fn finish(scene: &Scene<'_>, repo: &Repo, cluster: Option<&str>) -> Result<(Edits, Vec<String>)> {
+/// `allow_unbuilt` is the user's word that what gen cannot build needs no earlier key.
+pub(crate) fn finish(
+    scene: &Scene<'_>,
+    repo: &Repo,
+    cluster: Option<&str>,
+    allow_unbuilt: bool,
+) -> Result<(Edits, Vec<String>)> {
     let Scene { work, keyring, .. } = *scene;
     let (config, lock) = (&Config::require(work)?, Lock::load(work)?);
     let mut access = Access::new(work, config, &lock)?;
@@ -28,17 +37,10 @@ pub(crate) fn finish(scene: &Scene<'_>, repo: &Repo, cluster: Option<&str>) -> R
         let graph = needs.require_none(work, scene.files, "the work tree", "")?;
         let (branch, revision) = followed(repo, config, &graph)?;
         let tree: &dyn Tree = &revision;
-        needs.require_none(
-            tree,
-            &tree.files("")?,
-            &branch,
-            "merge the rotation, push, and run `git fetch`; if that is done, ",
-        )?;
-        if graph.is_partial() {
-            let name = &cluster.name;
-            edits.notes.push(format!(
-                "parts of the cluster {name} were not built; see to it that no other repository needs an earlier key"
-            ));
+        let merge_first = "merge the rotation, push, and run `git fetch`; if that is done, ";
+        let merged = needs.require_none(tree, &tree.files("")?, &branch, merge_first)?;
+        if !allow_unbuilt {
+            [&graph, &merged].into_iter().try_for_each(require_built)?;
         }
         let path = cluster_key::path(cluster);
         if let Some(sealed) = Sealed::read(work, &path)? {
@@ -47,12 +49,30 @@ pub(crate) fn finish(scene: &Scene<'_>, repo: &Repo, cluster: Option<&str>) -> R
         finished.push(cluster.name.clone());
         dropped.extend(earlier);
     }
-    for key in dropped.iter().filter(|key| !access.known().any(|known| known == *key)) {
+    access.reindex();
+    for key in dropped.iter().filter(|key| !access.is_known(key)) {
         if work.exists(&public_key_path(key))? {
             edits.delete(&public_key_path(key));
         }
     }
     Ok((edits, finished))
+}
+
+/// What gen cannot build, such as another repository, may hold files that only an earlier key opens.
+fn require_built(graph: &Graph) -> Result<()> {
+    // What goes to another cluster is still decrypted here, but holds no Kustomizations of this one.
+    let units = graph.units.iter().filter(|unit| !unit.is_remote() || unit.decrypts());
+    let unbuilt = units.filter(|unit| !matches!(unit.state, State::Built)).map(|unit| &unit.definition);
+    let parts: Vec<&Node> = unbuilt.chain(graph.all_of("ResourceSet")).collect();
+    if parts.is_empty() {
+        return Ok(());
+    }
+    let error =
+        Error::new(format!("these parts of the cluster {} were not built, and may need an earlier key:", graph.name));
+    let listed = abridged(parts.into_iter().map(|part| format!("{}: the {}", part.span, Key::of(part))));
+    Err(listed.fold(error, Error::note).hint(
+        "encrypt their SOPS files to the key that `gen key export --public` prints, and then pass `--allow-unbuilt`",
+    ))
 }
 
 /// The branch that Flux follows, as the remote had it when last seen. Without one there, the local branch has to do.
@@ -88,8 +108,10 @@ impl Needs<'_> {
         // What was not built may read any file that is not plainly another's.
         let is_partial = graph.is_partial();
         let may_be_read = |file: &&String| read.contains(*file) || (is_partial && !self.is_anothers(file));
+        // What was read may lie in a submodule, whose files are not listed.
+        let all: BTreeSet<&String> = files.iter().chain(&read).collect();
         let suspects: Vec<String> =
-            files.iter().filter(may_be_read).filter(|file| !self.scene.skips(file)).cloned().collect();
+            all.into_iter().filter(may_be_read).filter(|file| !self.scene.skips(file)).cloned().collect();
         let mut carriers = inventory::take(tree, &suspects).carriers;
         carriers.retain(|carrier| self.needs_earlier(carrier));
         if carriers.is_empty() {

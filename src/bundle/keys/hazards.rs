@@ -1,5 +1,7 @@
 //! What would stop Flux from decrypting after a rotation: gen replaces the key in one Secret, and no copy of it.
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
 use super::Scene;
@@ -27,7 +29,7 @@ pub(super) fn decrypted_by(unit: &Unit) -> impl Iterator<Item = (Span, &SopsFile
 }
 
 pub(super) fn require_none(scene: &Scene<'_>, config: &Config, access: &Access<'_>) -> Result<()> {
-    let retired: Vec<&RecipientId> =
+    let retired: BTreeSet<&RecipientId> =
         access.rotated().flat_map(|site| &site.held.earlier).filter(|key| !access.stays(key)).collect();
     if retired.is_empty() {
         return Ok(());
@@ -45,7 +47,7 @@ struct Watch<'a> {
     scene: &'a Scene<'a>,
     access: &'a Access<'a>,
     /// The keys that files are about to lose.
-    retired: Vec<&'a RecipientId>,
+    retired: BTreeSet<&'a RecipientId>,
 }
 
 impl Watch<'_> {

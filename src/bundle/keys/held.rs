@@ -3,6 +3,7 @@
 use secrecy::ExposeSecret;
 
 use crate::bundle::cluster_key::{self, entry_name};
+use crate::bundle::identity;
 use crate::bundle::sealed::Sealed;
 use crate::config::{Cluster, KeyType, Lock};
 use crate::diag::{Error, Result, Span};
@@ -22,10 +23,15 @@ pub(crate) struct Held {
 impl Held {
     pub(crate) fn read(tree: &dyn Tree, lock: &Lock, cluster: &Cluster) -> Result<Self> {
         let sealed = Sealed::read(tree, &cluster_key::path(cluster))?;
-        let names =
-            sealed.iter().flat_map(|sealed| object::data_values(sealed.object())).filter_map(|(_, name, _)| stem(name));
-        let earlier = names.filter_map(|name| RecipientId::parse(name).ok()).collect();
-        Ok(Self { current: lock.key_of(&cluster.name).ok(), earlier })
+        Ok(Self {
+            current: lock.key_of(&cluster.name).ok(),
+            earlier: sealed.iter().flat_map(Self::earlier_in).collect(),
+        })
+    }
+
+    pub(super) fn earlier_in(secret: &Sealed) -> Vec<RecipientId> {
+        let names = object::data_values(secret.object()).filter_map(|(_, name, _)| stem(name));
+        names.filter_map(|name| RecipientId::parse(name).ok()).collect()
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &RecipientId> {
@@ -81,6 +87,7 @@ fn entries(keys: &[PrivateKey]) -> Vec<(String, Node)> {
 /// Makes `keys` those of a Secret in clear. Its other entries, such as credentials for cloud keys, stay.
 pub(super) fn set_keys(secret: &mut Node, keys: &[PrivateKey]) {
     let wanted = entries(keys);
+    keys.first().into_iter().for_each(|current| identity::annotate(secret, id_of(current).as_str()));
     // An entry that stays keeps its place, so that setting the same keys changes nothing.
     let stays = |field: &str, name: &str| field == "stringData" && wanted.iter().any(|(own, _)| own == name);
     let stale = object::data_values(secret).filter(|(field, name, _)| stem(name).is_some() && !stays(field, name));

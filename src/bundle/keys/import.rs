@@ -145,13 +145,11 @@ fn keys(
             "the cluster's key is also that of the operator {name}; `gen key rotate` gives it one of its own"
         ));
     }
-    let mut secret = Node::map([]);
+    let mut secret = sealed::blank_object();
     fill(&mut secret);
+    let values = secret.remove("stringData").unwrap_or_else(Node::null);
     let (slot, operators) = (cluster_key::slot(cluster), sealed::recipients(work, config.operators_of(cluster))?);
-    edits.write(
-        &slot.path,
-        slot.seal(Node::map([]), secret.remove("stringData").unwrap_or_else(Node::null), &operators)?,
-    );
+    edits.write(&slot.path, slot.seal(secret, values, &operators)?);
     Ok(edits)
 }
 

@@ -37,8 +37,8 @@ pub(super) struct Part {
 #[derive(Default)]
 pub(super) struct Inventory {
     pub(super) carriers: Vec<Carrier>,
-    /// Says which files could not be looked into.
-    pub(super) notes: Vec<String>,
+    /// The files that could not be looked into, each with the cause.
+    pub(super) unread: Vec<(String, Error)>,
 }
 
 pub(super) fn take(tree: &dyn Tree, files: &[String]) -> Inventory {
@@ -47,7 +47,7 @@ pub(super) fn take(tree: &dyn Tree, files: &[String]) -> Inventory {
     for (path, found) in files.iter().zip(files.par_iter().map(read).collect::<Vec<Result<_>>>()) {
         match found {
             Ok(carrier) => inventory.carriers.extend(carrier),
-            Err(error) => inventory.notes.push(format!("{path} was not looked into: {}", error.message())),
+            Err(error) => inventory.unread.push((path.clone(), error)),
         }
     }
     inventory
@@ -120,8 +120,15 @@ impl Carrier {
         }
     }
 
+    pub(super) fn has_unreadable_parts(&self) -> bool {
+        !self.unreadable.is_empty()
+    }
+
     /// Fails if ciphertext for one of the keys is in a form that gen cannot write again, such as an inline patch.
     pub(super) fn require_readable<'a>(&self, mut keys: impl Iterator<Item = &'a RecipientId>) -> Result<()> {
+        if !self.has_unreadable_parts() {
+            return Ok(());
+        }
         let naming = |key: &RecipientId| self.unreadable.iter().find(|(text, _)| text.contains(key.as_str()));
         match keys.find_map(naming) {
             Some((_, cause)) => Err(Error::in_file(

@@ -1,5 +1,7 @@
 //! Someone joins, and someone leaves.
 
+use std::collections::BTreeMap;
+
 use super::access::{Access, Fate};
 use super::{Rekeyed, Scene, rekey};
 use crate::bundle::sealed::Sealed;
@@ -18,8 +20,7 @@ pub(crate) fn add(
     mut edits: Edits,
 ) -> Result<(String, Rekeyed)> {
     let ((mut amendment, before), lock) = (Amendment::open(scene.work)?, Lock::load(scene.work)?);
-    if let Some(site) =
-        Access::new(scene.work, &before, &lock)?.sites.iter().find(|site| site.held.all().any(|key| key == id))
+    if let Some(site) = Access::new(scene.work, &before, &lock)?.holders(id).next()
         && before.operator_names(id).next().is_none()
     {
         return Err(Error::new(format!("{id} is a key of the cluster {}", site.cluster.name))
@@ -81,11 +82,8 @@ pub(crate) fn remove(scene: &Scene<'_>, cluster: Option<&str>, who: &str) -> Res
     let (text, config) = amendment.finish()?;
     let mut edits = Edits::default();
     edits.write(CONFIG_FILE, text);
-    let mut access = Access {
-        leaver: Some(leaver.clone()),
-        leaves_all: cluster.is_none(),
-        ..Access::new(scene.work, &config, &lock)?
-    };
+    let mut access = Access::new(scene.work, &config, &lock)?;
+    (access.leaver, access.leaves_all) = (Some(leaver.clone()), cluster.is_none());
     exposed.iter().for_each(|name| access.site_mut(name).fate = Fate::Rotated);
     spread(&mut access, &config, &leaver)?;
     for site in access.rotated().filter(|site| site.held.current.is_none()) {
@@ -128,20 +126,22 @@ fn identify(config: &Config, who: &str) -> Result<RecipientId> {
 
 /// Follows the keys that the leaver could open to whoever else uses them. A cluster gets a new key; an operator cannot.
 fn spread(access: &mut Access<'_>, config: &Config, leaver: &RecipientId) -> Result<()> {
-    loop {
-        let known: Vec<RecipientId> = access.rotated().flat_map(|site| site.held.all()).cloned().collect();
-        if let Some(name) = known.iter().filter(|key| *key != leaver).find_map(|key| config.operator_names(key).next())
-        {
+    let operators: BTreeMap<RecipientId, &str> = config.operators().map(|(name, id)| (id, name)).collect();
+    let mut pending: Vec<RecipientId> = access.rotated().flat_map(|site| site.held.all()).cloned().collect();
+    while let Some(key) = pending.pop() {
+        if let Some(name) = operators.get(&key).filter(|_| key != *leaver) {
             return Err(Error::at(
                 config.locate(&["operators", name]),
                 format!("the key of the operator {name} is also a cluster's, which the leaver could open"),
             )
             .hint(format!("first add a key of their own with `gen key add`, and run `gen key remove {name}`")));
         }
-        let mut others = access.sites.iter_mut().filter(|site| site.fate != Fate::Rotated);
-        match others.find(|site| site.held.all().any(|key| known.contains(key))) {
-            Some(site) => site.fate = Fate::Rotated,
-            None => return Ok(()),
+        let others = access.holders(&key).filter(|site| site.fate != Fate::Rotated);
+        for name in others.map(|site| site.cluster.name.clone()).collect::<Vec<_>>() {
+            let site = access.site_mut(&name);
+            site.fate = Fate::Rotated;
+            pending.extend(site.held.all().cloned());
         }
     }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use super::directory::Directory;
 use super::held::{self, id_of};
 use super::inventory::{self, Carrier, Part};
 use super::user_rules::UserRules;
-use super::{Scene, hazards};
+use super::{OutOfReach, Scene, hazards};
 use crate::bundle::{Edits, cluster_key};
 use crate::config::{Config, LOCK_FILE, Lock};
 use crate::diag::{Error, Result, Span, abridged};
@@ -56,12 +56,18 @@ pub(super) fn plan(scene: &Scene<'_>, config: &Config, mut access: Access<'_>, m
             Err(error) => failures.push(error),
         }
     }
+    failures.extend(unread(scene, &access, inventory.unread));
+    failures.extend(out_of_reach(scene, &access, &directory, &rules));
     for id in jobs.iter().flat_map(|job| &job.parts).flat_map(|(part, _)| &part.recipients) {
         directory.load(&directory.usual(id), scene.keyring);
     }
     // The clusters' keys open their files without GnuPG, and also those that an adopted repository has for them alone.
-    let keyring = scene.keyring.with(secrets.values().flatten().cloned());
-    let rewrite = |job: &Job<'_>| job.run(&directory, &keyring, secrets.get(&job.carrier.path).map(Vec::as_slice));
+    let by_id: BTreeMap<RecipientId, &PrivateKey> = secrets.values().flatten().map(|key| (id_of(key), key)).collect();
+    let rewrite = |job: &Job<'_>| {
+        let recipients = directory.all_usual(job.parts.iter().flat_map(|(part, _)| &part.recipients));
+        let keyring = scene.keyring.with(recipients.iter().filter_map(|id| by_id.get(id).copied().cloned()));
+        job.run(&directory, &keyring, secrets.get(&job.carrier.path).map(Vec::as_slice))
+    };
     let mut changed = rules.amend(&access, &directory, &rekeyed.skipped)?;
     for (job, text) in jobs.iter().zip(jobs.par_iter().with_max_len(1).map(rewrite).collect::<Vec<_>>()) {
         let path = &job.carrier.path;
@@ -73,7 +79,7 @@ pub(super) fn plan(scene: &Scene<'_>, config: &Config, mut access: Access<'_>, m
             rekeyed.resealed.push(path.clone());
         }
     }
-    require_no_failure(&failures)?;
+    require_no_failure(scene, &failures)?;
     if let Some(missed) =
         access.rotated().map(|site| cluster_key::path(site.cluster)).find(|path| !changed.files.contains_key(path))
     {
@@ -81,7 +87,6 @@ pub(super) fn plan(scene: &Scene<'_>, config: &Config, mut access: Access<'_>, m
             .hint("add it with `git add --force`"));
     }
     edits.extend(changed);
-    edits.notes.extend(inventory.notes);
     Ok(Rekeyed { edits, ..rekeyed })
 }
 
@@ -101,27 +106,64 @@ fn renew_secrets(
             let new = cluster_key::generate(cluster)?;
             edits.files.extend(new.public_file.map(|(path, text)| (path, Some(text))));
             lock.clusters.entry(cluster.name.clone()).or_default().key = new.id.to_string();
-            edits.write(LOCK_FILE, lock.text());
             site.held.earlier.extend(site.held.current.replace(new.id));
             keys.splice(0..0, PrivateKey::parse_all(new.private.expose_secret().as_bytes(), Span::default())?);
         }
         secrets.insert(cluster_key::path(cluster), keys);
     }
+    if access.rotated().any(|site| site.held.current.is_some()) {
+        edits.write(LOCK_FILE, lock.text());
+    }
+    access.reindex();
     Ok(secrets)
+}
+
+/// A file that cannot be read may be open to a key that must lose its access. Adding a recipient risks nothing.
+fn unread(scene: &Scene<'_>, access: &Access<'_>, files: Vec<(String, Error)>) -> Vec<Error> {
+    let only_adds = access.sites.iter().any(|site| site.fate == Fate::Completed);
+    let refusal = |(file, cause): (String, Error)| {
+        Error::in_file(&file, format!("gen cannot tell who can open this file: {}", cause.message()))
+            .hint("make it readable, or take it out of the repository")
+    };
+    files.into_iter().filter(|(file, _)| !only_adds && !scene.skips(file)).map(refusal).collect()
+}
+
+fn out_of_reach(scene: &Scene<'_>, access: &Access<'_>, directory: &Directory, rules: &UserRules) -> Vec<Error> {
+    let Some(OutOfReach { work_tree, uncommitted, in_submodules }) = scene.out_of_reach else { return Vec::new() };
+    let groups = [
+        (uncommitted, "has changes that are not committed", "commit or stash them first, or pass `--no-commit`"),
+        (
+            in_submodules,
+            "is in a submodule",
+            "change its recipients there with `sops`, and pass `--skip` with its path",
+        ),
+    ];
+    let mut refusals = Vec::new();
+    for (files, problem, hint) in groups {
+        let must_change = |carrier: &Carrier| {
+            !scene.skips(&carrier.path)
+                && !Job::of(carrier, access, directory, rules).is_ok_and(|job| job.parts.is_empty())
+        };
+        let refusal = |carrier: Carrier| {
+            Error::in_file(&carrier.path, format!("gen must change this file, which {problem}")).hint(hint)
+        };
+        refusals.extend(inventory::take(work_tree, files).carriers.into_iter().filter(must_change).map(refusal));
+    }
+    refusals
 }
 
 impl<'a> Job<'a> {
     fn of(carrier: &'a Carrier, access: &Access<'_>, directory: &Directory, rules: &UserRules) -> Result<Self> {
         let changing = access.sites.iter().filter(|site| site.fate != Fate::Untouched);
-        carrier.require_readable(changing.flat_map(|site| site.held.all()).chain(&access.leaver))?;
-        let is_known = |id: &RecipientId| access.known().any(|known| *known == directory.usual(id));
+        carrier.require_readable(changing.flat_map(|site| site.held.all()).chain(access.outsiders()))?;
+        let is_known = |id: &RecipientId| access.is_known(&directory.usual(id));
         let mut parts = Vec::new();
         // A file for none of the keys that gen knows, such as a tenant's, is not gen's business wherever it lies.
         for part in carrier.parts.iter().filter(|part| part.recipients.iter().any(is_known)) {
             let recipients = directory.all_usual(&part.recipients);
             let owners = access.owners(Some(&carrier.path), &recipients, rules.govern(&carrier.path));
             let opens_alone = part.recipients.iter().any(|id| is_known(id) && part.file.opens_with(id) == Some(true));
-            let verdict = access.judge(&owners, &recipients, opens_alone);
+            let verdict = access.judge(Some(&carrier.path), &owners, &recipients, opens_alone);
             if !verdict.changes_nothing() {
                 parts.push((part, verdict));
             }
@@ -150,9 +192,10 @@ impl<'a> Job<'a> {
     }
 }
 
-fn require_no_failure(failures: &[Error]) -> Result<()> {
+fn require_no_failure(scene: &Scene<'_>, failures: &[Error]) -> Result<()> {
     let [first, others @ ..] = failures else { return Ok(()) };
     let places = abridged(others.iter().map(|other| format!("also: {}: {}", other.span(), other.message())));
-    let outcome = "nothing was changed; `--skip PATH` leaves a file or a folder as it is, and open to its old keys";
-    Err(places.fold(first.clone(), Error::note).note(outcome))
+    let skip =
+        scene.skipped.map_or("", |_| "; `--skip PATH` leaves a file or a folder as it is, and open to its old keys");
+    Err(places.fold(first.clone(), Error::note).note(format!("nothing was changed{skip}")))
 }

@@ -36,11 +36,11 @@ impl UserRules {
                 let pattern = go_regex(rule.text_at(&["path_regex"])).map_err(|error| error.or_at(rule.span))?;
                 Ok((pattern, !is_ours(rule)))
             };
-            let rules = yaml::parse_one(&text, Span::file(path))?
-                .list_at(&["creation_rules"])
-                .iter()
-                .map(rule)
-                .collect::<Result<_>>()?;
+            let document = yaml::parse_one(&text, Span::file(path))?;
+            let rules = document.list_at(&["creation_rules"]);
+            // gen's rules matter here only where they come before one of the user's.
+            let count = rules.iter().rposition(|rule| !is_ours(rule)).map_or(0, |last| last + 1);
+            let rules = rules[..count].iter().map(rule).collect::<Result<_>>()?;
             loaded.push(RulesFile { path: path.clone(), text, rules });
         }
         loaded.sort_by_key(|file| std::cmp::Reverse(file.path.len()));
@@ -90,7 +90,9 @@ impl UserRules {
 fn swap_keys(text: &str, access: &Access<'_>) -> String {
     let mut text = text.to_owned();
     for site in access.rotated() {
-        let is_only_here = |old: &RecipientId| access.known().filter(|known| *known == old).count() == 1;
+        let is_only_here = |old: &RecipientId| {
+            access.holders(old).count() == 1 && !access.is_operator(old) && access.leaver.as_ref() != Some(old)
+        };
         let swap = site.held.earlier.last().filter(|old| is_only_here(old)).zip(site.held.current.as_ref());
         swap.into_iter().for_each(|(old, new)| text = text.replace(old.as_str(), new.as_str()));
     }
@@ -108,7 +110,7 @@ fn amend_rule(
     let holders = holders(&node, rule);
     let recipients: Ids = holders.iter().flat_map(|(_, holder)| members(holder, directory)).collect();
     let opens_alone = node.list_at(&["key_groups"]).len() < 2;
-    let verdict = access.judge(&access.owners(None, &recipients, true), &recipients, opens_alone);
+    let verdict = access.judge(None, &access.owners(None, &recipients, true), &recipients, opens_alone);
     if verdict.regroup(&recipients).is_empty() && !recipients.is_empty() {
         return Err(
             Error::at(node.span, "this rule would be left with no recipient").hint("give it another one, or remove it")

@@ -1,5 +1,7 @@
 //! The recovery drill: whether the user's key opens every file of a cluster, and the cluster's key all that Flux needs.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use rayon::prelude::*;
 
 use super::access::{Access, Site};
@@ -49,6 +51,7 @@ struct Examiner<'a> {
     access: &'a Access<'a>,
     directory: Directory,
     rules: UserRules,
+    entitled: Entitled,
 }
 
 /// Also returns what there is to say of files that are no cluster's.
@@ -58,18 +61,25 @@ pub(crate) fn verify(scene: &Scene<'_>, cluster: Option<&str>) -> Result<(Vec<Dr
     let access = &Access::new(scene.work, config, lock)?;
     let (directory, rules) =
         (Directory::new(scene.work, scene.files, access), UserRules::load(scene.work, scene.files)?);
-    let examiner = Examiner { scene, config, lock, access, directory, rules };
-    let mut inventory = inventory::take(scene.work, scene.files);
-    let sites = access.sites.iter().filter(|site| cluster.is_none_or(|name| site.cluster.name == name));
-    let drills = sites.map(|site| examiner.drill(site, &inventory.carriers)).collect::<Result<_>>()?;
-    let is_stray =
-        |carrier: &&Carrier| cluster.is_none() && !access.sites.iter().any(|site| examiner.belongs(carrier, site));
-    for carrier in inventory.carriers.iter().filter(is_stray) {
-        if let Some(error) = carrier.parts.iter().find_map(|part| part.file.decrypt_unverified(scene.keyring).err()) {
-            inventory.notes.push(format!("{} is no cluster's, and was not opened: {}", carrier.path, error.message()));
+    let examiner = Examiner { scene, config, lock, access, directory, rules, entitled: Entitled::load(scene.work)? };
+    let inventory = inventory::take(scene.work, scene.files);
+    let unread =
+        inventory.unread.iter().map(|(file, cause)| format!("{file} was not looked into: {}", cause.message()));
+    let mut notes: Vec<String> = unread.collect();
+    let mut by_cluster: BTreeMap<&str, Vec<&Carrier>> = BTreeMap::new();
+    for carrier in &inventory.carriers {
+        let owners = examiner.owners(carrier);
+        if owners.is_empty()
+            && cluster.is_none()
+            && let Some(error) = carrier.parts.iter().find_map(|part| part.file.decrypt_unverified(scene.keyring).err())
+        {
+            notes.push(format!("{} is no cluster's, and was not opened: {}", carrier.path, error.message()));
         }
+        owners.into_iter().for_each(|name| by_cluster.entry(name).or_default().push(carrier));
     }
-    Ok((drills, inventory.notes))
+    let sites = access.sites.iter().filter(|site| cluster.is_none_or(|name| site.cluster.name == name));
+    let drill = |site: &Site<'_>| examiner.drill(site, by_cluster.get(&*site.cluster.name).map_or(&[], Vec::as_slice));
+    Ok((sites.map(drill).collect::<Result<_>>()?, notes))
 }
 
 /// Whether opening the file would have sops ask a key service, which a command that only reads must not do.
@@ -79,14 +89,16 @@ fn needs_cloud(carrier: &Carrier, keyring: &Keyring<'_>) -> bool {
 }
 
 impl Examiner<'_> {
-    fn belongs(&self, carrier: &Carrier, site: &Site<'_>) -> bool {
+    /// The names of the clusters that a file belongs to.
+    fn owners(&self, carrier: &Carrier) -> BTreeSet<&str> {
         let recipients = self.directory.all_usual(carrier.parts.iter().flat_map(|part| &part.recipients));
         let owners = self.access.owners(Some(&carrier.path), &recipients, self.rules.govern(&carrier.path));
-        owners.iter().any(|owner| owner.site.cluster.name == site.cluster.name)
-            || carrier.require_readable(site.held.all()).is_err()
+        let suspects = self.access.sites.iter().take_while(|_| carrier.has_unreadable_parts());
+        let named = suspects.filter(|site| carrier.require_readable(site.held.all()).is_err());
+        owners.iter().map(|owner| owner.site).chain(named).map(|site| site.cluster.name.as_str()).collect()
     }
 
-    fn drill(&self, site: &Site<'_>, carriers: &[Carrier]) -> Result<Drill> {
+    fn drill(&self, site: &Site<'_>, carriers: &[&Carrier]) -> Result<Drill> {
         let (Scene { work, keyring, .. }, cluster) = (self.scene, site.cluster);
         let mut drill = Drill { cluster: cluster.name.clone(), ..Drill::default() };
         let keys = held::private_keys(*work, self.lock, cluster, keyring);
@@ -98,17 +110,15 @@ impl Examiner<'_> {
             carrier.require_readable(site.held.all())?;
             carrier.parts.iter().try_for_each(|part| part.file.open(keyring_for(carrier)).map(drop))
         };
-        let own = carriers.par_iter().filter(|carrier| self.belongs(carrier, site));
         let (for_cloud, own): (Vec<&Carrier>, Vec<&Carrier>) =
-            own.partition(|carrier| needs_cloud(carrier, keyring_for(carrier)));
+            carriers.par_iter().copied().partition(|carrier| needs_cloud(carrier, keyring_for(carrier)));
         drill.notes.extend(
             for_cloud
                 .iter()
                 .map(|carrier| format!("only a cloud key may open {} for you, and none was tried", carrier.path)),
         );
-        let entitled = Entitled::load(*work)?;
         let parts = own.iter().flat_map(|carrier| carrier.parts.iter().map(|part| (&carrier.path, &part.file)));
-        drill.problems.extend(parts.filter_map(|(path, file)| entitled.require_only(path, file).err()));
+        drill.problems.extend(parts.filter_map(|(path, file)| self.entitled.require_only(path, file).err()));
         drill.operator.count(own.into_par_iter().map(open).collect(), &mut drill.problems);
         let keys = match keys {
             Ok(keys) => keys,

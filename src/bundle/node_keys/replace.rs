@@ -6,9 +6,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{ENTRY, running, slot};
 use crate::bundle::sealed::{self, Sealed};
-use crate::bundle::{self, Edits};
+use crate::bundle::{self, Edits, identity};
 use crate::config::{self, Amendment, CONFIG_FILE, Cluster, Config, LOCK_FILE, Lock, NodeKeys, NodeKeysRequest};
-use crate::diag::{Error, Result, Span, nearest};
+use crate::diag::{Error, Result, Span, abridged, nearest};
 use crate::keys::{Keyring, NodeKey};
 use crate::kustomize;
 use crate::object::{self, Id};
@@ -155,6 +155,15 @@ pub(crate) fn import(work: &dyn Tree, cluster: Option<&str>, found: &[Found], ke
         while wanted(range.end) {
             range.end += 1;
         }
+        // A replica without a key of gen's would get a random one, so the set is listed only once it is complete.
+        if listed.is_none() && !running.clone().all(has_key) {
+            let lacking = running.filter(|ordinal| !has_key(*ordinal)).map(|ordinal| format!("{name}-{ordinal}"));
+            edits.notes.push(format!(
+                "the keys of {namespace}/{name} are kept, and are used once these are imported too: {}",
+                abridged(lacking.collect::<Vec<_>>().into_iter()).collect::<Vec<_>>().join(", ")
+            ));
+            continue;
+        }
         for ordinal in imported.iter().filter(|ordinal| !range.contains(ordinal)) {
             edits.notes.push(format!(
                 "the key of {namespace}/{name}-{ordinal} is kept, and is used once `replicas` in gen.yaml reaches it"
@@ -194,19 +203,26 @@ fn store(
 ) -> Result<()> {
     let recipients =
         sealed::recipients(work, config.operators_of(cluster).into_iter().chain([lock.key_of(&cluster.name)?]))?;
+    // Only the current format tells a new key's file from that of the key before it.
+    if !keys.is_empty() {
+        identity::migrate(work, lock);
+    }
     let mut stored = Vec::new();
     for Found { node, json, span } in keys {
         let (namespace, name, _) = parts(node)?;
         let slot = slot(cluster, node, set_of(cluster, namespace, name).map(|keys| keys.kind).unwrap_or_default());
         // The user's labels and annotations are in clear, and stay.
+        let (mut object, id) = (sealed::blank_object(), NodeKey::parse(json.expose_secret())?.id());
         let earlier = Sealed::read(work, &slot.path).ok().flatten();
-        let metadata = earlier.and_then(|sealed| sealed.object().get("metadata").cloned()).unwrap_or_else(Node::null);
-        let object = Node::map([("apiVersion", Node::null()), ("kind", Node::null()), ("metadata", metadata)]);
+        earlier
+            .iter()
+            .filter_map(|sealed| sealed.object().get("metadata"))
+            .for_each(|own| object.set("metadata", own.clone()));
+        identity::annotate(&mut object, &id);
         edits.write(
             &slot.path,
             slot.seal(object, Node::map([(ENTRY, Node::string(json.expose_secret()))]), &recipients)?,
         );
-        let id = NodeKey::parse(json.expose_secret())?.id();
         let ids = &mut lock.clusters.entry(cluster.name.clone()).or_default().node_keys;
         if let Some(old) = ids.insert(node.clone(), id.clone()).filter(|old| *old != id) {
             edits.notes.push(format!("the node ID of {node} changes from {old} to {id}; tell the peers that list it"));

@@ -1,11 +1,13 @@
 //! Nodes that the repository runs already, whose peers know them by the IDs that they have.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{Ids, slot};
 use crate::bundle;
 use crate::bundle::draft::Draft;
-use crate::config::{Cluster, Config, NodeKeys};
+use crate::bundle::namespaces::{self, Creator};
+use crate::config::{Amendment, Cluster, Config, Lock, NodeKeys};
 use crate::diag::{Error, Result};
 use crate::flux::{Graph, Key};
 use crate::kustomize;
@@ -38,6 +40,26 @@ pub(crate) fn ordinals(full_node: &Node) -> Range<u32> {
 pub(crate) fn held_namespaces(graph: &Graph) -> Vec<String> {
     let below_root = graph.units.iter().skip(1).filter(|unit| !unit.is_remote()).flat_map(|unit| &unit.objects);
     below_root.map(Key::of).filter(|key| key.kind == "Namespace").map(|key| key.name.into()).collect()
+}
+
+/// gen.yaml with the Namespaces that new sets of node keys need and that nothing creates, as `--node-keys` adds them.
+pub(crate) fn add_namespaces(tree: &dyn Tree) -> Result<String> {
+    let ((mut amendment, config), lock) = (Amendment::open(tree)?, Lock::load(tree)?);
+    let mut missing: Vec<(&Cluster, &str)> = Vec::new();
+    for cluster in config.clusters.values() {
+        let ids = lock.clusters.get(&cluster.name).map(|entry| &entry.node_keys);
+        let is_new = |keys: &&NodeKeys| !keys.nodes().any(|node| ids.is_some_and(|ids| ids.contains_key(&node)));
+        let new = cluster.node_keys.iter().filter(|keys| keys.replicas > 0).filter(is_new);
+        let mut names: BTreeSet<&str> = new.map(|keys| keys.namespace.as_str()).collect();
+        names.retain(|name| !namespaces::is_declared(cluster, name));
+        if !names.is_empty() && tree.exists(&cluster.path)? {
+            let graph = bundle::graph(tree, &config, cluster);
+            names.retain(|name| matches!(namespaces::creator(&graph, name), Creator::Nothing));
+        }
+        missing.extend(names.into_iter().map(|name| (cluster, name)));
+    }
+    amendment.add_namespaces(&missing)?;
+    Ok(amendment.finish()?.0)
 }
 
 /// Fails if a new key would replace one that cosmos-operator has made for a node.

@@ -1,14 +1,13 @@
 //! Secrets from the files in which people keep them: manifests, env files and plain mappings, in clear or under SOPS.
 
-use std::collections::BTreeMap;
-
+use super::env_file::{self, Quotes};
 use super::{SecretFile, SecretName, manifest};
 use crate::diag::{Error, Result, Span};
 use crate::keys::Keyring;
 use crate::object::{self, Id};
-use crate::sops::{self, Format, SopsFile};
+use crate::sops::{Format, SopsFile};
 use crate::tree::{self, path};
-use crate::yaml::{self, Entry, Node, Scalar, Value};
+use crate::yaml::{self, Entry, Node, Scalar};
 
 /// Labels and annotations with these beginnings say who manages a live object, which is no longer so.
 const MANAGERS: [&str; 4] =
@@ -29,21 +28,26 @@ pub(crate) struct Imported {
     secret: Node,
 }
 
-pub(crate) struct Source {
-    pub(crate) secrets: Vec<Imported>,
-    pub(crate) remarks: Vec<String>,
-}
-
-pub(crate) fn secrets_in(file_name: &str, bytes: &[u8], naming: &Naming, keyring: &Keyring<'_>) -> Result<Source> {
-    let (file, mut remarks) = (Span::file(file_name), Vec::new());
+pub(crate) fn secrets_in(
+    file_name: &str,
+    bytes: &[u8],
+    naming: &Naming,
+    quotes: Option<Quotes>,
+    keyring: &Keyring<'_>,
+) -> Result<Vec<Imported>> {
+    let file = Span::file(file_name);
     let text = tree::decode(bytes, file)?;
     let documents = match Format::detect(text.as_bytes()) {
         Some(found) => {
             let format = Some(Format::stored(file_name, &text)).filter(|named| *named != Format::Binary);
-            SopsFile::parse(&text, format.unwrap_or(found), file)?.decrypt(keyring)?
+            let documents = SopsFile::parse(&text, format.unwrap_or(found), file)?.decrypt(keyring)?;
+            match format.unwrap_or(found) {
+                Format::Dotenv => vec![env_file::reread(&documents[0], quotes)?],
+                _ => documents,
+            }
         }
-        None if is_env(file_name, &text) => vec![env_values(&text, file, &mut remarks)?],
-        None => yaml::parse(&text, file)?,
+        None if is_env(file_name, &text) => vec![env_file::parse(&text, file, quotes)?],
+        None => yaml::require_whole_values(&text, file).and_then(|()| yaml::parse(&text, file))?,
     };
     let mut secrets: Vec<Imported> = Vec::new();
     for document in documents.iter().filter(|document| !document.is_null()).flat_map(without_lists) {
@@ -58,7 +62,7 @@ pub(crate) fn secrets_in(file_name: &str, bytes: &[u8], naming: &Naming, keyring
     if secrets.is_empty() {
         return Err(no_values().or_at(file));
     }
-    Ok(Source { secrets, remarks })
+    Ok(secrets)
 }
 
 fn no_values() -> Error {
@@ -74,43 +78,6 @@ fn is_env(file_name: &str, text: &str) -> bool {
         Format::Binary => first.split_once('=').is_some_and(|(key, _)| !key.contains([':', '{'])),
         format => format == Format::Dotenv,
     }
-}
-
-/// An env file as `kubectl create secret --from-env-file` reads it: nothing in a value is special.
-fn env_values(text: &str, file: Span, remarks: &mut Vec<String>) -> Result<Node> {
-    sops::require_line_feeds(text, file)?;
-    let (mut entries, mut literal, mut lines_of) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for (index, line) in text.lines().map(str::trim_start).enumerate() {
-        if line.is_empty() || line.starts_with('#') {
-            continue;
-        }
-        let span = file.below(index + 1);
-        let (key, value) =
-            line.split_once('=').filter(|(key, _)| manifest::require_key(key).is_ok()).ok_or_else(|| {
-                Error::at(span, "the line is not `KEY=value`")
-                    .hint("write each value on one line, with no `export`, and no space around `=`")
-            })?;
-        let is_quoted = ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && value[1..].ends_with(quote));
-        // The lines that follow would be taken for keys, which stay in clear.
-        if ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && !value[1..].contains(quote)) {
-            return Err(Error::at(span, "the value opens a quote that its line does not close")
-                .hint("an env file has one line for each value; set this one with `gen secret set --from-file`"));
-        }
-        if let Some(first) = lines_of.insert(key, span) {
-            return Err(Error::at(span, format!("duplicate key `{key}`"))
-                .note(format!("it is first set at {first}"))
-                .hint("keep one of the two"));
-        }
-        if is_quoted || value.trim() != value || value.contains(" #") {
-            literal.push(key);
-        }
-        entries.push(Entry { key: Scalar::string(key), value: Node::string(value).at(span) });
-    }
-    if !literal.is_empty() {
-        remarks
-            .push(format!("as with kubectl, quotes, spaces and `#` are part of the value of: {}", literal.join(", ")));
-    }
-    Ok(Node::new(Value::Map(entries), file))
 }
 
 /// `kubectl get` puts several objects in a List.
@@ -129,7 +96,7 @@ fn read(document: &Node, file_name: &str, naming: &Naming) -> Result<Imported> {
             .hint("remove it from the file, or encrypt the file where it is with `gen secret encrypt`"));
     }
     let secret = if is_object { document.clone() } else { Node::map([("stringData", as_text(document)?)]) };
-    manifest::validate(&secret)?;
+    manifest::validate_fields(&secret)?;
     if object::data_values(&secret).count() > MAX_VALUES {
         return Err(Error::new(format!("this has more values than the limit of {MAX_VALUES}"))
             .hint("split it into several Secrets"));
@@ -159,7 +126,7 @@ fn as_text(mapping: &Node) -> Result<Node> {
             return Err(Error::at(value.span, format!("`{}` is {}, not a single value", key.text, value.describe()))
                 .hint("to keep the whole file as one value, use `gen secret set --from-file`"));
         };
-        if scalar.binary_bytes().is_none() {
+        if scalar.binary_bytes().is_none() && !value.is_null() {
             value.value = Node::string(value.text()).value;
         }
     }

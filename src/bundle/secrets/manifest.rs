@@ -1,10 +1,12 @@
 //! A Secret in clear: its values, and what Kubernetes demands of them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value as Json};
 
 use super::SecretName;
 use crate::diag::{Error, Result};
-use crate::object;
+use crate::flux;
+use crate::object::{self, secret_type};
 use crate::yaml::{Dialect, Node, Typed};
 
 /// Kubernetes' limit on all the values of a Secret together.
@@ -85,9 +87,13 @@ fn remove_from(secret: &mut Node, field: &str, key: &str) -> bool {
     was_there
 }
 
+fn type_of(secret: &Node) -> &str {
+    Some(secret.text_at(&["type"])).filter(|text| !text.is_empty()).unwrap_or("Opaque")
+}
+
 /// Kubernetes never lets a Secret's type change, so Flux would fail on every run.
 pub(crate) fn set_type(secret: &mut Node, wanted: &str, is_new: bool) -> Result<()> {
-    let current = Some(secret.text_at(&["type"])).filter(|text| !text.is_empty()).unwrap_or("Opaque");
+    let current = type_of(secret);
     if is_new {
         secret.set("type", Node::string(wanted));
     } else if current != wanted {
@@ -100,12 +106,30 @@ pub(crate) fn set_type(secret: &mut Node, wanted: &str, is_new: bool) -> Result<
     Ok(())
 }
 
+/// A `null` or `~` that is spelled out may well be meant as that text, and would be stored as an empty value.
 fn is_string(node: &Node) -> bool {
-    node.scalar().is_some_and(|scalar| matches!(scalar.typed(Dialect::Modern), Ok(Typed::Str(_) | Typed::Null)))
+    let typed = node.scalar().map(|scalar| scalar.typed(Dialect::Modern));
+    matches!(typed, Some(Ok(Typed::Str(_)))) || (node.is_null() && node.spelling().is_empty())
+}
+
+/// Gives a new Secret the other keys that its type demands, empty, so that they can be set one at a time. Returns them.
+pub(crate) fn start_required_keys(secret: &mut Node) -> Vec<&'static str> {
+    let missing = if type_of(secret) == secret_type::TLS { secret_type::missing_keys(secret) } else { Vec::new() };
+    missing.iter().for_each(|key| set(secret, key, b""));
+    missing
 }
 
 /// Refuses what the API server would, since one such Secret stops all the others of its Kustomization.
 pub(super) fn validate(secret: &Node) -> Result<()> {
+    validate_fields(secret)?;
+    match secret_type::fault(secret) {
+        Some((problem, hint)) => Err(Error::at(secret.span, format!("the Secret {problem}")).hint(hint)),
+        None => Ok(()),
+    }
+}
+
+/// The part of [`validate`] that also holds for some values of a Secret, without the rest.
+pub(super) fn validate_fields(secret: &Node) -> Result<()> {
     if let Some(entry) = secret.entries().iter().find(|entry| !FIELDS.contains(&entry.key.text.as_str())) {
         return Err(Error::at(entry.value.span, "a Secret has no such field, and it would not be encrypted")
             .hint("indent it below `stringData:`"));
@@ -115,23 +139,56 @@ pub(super) fn validate(secret: &Node) -> Result<()> {
         return Err(Error::at(wrong.span, format!("this must be a mapping, not {}", wrong.describe()))
             .hint("write each value below it as `key: value`"));
     }
+    object::data_values(secret)
+        .try_for_each(|(_, key, value)| require_key(key).map_err(|error| error.or_at(value.span)))?;
+    validate_values(secret, &|_| false)
+}
+
+/// What encrypting would hide from `gen check`, for a Secret that kustomize and Flux may yet complete.
+pub(super) fn validate_unbuilt(secret: &Node) -> Result<()> {
+    validate_values(secret, &|value| {
+        value.is_null() || (would_be_substituted(secret, "${") && value.text().contains("${"))
+    })
+}
+
+fn validate_values(secret: &Node, is_open: &dyn Fn(&Node) -> bool) -> Result<()> {
     let mut size = 0;
-    for (field, key, value) in object::data_values(secret) {
-        require_key(key).map_err(|error| error.or_at(value.span))?;
+    for (field, key, value) in object::data_values(secret).filter(|(.., value)| !is_open(value)) {
+        let refuse =
+            |problem: &str, hint: &str| Error::at(value.span, format!("the value of `{key}` {problem}")).hint(hint);
         if !is_string(value) {
-            return Err(Error::at(
-                value.span,
-                format!("the value of `{key}` must be a string, not {}", value.describe()),
-            )
-            .hint("put it in quotes"));
+            return Err(refuse(&format!("must be a string, not {}", value.describe()), "put it in quotes"));
         }
-        let bytes = object::data_bytes(secret, field, value).ok_or_else(|| {
-            Error::at(value.span, format!("the value of `{key}` is not base64")).hint("put text under `stringData`")
-        })?;
+        let bytes = object::data_bytes(secret, field, value);
+        let bytes = bytes.ok_or_else(|| refuse("is not base64", "put text under `stringData`"))?;
+        let is_json_object = || serde_json::from_slice::<Option<Map<String, Json>>>(&bytes).is_ok();
+        if secret_type::json_key(secret) == Some(key) && !is_json_object() {
+            let hint = "give it a file such as ~/.docker/config.json, in UTF-8 without a byte-order mark";
+            return Err(refuse("must be a JSON object in a Secret of this type", hint));
+        }
         size += bytes.len();
     }
     if size > MAX_BYTES {
         return Err(too_large().or_at(secret.span));
+    }
+    Ok(())
+}
+
+/// Refuses a change that the API server would not make to a Secret that it has, unless Flux may recreate it.
+pub(super) fn require_updatable(old: &Node, new: &Node) -> Result<()> {
+    if flux::switch(new, "force").eq_ignore_ascii_case("enabled") {
+        return Ok(());
+    }
+    set_type(&mut old.clone(), type_of(new), false)?;
+    let is_immutable = |secret: &Node| secret.text_at(&["immutable"]) == "true";
+    let differs = |(_, key, _): (_, &str, _)| get(old, key) != get(new, key);
+    if is_immutable(old)
+        && (!is_immutable(new) || object::data_values(old).chain(object::data_values(new)).any(differs))
+    {
+        return Err(Error::new("the Secret is immutable, so Kubernetes would refuse this change").hint(format!(
+            "let Flux recreate it, with the annotation `{}/force: enabled`; or make a Secret of another name",
+            flux::GROUP
+        )));
     }
     Ok(())
 }

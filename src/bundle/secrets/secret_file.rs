@@ -4,7 +4,7 @@ use super::{SecretName, manifest};
 use crate::bundle::{public_key_path, sealed};
 use crate::diag::{self, Error, Result, Span};
 use crate::keys::{Keyring, PgpKey, Recipient, RecipientId};
-use crate::object;
+use crate::object::{self, Id};
 use crate::sops::{self, Format, OpenFile, Policy, SopsFile};
 use crate::tree::{Tree, path};
 use crate::yaml::Node;
@@ -86,7 +86,7 @@ impl SecretFile {
         let file = Span::file(&self.path);
         let attempt = || {
             self.require_same_keys()?;
-            self.require_valid_secret()?;
+            self.require_valid_secrets()?;
             let text = self.file.text()?;
             require_covered(&SopsFile::parse(&text, self.format, file)?).map(|()| text)
         };
@@ -121,16 +121,29 @@ impl SecretFile {
         }
     }
 
-    /// A file that was the Secret that its path names must stay that Secret, and a valid one.
-    fn require_valid_secret(&self) -> Result<()> {
-        let Some(name) = SecretName::of_path(&self.path) else { return Ok(()) };
-        match (&self.original[..], self.documents()) {
-            ([old], _) if !name.names(old) || manifest::validate(old).is_err() => Ok(()),
-            ([_], [new]) if name.names(new) => manifest::validate(new),
-            ([_], _) => Err(Error::new(format!("the file must hold the Secret {name}, and nothing else"))
-                .hint("to rename it, make a new secret and remove this one")),
-            _ => Ok(()),
+    /// No Secret may become one that the API server refuses, and a file that was the Secret that its path names must
+    /// stay that Secret.
+    fn require_valid_secrets(&self) -> Result<()> {
+        let name = SecretName::of_path(&self.path);
+        if let (Some(name), [old]) = (&name, &self.original[..])
+            && name.names(old)
+            && !matches!(self.documents(), [new] if name.names(new))
+        {
+            return Err(Error::new(format!("the file must hold the Secret {name}, and nothing else"))
+                .hint("to rename it, make a new secret and remove this one"));
         }
+        for new in self.documents().iter().filter(|document| object::is_secret(document)) {
+            // Elsewhere it may be a patch, which need not be complete. `gen check` judges what is built from it.
+            let is_whole = name.as_ref().is_some_and(|name| name.names(new));
+            let validate = if is_whole { manifest::validate } else { manifest::validate_unbuilt };
+            let old = self.original.iter().find(|old| self.stored.is_some() && Id::of(old) == Id::of(new));
+            // One that is invalid already can be mended a step at a time, and has never reached the cluster.
+            if old.is_none_or(|old| validate(old).is_ok()) {
+                validate(new)?;
+                old.filter(|_| is_whole).map_or(Ok(()), |old| manifest::require_updatable(old, new))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,10 +1,9 @@
 //! A cluster's folder of secrets: one Secret to a file, and no list of them, so that branches merge cleanly.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{SecretFile, manifest};
-use crate::bundle::{graph, sealed, sops_rules};
+use crate::bundle::{sealed, sops_rules};
 use crate::config::{Cluster, Config, Lock};
 use crate::diag::{Error, Result};
 use crate::keys::Keyring;
@@ -13,8 +12,6 @@ use crate::sops::{CreationRule, Format, Policy};
 use crate::tree::Tree;
 use crate::yaml::Node;
 
-/// The namespaces that every cluster has.
-const BUILT_IN: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 const FILE_END: &str = ".sops.yaml";
 
 #[derive(Clone, PartialEq)]
@@ -66,6 +63,11 @@ pub(crate) fn is_gens_rule(rule: &CreationRule) -> bool {
     sops_rules::is_ours(rule.fields())
 }
 
+/// Whether a rule is the one of gen's that takes a file for Helm values by its name alone.
+pub(crate) fn is_values_rule(rule: &CreationRule) -> bool {
+    sops_rules::is_for_values(rule.fields())
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Store<'a> {
     pub(crate) work: &'a dyn Tree,
@@ -100,6 +102,7 @@ impl Store<'_> {
         }
         let lock = Lock::load(self.work)?;
         self.require_free(secret, &lock)?;
+        self.require_no_counterpart(secret)?;
         let mut readers = self.config.operators_of(self.cluster);
         if !self.bootstrap {
             readers.push(lock.key_of(&self.cluster.name)?);
@@ -117,45 +120,22 @@ impl Store<'_> {
             name if name == self.cluster.sops.secret_name() => {
                 refuse("the key with which Flux decrypts", "change it with `gen key rotate`, or choose another name")
             }
-            "flux-system" if has_credentials => {
+            name if name == self.cluster.git_secret_name() && has_credentials => {
                 refuse("Flux's git credentials", "change them with `gen bootstrap`, or choose another name")
             }
             _ => Ok(()),
         }
     }
 
-    /// What the user should know before new Secrets are applied.
-    pub(crate) fn remarks(&self, new: &[SecretName]) -> Result<Vec<String>> {
-        let mut remarks = Vec::new();
-        for secret in new {
-            let twin = self.other().path(secret);
-            if self.work.exists(&twin)? {
-                remarks.push(format!("{twin} holds a Secret {secret} too; Flux's copy overwrites the other"));
-            }
+    /// `gen apply` and Flux would each overwrite the other's values.
+    fn require_no_counterpart(&self, secret: &SecretName) -> Result<()> {
+        let counterpart = self.other().path(secret);
+        if !self.work.exists(&counterpart)? {
+            return Ok(());
         }
-        if self.bootstrap || new.is_empty() {
-            return Ok(remarks);
-        }
-        let graph = graph(self.work, self.config, self.cluster);
-        for secret in new {
-            if let Some(twin) = graph.all_of("Secret").find(|object| secret.names(object)) {
-                remarks.push(format!("Flux also applies a Secret {secret} from {}; remove one", twin.span));
-            }
-        }
-        // Adding a namespace unasked would put a line in a shared list, on which branches conflict.
-        for namespace in new.iter().map(|secret| &secret.namespace).collect::<BTreeSet<_>>() {
-            let is_declared = *namespace == self.cluster.flux.namespace
-                || BUILT_IN.contains(&namespace.as_str())
-                || self.cluster.namespaces.contains(namespace)
-                || graph.all_of("Namespace").any(|object| Id::of(object).name == namespace);
-            if !is_declared {
-                remarks.push(format!(
-                    "gen found no Namespace {namespace} in the repository, and until the cluster has it, Flux applies \
-                     none of these secrets\n  To make it, add it to the cluster's `namespaces` in gen.yaml, and run \
-                     `gen render`."
-                ));
-            }
-        }
-        Ok(remarks)
+        let flag = if self.bootstrap { "leave out `--bootstrap`" } else { "pass `--bootstrap`" };
+        Err(Error::in_file(&counterpart, format!("this file holds the Secret {secret} already"))
+            .note("in the cluster, a second one of that name would overwrite its values")
+            .hint(format!("{flag} to change that one; to move it, remove it first with `gen secret remove`")))
     }
 }

@@ -2,6 +2,8 @@
 
 mod objects;
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 pub(crate) use self::objects::{CREDENTIALS, SiteDefaults, objects};
@@ -9,8 +11,9 @@ use super::draft::{Draft, Problem};
 use super::{header, templates};
 use crate::config::{Cluster, Config, Via, Workload};
 use crate::diag::{Error, Result};
+use crate::git::Repo;
 use crate::kustomize;
-use crate::tree::{self, Tree};
+use crate::tree::{self, Overlay, Tree};
 use crate::workload::{self, Declared, Shape, rendered_file};
 use crate::yaml::{self, Node};
 
@@ -33,7 +36,13 @@ pub(super) fn files(
             // The commit counts, or two renders without one could skip a version.
             let old = Shape::rendered(draft.inputs.committed, &declared.dir())?
                 .or(Shape::rendered(draft.work(), &declared.dir())?);
-            breaches = workload::check_change(declared, old.as_ref(), &shape(&objects));
+            let removed = draft.inputs.removed_workloads.get(&declared.dir()).filter(|_| !draft.inputs.force);
+            breaches = workload::check_change(declared, removed.or(old.as_ref()), &shape(&objects));
+            if removed.is_some() {
+                let why = "a workload of this name was removed earlier, which leaves its cluster running; if that was \
+                           deleted since, pass `--force`";
+                breaches = breaches.into_iter().map(|breach| breach.note(why)).collect();
+            }
             if breaches.is_empty() {
                 draft.plan.notes.extend(old.is_none().then(|| first_steps(declared)));
                 files.extend(files_of(declared, objects)?);
@@ -51,6 +60,22 @@ pub(super) fn files(
         }
     }
     Ok((draft.plan.problems.len() == problems).then_some(files))
+}
+
+/// By its folder, the last render of each workload that Flux applied once, that was removed, and that is now back.
+/// Removing it left its cluster running, so it is no new one.
+pub(crate) fn last_rendered(config: &Config, head: &dyn Tree, repo: Option<&Repo>) -> Result<BTreeMap<String, Shape>> {
+    let mut shapes = BTreeMap::new();
+    for declared in config.clusters.values().flat_map(|cluster| Declared::all(config, cluster)) {
+        let (dir, nothing) = (declared.dir(), Overlay::default());
+        let file = rendered_file(&dir);
+        if let Some(repo) = repo.filter(|_| head.exists(&file).is_ok_and(|exists| !exists)) {
+            let versions = repo.versions(&file)?;
+            let last = Overlay::new(&nothing, [(file, versions.first().map(Vec::as_slice))]);
+            shapes.extend(Shape::rendered(&last, &dir)?.filter(|shape| !shape.is_for_cse()).map(|shape| (dir, shape)));
+        }
+    }
+    Ok(shapes)
 }
 
 /// The shape of what [`objects`] returns.

@@ -109,7 +109,11 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
             }
         }
         "meta.v1.LabelSelector" => metadata::check_labels(node.get("matchLabels"), "matchLabels", validator),
-        "core.v1.ConfigMap" | "core.v1.Secret" => check_keys(node, validator),
+        "core.v1.ConfigMap" => check_keys(node, validator),
+        "core.v1.Secret" => {
+            check_keys(node, validator);
+            check_secret_type(node, validator);
+        }
         _ => {}
     }
     if let ("core.v1.ServiceSpec", ports @ [_, _, ..]) = (name, node.list_at(&["ports"])) {
@@ -156,6 +160,15 @@ fn check_keys(object: &Node, validator: &mut Validator<'_>) {
         {
             validator.fault(value.span, field, "has an invalid key", "use letters, digits, `-`, `_` and `.`");
         }
+    }
+}
+
+fn check_secret_type(secret: &Node, validator: &mut Validator<'_>) {
+    let has_unknown_keys = ["data", "stringData"].iter().filter_map(|field| secret.get(field)).any(|values| {
+        values.entries().iter().any(|entry| entry.key.tag == Tag::Unknown) || (!values.is_map() && values.has_unknown())
+    });
+    if let Some((problem, hint)) = object::secret_type::fault(secret).filter(|_| !has_unknown_keys) {
+        validator.fault(secret.get("type").unwrap_or(secret).span, "", &problem, &hint);
     }
 }
 

@@ -7,7 +7,7 @@ use crate::bundle::{self, Edits, adopt, node_keys};
 use crate::cli::amend;
 use crate::cli::change::{Change, ChangeArgs};
 use crate::cli::key::steps;
-use crate::config::{self, CONFIG_FILE, Cluster, Config, Lock, Request};
+use crate::config::{self, CONFIG_FILE, Cluster, Config, Request};
 use crate::diag::{Result, Span};
 use crate::git::{GitUrl, Repo};
 use crate::keys::Keyring;
@@ -29,13 +29,12 @@ pub(super) fn record(
     keyring: &Keyring<'_>,
     edits: &mut Edits,
 ) -> Result<()> {
-    let (current, lock) = (work.text(CONFIG_FILE)?, Lock::load(work)?);
     let name = request.cluster.clone().unwrap_or_default();
     if !request.node_keys.is_empty() {
-        let config = Config::parse(&config::record(current.as_deref(), &lock, request)?)?;
+        let config = Config::parse(&config::record(work, request)?)?;
         request.held_namespaces = node_keys::held_namespaces(&bundle::graph(work, &config, &config.clusters[&name]));
     }
-    edits.write(CONFIG_FILE, config::record(current.as_deref(), &lock, request)?);
+    edits.write(CONFIG_FILE, config::record(work, request)?);
     if let Some((source, bytes)) = sops_key {
         let imported = import::file(&edits.applied_to(work), &name, bytes, Span::file(source), keyring)?;
         edits.extend(imported);

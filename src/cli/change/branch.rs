@@ -3,7 +3,7 @@
 use crate::cli::summary::shell_word;
 use crate::cli::terminal;
 use crate::deliver::{self, Detour};
-use crate::git::{Checkout, Repo, local_ref};
+use crate::git::{Head, Repo, local_ref};
 
 /// Whether HEAD has commits that the remote's followed branch lacks, as it does after a refused push.
 pub(super) fn has_unpublished(repo: &Repo, followed: &str) -> bool {
@@ -14,7 +14,7 @@ pub(super) fn has_unpublished(repo: &Repo, followed: &str) -> bool {
 pub(super) fn tell_of_switch(repo: &Repo, detour: &Detour, followed: &str) {
     let branch = repo.branch().unwrap_or_default();
     let back = match &detour.from {
-        Checkout::Branch(from) if repo.has_ref(&local_ref(from)) => {
+        Head::Branch(from) if repo.has_ref(&local_ref(from)) => {
             format!("; `git switch {}` takes you back", shell_word(from))
         }
         _ => String::new(),

@@ -1,100 +1,223 @@
 //! From what a command wants to a validated plan. Nothing is written here.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Change, ChangeArgs, Wish};
-use crate::bundle::{self, Inputs, Plan};
-use crate::cli::summary;
-use crate::config::{self, CONFIG_FILE, Config, Lock};
-use crate::deliver;
+use super::{Change, ChangeArgs, Scope, Wish};
+use crate::bundle::keys::Revocation;
+use crate::bundle::{self, Credentials, Edits, Inputs, Plan, node_keys, workloads};
+use crate::cli::{amend, summary};
+use crate::config::{self, Amendment, CONFIG_FILE, Config, LOCK_FILE, Lock, Request};
+use crate::deliver::{self, Checkout, Gate, Push};
 use crate::diag::{Error, Result};
-use crate::git::{GitUrl, Repo};
+use crate::git::{CommitId, GitUrl, Repo};
 use crate::keys::Keyring;
+use crate::process::Environment;
+use crate::sops::RULES_FILE;
 use crate::tree::{Disk, Overlay, Tree};
 
 pub(super) struct Planner<'a> {
     pub(super) root: &'a Path,
+    pub(super) scope: Scope<'a>,
     pub(super) args: &'a ChangeArgs,
     pub(super) keyring: &'a Keyring<'a>,
+    pub(super) env: &'a Environment,
     pub(super) wish: &'a dyn Fn(&dyn Tree) -> Result<Wish>,
     /// As it was before any switch, so that `--branch` has no say in what Flux follows.
     pub(super) main_branch: Option<String>,
 }
 
+/// A repository, and the commit that the plan is added to.
+type Tip<'a> = Option<(&'a Repo, CommitId)>;
+
 impl Planner<'_> {
-    /// Plans on the work tree as it is.
+    /// Plans in the checkout as it is.
     pub(super) fn plan(&self, repo: Option<&Repo>) -> Result<Change> {
-        let work = Disk::new(self.root);
-        match repo {
-            Some(repo) => self.plan_on(&work, &repo.head()?, Some(repo)),
-            None => self.plan_on(&work, &Overlay::default(), None),
-        }
+        let Some(repo) = repo else {
+            let work_tree: &dyn Tree = &Disk::new(self.root);
+            let uncommitted = &work_tree.files("")?.into_iter().map(|file| (file, false)).collect();
+            return self.plan_in(Checkout { work_tree, head: &Overlay::default(), uncommitted }, None);
+        };
+        let checkout =
+            Checkout { work_tree: &repo.work_tree()?, head: &repo.head()?, uncommitted: &repo.uncommitted()? };
+        self.plan_in(checkout, Some((repo, repo.head_commit()?)))
     }
 
-    /// Plans on the work tree as it would be after the switch that `--branch` asks for.
+    /// Plans in the checkout as it would be after the switch that `--branch` asks for.
     pub(super) fn plan_without_switching(&self, repo: Option<&Repo>) -> Result<Change> {
         let (Some(repo), Some(branch)) = (repo, &self.args.branch) else { return self.plan(repo) };
         let is_current = repo.branch().as_ref() == Some(branch);
         let Some(reference) = deliver::find_branch(repo, branch).filter(|_| !is_current) else {
             return self.plan(Some(repo));
         };
-        let (disk, switched) = (Disk::new(self.root), deliver::preview_switch(repo, &reference)?);
-        let work = Overlay::new(&disk, switched.iter().map(|(path, content)| (path.clone(), content.as_deref())));
-        self.plan_on(&work, &repo.revision(&reference)?, Some(repo))
+        let (now, switched) = (repo.work_tree()?, deliver::preview_switch(repo, &reference)?);
+        let work_tree = &Overlay::new(&now, switched.iter().map(|(path, content)| (path.clone(), content.as_deref())));
+        let mut uncommitted = repo.uncommitted()?;
+        for (path, _) in &switched {
+            uncommitted.remove(path);
+        }
+        let checkout = Checkout { work_tree, head: &repo.revision(&reference)?, uncommitted: &uncommitted };
+        self.plan_in(checkout, Some((repo, repo.commit_named(&reference)?)))
     }
 
-    fn plan_on(&self, work: &dyn Tree, committed: &dyn Tree, repo: Option<&Repo>) -> Result<Change> {
-        let args = self.args;
-        let Wish { mut request, files, mut notes, report, credentials, mut only, new_key, message } =
-            (self.wish)(work)?;
-        request.branch = args.sync_branch.clone();
-        request.default_url = repo.and_then(Repo::origin).and_then(|origin| GitUrl::of_remote(&origin));
-        let old_lock = Lock::load(work)?;
-        let edited: &dyn Tree =
-            &Overlay::new(work, files.iter().map(|(path, text)| (path.clone(), text.as_deref().map(str::as_bytes))));
-        let current = edited.text(CONFIG_FILE)?;
+    fn renders(&self) -> bool {
+        matches!(self.scope, Scope::Render)
+    }
+
+    fn plan_in(&self, checkout: Checkout<'_>, tip: Tip<'_>) -> Result<Change> {
+        let (repo, will_commit) = (tip.map(|(repo, _)| repo), !self.args.no_commit);
+        let config_file = [CONFIG_FILE.to_owned()];
+        // The files that are taken from the work tree, if the change is made on HEAD.
+        let named = match self.scope {
+            _ if !will_commit || repo.is_none() => None,
+            Scope::Render => None,
+            Scope::Files(named) => Some(named),
+            Scope::Operator(who) if checkout.drafts_only_operator(who) => Some(&config_file[..]),
+            Scope::Operator(_) => Some(&[][..]),
+        };
+        let renders = self.renders();
+        let base: &dyn Tree = match named {
+            Some(named) => &checkout.require_committed_keys(named).map(|()| checkout.committed(named))?,
+            None if renders => checkout.work_tree,
+            None => &checkout.undeleted(),
+        };
+        let explain = |error: Error| named.iter().fold(error, |error, named| checkout.explain(error, named));
+        let (mut change, skipped) = self.render(base, checkout, repo).map_err(explain)?;
+        let plan = &mut change.plan;
+        let not_built = deliver::validate(plan, &change.config, base, checkout.work_tree).map_err(explain)?;
+        plan.notes.extend(not_built.iter().map(Error::to_string));
+        if let Some(named) = named {
+            checkout.require_unchanged(plan.writes.iter().filter(|(path, _)| !named.contains(path)))?;
+        }
+        if will_commit || !renders {
+            checkout.require_none_replaced(plan)?;
+        }
+        if will_commit {
+            let (origin, push) = (repo.and_then(Repo::origin), self.push(tip, &change.config)?);
+            Gate { checkout, base, origin, skipped: &skipped, renders, push }.pass(plan)?;
+        }
+        Ok(Change { listing: summary::files(&change.plan, base, checkout.head, self.args)?, ..change })
+    }
+
+    /// The command's own edits, and what rendering makes of them. Also returns the paths that the user has skipped.
+    fn render(&self, base: &dyn Tree, checkout: Checkout<'_>, repo: Option<&Repo>) -> Result<(Change, Vec<String>)> {
+        let Wish { request, files, notes, report, credentials, mut only, rekeys_except, new_key, message } =
+            (self.wish)(base)?;
+        let (mut edits, cluster) = (Edits { files, notes }, request.cluster.clone());
         // In a repository that gen does not manage, a command changes its files and renders nothing.
-        let is_managed = current.is_some() || request.cluster.is_some();
-        let synced = repo.filter(|_| !is_managed).and_then(|repo| super::synced_branch(repo, work));
-        request.default_branch = request.default_branch.or(synced).or(self.main_branch.clone());
-        let text = config::record(current.as_deref(), &Lock::load(edited)?, &request)?;
+        let is_managed = cluster.is_some() || (&edits.applied_to(base) as &dyn Tree).exists(CONFIG_FILE)?;
+        let text = self.config_text(&edits.applied_to(base), request, is_managed, repo)?;
         let config = Config::parse(&text)?;
         if credentials.token.is_some() && !config.url().is_some_and(|url| url.is_https()) {
             return Err(Error::new("a token needs an HTTPS URL")
                 .hint("pass `--url https://...`; an SSH URL gets a deploy key instead"));
         }
-        if let Some(note) = args.sync_branch.as_ref().and_then(|new| other_branch_followed(work, new)) {
-            notes.push(note);
+        if let Some(note) = self.args.sync_branch.as_ref().and_then(|new| other_branch_followed(base, new)) {
+            edits.notes.push(note);
             // All clusters follow the one branch.
             only = None;
         }
+        if self.renders() {
+            self.add_render_edits(&mut edits, &config, checkout, repo)?;
+        }
+        let (old_lock, known_hosts) = (Lock::load(base)?, credentials.known_hosts.clone());
         let inputs = Inputs {
-            work: edited,
-            committed,
+            work: &edits.applied_to(base),
+            committed: checkout.head,
+            will_commit: !self.args.no_commit,
+            removed_workloads: &workloads::last_rendered(&config, checkout.head, repo)?,
             given: [(CONFIG_FILE.to_owned(), text)].into(),
             only: only.as_deref(),
             keyring: Some(self.keyring),
             credentials,
-            force: args.force,
+            force: self.args.force,
         };
         let mut plan = if is_managed { bundle::plan(&config, &inputs)? } else { Plan::new(old_lock.clone()) };
-        plan.include(&files, work, committed)?;
-        plan.notes.extend(notes);
-        let not_built = deliver::validate(&plan, &config, work)?;
-        plan.notes.extend(not_built.iter().map(Error::to_string));
-        Ok(Change {
-            listing: summary::files(&plan, work, committed, args)?,
+        if !self.renders()
+            && !plan.writes.is_empty()
+            && let Ok(Some(before)) = Config::load(base)
+        {
+            let credentials = Credentials { known_hosts, ..Credentials::default() };
+            let unedited = Inputs { work: base, given: BTreeMap::new(), credentials, force: false, ..inputs };
+            let mut pending = bundle::plan(&before, &unedited)?;
+            // The rules for new files belong to a change of recipients, even one that the user began by hand.
+            pending.writes.retain(|path, _| rekeys_except.is_none() || path != RULES_FILE);
+            let edits_inputs = [CONFIG_FILE, LOCK_FILE].iter().any(|file| edits.files.contains_key(*file));
+            plan.leave_out(&pending, edits_inputs || self.args.sync_branch.is_some())?;
+        }
+        plan.include(&edits.files, base, checkout.head)?;
+        plan.notes.extend(edits.notes);
+        let (listing, message) = (String::new(), self.args.message.clone().unwrap_or(message));
+        let (branch, is_pushed) = (None, false);
+        let change = Change {
             plan,
             config,
             old_lock,
-            cluster: request.cluster,
-            branch: None,
-            is_pushed: false,
+            cluster,
+            listing,
+            branch,
+            is_pushed,
             is_managed,
             report,
             new_key,
-            message: args.message.clone().unwrap_or(message),
-        })
+            message,
+        };
+        Ok((change, rekeys_except.unwrap_or_default()))
+    }
+
+    /// gen.yaml with the flags in it. Only a render also fills in what the file leaves open.
+    fn config_text(
+        &self,
+        edited: &dyn Tree,
+        request: Request,
+        is_managed: bool,
+        repo: Option<&Repo>,
+    ) -> Result<String> {
+        if is_managed && !self.renders() {
+            let mut amendment = Amendment::open(edited)?.0;
+            self.args.sync_branch.iter().try_for_each(|branch| amendment.set_branch(branch))?;
+            return Ok(amendment.finish()?.0);
+        }
+        let synced = repo.filter(|_| !is_managed).and_then(|repo| super::synced_branch(repo, edited));
+        let request = Request {
+            branch: self.args.sync_branch.clone(),
+            default_url: repo.and_then(Repo::origin).and_then(|origin| GitUrl::of_remote(&origin)),
+            default_branch: synced.or(self.main_branch.clone()),
+            ..request
+        };
+        let text = config::record(edited, &request)?;
+        node_keys::add_namespaces(&Overlay::new(edited, [(CONFIG_FILE.to_owned(), Some(text.as_bytes()))]))
+    }
+
+    /// What only a render does: it migrates the format, and takes away the access that gen.yaml no longer grants.
+    fn add_render_edits(
+        &self,
+        edits: &mut Edits,
+        config: &Config,
+        checkout: Checkout<'_>,
+        repo: Option<&Repo>,
+    ) -> Result<()> {
+        let mut lock = Lock::load(&edits.applied_to(checkout.work_tree))?;
+        if !lock.is_current() {
+            bundle::migrate(&edits.applied_to(checkout.work_tree), &mut lock);
+            edits.write(LOCK_FILE, lock.text());
+        }
+        let Some(revocation) = Revocation::find(checkout.work_tree, config, repo)? else { return Ok(()) };
+        let is_on_head = !self.args.no_commit && repo.is_some();
+        let base: &dyn Tree = &if is_on_head { checkout.committed(&[]) } else { checkout.undeleted() };
+        let revoked = amend::in_scene(base, repo, self.keyring, None, is_on_head, |scene| revocation.plan(scene))?;
+        checkout.require_unchanged(revoked.files.iter().filter(|_| is_on_head))?;
+        edits.extend(revoked);
+        Ok(())
+    }
+
+    /// `None` unless there is a push to judge.
+    fn push<'r>(&self, tip: Tip<'r>, config: &Config) -> Result<Option<Push<'r>>> {
+        let Some((repo, tip)) = tip.filter(|_| self.args.pushes()) else { return Ok(None) };
+        let Some((remote, branch)) = repo.remote().zip(self.args.branch.clone().or_else(|| repo.branch())) else {
+            return Ok(None);
+        };
+        Push::new(repo, &remote, &branch, config.branch(), tip, Some(self.env).filter(|_| !self.args.dry_run)).map(Some)
     }
 }
 

@@ -5,7 +5,7 @@ use crate::cli::summary::shell_word;
 use crate::cli::{diff, terminal};
 use crate::deliver::{MARKER, Proposal, PullRequest};
 use crate::diag::{Error, Result};
-use crate::git::{Push, Remote, Repo, Verdict, local_ref};
+use crate::git::{PushResult, Remote, Repo, Verdict, local_ref};
 use crate::process::Environment;
 
 pub(super) struct Publication {
@@ -70,7 +70,7 @@ impl Publication {
         Ok(true)
     }
 
-    fn failure(&self, push: &Push, repo: &Repo, change: &Change) -> Result<Error> {
+    fn failure(&self, push: &PushResult, repo: &Repo, change: &Change) -> Result<Error> {
         let (branch, remote) = (&self.branch, &self.remote.name);
         let (branch_word, remote_word) = (shell_word(branch), shell_word(remote));
         let (commit, _) = repo.describe(&local_ref(branch))?;
@@ -110,7 +110,7 @@ impl Publication {
         Ok(Error::new(problem).note(&push.said).note(kept).hint(hint))
     }
 
-    fn propose(&self, base: &str, push: &Push, repo: &Repo, change: &Change, env: &Environment) -> Result<()> {
+    fn propose(&self, base: &str, push: &PushResult, repo: &Repo, change: &Change, env: &Environment) -> Result<()> {
         let (branch, remote) = (&self.branch, &self.remote.name);
         let (head_ref, base_ref) = (local_ref(branch), self.remote.tracking_ref(base));
         if !repo.fetch(&self.remote, base, env).map_err(|error| error.hint("run the command again"))? {

@@ -14,13 +14,14 @@ use crate::cli::table::{Format, table};
 use crate::cli::{Outcome, terminal};
 use crate::config::Lock;
 use crate::diag::{Error, Result};
+use crate::git::WorkTree;
 use crate::keys::{Keyring, RecipientId};
 use crate::process::Environment;
-use crate::tree::{Disk, Tree};
+use crate::tree::Tree;
 
 pub(super) fn list(format: Format, location: &Location, env: &Environment) -> Result<Outcome> {
     let root = location.root(env)?;
-    let tree = &Disk::new(&root);
+    let tree = &WorkTree::open(&root)?;
     let (config, lock) = (location::require_config(tree, &root)?, Lock::load(tree)?);
     let (mut rows, mut clusters) = (Vec::new(), Vec::new());
     for cluster in config.select(location.cluster.as_deref())? {
@@ -55,7 +56,7 @@ pub(super) fn list(format: Format, location: &Location, env: &Environment) -> Re
 
 pub(super) fn export(public: bool, all: bool, location: &Location, env: &Environment) -> Result<Outcome> {
     let root = location.root(env)?;
-    let tree: &dyn Tree = &Disk::new(&root);
+    let tree: &dyn Tree = &WorkTree::open(&root)?;
     let (config, lock) = (location::require_config(tree, &root)?, Lock::load(tree)?);
     let cluster = config.one(location.cluster.as_deref())?;
     lock.key_of(&cluster.name)?;
@@ -77,10 +78,10 @@ pub(super) fn export(public: bool, all: bool, location: &Location, env: &Environ
 
 pub(super) fn verify(format: Format, location: &Location, env: &Environment) -> Result<Outcome> {
     let root = location.root(env)?;
-    let work = &Disk::new(&root);
+    let work = &WorkTree::open(&root)?;
     location::require_config(work, &root)?;
     let files = amend::files(work, amend::open_repo(&root)?.as_ref())?;
-    let scene = Scene { work, files: &files, keyring: &Keyring::new(env), skipped: &[] };
+    let scene = Scene { work, files: &files, keyring: &Keyring::new(env), skipped: None, out_of_reach: None };
     let (drills, notes) = keys::verify(&scene, location.cluster.as_deref())?;
     match format {
         Format::Text => {

@@ -28,16 +28,16 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
-    let (file, name) = match args.target.file(location, env)? {
-        Some(found) => found,
+    let (bytes, name) = match args.target.file(location, env)? {
+        Some((file, name)) => (tree::read_file(&file)?, name),
         None => {
             let (site, target) = args.target.resolve(location, env)?;
-            let path = site.find(&site.disk(), &target, site.is_in_bootstrap(&target, args.target.bootstrap))?;
-            (site.root.join(&path), path)
+            let path = site.find(site.work_tree(), &target, site.is_in_bootstrap(&target, args.target.bootstrap))?;
+            (site.work_tree().read(&path)?.unwrap_or_default(), path)
         }
     };
     let span = Span::file(&name);
-    let text = tree::decode(&tree::read_file(&file)?, span)?.into_owned();
+    let text = tree::decode(&bytes, span)?;
     let sealed = SopsFile::parse(&text, Format::stored(&name, &text), span)?;
     terminal::data(sealed.clear_bytes(&args.keys.keyring(env)?)?)
 }

@@ -1,11 +1,14 @@
 //! `gen secret edit`.
 
-use super::site::{Site, Target, TargetArgs};
+use super::site::{NamespaceArgs, Site, Target, TargetArgs};
 use super::{editor, encrypt, input, rules};
 use crate::bundle::secrets::SecretFile;
+use crate::cli::amend;
 use crate::cli::change::{ChangeArgs, Wish};
 use crate::cli::location::Location;
+use crate::deliver::Checkout;
 use crate::diag::{Error, Result, Span};
+use crate::git::WorkTree;
 use crate::keys::Keyring;
 use crate::process::Environment;
 use crate::sops::Format;
@@ -27,6 +30,8 @@ pub(super) struct Args {
     #[arg(long)]
     ignore_mac: bool,
     #[command(flatten)]
+    namespace: NamespaceArgs,
+    #[command(flatten)]
     change: ChangeArgs,
 }
 
@@ -42,7 +47,7 @@ struct Session<'a> {
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
     let (site, target) = args.target.resolve(location, env)?;
     let session = Session { args, site, target, keyring: Keyring::new(env), env };
-    let (mut secret_file, notes) = session.open()?;
+    let mut secret_file = session.open()?;
     let shown = shown(&secret_file)?;
     let (mut bytes, unedited) = (shown.clone(), secret_file.documents().to_vec());
     loop {
@@ -52,40 +57,47 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
                 .hint("check the name with `gen secret list`, or add a value and save the file"));
         }
         secret_file.replace(unedited.clone());
-        let saved = session.save(&mut secret_file, (bytes != shown).then_some(&bytes), &notes);
+        let saved = session.save(&mut secret_file, (bytes != shown).then_some(&bytes));
         // Going back to the editor is of no use once the file is another, as after a commit whose push failed.
         match saved {
-            Err(error) if is_current(&session.site.disk(), &secret_file)? && input::wants_retry(&error) => {}
+            Err(error)
+                if is_current(&WorkTree::open(&session.site.root)?, &secret_file)? && input::wants_retry(&error) => {}
             _ => return saved,
         }
     }
 }
 
 impl Session<'_> {
-    /// The file in clear, and what to tell the user once it is saved.
-    fn open(&self) -> Result<(SecretFile, Vec<String>)> {
-        let work: &dyn Tree = &self.site.disk();
+    /// The file in clear. What would refuse a new one is found out now, before the user has typed its values.
+    fn open(&self) -> Result<SecretFile> {
+        let work = self.site.work_tree();
         let bootstrap = self.site.is_in_bootstrap(&self.target, self.args.target.bootstrap);
-        match (self.site.find(work, &self.target, bootstrap), &self.target) {
-            (Ok(path), _) => Ok((SecretFile::open(work, &path, &self.keyring, !self.args.ignore_mac)?, Vec::new())),
-            (Err(_), Target::File(path)) => Ok((self.create(path, Vec::new())?, Vec::new())),
+        let new = match (self.site.find(work, &self.target, bootstrap), &self.target) {
+            (Ok(path), _) => return SecretFile::open(work, &path, &self.keyring, !self.args.ignore_mac),
+            (Err(_), Target::File(path)) => self.create(path, Vec::new())?,
             (Err(_), Target::Secret(secret)) => self.site.in_store(work, bootstrap, |store| {
                 let mut secret_file = store.open(secret, &self.keyring)?;
                 secret_file.secret()?.set("stringData", Node::map([]));
-                Ok((secret_file, store.remarks(std::slice::from_ref(secret))?))
-            }),
+                let files = [(secret_file.path.clone(), Some(secret_file.text()?))].into();
+                self.site.namespaces_for(work, &files, &self.args.namespace).map(|_| secret_file)
+            })?,
+        };
+        if let Some(repo) = amend::open_repo(&self.site.root)? {
+            let checkout = Checkout { work_tree: work, head: &repo.head()?, uncommitted: &repo.uncommitted()? };
+            checkout.require_not_deleted(&new.path)?;
         }
+        Ok(new)
     }
 
     fn create(&self, path: &str, documents: Vec<Node>) -> Result<SecretFile> {
         let format = Format::of(path);
-        let choice = rules::choose(&self.site, path, format, &self.keyring, self.env)?;
+        let choice = rules::choose(&self.site, self.site.work_tree(), path, format, &self.keyring, self.env)?;
         let policy = encrypt::policy_for(choice, &documents, None)?;
         SecretFile::create(path, documents, format, &policy, &self.keyring)
     }
 
     /// `edited` is `None` if the editor changed nothing.
-    fn save(&self, secret_file: &mut SecretFile, edited: Option<&Vec<u8>>, notes: &[String]) -> Result<()> {
+    fn save(&self, secret_file: &mut SecretFile, edited: Option<&Vec<u8>>) -> Result<()> {
         if let Some(bytes) = edited {
             let documents = secret_file.format.read(bytes, Span::file(&format!("{} (as edited)", secret_file.path)))?;
             match &self.target {
@@ -94,8 +106,9 @@ impl Session<'_> {
                 _ => secret_file.replace(documents),
             }
         }
-        let notes: Vec<String> = notes.iter().cloned().chain(edited.and(secret_file.substitution_remark())).collect();
-        self.site.change(&self.args.change, &self.keyring, &|work: &dyn Tree| {
+        let (notes, named) =
+            (Vec::from_iter(edited.and(secret_file.substitution_remark())), [secret_file.path.clone()]);
+        self.site.change(&self.args.change, &self.args.namespace, &named, &self.keyring, &|work: &dyn Tree| {
             if !is_current(work, secret_file)? {
                 return Err(Error::in_file(&secret_file.path, "the file was changed while you edited it")
                     .hint("run the command again, to edit what it holds now"));

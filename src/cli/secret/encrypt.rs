@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::rules::{self, Choice};
-use super::site::Site;
+use super::site::{NamespaceArgs, Site};
 use crate::bundle::secrets::SecretFile;
 use crate::cli::change::{ChangeArgs, Wish};
 use crate::cli::location::Location;
@@ -39,6 +39,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "FORMAT", value_parser = Format::ALL.map(Format::name))]
     input_type: Option<String>,
     #[command(flatten)]
+    namespace: NamespaceArgs,
+    #[command(flatten)]
     change: ChangeArgs,
 }
 
@@ -57,7 +59,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         _ => format!("Encrypt {} files", places.len()),
     };
     let keyring = Keyring::new(env);
-    site.change(&args.change, &keyring, &|work: &dyn Tree| {
+    let named: Vec<String> = places.iter().map(|(_, path)| path.clone()).collect();
+    site.change(&args.change, &args.namespace, &named, &keyring, &|work: &dyn Tree| {
         let (mut files, mut notes) = (BTreeMap::new(), Vec::new());
         for (_, path) in &places {
             let bytes =
@@ -70,7 +73,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
             let named = Format::ALL.into_iter().find(|format| args.input_type.as_deref() == Some(format.name()));
             let format = named.unwrap_or(Format::of(path));
             let documents = format.read(&bytes, Span::file(path))?;
-            let choice = rules::choose(site, path, format, &keyring, env)?;
+            let choice = rules::choose(site, work, path, format, &keyring, env)?;
             let policy = policy_for(choice, &documents, args.encrypted_regex.as_deref())?;
             let secret_file = SecretFile::create(path, documents, format, &policy, &keyring)?;
             files.insert(path.clone(), Some(secret_file.text()?));

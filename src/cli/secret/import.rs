@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::input::KeyArgs;
-use super::site::{self, Site};
-use crate::bundle::secrets::{self, Naming, SecretName};
+use super::site::{self, NamespaceArgs, Site};
+use crate::bundle::secrets::{self, Naming, Quotes, SecretName};
 use crate::cli::change::{ChangeArgs, Wish};
 use crate::cli::input::read_input;
 use crate::cli::location::Location;
@@ -37,8 +37,16 @@ pub(super) struct Args {
     /// The Secret is one that the cluster needs before Flux runs. Only the operators can open it
     #[arg(long)]
     bootstrap: bool,
+    /// In an env file, drop quotes, outer spaces and comments, as a shell or dotenv does
+    #[arg(long, conflicts_with = "keep_quotes")]
+    strip_quotes: bool,
+    /// In an env file, store each value as it is written, as kubectl does
+    #[arg(long)]
+    keep_quotes: bool,
     #[command(flatten)]
     keys: KeyArgs,
+    #[command(flatten)]
+    new_namespace: NamespaceArgs,
     #[command(flatten)]
     change: ChangeArgs,
 }
@@ -53,25 +61,25 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let found = site::existing(&args.file, location, env)?;
     let (_, bytes) = read_input(found.as_ref().unwrap_or(&args.file))?;
     let file_name = if found.is_some() { args.file.to_string_lossy() } else { "standard input".into() };
-    let mut source = secrets::secrets_in(&file_name, &bytes, &naming, &keyring)?;
-    if found.is_some_and(|file| file.is_file()) && Format::detect(tree::comparable(&bytes).as_bytes()).is_none() {
-        source.remarks.push(format!("{file_name} still holds the values in clear; delete it, and do not commit it"));
-    }
-    let names: Vec<String> = source.secrets.iter().map(|secret| secret.name.to_string()).collect();
-    let message = match &names[..] {
-        [only] => format!("Import the secret {only}"),
-        _ => format!("Import {} secrets", names.len()),
+    let quotes = args.strip_quotes.then_some(Quotes::Strip).or(args.keep_quotes.then_some(Quotes::Keep));
+    let imported = secrets::secrets_in(&file_name, &bytes, &naming, quotes, &keyring)?;
+    let is_clear =
+        found.is_some_and(|file| file.is_file()) && Format::detect(tree::comparable(&bytes).as_bytes()).is_none();
+    let note =
+        is_clear.then(|| format!("{file_name} still holds the values in clear; delete it, and do not commit it"));
+    let message = match &imported[..] {
+        [only] => format!("Import the secret {}", only.name),
+        _ => format!("Import {} secrets", imported.len()),
     };
-    site.change(&args.change, &keyring, &|work: &dyn Tree| {
+    site.change(&args.change, &args.new_namespace, &[], &keyring, &|work: &dyn Tree| {
         site.in_store(work, args.bootstrap, |store| {
-            let (mut secret_files, mut new) = (Vec::new(), Vec::new());
-            for secret in &source.secrets {
+            let mut secret_files = Vec::new();
+            for secret in &imported {
                 let mut secret_file = store.open(&secret.name, &keyring)?;
                 secret.merge_into(&mut secret_file)?;
-                new.extend(secret_file.stored.is_none().then(|| secret.name.clone()));
                 secret_files.push(secret_file);
             }
-            let notes = [source.remarks.clone(), store.remarks(&new)?].concat();
+            let notes = Vec::from_iter(note.clone());
             Ok(Wish { notes, ..site.wish_for(work, message.clone(), &secret_files.iter().collect::<Vec<_>>())? })
         })
     })

@@ -24,9 +24,25 @@ impl KeyArgs {
     }
 }
 
-/// The value for `what`, typed or piped in.
-pub(super) fn value(what: &str) -> Result<Vec<u8>> {
-    let bytes = if io::stdin().is_terminal() { prompt(what)? } else { without_line_end(read_input(Path::new("-"))?.1) };
+/// The value for `what`: from a file, typed, or piped in. `as_text` says that it is text as an editor has saved it.
+pub(super) fn value(what: &str, file: Option<&Path>, as_text: bool) -> Result<Vec<u8>> {
+    let bytes = match file {
+        Some(file) if !as_text => return Ok(read_input(file)?.1),
+        None if io::stdin().is_terminal() => prompt(what)?,
+        _ => {
+            let (source, bytes) = read_input(file.unwrap_or(Path::new("-")))?;
+            match encoding_rs::Encoding::for_bom(&bytes) {
+                _ if as_text => without_line_end(tree::decode(&bytes, Span::file(&source))?.as_bytes().to_vec()),
+                None => without_line_end(bytes),
+                Some((encoding, _)) => {
+                    let problem = format!("the value starts with the byte-order mark of {}", encoding.name());
+                    return Err(Error::in_file(&source, problem)
+                        .note("Windows programs add one to text, and a password that is stored with it does not work")
+                        .hint("pass `--text` to store the text without it, or `--from-file -` to store every byte"));
+                }
+            }
+        }
+    };
     if bytes.is_empty() {
         // Most often the command before the pipe has failed.
         return Err(Error::new("the value is empty").hint("if it is meant to be, pass `--from-file /dev/null`"));

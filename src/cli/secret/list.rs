@@ -9,8 +9,9 @@ use crate::cli::table::{Format, table};
 use crate::cli::terminal;
 use crate::config::Config;
 use crate::diag::Result;
+use crate::git::WorkTree;
 use crate::process::Environment;
-use crate::tree::{Disk, Tree};
+use crate::tree::Tree;
 
 /// The table cuts longer cells short. The JSON has them in full.
 const MAX_CELL: usize = 400;
@@ -31,7 +32,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
     let root = location.root(env)?;
-    let work: &dyn Tree = &Disk::new(&root);
+    let work: &dyn Tree = &WorkTree::open(&root)?;
     let config = Config::load(work)?;
     if let Some(name) = &location.cluster {
         location::require_config(work, &root)?.select(Some(name))?;

@@ -1,6 +1,6 @@
 //! `gen secret remove`.
 
-use super::site::{Target, TargetArgs};
+use super::site::{NamespaceArgs, Target, TargetArgs};
 use crate::bundle::secrets::{SecretFile, key_command, manifest};
 use crate::cli::change::{ChangeArgs, Wish};
 use crate::cli::location::Location;
@@ -31,7 +31,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
     let (site, target) = args.target.resolve(location, env)?;
     let keyring = Keyring::new(env);
-    site.change(&args.change, &keyring, &|work: &dyn Tree| {
+    site.change(&args.change, &NamespaceArgs::default(), &[], &keyring, &|work: &dyn Tree| {
         let path = site.find(work, &target, args.target.bootstrap)?;
         let mut notes = vec![HISTORY.to_owned()];
         if !args.keys.is_empty() {

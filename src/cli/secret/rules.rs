@@ -8,8 +8,8 @@ use crate::cli::terminal;
 use crate::diag::{Error, Result, Span};
 use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::sops::{CreationRule, CreationRules, Format, Policy, RULES_FILE};
-use crate::tree;
+use crate::sops::{CreationRule, CreationRules, Format, MANIFEST_FIELDS, Policy, RULES_FILE};
+use crate::tree::{self, Tree};
 
 pub(super) struct Choice {
     pub(super) policy: Policy,
@@ -17,25 +17,38 @@ pub(super) struct Choice {
     pub(super) is_gens: bool,
 }
 
-/// The file of rules: the one in SOPS_CONFIG, or the nearest above the file, or above the working directory.
-fn find_rules(file: &Path, env: &Environment) -> Option<PathBuf> {
-    let mut nearest = file.ancestors().skip(1).chain(env.cwd().ancestors()).map(|dir| dir.join(RULES_FILE));
-    env.path("SOPS_CONFIG").or_else(|| nearest.find(|path| path.is_file()))
+/// The file of rules and its text: the one in SOPS_CONFIG, or the nearest above the file, or above the working
+/// directory. One that git has counts, although it may not be on the disk.
+fn find_rules(site: &Site<'_>, work: &dyn Tree, file: &Path, env: &Environment) -> Result<Option<(PathBuf, String)>> {
+    if let Some(config) = env.path("SOPS_CONFIG") {
+        return Ok(Some((config.clone(), tree::read_text(&config)?)));
+    }
+    for config in file.ancestors().skip(1).chain(env.cwd().ancestors()).map(|dir| dir.join(RULES_FILE)) {
+        if config.is_file() {
+            return Ok(Some((config.clone(), tree::read_text(&config)?)));
+        }
+        let inside = config.strip_prefix(&site.root).ok().and_then(Path::to_str);
+        if let Some(text) = inside.map(|path| work.text(path)).transpose()?.flatten() {
+            return Ok(Some((config, text)));
+        }
+    }
+    Ok(None)
 }
 
 pub(super) fn choose(
     site: &Site<'_>,
+    work: &dyn Tree,
     path: &str,
     format: Format,
     keyring: &Keyring<'_>,
     env: &Environment,
 ) -> Result<Choice> {
     let file = site.root.join(path);
-    let (rules, seen_as) = match find_rules(&file, env) {
-        Some(config) => {
+    let (rules, seen_as) = match find_rules(site, work, &file, env)? {
+        Some((config, text)) => {
             let name = config.strip_prefix(&site.root).unwrap_or(&config).to_string_lossy();
-            let rules = CreationRules::parse(&tree::read_text(&config)?, Span::file(&name))?;
-            let dir = config.parent().and_then(|dir| dir.canonicalize().ok()).unwrap_or_default();
+            let rules = CreationRules::parse(&text, Span::file(&name))?;
+            let dir = config.parent().map(|dir| dir.canonicalize().unwrap_or(dir.to_owned())).unwrap_or_default();
             (rules, file.strip_prefix(dir).unwrap_or(&file))
         }
         None => (CreationRules::default(), file.as_path()),
@@ -51,7 +64,11 @@ pub(super) fn choose(
             "list its folder in a cluster's `sops.paths` and run `gen render`, add a rule, or set SOPS_AGE_RECIPIENTS",
         ));
     };
-    let work = site.disk();
-    let policy = rules.policy(rule.unwrap_or(keys), keys, format, &|id| secrets::public_key(&work, keyring, id))?;
+    let mut policy =
+        rules.policy(rule.unwrap_or(keys), keys, format, &|id| secrets::public_key(site.work_tree(), keyring, id))?;
+    // Plain sops goes by the file's name. gen sees what it holds, and so starts from the rule for manifests.
+    if rule.is_some_and(secrets::is_values_rule) {
+        policy.select(Some(MANIFEST_FIELDS));
+    }
     Ok(Choice { policy, is_gens })
 }

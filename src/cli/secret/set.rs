@@ -4,10 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::input;
-use super::site::{Target, TargetArgs};
+use super::site::{NamespaceArgs, Target, TargetArgs};
 use crate::bundle::secrets::{SecretFile, manifest};
 use crate::cli::change::{ChangeArgs, Wish};
-use crate::cli::input::read_input;
 use crate::cli::location::Location;
 use crate::diag::{Error, Result, Span};
 use crate::keys::Keyring;
@@ -37,9 +36,14 @@ pub(super) struct Args {
     /// Take the value from this file, byte for byte; `-` is standard input
     #[arg(long, value_name = "FILE")]
     from_file: Option<PathBuf>,
+    /// Read the value as a saved text: without a byte-order mark or the end of a single line, and UTF-16 as UTF-8
+    #[arg(long)]
+    text: bool,
     /// The type of a new Secret, such as kubernetes.io/tls
     #[arg(long = "type", value_name = "TYPE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     kind: Option<String>,
+    #[command(flatten)]
+    namespace: NamespaceArgs,
     #[command(flatten)]
     change: ChangeArgs,
 }
@@ -54,28 +58,24 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     }
     manifest::require_key(key).map_err(|error| error.or_at(Span::file("KEY")))?;
     let (site, target) = args.target.resolve(location, env)?;
-    let value = match &args.from_file {
-        Some(file) => read_input(file)?.1,
-        None => input::value(key)?,
-    };
+    let value = input::value(key, args.from_file.as_deref(), args.text)?;
     if value.len() > manifest::MAX_BYTES {
         return Err(manifest::too_large());
     }
     let keyring = Keyring::new(env);
-    site.change(&args.change, &keyring, &|work: &dyn Tree| {
-        let (mut secret_file, notes) = match &target {
-            Target::File(path) => (SecretFile::open(work, path, &keyring, true)?, Vec::new()),
-            Target::Secret(secret) => site.in_store(work, bootstrap, |store| {
-                let secret_file = store.open(secret, &keyring)?;
-                let notes = store.remarks(secret_file.stored.is_none().then(|| secret.clone()).as_slice())?;
-                Ok((secret_file, notes))
-            })?,
+    site.change(&args.change, &args.namespace, &[], &keyring, &|work: &dyn Tree| {
+        let mut secret_file = match &target {
+            Target::File(path) => SecretFile::open(work, path, &keyring, true)?,
+            Target::Secret(secret) => site.in_store(work, bootstrap, |store| store.open(secret, &keyring))?,
         };
         let is_new = secret_file.stored.is_none();
-        if let Some(kind) = &args.kind {
-            manifest::set_type(secret_file.secret()?, kind, is_new)?;
-        }
-        manifest::set(secret_file.secret()?, key, &value);
-        Ok(Wish { notes, ..site.wish_for(work, format!("Set {key} in {target}"), &[&secret_file])? })
+        let secret = secret_file.secret()?;
+        args.kind.iter().try_for_each(|kind| manifest::set_type(secret, kind, is_new))?;
+        manifest::set(secret, key, &value);
+        let started = if is_new { manifest::start_required_keys(secret) } else { Vec::new() };
+        let notes = started
+            .iter()
+            .map(|key| format!("a Secret of this type must have `{key}`, which is empty until you set it"));
+        Ok(Wish { notes: notes.collect(), ..site.wish_for(work, format!("Set {key} in {target}"), &[&secret_file])? })
     })
 }

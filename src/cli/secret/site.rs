@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::bundle::secrets::{Entitled, SecretFile, SecretName, Store};
-use crate::cli::change::{self, ChangeArgs, Wish};
+use crate::bundle::Edits;
+use crate::bundle::secrets::{Entitled, NamespaceChoice, Namespaces, SecretFile, SecretName, Store};
+use crate::cli::change::{self, ChangeArgs, Scope, Wish};
 use crate::cli::location::{self, Location};
 use crate::cli::terminal;
 use crate::config::{CONFIG_FILE, Config, Lock};
 use crate::diag::{Error, Result};
-use crate::git;
+use crate::git::{self, WorkTree};
 use crate::keys::Keyring;
 use crate::process::Environment;
 use crate::sops::{RULES_FILE, SopsFile};
-use crate::tree::{Disk, Tree, path};
+use crate::tree::{Tree, path};
 
 #[derive(clap::Args)]
 pub(super) struct TargetArgs {
@@ -26,6 +27,24 @@ pub(super) struct TargetArgs {
     pub(super) bootstrap: bool,
 }
 
+/// For the commands that can make a Secret.
+#[derive(clap::Args, Default)]
+pub(super) struct NamespaceArgs {
+    /// Have gen create a new Secret's Namespace, although a part that it cannot build might
+    #[arg(long, conflicts_with = "namespace_exists")]
+    create_namespace: bool,
+    /// Something that gen cannot see creates a new Secret's Namespace, so gen must not
+    #[arg(long)]
+    namespace_exists: bool,
+}
+
+impl NamespaceArgs {
+    fn choice(&self) -> Option<NamespaceChoice> {
+        let create = self.create_namespace.then_some(NamespaceChoice::Create);
+        create.or(self.namespace_exists.then_some(NamespaceChoice::Exists))
+    }
+}
+
 pub(super) enum Target {
     Secret(SecretName),
     /// By its path from the site's root.
@@ -34,6 +53,7 @@ pub(super) enum Target {
 
 pub(super) struct Site<'a> {
     pub(super) root: PathBuf,
+    work_tree: WorkTree,
     location: &'a Location,
     env: &'a Environment,
 }
@@ -68,8 +88,9 @@ impl TargetArgs {
 
 impl<'a> Site<'a> {
     pub(super) fn of_repository(location: &'a Location, env: &'a Environment) -> Result<Self> {
-        let site = Self { root: location.root(env)?, location, env };
-        location::require_config(&site.disk(), &site.root)?;
+        let root = location.root(env)?;
+        let site = Self { work_tree: WorkTree::open(&root)?, root, location, env };
+        location::require_config(site.work_tree(), &site.root)?;
         Ok(site)
     }
 
@@ -88,11 +109,11 @@ impl<'a> Site<'a> {
         let path = path.ok_or_else(|| {
             Error::new(format!("{} cannot be a SOPS file", file.display())).hint("name a file, with a path in UTF-8")
         })?;
-        Ok((Self { root: root.to_owned(), location, env }, path.to_owned()))
+        Ok((Self { root: root.to_owned(), work_tree: WorkTree::open(root)?, location, env }, path.to_owned()))
     }
 
-    pub(super) fn disk(&self) -> Disk {
-        Disk::new(&self.root)
+    pub(super) fn work_tree(&self) -> &dyn Tree {
+        &self.work_tree
     }
 
     pub(super) fn is_repository(&self) -> bool {
@@ -133,7 +154,7 @@ impl<'a> Site<'a> {
 
     /// Whether a Secret is to be read in bootstrap/: on request, or because it is only there.
     pub(super) fn is_in_bootstrap(&self, target: &Target, asked: bool) -> bool {
-        let is_in = |bootstrap: bool| self.find(&self.disk(), target, bootstrap).is_ok();
+        let is_in = |bootstrap: bool| self.find(self.work_tree(), target, bootstrap).is_ok();
         asked || (!is_in(false) && is_in(true))
     }
 
@@ -156,34 +177,54 @@ impl<'a> Site<'a> {
 
     /// The wish to write some files in their encrypted form.
     pub(super) fn wish_for(&self, work: &dyn Tree, message: String, secret_files: &[&SecretFile]) -> Result<Wish> {
+        let changes_one = secret_files.iter().any(|secret_file| secret_file.stored.is_some());
+        let entitled = (changes_one && work.exists(CONFIG_FILE)?).then(|| Entitled::load(work)).transpose()?;
         let files = secret_files.iter().map(|secret_file| {
             let (path, text) = (&secret_file.path, secret_file.text()?);
-            if secret_file.stored.as_ref().is_some_and(|stored| *stored != text) && work.exists(CONFIG_FILE)? {
-                Entitled::load(work)?
-                    .require_only(path, &SopsFile::parse(&text, secret_file.format, work.span(path))?)?;
+            if let Some(entitled) = &entitled
+                && secret_file.stored.as_ref().is_some_and(|stored| *stored != text)
+            {
+                entitled.require_only(path, &SopsFile::parse(&text, secret_file.format, work.span(path))?)?;
             }
             Ok((path.clone(), Some(text)))
         });
         self.wish(work, message, files.collect::<Result<_>>()?)
     }
 
-    /// Commits the change. Outside git, it only writes the files.
+    /// The edits of gen.yaml that give the new Secrets among `files` their Namespaces.
+    pub(super) fn namespaces_for(
+        &self,
+        work: &dyn Tree,
+        files: &BTreeMap<String, Option<String>>,
+        args: &NamespaceArgs,
+    ) -> Result<Edits> {
+        Namespaces { base: work, work_tree: self.work_tree(), choice: args.choice() }.provide(files)
+    }
+
+    /// Commits the change. Outside git, it only writes the files. The `named` ones are taken as the work tree has them.
     pub(super) fn change(
         &self,
         args: &ChangeArgs,
+        namespace: &NamespaceArgs,
+        named: &[String],
         keyring: &Keyring<'_>,
         wish: &dyn Fn(&dyn Tree) -> Result<Wish>,
     ) -> Result<()> {
         if args.pushes() || args.branch.is_some() {
             change::require_repository(&self.root, args)?;
         }
+        let complete_wish = |work: &dyn Tree| {
+            let mut wish = Wish { credentials: args.credentials(None, self.env)?, ..wish(work)? };
+            let Edits { files, notes } = self.namespaces_for(work, &wish.files, namespace)?;
+            wish.files.extend(files);
+            wish.notes.extend(notes);
+            Ok(wish)
+        };
         if self.is_repository() {
-            let with_credentials =
-                |work: &dyn Tree| Ok(Wish { credentials: args.credentials(None, self.env)?, ..wish(work)? });
-            return change::make(&self.root, args, keyring, self.env, &with_credentials).map(drop);
+            return change::make(&self.root, Scope::Files(named), args, keyring, self.env, &complete_wish).map(drop);
         }
-        let work: &dyn Tree = &self.disk();
-        let Wish { files, notes, .. } = wish(work)?;
+        let work = self.work_tree();
+        let Wish { files, notes, .. } = complete_wish(work)?;
         let mut listing = String::new();
         for (path, text) in &files {
             if work.read(path)?.as_deref() != text.as_deref().map(str::as_bytes) {

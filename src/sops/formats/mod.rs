@@ -94,8 +94,10 @@ impl Format {
             return Ok(vec![Node::map([("data", data.into())]).at(file)]);
         }
         let text = tree::decode(bytes, file)?;
-        if matches!(self, Self::Dotenv | Self::Ini) {
-            require_line_feeds(&text, file)?;
+        match self {
+            Self::Dotenv | Self::Ini => require_line_feeds(&text, file)?,
+            Self::Yaml => yaml::require_whole_values(&text, file)?,
+            Self::Json | Self::Binary => {}
         }
         let documents = self.parse(&text, file)?;
         self.require_storable(&documents).map_err(|error| error.or_at(file))?;

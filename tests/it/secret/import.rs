@@ -37,12 +37,13 @@ fn live_secrets_lose_what_the_cluster_added_and_a_second_import_changes_nothing(
 }
 
 #[test]
-fn an_env_file_is_read_as_kubectl_reads_it_and_adds_to_the_secret() {
+fn an_env_file_can_be_read_as_kubectl_reads_it_and_adds_to_the_secret() {
     let sandbox = with_db();
     for saved in encodings("# note\nuser=root\n\nURL=a=b#c\\n\nQ=\"é\"\nPIN=007\n") {
         sandbox.write("../.env.production", saved);
-        let output = sandbox.run("gen secret import ../.env.production default/db");
-        assert!(output.stderr.contains("part of the value of: Q"), "{}", output.stderr);
+        let import = "gen secret import ../.env.production default/db";
+        sandbox.run(import).refused(&[".env.production:5", "`Q` is in quotes", "--keep-quotes", "--strip-quotes"]);
+        sandbox.run(&format!("{import} --keep-quotes")).ok();
         let expected = json!({"user": "root", "password": "canary", "URL": "a=b#c\\n", "Q": "\"é\"", "PIN": "007"});
         assert_eq!(sandbox.decrypted(DB)["stringData"], expected);
     }
@@ -70,7 +71,7 @@ fn a_plain_sops_file_opens_with_its_own_key_and_becomes_a_bootstrap_secret() {
 fn what_is_no_secret_is_refused_with_its_line() {
     let sandbox = Sandbox::bootstrapped();
     let cases = [
-        ("a.env", "A=b\nexport B=canary\n", "default/db", "a.env:2"),
+        ("a.env", "A=b\nset B=canary\n", "default/db", "a.env:2"),
         ("a.env", "A=canary\nA=b\n", "default/db", "duplicate key"),
         ("a.env", "A=canary\n", "", "does not name a Secret"),
         ("a.env", "", "default/db", "no values"),

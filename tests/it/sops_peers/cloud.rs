@@ -79,6 +79,7 @@ fn entries_for_cloud_keys_stay_and_sops_is_not_run_while_another_key_opens_the_f
     let entry =
         "    kms:\n        - arn: arn:aws:kms:eu-west-1:1:key/1\n          enc: AQID\n          aws_profile: \"\"\n";
     sandbox.edit(file, "    lastmodified:", &format!("{entry}    lastmodified:"));
+    sandbox.commit_all();
     sandbox.script("../bin/sops", "touch \"$HOME/sops-ran\"; exit 1");
     sandbox.set_var("PATH", format!("{}:{}", sandbox.path("../bin").display(), std::env::var("PATH").unwrap()));
     sandbox.feed("gen secret set default/db a", "second").ok();
