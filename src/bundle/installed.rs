@@ -9,6 +9,21 @@ use crate::yaml::Node;
 
 const VERSION_COMMENT: &str = "# Flux Version:";
 
+/// The options of the controllers, each as gen.yaml names it, with its flag of `flux install`.
+const FLAGS: [(&str, &str); 8] = [
+    ("components", "components"),
+    ("registry", "registry"),
+    ("imagePullSecret", "image-pull-secret"),
+    ("networkPolicy", "network-policy"),
+    ("watchAllNamespaces", "watch-all-namespaces"),
+    ("clusterDomain", "cluster-domain"),
+    ("tolerationKeys", "toleration-keys"),
+    ("logLevel", "log-level"),
+];
+
+/// Every option of the controllers, by its key in gen.yaml.
+pub(super) type Options = Map<String, Json>;
+
 pub(super) struct Installed {
     pub(super) objects: Vec<Node>,
     /// Such as `v2.8.8`.
@@ -33,7 +48,7 @@ impl Installed {
     }
 
     /// The options, as gen.yaml names them. There are none without the controllers that every Flux has.
-    pub(super) fn options(&self) -> Option<Map<String, Json>> {
+    pub(super) fn options(&self) -> Option<Options> {
         let (source, applier) = (self.controller("source-controller")?, self.controller("kustomize-controller")?);
         let pod = applier.dig(&["spec", "template", "spec"])?;
         let names = self.of_kind("Deployment").map(|deployment| json!(deployment.text_at(&["metadata", "name"])));
@@ -53,17 +68,42 @@ impl Installed {
             "tolerationKeys": taints.filter(|key| !key.is_empty()).collect::<Vec<_>>(),
             "logLevel": flag(applier, "log-level").filter(|level| ["debug", "error"].contains(level)),
         });
-        options.as_object().cloned()
+        let mut all = options_of(&Flux::default());
+        all.extend(options.as_object()?.clone().into_iter().filter(|(_, value)| !value.is_null()));
+        Some(all)
     }
 
     /// What gen.yaml must say to describe these manifests. An option at its default is left out, or removed.
     pub(super) fn settings(&self) -> Vec<Setting> {
-        let defaults = json!(Flux::default());
-        let setting = |(key, value): (String, Json)| {
-            Setting::new("flux", &key, if value == defaults[&key] { Json::Null } else { value })
-        };
-        self.options().into_iter().flatten().map(setting).collect()
+        self.options().into_iter().flatten().map(|(key, value)| setting(&key, value)).collect()
     }
+}
+
+/// An option as a setting of gen.yaml, which at its default is removed.
+pub(super) fn setting(key: &str, value: Json) -> Setting {
+    Setting::new("flux", key, if value == json!(Flux::default())[key] { Json::Null } else { value })
+}
+
+pub(super) fn options_of(flux: &Flux) -> Options {
+    let all = json!(flux);
+    FLAGS.iter().map(|(key, _)| ((*key).to_owned(), all[key].clone())).collect()
+}
+
+/// The order of a list makes no difference.
+pub(super) fn is_same_option(a: &Json, b: &Json) -> bool {
+    let is_within = |a: &[Json], b: &[Json]| a.iter().all(|item| b.contains(item));
+    a.as_array().zip(b.as_array()).map_or(a == b, |(a, b)| is_within(a, b) && is_within(b, a))
+}
+
+/// How `flux install` takes an option.
+pub(super) fn export_flag(key: &str, value: &Json) -> String {
+    let flag = FLAGS.iter().find(|(own, _)| *own == key).map_or(key, |(_, flag)| flag);
+    let text = match value {
+        Json::Array(items) => items.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(","),
+        Json::Bool(on) => on.to_string(),
+        other => other.as_str().unwrap_or("").to_owned(),
+    };
+    format!("--{flag}={text}")
 }
 
 /// The value of a controller's command-line flag.

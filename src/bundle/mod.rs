@@ -4,13 +4,17 @@ pub(crate) mod adopt;
 pub(crate) mod ci;
 mod cluster_key;
 mod components;
+mod crd_removal;
 mod draft;
 pub(crate) mod drift_role;
 mod edits;
+mod flux_move;
 mod foreign;
 mod git_auth;
+mod hand_edits;
 mod header;
 mod identity;
+pub(crate) mod ignored_settings;
 mod installed;
 mod keep_edit;
 pub(crate) mod keys;
@@ -153,10 +157,13 @@ fn plan_cluster(
     }
     draft.keep_folder(&cluster.secrets_dir())?;
     listing::plan(draft, cluster)?;
+    ignored_settings::plan(draft, config, cluster);
     files.insert(namespaces::plan(draft, cluster)?);
     if draft.plan.problems.len() == problems {
         draft.remove_generated_except(cluster, &files)?;
     }
+    flux_move::plan(draft, config, cluster)?;
+    crd_removal::plan(draft, config, cluster)?;
     Ok(Some(lock))
 }
 

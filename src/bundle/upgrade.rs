@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use super::installed::{self, Installed};
-use super::{Edits, components, header};
-use crate::config::{Amendment, CONFIG_FILE, Cluster, Config, FLUX_VERSION, Manifests, Setting};
-use crate::diag::{Error, Result, Span};
-use crate::flux::Key;
+use super::{Edits, components, crd_removal, hand_edits, header, ignored_settings};
+use crate::config::{Amendment, CONFIG_FILE, Cluster, Config, FLUX_VERSION, Manifests, Setting, USUAL_NAME};
+use crate::diag::{Error, Result, Span, abridged};
+use crate::flux::{Graph, Key, State};
 use crate::object::Gvk;
 use crate::schema;
-use crate::tree::{self, Tree};
+use crate::tree::{self, Overlay, Tree};
+use crate::yaml::Node;
 
 pub(crate) struct Upgrade<'a> {
     pub(crate) cluster: Option<&'a str>,
@@ -19,6 +20,8 @@ pub(crate) struct Upgrade<'a> {
     pub(crate) exported: Option<(&'a str, &'a str)>,
     /// Go on although objects use APIs that the new version does not serve.
     pub(crate) allow_removed_apis: bool,
+    /// Go on although edits by hand to a vendored file are lost.
+    pub(crate) drop_edits: bool,
 }
 
 /// The edits, and the version that they move to.
@@ -51,6 +54,7 @@ pub(crate) fn plan(work: &dyn Tree, upgrade: &Upgrade<'_>) -> Result<(Edits, Str
                     return Err(Error::in_file(&file, "this generated file was edited by hand")
                         .hint("run `gen render`, which shows how to keep the edit"));
                 }
+                exported.require_options(&config, cluster, is_vendored.then_some(&current))?;
                 settings.push(Setting::new("flux", "manifests", json!(Manifests::Vendored)));
                 settings.extend(exported.installed.settings());
                 edits.write(&file, exported.text.to_owned());
@@ -58,12 +62,15 @@ pub(crate) fn plan(work: &dyn Tree, upgrade: &Upgrade<'_>) -> Result<(Edits, Str
             None if is_vendored && current.version.as_deref() == Some(version) => {}
             None if is_vendored => {
                 settings.push(Setting::new("flux", "manifests", Json::Null));
-                settings.extend(current.settings());
+                // Once gen renders the file, gen.yaml alone counts, so the two must not disagree.
+                let ignored = ignored_settings::find(work, &config, cluster).into_iter();
+                ignored
+                    .filter(|(key, _)| key != "version" && key != "interval")
+                    .try_for_each(|(_, error)| Err(error))?;
+                let unstated = current.options().into_iter().flatten().filter(|(key, _)| !config.states(cluster, key));
+                settings.extend(unstated.map(|(key, value)| installed::setting(&key, value)));
                 edits.delete(&file);
-                edits.notes.push(format!(
-                    "gen renders {file} from now on, with the options that it had; if you had edited it, put those \
-                     changes into `patches` in the kustomization.yaml beside it"
-                ));
+                edits.notes.push(format!("gen renders {file} from now on, with the options that it had"));
             }
             None => {}
         }
@@ -72,18 +79,23 @@ pub(crate) fn plan(work: &dyn Tree, upgrade: &Upgrade<'_>) -> Result<(Edits, Str
     }
     let (text, amended) = amendment.finish()?;
     for (cluster, current) in moved {
-        let built_in;
-        let target = match &exported {
-            Some(exported) => &exported.installed,
-            None if amended.clusters[&cluster.name].flux.manifests == Manifests::Vendored => &current,
-            None => {
-                built_in =
-                    Installed::parse(&components::render(&amended.clusters[&cluster.name].flux)?, Span::default())?;
-                &built_in
-            }
+        let (file, flux) = (cluster.components_file(), &amended.clusters[&cluster.name].flux);
+        let manifests = match &exported {
+            Some(exported) => exported.text.to_owned(),
+            None if flux.manifests == Manifests::Vendored => current_text(work, &config, cluster)?,
+            None => components::render(flux)?,
         };
-        edits.notes.extend(check_apis(work, &config, cluster, &current, target, upgrade.allow_removed_apis)?);
-        edits.notes.extend(consequences(&current, target));
+        let target = Installed::parse(&manifests, Span::default())?;
+        let before = super::graph(work, &config, cluster);
+        let after = super::graph(&Overlay::new(work, [(file, Some(manifests.as_bytes()))]), &config, cluster);
+        let [had, has] = [&current, &target].map(|side| crd_removal::kinds(side.of_kind("CustomResourceDefinition")));
+        crd_removal::require_unused(&after, &(&had - &has))?;
+        edits.notes.extend(check_apis(&before, &current, &target, upgrade.allow_removed_apis)?);
+        if cluster.flux.manifests == Manifests::Vendored {
+            let lost = hand_edits::lost(&current, &cluster.flux, &built(&before, &current), &built(&after, &target))?;
+            edits.notes.extend(check_edits(cluster, lost, upgrade.drop_edits)?);
+        }
+        edits.notes.extend(consequences(&current, &target));
     }
     edits.write(CONFIG_FILE, text);
     Ok((edits, version.to_owned()))
@@ -143,6 +155,53 @@ impl<'a> Exported<'a> {
         Err(Error::in_file(self.name, format!("the file does not hold the Namespace {wanted}, with Flux in it"))
             .hint(format!("export it again with `--namespace {wanted}`")))
     }
+
+    /// An option must stay as gen.yaml states it, or else as a `vendored` file has it. One at its default may change.
+    fn require_options(&self, config: &Config, cluster: &Cluster, vendored: Option<&Installed>) -> Result<()> {
+        let defaults = installed::options_of(&<_>::default());
+        let mut wanted = vendored.and_then(Installed::options).unwrap_or_default();
+        wanted.retain(|key, value| *value != defaults[key]);
+        wanted.extend(installed::options_of(&cluster.flux).into_iter().filter(|(key, _)| config.states(cluster, key)));
+        let actual = self.installed.options().unwrap_or(defaults);
+        let lost: Vec<String> = wanted
+            .iter()
+            .filter(|(key, value)| !installed::is_same_option(value, &actual[*key]))
+            .map(|(key, value)| format!("`{key}` is {value}, and the file has {}", actual[key]))
+            .collect();
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let namespace =
+            Some(&cluster.flux.namespace).filter(|name| *name != USUAL_NAME).map(|name| format!("--namespace={name}"));
+        let flags: Vec<String> =
+            wanted.iter().map(|(key, value)| installed::export_flag(key, value)).chain(namespace).collect();
+        let error =
+            Error::in_file(self.name, format!("the file was exported without options of the cluster {}", cluster.name));
+        Err(lost.into_iter().fold(error, Error::note).hint(format!(
+            "export it with `flux install --export {}`; to change an option, set it in gen.yaml and commit that first",
+            flags.join(" ")
+        )))
+    }
+}
+
+/// The objects of a cluster with their patches, or Flux's manifests as they are written if its root does not build.
+fn built<'a>(graph: &'a Graph, manifests: &'a Installed) -> Vec<&'a Node> {
+    let is_built = matches!(graph.units[0].state, State::Built) && graph.all_of("Deployment").next().is_some();
+    if is_built { graph.objects().collect() } else { manifests.objects.iter().collect() }
+}
+
+/// Refuses while edits would be lost. The result names those that are dropped on purpose.
+fn check_edits(cluster: &Cluster, lost: Vec<String>, drop_edits: bool) -> Result<Vec<String>> {
+    if lost.is_empty() || drop_edits {
+        return Ok(lost.into_iter().map(|edit| format!("an edit is dropped: {edit}")).collect());
+    }
+    let error =
+        Error::in_file(&cluster.components_file(), "the upgrade would drop what was edited by hand in this file");
+    Err(abridged(lost.into_iter()).fold(error, Error::note).hint(format!(
+        "move each edit to `patches` in {}/kustomization.yaml, and each added object to a file of its own, and commit; \
+         or pass `--force` to drop them",
+        cluster.flux_dir()
+    )))
 }
 
 /// The group, kind and version of every API that the manifests' CRDs serve.
@@ -160,20 +219,12 @@ fn served(installed: &Installed) -> BTreeSet<(&str, &str, &str)> {
 }
 
 /// Refuses while objects use an API that `target` does not serve. The result says what was allowed or not looked at.
-fn check_apis(
-    work: &dyn Tree,
-    config: &Config,
-    cluster: &Cluster,
-    current: &Installed,
-    target: &Installed,
-    allow: bool,
-) -> Result<Vec<String>> {
+fn check_apis(graph: &Graph, current: &Installed, target: &Installed, allow: bool) -> Result<Vec<String>> {
     let (before, after) = (served(current), served(target));
     let is_of_flux = |gvk: Gvk<'_>| {
         let mut kinds = before.iter().map(|(group, kind, _)| (*group, *kind));
         kinds.any(|known| known == (gvk.group, gvk.kind)) || schema::flux_crd(gvk.group, gvk.kind).is_some()
     };
-    let graph = super::graph(work, config, cluster);
     let mut uses = BTreeSet::new();
     for object in graph.objects() {
         let gvk = Gvk::of(object);
@@ -187,13 +238,13 @@ fn check_apis(
         }
     }
     if !uses.is_empty() && !allow {
-        let error = Error::new(format!("the cluster {} still uses APIs that the new Flux has removed", cluster.name));
+        let error = Error::new(format!("the cluster {} still uses APIs that the new Flux has removed", graph.name));
         return Err(uses.into_iter().fold(error, Error::note).hint(
             "move them first, as `flux migrate -f .` does; or pass `--allow-removed-apis`, and move them in the same pull request",
         ));
     }
     let unseen = graph.is_partial().then(|| {
-        format!("parts of the cluster {} were not built, and may use removed APIs; `gen tree` names them", cluster.name)
+        format!("parts of the cluster {} were not built, and may use removed APIs; `gen tree` names them", graph.name)
     });
     Ok(uses.into_iter().map(|used| format!("a removed API is in use: {used}")).chain(unseen).collect())
 }

@@ -1,7 +1,8 @@
 //! Whether the repository is what gen.yaml says. It plans a render, and reports each difference.
 
 use super::rules::{
-    EDITED_FILE, MISSING_FILE, NO_GIT_URL, NODE_KEY_REPLICAS, STALE_FILE, WORKLOAD_RULE, WRONG_RECIPIENTS,
+    EDITED_FILE, IGNORED_SETTING, MISSING_FILE, NO_GIT_URL, NODE_KEY_REPLICAS, STALE_FILE, WORKLOAD_RULE,
+    WRONG_RECIPIENTS,
 };
 use super::{Report, Site, Subject};
 use crate::bundle::{self, Credentials, Inputs, Problem};
@@ -49,6 +50,11 @@ pub(super) fn check(subject: &Subject<'_>, config: &Config) -> Result<Report> {
             (None, true) => (STALE_FILE, "gen.yaml no longer calls for this file"),
         };
         report.error(rule, Error::in_file(path, message).hint("run `gen render`"));
+    }
+    for cluster in config.select(only)? {
+        for (_, error) in bundle::ignored_settings::find(tree, config, cluster) {
+            report.warning(IGNORED_SETTING, error);
+        }
     }
     if config.url().is_none()
         && config

@@ -18,6 +18,7 @@ rules! {
     STALE_FILE = "stale-file";
     EDITED_FILE = "edited-file";
     MISSING_FILE = "missing-file";
+    IGNORED_SETTING = "ignored-setting";
     NO_GIT_URL = "no-git-url";
     NODE_KEY_REPLICAS = "node-key-replicas";
     WORKLOAD_RULE = "workload-rule";

@@ -30,7 +30,8 @@ pub(super) struct Args {
 enum Command {
     /// Move a cluster to the built-in Flux, or to an exported one
     ///
-    /// It refuses a downgrade, and names the objects that use an API which the new version has removed.
+    /// It refuses a downgrade, and names the objects that use an API which the new version has removed. It also refuses
+    /// to drop an option, an edit by hand, or a CRD that has objects.
     #[command(after_help = EXAMPLES)]
     Upgrade {
         /// What `flux install --export` wrote, or `-` for standard input [default: the built-in manifests]
@@ -55,6 +56,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         cluster: location.cluster.as_deref(),
         exported: text.as_ref().map(|(name, text)| (name.as_str(), &**text)),
         allow_removed_apis: *allow_removed_apis,
+        drop_edits: change.force,
     };
     amend::commit(location, change, &Keyring::new(env), env, &|work, _| {
         let (edits, version) = upgrade::plan(work, &wanted)?;

@@ -100,6 +100,11 @@ impl Config {
         self.locate_steps(&keys.iter().map(|key| Step::Key(key)).collect::<Vec<_>>())
     }
 
+    /// Whether a key is written under a cluster's `flux`, as against left to its default.
+    pub(crate) fn states(&self, cluster: &Cluster, key: &str) -> bool {
+        self.source.as_ref().is_some_and(|source| source.dig(&["clusters", &cluster.name, "flux", key]).is_some())
+    }
+
     fn locate_steps(&self, path: &[Step<'_>]) -> Span {
         self.source.as_ref().map(|source| source.locate(path)).unwrap_or_default()
     }

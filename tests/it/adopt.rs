@@ -305,7 +305,7 @@ fn clusters_that_share_a_key_are_adopted_in_turn_and_none_is_locked_out() {
 }
 
 /// The export of the pinned flux, labelled as another version.
-fn exported(sandbox: &Sandbox, version: &str, flags: &str) -> String {
+pub(crate) fn exported(sandbox: &Sandbox, version: &str, flags: &str) -> String {
     sandbox.run(&format!("flux install --export {flags}")).ok().replace("v2.8.8", version)
 }
 

@@ -22,6 +22,7 @@ mod docs;
 mod faults;
 mod fetch;
 mod flux_peers;
+mod flux_settings;
 mod graph;
 mod helm;
 mod http;
