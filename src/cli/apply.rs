@@ -7,7 +7,7 @@ use super::{Outcome, terminal};
 use crate::cluster::apply::{Event, Job, Package};
 use crate::config::{Cluster, Config, Lock, Manifests};
 use crate::diag::{Error, Result};
-use crate::git::Repo;
+use crate::git::{CommitId, Repo};
 use crate::keys::Keyring;
 use crate::process::Environment;
 use crate::tree::{Disk, path};
@@ -22,7 +22,8 @@ Examples:
 /// Give a cluster its keys and Flux, and wait until Flux has taken over
 ///
 /// It first checks everything and changes nothing, and then sends only what differs. It needs an operator's key, but no
-/// nodes and no pushed commit. A run that was cut off can be run again.
+/// nodes and no pushed commit. It refuses to roll the cluster back, as a clone that is behind its remote would. A run
+/// that was cut off can be run again.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -38,6 +39,12 @@ pub(super) struct Args {
     /// Point a cluster that syncs another path or URL at this one; Flux then prunes what this one lacks
     #[arg(long, conflicts_with = "keys_only")]
     retarget: bool,
+    /// Send what is here, although the remote or the cluster has something later
+    #[arg(long)]
+    allow_rollback: bool,
+    /// Do not ask the git remote for later commits
+    #[arg(long)]
+    no_fetch: bool,
     #[command(flatten)]
     connect: ConnectArgs,
 }
@@ -48,8 +55,11 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let config = &location::require_config(tree, &root)?;
     let cluster = config.one(location.cluster.as_deref())?;
     require_rendered(config, cluster, &Lock::load(tree)?, tree)?;
+    let fetches = !args.no_fetch && !args.allow_rollback;
+    let upstream = &repo.as_ref().map(|repo| upstream(repo, config, fetches, env)).unwrap_or_default();
+    let Args { keys_only, retarget, allow_rollback, .. } = *args;
     let job =
-        Job { tree, repo: repo.as_ref(), config, cluster, keyring, keys_only: args.keys_only, retarget: args.retarget };
+        Job { tree, repo: repo.as_ref(), upstream, config, cluster, keyring, keys_only, retarget, allow_rollback };
     let package = Package::open(&job)?;
     let client = args.connect.connect(env)?;
     let tell = |event: Event<'_>| match event {
@@ -67,7 +77,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     terminal::progress(&format!("checking {} for the cluster {}", client.server(), cluster.name));
     let shipment = package.check(&client, &tell)?;
     if !args.keys_only {
-        repo.iter().filter_map(|repo| unpushed(repo, config, cluster)).for_each(terminal::note);
+        repo.iter().filter_map(|repo| out_of_step(repo, config, cluster)).for_each(terminal::note);
     }
     let (due, settled) = shipment.counts();
     if args.dry_run {
@@ -107,14 +117,41 @@ fn require_rendered(config: &Config, cluster: &Cluster, lock: &Lock, tree: &dyn 
     Ok(())
 }
 
-/// A note if the branch that Flux follows lacks something of the cluster's files, as far as git here knows.
-fn unpushed(repo: &Repo, config: &Config, cluster: &Cluster) -> Option<String> {
+/// The remote's version of the branch that Flux follows, and of the one that is checked out. A remote that cannot be
+/// reached must not stand in the way of restoring a cluster.
+fn upstream(repo: &Repo, config: &Config, mut fetches: bool, env: &Environment) -> Vec<(String, CommitId)> {
+    let Some(remote) = repo.remote() else { return Vec::new() };
+    let checked_out = repo.branch().filter(|branch| branch != config.branch());
+    let mut tips = Vec::new();
+    for branch in [config.branch()].into_iter().chain(checked_out.as_deref()) {
+        match fetches.then(|| repo.fetch(&remote, branch, env)) {
+            Some(Ok(false)) => continue,
+            Some(Err(error)) => {
+                fetches = false;
+                terminal::note(
+                    error.note("so gen goes by the last fetch and by the cluster to tell whether this clone is behind"),
+                );
+            }
+            _ => {}
+        }
+        let tip = repo.commit_named(&remote.tracking_ref(branch)).ok();
+        tips.extend(tip.map(|tip| (format!("{}/{branch}", remote.name), tip)));
+    }
+    tips
+}
+
+/// A note if the cluster's files differ from those on the branch that Flux follows, as far as git here knows.
+fn out_of_step(repo: &Repo, config: &Config, cluster: &Cluster) -> Option<String> {
     let branch = config.branch();
     let pushed = repo.remote().and_then(|remote| repo.commit_named(&remote.tracking_ref(branch)).ok());
     let is_own = |file: &String| [&cluster.path, &cluster.bundles_dir()].iter().any(|dir| path::is_within(file, dir));
     let differs =
         pushed.and_then(|pushed| repo.changes(pushed, None).ok()).is_none_or(|changes| changes.keys().any(is_own));
-    differs.then(|| {
-        format!("what is here is not pushed to the branch {branch}; Flux applies what it finds there, so push it")
+    let base = pushed.and_then(|pushed| repo.merge_base(repo.head_commit().ok()?, pushed).ok());
+    differs.then(|| match base.is_some() && base != pushed {
+        true => format!("the branch {branch} has later commits, and Flux applies what it finds there; pull them"),
+        false => {
+            format!("what is here is not pushed to the branch {branch}; Flux applies what it finds there, so push it")
+        }
     })
 }

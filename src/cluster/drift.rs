@@ -2,13 +2,15 @@
 
 use foldhash::HashSet;
 
+use super::bootstrap::Bootstrap;
+use super::cleanup::Cleanup;
 use super::client::{Fault, Known};
-use super::inspect::{Verdict, inspect};
+use super::inspect::{Removes, Verdict, inspect};
 use super::wanted::Wanted;
 use super::{Address, Client, Json, leftovers};
 use crate::bundle::drift_role;
 use crate::diag::{Error, Result};
-use crate::diff::{Cause, Observation, Origin};
+use crate::diff::{Cause, Observation, Origin, Rejection};
 use crate::flux::{Carrier, Graph, Key, State, Unit};
 use crate::object::{self, Id, Mask, names};
 use crate::yaml::{self, Node, Tag};
@@ -21,12 +23,14 @@ pub(crate) struct Builds {
     pub(crate) masked: Graph,
     /// Decrypted, as far as the keys allow.
     pub(crate) clear: Graph,
+    pub(crate) bootstrap: Bootstrap,
 }
 
 /// An object in git.
 pub(super) struct Item<'a> {
     pub(super) wanted: Wanted,
-    pub(super) unit: &'a Unit,
+    /// `None` for an object of `bootstrap/`.
+    pub(super) unit: Option<&'a Unit>,
     masked: &'a Node,
     /// Not even its name or the names of its fields are known, so nothing of it can be compared.
     pub(super) is_opaque: bool,
@@ -84,12 +88,38 @@ pub(crate) fn observe<'a>(client: &Client, builds: &'a Builds) -> Result<Vec<Obs
         items.iter_mut().for_each(|item| item.wanted.doubt(&doubtful));
     }
     let known = &client.some_of(items.iter().filter(|item| !item.is_opaque).map(|item| item.wanted.address()))?;
+    let from_flux = items.len();
+    items.extend(bootstrap_items(builds, &mut observations));
+    let cleanup = Cleanup::of(&builds.masked);
+    let removes = |item: &Item<'_>| match item.unit {
+        Some(_) => Removes::AddedFields(&cleanup),
+        None if builds.bootstrap.guarded.contains(&item.wanted.address()) => Removes::OtherEntries,
+        None => Removes::Nothing,
+    };
     let (left_over, compared) = client.both(
-        || leftovers::find(client, &units, &items, &builds.masked, known),
-        || client.each(&items, |item| compare(client, item, known)),
+        || leftovers::find(client, &units, &items[..from_flux], &builds.masked, known),
+        || client.each(&items, |item| compare(client, item, known, removes(item))),
     );
     observations.extend(compared?.into_iter().flatten().chain(left_over?));
     Ok(observations)
+}
+
+/// An object that Flux applies too is compared as Flux has it, since Flux has the last word.
+fn bootstrap_items<'a>(builds: &'a Builds, observations: &mut Vec<Observation<'a>>) -> Vec<Item<'a>> {
+    let mut items = Vec::new();
+    for (file, objects) in &builds.bootstrap.files {
+        if let Err(error) = objects {
+            let reason = format!("it cannot be read: {error}");
+            observations.push(Observation::Gap { cause: Cause::Failed, subject: file.clone(), reason });
+        }
+        for object in objects.iter().flatten().filter(|object| builds.clear.find(&Key::of(&object.clear)).is_none()) {
+            let is_opaque = has_unknown_names(&object.masked);
+            let wanted = Wanted::new(object.clear.clone(), true);
+            let wanted = if is_opaque { Wanted { shown: file.clone(), ..wanted } } else { wanted };
+            items.push(Item { wanted, unit: None, masked: &object.masked, is_opaque });
+        }
+    }
+    items
 }
 
 fn items_of<'a>(masked: &'a Unit, clear: &Unit) -> Vec<Item<'a>> {
@@ -99,7 +129,7 @@ fn items_of<'a>(masked: &'a Unit, clear: &Unit) -> Vec<Item<'a>> {
             clear.ciphertexts.iter().any(|found| found.object == position && found.carrier != Carrier::Object);
         let has_secrets = !shown.same_data(object) || mask.covers(shown);
         let wanted = Wanted { shown: Origin::name_of(shown, object), ..Wanted::new(object.clone(), has_secrets) };
-        Item { wanted, unit: masked, masked: shown, is_opaque: is_sealed || has_unknown_names(object) }
+        Item { wanted, unit: Some(masked), masked: shown, is_opaque: is_sealed || has_unknown_names(object) }
     };
     masked.objects.iter().zip(&clear.objects).enumerate().map(item).collect()
 }
@@ -112,7 +142,7 @@ fn has_unknown_names(object: &Node) -> bool {
     identity.iter().filter_map(|path| object.dig(path)).any(Node::has_unknown) || has_unknown_key(object)
 }
 
-fn compare<'a>(client: &Client, item: &Item<'a>, known: &Known) -> Result<Vec<Observation<'a>>> {
+fn compare<'a>(client: &Client, item: &Item<'a>, known: &Known, removes: Removes<'_>) -> Result<Vec<Observation<'a>>> {
     let Item { wanted, unit, masked, .. } = item;
     let gap = |cause: Cause, reason: &str| Observation::Gap {
         cause,
@@ -123,10 +153,12 @@ fn compare<'a>(client: &Client, item: &Item<'a>, known: &Known) -> Result<Vec<Ob
         return Ok(vec![gap(Cause::Skipped, "no key here opens it, or only the cluster can tell its name")]);
     }
     let is_partial = wanted.object.has_unknown();
-    // The role for CI leaves some kinds out on purpose. With a key at hand, a Secret was meant to be compared.
-    let is_withheld = drift_role::is_withheld(Id::of(masked).gvk) && (is_partial || !object::is_secret(masked));
-    let origin = || Origin { masked, clear: wanted.object.clone(), unit };
-    let verdict = lacks_namespace(client, wanted).and_then(|()| inspect(client, wanted, known));
+    // The role for CI leaves out bootstrap/ and some kinds on purpose. With a key at hand, a Secret that Flux applies was
+    // meant to be compared.
+    let is_withheld =
+        unit.is_none() || (drift_role::is_withheld(Id::of(masked).gvk) && (is_partial || !object::is_secret(masked)));
+    let origin = || Origin { masked, clear: wanted.object.clone(), unit: *unit };
+    let verdict = lacks_namespace(client, wanted).and_then(|()| inspect(client, wanted, known, removes));
     let found = match verdict {
         Ok(Verdict::Missing) => return Ok(vec![Observation::Missing(origin())]),
         Ok(Verdict::Settled) => None,
@@ -137,13 +169,17 @@ fn compare<'a>(client: &Client, item: &Item<'a>, known: &Known) -> Result<Vec<Ob
             if matches!(refusal.code, 400 | 403 | 422) && !refusal.is_denial() =>
         {
             let merged = overlaid(&live, &wanted.body(&live));
-            Some(Observation::Differs { origin: origin(), live, merged, refusal: Some(refusal.describe()) })
+            let rejection =
+                Rejection { message: refusal.describe(), without_values: refusal.without_values().describe() };
+            Some(Observation::Differs { origin: origin(), live, merged, refusal: Some(rejection) })
         }
-
         Ok(Verdict::Refused { refusal, .. }) | Err(Fault::Refused(_, refusal))
             if refusal.is_denial() && is_withheld =>
         {
             return Ok(vec![gap(Cause::Skipped, "the server does not let this account compare it")]);
+        }
+        Ok(Verdict::Refused { doing, refusal, .. }) if !refusal.is_about_the_request() => {
+            return Ok(vec![gap(Cause::Failed, &Error::from(Fault::Refused(doing, refusal.without_values())).text())]);
         }
         Ok(Verdict::Refused { doing, refusal, .. }) | Err(Fault::Refused(doing, refusal)) => {
             return Ok(vec![gap(Cause::Failed, &Error::from(Fault::Refused(doing, refusal)).text())]);

@@ -101,7 +101,7 @@ impl Search<'_> {
         let may_be_it = |item: &&Item<'_>| {
             let own = item.wanted.address();
             let stem = names::without_hash(&own.name).filter(|stem| !stem.contains("${"));
-            item.unit.key == *owner
+            item.unit.is_some_and(|unit| unit.key == *owner)
                 && own.kind == kind
                 && stem.is_none_or(|stem| names::without_hash(&name) == Some(stem))
         };

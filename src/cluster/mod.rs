@@ -1,6 +1,8 @@
 //! A live cluster: the way to its API server, and what gen sends to it, compares in it and reads from it.
 
 pub(crate) mod apply;
+mod bootstrap;
+mod cleanup;
 mod client;
 pub(crate) mod drift;
 mod inspect;
@@ -12,8 +14,9 @@ mod sync;
 mod wanted;
 pub(crate) mod workloads;
 
+pub(crate) use self::bootstrap::Bootstrap;
 pub(crate) use self::client::{Address, Client, Connection};
-pub(crate) use self::sync::{require_source, synced_paths};
+pub(crate) use self::sync::{applied_commits, require_source, synced_paths};
 
 /// The field manager of Flux's own applies. Under any other name, a field that leaves git would stay in the cluster.
 const MANAGER: &str = "kustomize-controller";

@@ -1,5 +1,7 @@
 //! What a cluster's Flux follows today.
 
+use std::collections::BTreeSet;
+
 use super::client::Fault;
 use super::{Address, Client, Json, owner, text};
 use crate::diag::{Error, Result};
@@ -14,6 +16,8 @@ pub(super) struct Root {
     /// `None` if the source is absent.
     pub(super) url: Option<String>,
     pub(super) branch: String,
+    /// The commits that its source has pulled and that it has applied.
+    pub(super) commits: Vec<String>,
 }
 
 /// The roots are the Kustomizations that no other one applies. Where some have the look of `flux bootstrap` or Flux
@@ -41,9 +45,26 @@ pub(super) fn roots(client: &Client) -> Result<Vec<Root>, Fault> {
             path: flux::plain_path(text(object, "/spec/path")),
             url: source.as_ref().map(|source| text(source, "/spec/url").to_owned()),
             branch: source.as_ref().map_or("", |source| text(source, "/spec/ref/branch")).to_owned(),
+            commits: source
+                .iter()
+                .map(|source| text(source, "/status/artifact/revision"))
+                .chain([text(object, "/status/lastAppliedRevision")])
+                .filter_map(commit_of)
+                .collect(),
         });
     }
     Ok(roots)
+}
+
+/// The commit in a revision of git, such as `main@sha1:...`.
+fn commit_of(revision: &str) -> Option<String> {
+    revision.rsplit_once("sha1:").map(|(_, commit)| commit.to_owned())
+}
+
+/// The commits that the cluster's Kustomizations have applied last, of whatever repository.
+pub(crate) fn applied_commits(client: &Client) -> Result<BTreeSet<String>> {
+    let all = client.list(GROUP, "Kustomization")?;
+    Ok(all.iter().filter_map(|object| commit_of(text(object, "/status/lastAppliedRevision"))).collect())
 }
 
 /// The folders that the cluster's Flux starts at.

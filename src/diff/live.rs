@@ -1,5 +1,6 @@
 //! What a cluster was seen to have, against git, as a report.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -8,20 +9,31 @@ use serde_json::Value as Json;
 
 use super::dangers::{deletions, identities};
 use super::objects::is_below;
+use super::redact::{self, History, Redaction};
 use super::report::{Action, Cause, Change, Differences, Edit, Field, Gap, Name, Report};
 use super::side::Side;
 use super::{Fate, fields, quoted, veil, writers};
 use crate::flux::{Graph, Unit};
-use crate::object::{Id, Mask, names};
+use crate::object::{Id, MASK, Mask, names};
 use crate::yaml::{self, Node};
+
+/// The parts of an object's metadata that a user may write.
+pub(crate) const USER_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
 
 /// An object in git.
 pub(crate) struct Origin<'a> {
     /// As it is built without a key.
     pub(crate) masked: &'a Node,
     pub(crate) clear: Node,
-    /// The Kustomization of the masked one.
-    pub(crate) unit: &'a Unit,
+    /// The Kustomization of the masked one; `None` for an object of `bootstrap/`.
+    pub(crate) unit: Option<&'a Unit>,
+}
+
+/// Why the server would not apply an object.
+pub(crate) struct Rejection {
+    /// It may repeat live values.
+    pub(crate) message: String,
+    pub(crate) without_values: String,
 }
 
 pub(crate) enum Observation<'a> {
@@ -31,7 +43,7 @@ pub(crate) enum Observation<'a> {
         origin: Origin<'a>,
         live: Json,
         merged: Json,
-        refusal: Option<String>,
+        refusal: Option<Rejection>,
     },
     /// A live object that git no longer has.
     Leftover(Node, Fate),
@@ -60,10 +72,21 @@ fn public_name<'a>(masked: &'a str, clear: &str) -> &'a str {
     names::without_hash(masked).filter(|_| masked != clear).unwrap_or(masked)
 }
 
-pub(crate) fn report(graph: &Graph, observations: Vec<Observation<'_>>) -> Report {
-    let side = Side::new(Some(graph));
+/// `build_history` gives the cluster as other commits build it without a key, which tells where live values came from.
+pub(crate) fn report(
+    graph: &Graph,
+    observations: Vec<Observation<'_>>,
+    build_history: &dyn Fn() -> Vec<Graph>,
+) -> Report {
+    let (side, graphs) = (Side::new(Some(graph)), OnceCell::new());
+    let history: History<'_> = History::new(Box::new(|| {
+        graphs.get_or_init(build_history).iter().map(|graph| Side::new(Some(graph))).collect()
+    }));
     let mut found = Differences::default();
-    let waits = |unit: &Unit| Vec::from_iter(unit.is_suspended().then(|| "its Kustomization is suspended".to_owned()));
+    let waits = |unit: Option<&Unit>| match unit {
+        Some(unit) => Vec::from_iter(unit.is_suspended().then(|| "its Kustomization is suspended".to_owned())),
+        None => vec!["in bootstrap/, which `gen apply` sends".to_owned()],
+    };
     for observation in observations {
         match observation {
             Observation::Gap { cause, subject, reason } => found.gaps.push(Gap { cause, subject, reason }),
@@ -76,7 +99,7 @@ pub(crate) fn report(graph: &Graph, observations: Vec<Observation<'_>>) -> Repor
                 });
             }
             Observation::Leftover(object, fate) => {
-                let name = side.name(&object);
+                let name = redact::leftover_name(side.name(&object), graph, &history);
                 found.dangers.extend((fate == Fate::Pruned).then(|| deletions::removal(&name, &object, fate)));
                 let (action, note) = if fate == Fate::Pruned {
                     (Action::Pruned, "to be deleted".to_owned())
@@ -86,10 +109,23 @@ pub(crate) fn report(graph: &Graph, observations: Vec<Observation<'_>>) -> Repor
                 found.changes.push(Change { action, object: name, notes: vec![note], fields: Vec::new() });
             }
             Observation::Differs { origin, live, merged, refusal } => {
-                let (name, fields) = (origin.name(&side), differences(&origin, &live, &merged, &side));
+                let name = origin.name(&side);
+                let (fields, redaction) = differences(&origin, &live, &merged, &side, &history);
+                let refusal = refusal.map(
+                    |Rejection { message, without_values }| {
+                        if redaction.is_repeated_in(&message) { without_values } else { message }
+                    },
+                );
                 let mut notes = waits(origin.unit);
                 notes.extend(
                     refusal.iter().map(|refusal| format!("the server would refuse git's version: {}", quoted(refusal))),
+                );
+                let hides = |field: &Field| field.old.as_ref().is_some_and(|old| old.to_string().contains(MASK));
+                notes.extend(
+                    fields
+                        .iter()
+                        .any(hides)
+                        .then(|| format!("{} hides a live value that may be a secret", quoted(MASK))),
                 );
                 match (refusal, fields.is_empty()) {
                     (Some(reason), true) => {
@@ -107,24 +143,35 @@ pub(crate) fn report(graph: &Graph, observations: Vec<Observation<'_>>) -> Repor
     Report::new(vec![(Some(graph.name.clone()), found)])
 }
 
-fn differences(origin: &Origin<'_>, live: &Json, merged: &Json, side: &Side<'_>) -> Vec<Field> {
+fn differences(
+    origin: &Origin<'_>,
+    live: &Json,
+    merged: &Json,
+    side: &Side<'_>,
+    history: &History<'_>,
+) -> (Vec<Field>, Redaction) {
     let (shape, none) = (side.shape(origin.masked), Mask::new(&[]));
+    let mask = origin.unit.map_or(&none, |unit| side.mask(unit));
     let view = |object: &Json| {
         let mut node = yaml::from_json(object);
         node.remove("status");
-        let metadata =
-            ["labels", "annotations"].into_iter().filter_map(|key| Some((key, node.dig(&["metadata", key])?.clone())));
+        let metadata = USER_METADATA.into_iter().filter_map(|key| Some((key, node.dig(&["metadata", key])?.clone())));
         node.set("metadata", Node::map(metadata.collect::<Vec<_>>()));
         veil::veil(&node, None, &Mask::new(std::slice::from_ref(&node)), &[])
     };
-    let mut found = fields::compare(&view(live), &view(merged), shape, true);
+    let (mut old, mut new) = (view(live), view(merged));
+    let mut versions = vec![redact::public_version(origin.masked, mask)];
+    if origin.unit.is_some() {
+        versions.extend(redact::earlier_versions(origin.masked, history));
+    }
+    let redaction = Redaction::apply([&mut old, &mut new], live, &versions, shape);
+    let mut found = fields::compare(&old, &new, shape, true);
     writers::attribute(&mut found, live, shape);
-    let (masked, clear) =
-        (veil::veil(origin.masked, None, side.mask(origin.unit), &[]), veil::veil(&origin.clear, None, &none, &[]));
+    let (masked, clear) = (veil::veil(origin.masked, None, mask, &[]), veil::veil(&origin.clear, None, &none, &[]));
     let secrets = Secrets::new(&fields::compare(&masked, &clear, shape, false), &masked, &clear, origin);
     found.iter_mut().for_each(|field| secrets.hide(field));
     found.dedup();
-    found
+    (found, redaction)
 }
 
 /// Where an object has secrets, which is where its two builds differ or neither knows the value.
@@ -180,8 +227,6 @@ impl Secrets {
         if let Some(closed) = self.closed.iter().find(|closed| is_below(&path, closed)) {
             (field.path, field.edit) = (closed.clone(), Edit::Changed);
         } else if !self.places.iter().any(|place| is_below(&path, place) || is_below(place, &path))
-            // What only the live object has may have been a secret of an earlier commit.
-            && (field.edit != Edit::Removed || self.places.is_empty())
             && !shown.iter().any(|text| self.texts.iter().any(|secret| !secret.is_empty() && text.contains(secret)))
         {
             return;

@@ -26,6 +26,8 @@ pub(super) struct Shape<'a> {
     is_builtin: bool,
     is_root: bool,
     default: Option<&'static str>,
+    /// This is the image of a container.
+    is_image: bool,
 }
 
 impl<'a> Shape<'a> {
@@ -62,7 +64,12 @@ impl<'a> Shape<'a> {
         }
         let any_key = || self.schema?.get("additionalProperties").filter(|schema| schema.is_map());
         let default = DEFAULTS.iter().find(|row| (row.0, row.1) == (self.definition, key)).map(|row| row.2);
-        Self { default, ..self.below(self.schema.and_then(|schema| schema.dig(&["properties", key])).or_else(any_key)) }
+        let is_image = (self.definition, key) == ("core.v1.Container", "image");
+        Self {
+            default,
+            is_image,
+            ..self.below(self.schema.and_then(|schema| schema.dig(&["properties", key])).or_else(any_key))
+        }
     }
 
     pub(super) fn item(self) -> Self {
@@ -103,6 +110,20 @@ impl<'a> Shape<'a> {
             }
             _ => schema.get("default").is_some_and(|default| yaml::to_json(default) == *value),
         }
+    }
+
+    /// Whether the schema itself names this value, as a choice or as the default.
+    pub(super) fn is_listed(self, value: &Json) -> bool {
+        self.is_nothing(value) || self.list("enum").iter().any(|choice| yaml::to_json(choice) == *value)
+    }
+
+    /// Whether this is a number, a quantity, a duration or an image, in a field that is meant for one.
+    pub(super) fn is_harmless(self, value: &Json) -> bool {
+        let is_duration = || value.as_str().is_some_and(|text| text.parse::<jiff::SignedDuration>().is_ok());
+        self.is_image
+            || self.definition == "api.resource.Quantity"
+            || (value.is_number() && self.schema.is_some_and(|schema| schema.get("type").is_some()))
+            || (self.schema.is_some_and(|schema| schema.get("pattern").is_some()) && is_duration())
     }
 
     /// Whether these are two spellings of one quantity.

@@ -17,6 +17,8 @@ use crate::yaml::{self, Node, Scalar, Tag, Value};
 const CLEAR: &str = "***\0p";
 /// The digest is of ciphertext.
 const SEALED: &str = "***\0c";
+/// The digest is of a live value that may or may not be a secret.
+const WITHHELD: &str = "***\0w";
 /// Ends a text that takes a secret variable whose value changes.
 const SUBSTITUTED: &str = "\0v";
 const CIPHERTEXT: &str = "ENC[AES256_GCM,";
@@ -45,6 +47,11 @@ pub(super) fn hide(node: &mut Node) {
     if !is_token(node.text()) {
         node.value = token_of(yaml::to_json(node).to_string().as_bytes());
     }
+}
+
+/// Stands for a live value that is not shown. Unlike a secret, it does not hide the value that it is compared with.
+pub(super) fn withheld(value: &Json) -> Json {
+    yaml::to_json(&Node::new(token(WITHHELD, value.to_string().as_bytes()), <_>::default()))
 }
 
 /// An object as data, without its secrets. `clear` is the same object decrypted.
@@ -165,7 +172,7 @@ pub(super) fn edit(old: &Json, new: &Json, same_data_key: bool) -> Edit {
 /// A value as the report may hold it.
 pub(super) fn shown(value: &Json) -> Json {
     match value {
-        Json::String(text) if is_token(text) => MASK.into(),
+        Json::String(text) if is_token(text) || text.starts_with(WITHHELD) => MASK.into(),
         Json::String(text) => text.strip_suffix(SUBSTITUTED).unwrap_or(text).into(),
         Json::Array(items) => items.iter().map(shown).collect(),
         Json::Object(entries) => entries.iter().map(|(key, value)| (key.as_str(), shown(value))).collect(),

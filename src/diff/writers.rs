@@ -25,6 +25,17 @@ pub(super) fn attribute(found: &mut [Field], live: &Json, shape: Shape<'_>) {
     }
 }
 
+/// The paths of the fields that Flux has written, and of those that other managers have.
+pub(super) fn paths_by_origin(live: &Json, shape: Shape<'_>) -> (Vec<String>, Vec<String>) {
+    let (mut from_git, mut from_others) = (Vec::new(), Vec::new());
+    for entry in live["metadata"]["managedFields"].as_array().into_iter().flatten() {
+        // The server credits `before-first-apply` with the fields whose writer it does not know.
+        let may_be_flux = ["kustomize-controller", "before-first-apply"].iter().any(|name| entry["manager"] == *name);
+        owned(&entry["fieldsV1"], "", shape, if may_be_flux { &mut from_git } else { &mut from_others });
+    }
+    (from_git, from_others)
+}
+
 /// Collects the paths at the ends of a set of fields, where `f:` names a field, `k:` an item by its keys, and `v:` an
 /// item by its value.
 fn owned(set: &Json, path: &str, shape: Shape<'_>, paths: &mut Vec<String>) {

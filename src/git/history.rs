@@ -1,4 +1,4 @@
-//! What a file has been.
+//! The commits that lead to HEAD, and what a file has been in them.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,6 +7,19 @@ use super::{Repo, unreadable};
 use crate::diag::Result;
 
 impl Repo {
+    /// Whether the clone lacks the earlier commits.
+    pub(crate) fn is_shallow(&self) -> bool {
+        self.inner.is_shallow()
+    }
+
+    /// The IDs of HEAD and of the commits before it, up to `count` in all.
+    pub(crate) fn latest_commits(&self, count: usize) -> Result<Vec<String>> {
+        let Some(head) = self.head_id()? else { return Ok(Vec::new()) };
+        let mut walk = self.inner.revwalk().map_err(unreadable)?;
+        walk.push(head).map_err(unreadable)?;
+        walk.take(count).map(|commit| commit.map(|id| id.to_string()).map_err(unreadable)).collect()
+    }
+
     /// Each content that a file has had in the commits that lead to HEAD, the latest first. Other branches do not count.
     pub(crate) fn versions(&self, file: &str) -> Result<Vec<Vec<u8>>> {
         let Some(head) = self.head_id()? else { return Ok(Vec::new()) };

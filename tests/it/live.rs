@@ -4,6 +4,7 @@ mod apply;
 mod connection;
 mod drift;
 mod node_keys;
+mod rollback;
 mod ssh;
 mod status;
 

@@ -8,6 +8,7 @@ use secrecy::SecretString;
 use super::Job;
 use super::parcel::Parcel;
 use crate::bundle::keys::import::Entries;
+use crate::cluster::bootstrap::{PUBLIC_ENTRIES, guarded};
 use crate::cluster::{Address, Client};
 use crate::config::{Cluster, LOCK_FILE, Manifests};
 use crate::diag::{Error, Result, Span};
@@ -16,18 +17,9 @@ use crate::object;
 use crate::sops::{Format, SopsFile};
 use crate::yaml::{self, Node};
 
-/// Entries that anybody may know, and that are no loss.
-const PUBLIC: [&str; 6] = ["known_hosts", "identity.pub", "username", "ca.crt", "caFile", "githubAppBaseURL"];
+pub(super) type Values = BTreeMap<String, Vec<u8>>;
 
-type Values = BTreeMap<String, Vec<u8>>;
-
-/// The Secret with which a cluster's Flux decrypts, and the one with which it pulls.
-pub(super) fn guarded(cluster: &Cluster) -> [Address; 2] {
-    [cluster.sops.secret_name(), cluster.git_secret_name()]
-        .map(|name| Address::new("v1", "Secret", &cluster.flux.namespace, name))
-}
-
-fn values(secret: &Node) -> Values {
+pub(super) fn values(secret: &Node) -> Values {
     object::data_values(secret)
         .filter_map(|(field, key, value)| Some((key.to_owned(), object::data_bytes(secret, field, value)?)))
         .collect()
@@ -64,8 +56,10 @@ pub(super) fn require(client: &Client, job: &Job<'_>, parcel: &Parcel) -> Result
         }
         let live = live_values(client, &address)?;
         let current = sent.clone().unwrap_or_default();
-        let foreign: Vec<(&String, &Vec<u8>)> =
-            live.iter().filter(|(name, bytes)| !PUBLIC.contains(&name.as_str()) && !holds(&current, bytes)).collect();
+        let foreign: Vec<(&String, &Vec<u8>)> = live
+            .iter()
+            .filter(|(name, bytes)| !PUBLIC_ENTRIES.contains(&name.as_str()) && !holds(&current, bytes))
+            .collect();
         if !foreign.is_empty() {
             let locks = String::from_utf8_lossy(&history(LOCK_FILE)?.concat()).into_owned();
             let files = ["sops-gpg", "sops-age", "git-auth"]
@@ -80,11 +74,13 @@ pub(super) fn require(client: &Client, job: &Job<'_>, parcel: &Parcel) -> Result
             if let Some((name, _)) = foreign.iter().find(|(_, bytes)| !was_held(bytes)) {
                 return Err(Error::new(format!("the cluster has a {what} that this repository has never held"))
                     .note(format!("it is `{name}` in the {address}, and replacing it could lock Flux out"))
-                    .hint("if this is the right cluster and your checkout is current, take it in with `gen key import --from-cluster`"));
+                    .hint("run `git pull`, or switch to the branch of a rotation that is not merged yet; if this is the right cluster and your checkout is current, take it in with `gen key import --from-cluster`"));
             }
         }
-        let gone: Vec<String> =
-            live.into_keys().filter(|name| !current.contains_key(name) && !PUBLIC.contains(&name.as_str())).collect();
+        let gone: Vec<String> = live
+            .into_keys()
+            .filter(|name| !current.contains_key(name) && !PUBLIC_ENTRIES.contains(&name.as_str()))
+            .collect();
         dropped.extend((sent.is_some() && !gone.is_empty()).then_some((address, gone)));
     }
     Ok(dropped)

@@ -1,30 +1,37 @@
 //! Gives a cluster what Flux cannot deliver to itself: its keys, its controllers and its sync objects.
 
+mod behind;
 mod held;
 mod parcel;
 mod preflight;
+mod rollback;
 
 use serde_json::json;
 
 pub(crate) use self::held::live_entries;
-pub(crate) use self::parcel::bootstrap_files;
 use self::parcel::{Parcel, Stage};
+pub(crate) use super::bootstrap::bootstrap_files;
 use super::client::Fault;
-use super::inspect::{Verdict, inspect};
+use super::inspect::{Removes, Verdict, inspect};
 use super::readiness::{State, readiness};
 use super::wanted::Wanted;
 use super::{Address, Client, Json};
 use crate::config::{Cluster, Config};
 use crate::diag::{Error, Result};
-use crate::git::Repo;
+use crate::git::{CommitId, Repo};
 use crate::keys::Keyring;
 use crate::tree::Tree;
 use crate::yaml;
+
+const ROLLBACK_HINT: &str = "run `git pull`, or on another branch merge the later commits; to go back on purpose, do that \
+    and commit a `git revert`, or pass `--allow-rollback`";
 
 pub(crate) struct Job<'a> {
     pub(crate) tree: &'a dyn Tree,
     /// Its history tells which keys the repository has held.
     pub(crate) repo: Option<&'a Repo>,
+    /// The name and the tip of each branch of the remote whose changes must not be undone.
+    pub(crate) upstream: &'a [(String, CommitId)],
     pub(crate) config: &'a Config,
     pub(crate) cluster: &'a Cluster,
     pub(crate) keyring: &'a Keyring<'a>,
@@ -32,6 +39,8 @@ pub(crate) struct Job<'a> {
     pub(crate) keys_only: bool,
     /// The cluster may follow another path or URL today.
     pub(crate) retarget: bool,
+    /// What is here may be older than what the remote or the cluster has.
+    pub(crate) allow_rollback: bool,
 }
 
 /// What happens on the way, for the user to see.
@@ -70,6 +79,7 @@ impl<'a> Package<'a> {
         let version = preflight::version(client, job, &parcel)?;
         preflight::permissions(client, &parcel)?;
         let branch = preflight::same_cluster(client, job, &parcel)?;
+        let may_be_behind = !job.allow_rollback && behind::require_current(client, job, &parcel)?;
         let dropped = held::require(client, job, &parcel)?;
         preflight::stored_versions(client, &parcel)?;
         let credential = preflight::missing_credential(client, &parcel)?;
@@ -86,7 +96,14 @@ impl<'a> Package<'a> {
             .into_iter()
             .enumerate()
             .filter_map(|(position, is_new)| Some((position, is_new.or(loses_entries(position).then_some(false))?)));
-        let due = due.collect();
+        let due: Vec<(usize, bool)> = due.collect();
+        let updates: Vec<usize> = due.iter().filter(|(_, is_new)| !is_new).map(|(position, _)| *position).collect();
+        if !job.allow_rollback {
+            rollback::require_none(client, job, &parcel, &updates)?;
+        }
+        if may_be_behind && !updates.is_empty() {
+            return Err(behind::unknown_commit());
+        }
         parcel
             .notes
             .iter()
@@ -98,7 +115,7 @@ impl<'a> Package<'a> {
 
 /// Whether an object is new, or `None` if it need not be sent.
 fn rehearse(client: &Client, wanted: &Wanted) -> Result<Option<bool>> {
-    match inspect(client, wanted, &<_>::default())? {
+    match inspect(client, wanted, &<_>::default(), Removes::Nothing)? {
         Verdict::Settled => Ok(None),
         Verdict::Differs { .. } => Ok(Some(false)),
         Verdict::Refused { doing, refusal, .. } => {

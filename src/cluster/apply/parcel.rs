@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::Job;
+use crate::cluster::bootstrap::{bootstrap_files, is_encrypted};
 use crate::cluster::wanted::Wanted;
-use crate::config::{Cluster, Manifests};
+use crate::config::Manifests;
 use crate::diag::{Error, Result};
 use crate::flux::{self, Artifact, Settings, State, Unit, Walker};
 use crate::kustomize;
 use crate::object::{self, Id, Mask};
 use crate::sops::{Format, SopsFile};
-use crate::tree::{Overlay, Tree, path};
+use crate::tree::{Overlay, path};
 use crate::yaml::{self, Node};
 
 /// In the order of sending. No object needs one of its own stage.
@@ -32,16 +33,6 @@ pub(super) struct Parcel {
     /// The root Kustomization, as git defines it.
     pub(super) root: Node,
     pub(super) notes: Vec<String>,
-}
-
-/// The files of a cluster's `bootstrap/` that hold objects for it. Its kustomization does not list them all.
-pub(crate) fn bootstrap_files(tree: &dyn Tree, cluster: &Cluster) -> Result<Vec<String>> {
-    let dir = cluster.bootstrap_dir();
-    let is_sent = |file: &String| match file.strip_prefix(&format!("{dir}/")).unwrap_or("") {
-        "namespace.yaml" | "sops-gpg.sops.yaml" | "sops-age.sops.yaml" | "git-auth.sops.yaml" => true,
-        other => other.starts_with("secrets/") && path::is_yaml(other) && !path::file_name(other).starts_with('.'),
-    };
-    Ok(tree.files(&dir)?.into_iter().filter(is_sent).collect())
 }
 
 impl Parcel {
@@ -67,7 +58,7 @@ impl Parcel {
     fn add_bootstrap(&mut self, job: &Job<'_>) -> Result<()> {
         for file in bootstrap_files(job.tree, job.cluster)? {
             let (text, span) = (job.tree.text(&file)?.unwrap_or_default(), job.tree.span(&file));
-            let objects = match text.contains("ENC[AES256_GCM") || file.contains(".sops.") {
+            let objects = match is_encrypted(&file, &text) {
                 true => SopsFile::parse(&text, Format::Yaml, span)?.decrypt(job.keyring)?,
                 false => kustomize::parse_manifests(text.as_bytes(), span)?,
             };

@@ -44,7 +44,7 @@ impl Direct {
             Verb::Create => ("POST", "application/json"),
             Verb::Delete => ("DELETE", "application/json"),
             Verb::Apply { .. } => ("PATCH", "application/apply-patch+yaml"),
-            Verb::Patch(_) => ("PATCH", "application/merge-patch+json"),
+            Verb::Patch { .. } => ("PATCH", "application/merge-patch+json"),
         };
         let message = http::Request::builder()
             .method(method)

@@ -249,11 +249,21 @@ impl Client {
 
     /// Changes some entries of a Secret or a ConfigMap, whoever set them. Null removes one.
     pub(in crate::cluster) fn patch_data(&self, address: &Address, data: Json) -> Result<(), Fault> {
-        let doing = format!("patch the {address}");
-        let path = format!("{}?fieldManager={MANAGER}", self.require_path(address, &doing)?);
-        let verb = Verb::Patch([&address.kind, &address.namespace, &address.name]);
-        let body = serde_json::json!({"data": data}).to_string();
-        self.send::<Json>(&Request { verb, path, body: body.as_bytes() }, &doing, true).map(drop)
+        self.patch(address, &address.to_string(), &serde_json::json!({"data": data}), false).map(drop)
+    }
+
+    /// Sends a merge patch, and returns the object as it is afterwards, or would be.
+    pub(in crate::cluster) fn patch(
+        &self,
+        address: &Address,
+        shown: &str,
+        patch: &Json,
+        dry_run: bool,
+    ) -> Result<Json, Fault> {
+        let (doing, mode) = (format!("patch the {shown}"), if dry_run { "&dryRun=All" } else { "" });
+        let path = format!("{}?fieldManager={MANAGER}{mode}", self.require_path(address, &doing)?);
+        let verb = Verb::Patch { address, dry_run };
+        self.send(&Request { verb, path, body: patch.to_string().as_bytes() }, &doing, true)
     }
 
     /// Asks for the deletion of an object that was read, and of no other that has taken its name since.

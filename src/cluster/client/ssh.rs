@@ -134,30 +134,37 @@ impl Ssh {
 
     pub(super) fn send(&self, request: &Request<'_>) -> Result<Answer> {
         let (raw, manager) = (format!("--raw={}", request.path), format!("--field-manager={MANAGER}"));
+        let mode = |dry_run: bool| if dry_run { "--dry-run=server" } else { "--dry-run=none" };
+        let kind;
         let mut args = match request.verb {
             Verb::Get | Verb::GetMetadata => vec!["get", &raw],
             Verb::Create => vec!["create", &raw, "--filename=-"],
             Verb::Delete => vec!["delete", &raw, "--filename=-"],
             Verb::Apply { dry_run } => {
-                let mode = if dry_run { "--dry-run=server" } else { "--dry-run=none" };
                 vec![
                     "apply",
                     "--server-side",
                     "--force-conflicts",
                     &manager,
-                    mode,
+                    mode(dry_run),
                     "--validate=false",
+                    "--show-managed-fields",
                     "--output=json",
                     "--filename=-",
                 ]
             }
-            Verb::Patch([kind, namespace, name]) => {
+            Verb::Patch { address, dry_run } => {
+                kind = match address.api_version.split_once('/') {
+                    Some((group, version)) => format!("{}.{version}.{group}", address.kind),
+                    None => address.kind.clone(),
+                };
                 vec![
                     "patch",
-                    kind,
-                    name,
+                    &kind,
+                    &address.name,
                     "--namespace",
-                    namespace,
+                    &address.namespace,
+                    mode(dry_run),
                     "--type=merge",
                     "--patch-file=/dev/stdin",
                     &manager,

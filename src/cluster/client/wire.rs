@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 
+use super::Address;
 use crate::diag::Error;
 
 pub(super) struct Request<'a> {
@@ -23,8 +24,11 @@ pub(super) enum Verb<'a> {
     Apply {
         dry_run: bool,
     },
-    /// A merge patch for a core object, with its kind, namespace and name.
-    Patch([&'a str; 3]),
+    /// A merge patch.
+    Patch {
+        address: &'a Address,
+        dry_run: bool,
+    },
 }
 
 pub(super) enum Answer {
@@ -78,8 +82,13 @@ impl Refusal {
         self.code == 403 && self.message.contains("is forbidden: User \"") && self.message.contains("\" cannot ")
     }
 
+    /// Whether the server gave up before it looked at the live object, so that it can repeat only what was sent.
+    pub(in crate::cluster) fn is_about_the_request(&self) -> bool {
+        ["failed to create typed patch object", "failed calling webhook"].iter().any(|sign| self.message.contains(sign))
+    }
+
     /// Drops the message, which could repeat a secret. A denial is made before the object is even read.
-    pub(super) fn without_values(mut self) -> Self {
+    pub(in crate::cluster) fn without_values(mut self) -> Self {
         if !self.is_denial() && self.code != 401 && !self.message.is_empty() {
             let is_immutable = self.message.contains("immutable");
             let place = match &self.fields[..] {

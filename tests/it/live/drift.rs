@@ -1,5 +1,9 @@
 //! `gen drift`.
 
+mod added_fields;
+mod bootstrap;
+mod live_values;
+
 use serde_json::{Value, json};
 
 use super::{CANARY, Live};
@@ -58,7 +62,7 @@ fn secrets_are_compared_with_a_key_and_never_shown() {
     live.reconcile();
     assert_eq!(drift(&live, "", 0).1["notCompared"], json!([]));
     let (objects, report) = drift(&live, "--no-decrypt", 0);
-    assert!(objects.is_empty() && report["notCompared"].as_array().unwrap().len() == 6, "{report:#}");
+    assert!(objects.is_empty() && report["notCompared"].as_array().unwrap().len() == 7, "{report:#}");
 
     let key = json!({"data": {"node_key.json": format!("{{\"priv_key\": \"{CANARY}\"}}")}});
     live.feed("kubectl patch configmap hub-1 --namespace cosmos --patch-file /dev/stdin", &key.to_string()).ok();
@@ -155,7 +159,7 @@ fn only_what_flux_would_change_is_drift() {
     live.reconcile();
     live.write("app/web.yaml", manifest("apps/v1", "Deployment", "web", WEB));
     live.kubectl("scale deployment web --replicas 3");
-    live.kubectl("label configmap plain other=manager");
+    live.kubectl("label configmap plain other=manager --field-manager other");
     live.kubectl("annotate configmap held kustomize.toolkit.fluxcd.io/reconcile=disabled");
     for name in ["once", "ignored", "held"] {
         live.kubectl(&format!("patch configmap {name} --patch '{{\"data\": {{\"a\": \"c\"}}}}'"));

@@ -75,6 +75,12 @@ fn secrets_reach_the_node_on_stdin_only_and_any_failure_fails() {
     // What went through ssh is just what would have been sent directly.
     assert!(live.run("gen apply --no-wait").ok().starts_with("Nothing to change"));
 
+    live.kubectl("label deployment helm-controller --namespace flux-system by=hand");
+    live.kubectl("label clusterrole flux-view-flux-system by=hand");
+    let (before, drift) = (live.versions(), live.run(&format!("gen drift --ssh node@127.0.0.1:{port}")));
+    assert_eq!(drift.stdout.matches("- metadata.labels.by").count(), 2, "{}{}", drift.stdout, drift.stderr);
+    assert_eq!(live.versions(), before);
+
     live.remove("../node/bin/k0s");
     live.script("../node/bin/kubectl", &format!("exec {kubectl} \"$@\""));
     live.kubectl("patch secret sops-gpg --namespace flux-system --patch '{\"stringData\": {\"sops.asc\": \"x\"}}'");
