@@ -84,6 +84,10 @@ fn in_vendored<'a>(
 ) -> Result<Vec<Ignored>> {
     let (file, mut options) = (cluster.components_file(), stated(config, cluster));
     let Some(text) = tree.text(&file)? else { return Ok(Vec::new()) };
+    // Most clusters state only the version that the file has, which spares parsing it.
+    if options.is_empty() && text.contains(&format!("app.kubernetes.io/version: {}\n", cluster.flux.version)) {
+        return Ok(Vec::new());
+    }
     let vendored = Installed::parse(&text, tree.span(&file))?;
     let in_file = vendored.options().unwrap_or_else(|| installed::options_of(&<_>::default()));
     options.retain(|key, value| !installed::is_same_option(value, &in_file[key]));

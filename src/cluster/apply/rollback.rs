@@ -26,10 +26,25 @@ pub(super) fn require_none(client: &Client, job: &Job<'_>, parcel: &Parcel, due:
             || client.get_as(&wanted.address(), &wanted.shown, wanted.has_secrets).map(Option::unwrap_or_default);
         if *stage == Stage::Controllers {
             require_no_downgrade(job, wanted, &live()?)?;
-        } else if object::is_secret(&wanted.object) && !guarded(job.cluster).contains(&wanted.address()) {
+        } else if let Some(file) = wanted.object.span.name().filter(|_| object::is_secret(&wanted.object)) {
+            let history = job.repo.map(|repo| repo.versions(&file)).transpose()?.unwrap_or_default();
+            let current = job.tree.read(&file)?.unwrap_or_default();
+            require_committed(&file, &current, &history)?;
             // The key and the git credential have a stricter rule of their own.
-            require_no_older_values(job, wanted, &live()?)?;
+            if !guarded(job.cluster).contains(&wanted.address()) {
+                require_no_older_values(job, wanted, &live()?, &current, &history)?;
+            }
         }
+    }
+    Ok(())
+}
+
+/// `history` holds the committed versions of the file, the latest first.
+fn require_committed(file: &str, current: &[u8], history: &[Vec<u8>]) -> Result<()> {
+    let current = tree::comparable(current);
+    if history.iter().position(|version| tree::comparable(version) == current).is_some_and(|age| age > 0) {
+        return Err(Error::in_file(file, "the work tree has an older version of this file than HEAD")
+            .hint(format!("restore it with git; {COMMIT_HINT}")));
     }
     Ok(())
 }
@@ -53,14 +68,16 @@ impl Version {
 }
 
 /// Only the values that `gen apply` has sent count. One that was set by hand is drift, which git's value mends.
-fn require_no_older_values(job: &Job<'_>, wanted: &Wanted, live: &Json) -> Result<()> {
+fn require_no_older_values(
+    job: &Job<'_>,
+    wanted: &Wanted,
+    live: &Json,
+    current: &[u8],
+    history: &[Vec<u8>],
+) -> Result<()> {
     let is_apply = |entry: &&Json| entry["manager"] == MANAGER && entry["operation"] == "Apply";
     let sent = items(live, "/metadata/managedFields").iter().find(is_apply).filter(|_| owner(live).name.is_empty());
-    let Some((sent, file)) = sent.zip(wanted.object.span.name()) else { return Ok(()) };
-    let Some(current) = job.tree.read(&file)?.and_then(|bytes| Version::open(&bytes, wanted, job)) else {
-        return Ok(());
-    };
-    let history = job.repo.map(|repo| repo.versions(&file)).transpose()?.unwrap_or_default();
+    let Some((sent, current)) = sent.zip(Version::open(current, wanted, job)) else { return Ok(()) };
     let history: Vec<Version> = history.iter().filter_map(|bytes| Version::open(bytes, wanted, job)).collect();
     let sent_at: Option<Timestamp> = text(sent, "/time").parse().ok();
     for (key, value) in held::values(&yaml::from_json(live)) {
@@ -73,20 +90,10 @@ fn require_no_older_values(job: &Job<'_>, wanted: &Wanted, live: &Json) -> Resul
         let written = history.iter().take_while(has_ours).last().unwrap_or(&current).written;
         let is_younger = written.zip(sent_at).is_some_and(|(written, sent)| written.duration_since(sent) > CLOCK_STEP);
         if !is_younger && !history.iter().any(|version| version.values.get(&key) == Some(&value)) {
-            return Err(Error::in_file(
-                &file,
-                format!("the cluster has a later `{key}` in the {} than this checkout", wanted.shown),
-            )
-            .note("`gen apply` sent it from a commit that is not in this branch's history")
-            .hint(ROLLBACK_HINT));
-        }
-        let is_committed = history.first().is_none_or(|head| has_ours(&head));
-        if !is_younger && !is_committed && ours.is_some() && history.iter().any(|version| has_ours(&version)) {
-            return Err(Error::in_file(
-                &file,
-                format!("the work tree has an older `{key}` for the {} than HEAD", wanted.shown),
-            )
-            .hint(format!("restore the file with git; {COMMIT_HINT}")));
+            let message = format!("the cluster has a later `{key}` in the {} than this checkout", wanted.shown);
+            return Err(Error::at(wanted.object.span, message)
+                .note("`gen apply` sent it from a commit that is not in this branch's history")
+                .hint(ROLLBACK_HINT));
         }
     }
     Ok(())

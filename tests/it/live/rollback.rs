@@ -75,7 +75,7 @@ fn an_older_secret_is_refused_without_the_remote_and_goes_back_by_a_commit() {
     refused(&live, STALE, &["later `token`"]);
 
     live.git("revert --no-commit HEAD");
-    refused(&live, "gen apply --keys-only", &["older `token`", "git revert"]);
+    refused(&live, "gen apply --keys-only", &["older version", "git revert"]);
     live.commit_all();
     live.run("gen apply --keys-only").ok();
     assert_token(&live, "old");
@@ -140,6 +140,8 @@ fn a_rotation_is_applied_from_its_branch_and_a_lost_cluster_without_the_remote()
     }
     live.git("switch rotate");
     assert!(live.run("gen apply --keys-only").ok().contains("update  Secret flux-system/sops-gpg"));
+    live.git(&format!("restore --source main {CLUSTER_KEY}"));
+    refused(&live, "gen apply --keys-only", &[CLUSTER_KEY, "older version"]);
 
     live.git("-C ../stale remote set-url origin /absent");
     let new = crate::api_server::ApiServer::start(&peers(), &[]).unwrap();
