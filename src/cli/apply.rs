@@ -7,10 +7,10 @@ use super::{Outcome, terminal};
 use crate::cluster::apply::{Event, Job, Package};
 use crate::config::{Cluster, Config, Lock, Manifests};
 use crate::diag::{Error, Result};
-use crate::git::{CommitId, Repo};
+use crate::git::{CommitId, Repo, WorkTree};
 use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::tree::{Disk, path};
+use crate::tree::path;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,7 +51,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
     let root = location.root(env)?;
-    let (tree, repo, keyring) = (&Disk::new(&root), amend::open_repo(&root)?, &Keyring::new(env));
+    let (tree, repo, keyring) = (&WorkTree::open(&root)?, amend::open_repo(&root)?, &Keyring::new(env));
     let config = &location::require_config(tree, &root)?;
     let cluster = config.one(location.cluster.as_deref())?;
     require_rendered(config, cluster, &Lock::load(tree)?, tree)?;

@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::diag::{Error, Result};
 use crate::flux::Entry;
 use crate::process::Environment;
-use crate::tree::{Disk, Tree};
+use crate::tree::Tree;
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -82,7 +82,7 @@ pub(super) fn identify(client: &Client, fleet: &Fleet, tree: &dyn Tree, config: 
 /// gen.yaml, and the name of its cluster that `client` leads to.
 pub(super) fn managed(client: &Client, location: &Location, env: &Environment) -> Result<(Config, String)> {
     let fleet = FleetArgs::default().open(location, env)?;
-    let tree = Disk::new(&fleet.root);
+    let tree = fleet.work_tree()?;
     let config = location::require_config(&tree, &fleet.root)?;
     let name = identify(client, &fleet, &tree, Some(&config))?.name;
     config.url().iter().try_for_each(|url| cluster::require_source(client, url))?;

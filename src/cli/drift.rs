@@ -16,7 +16,7 @@ use crate::diff::{self, Heading};
 use crate::flux::{Settings, Walker};
 use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::tree::{Cached, Disk, Tree};
+use crate::tree::{Cached, Tree};
 
 /// How many of the latest commits are searched for a live value, besides those that Flux has applied.
 const RECENT_COMMITS: usize = 10;
@@ -42,7 +42,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
     let fleet = args.fleet.open(location, env)?;
-    let disk = Disk::new(&fleet.root);
+    let disk = fleet.work_tree()?;
     let tree: &dyn Tree = &Cached::new(&disk);
     let config = Config::load(tree)?;
     let client = &args.connect.connect(env)?;

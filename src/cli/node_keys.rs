@@ -17,9 +17,10 @@ use super::{Outcome, summary, terminal};
 use crate::bundle::node_keys;
 use crate::config::{Cluster, Config, LOCK_FILE, Lock, NodeKeys};
 use crate::diag::{Error, Result, Span};
+use crate::git::WorkTree;
 use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::tree::{self, Disk};
+use crate::tree::{self};
 
 /// Work with the peer-to-peer identities of CometBFT nodes
 #[derive(clap::Args)]
@@ -120,7 +121,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
 
 fn read(location: &Location, env: &Environment) -> Result<(Config, Lock)> {
     let root = location.root(env)?;
-    let tree = Disk::new(&root);
+    let tree = WorkTree::open(&root)?;
     Ok((location::require_config(&tree, &root)?, Lock::load(&tree)?))
 }
 

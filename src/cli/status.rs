@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::diag::Result;
 use crate::flux::Walker;
 use crate::process::Environment;
-use crate::tree::{Cached, Disk, Tree};
+use crate::tree::{Cached, Tree};
 
 /// How many digits of a commit or a digest a table shows.
 const DIGITS: usize = 7;
@@ -35,7 +35,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
     let fleet = args.fleet.open(location, env)?;
-    let disk = Disk::new(&fleet.root);
+    let disk = fleet.work_tree()?;
     let tree: &dyn Tree = &Cached::new(&disk);
     let config = Config::load(tree)?;
     let client = &args.connect.connect(env)?;

@@ -15,7 +15,6 @@ mod work_tree;
 
 pub(crate) use base::CommitId;
 pub(crate) use branch::{Head, local_ref};
-pub(crate) use branch::{Checkout, local_ref};
 pub(crate) use commit::{Committed, pack};
 pub(crate) use download::Download;
 pub(crate) use remote::{PushResult, Remote, Verdict};

@@ -28,7 +28,7 @@ pub(in crate::cli) struct ChangeArgs {
     /// The branch that Flux follows [default: the one in gen.yaml, or the repository's main branch]
     #[arg(long, value_name = "NAME")]
     pub(in crate::cli) sync_branch: Option<String>,
-    /// Overwrite generated files that were edited by hand
+    /// Overwrite files that were edited by hand, or go on past a refusal that names this flag
     #[arg(long)]
     pub(in crate::cli) force: bool,
     /// The commit message

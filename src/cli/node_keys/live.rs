@@ -13,9 +13,9 @@ use crate::cluster::Client;
 use crate::cluster::node_keys::{self, Patch, Replica};
 use crate::config::{self, Cluster, Lock};
 use crate::diag::{Error, Result};
+use crate::git::WorkTree;
 use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::tree::Disk;
 
 pub(super) fn verify(
     set: Option<&str>,
@@ -26,7 +26,7 @@ pub(super) fn verify(
 ) -> Result<Outcome> {
     let client = args.connect(env)?;
     let (config, name) = connect::managed(&client, location, env)?;
-    let lock = Lock::load(&Disk::new(&location.root(env)?))?;
+    let lock = Lock::load(&WorkTree::open(&location.root(env)?)?)?;
     report(&client, config.one(Some(&name))?, &lock, set, format)
 }
 

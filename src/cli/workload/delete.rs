@@ -8,9 +8,9 @@ use crate::cli::{amend, input, terminal};
 use crate::cluster::workloads::Managed;
 use crate::config::{CONFIG_FILE, Config, Via};
 use crate::diag::{Error, Result};
-use crate::git::Repo;
+use crate::git::{Repo, WorkTree};
 use crate::process::Environment;
-use crate::tree::{self, Disk, Tree};
+use crate::tree::{self, Tree};
 use crate::workload::{self, Declared};
 
 /// Destroy a workload's cluster, with its machines and their disks
@@ -34,7 +34,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
     let (root, name) = (location.root(env)?, &args.target.name);
-    let (tree, repo) = (Disk::new(&root), amend::open_repo(&root)?);
+    let (tree, repo) = (WorkTree::open(&root)?, amend::open_repo(&root)?);
     let config = location::require_config(&tree, &root)?;
     let earlier = repo.as_ref().map(earlier_configs).transpose()?.unwrap_or_default();
     let is_listed = super::lookup(&config, location, name)?.is_some();

@@ -10,8 +10,8 @@ use crate::cli::table::{Format, table};
 use crate::cli::{connect, terminal};
 use crate::config::{Machines, Template};
 use crate::diag::Result;
+use crate::git::WorkTree;
 use crate::process::Environment;
-use crate::tree::Disk;
 use crate::workload::{Declared, Release};
 
 /// List the workloads in gen.yaml
@@ -42,7 +42,7 @@ pub(super) struct UpgradesArgs {
 
 pub(super) fn list(args: &ListArgs, location: &Location, env: &Environment) -> Result<()> {
     let root = location.root(env)?;
-    let config = location::require_config(&Disk::new(&root), &root)?;
+    let config = location::require_config(&WorkTree::open(&root)?, &root)?;
     let all = super::all(&config, location)?;
     match args.format {
         Format::Json => {
@@ -115,7 +115,7 @@ impl<'a> Candidate<'a> {
 
 pub(super) fn upgrades(args: &UpgradesArgs, location: &Location, env: &Environment) -> Result<()> {
     let root = location.root(env)?;
-    let tree = Disk::new(&root);
+    let tree = WorkTree::open(&root)?;
     let config = location::require_config(&tree, &root)?;
     let declared = super::find(&config, location, &args.name)?;
     let from = Release::of(declared.template());

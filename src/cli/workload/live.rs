@@ -15,9 +15,9 @@ use crate::cluster::Client;
 use crate::cluster::workloads::Managed;
 use crate::config::{Config, Via};
 use crate::diag::{Error, Result};
-use crate::git::Repo;
+use crate::git::{Repo, WorkTree};
 use crate::process::Environment;
-use crate::tree::{self, Disk, Tree};
+use crate::tree::{self, Tree};
 use crate::vcd::{ID_PREFIX, PROVISIONED};
 use crate::workload::{self, Declared};
 
@@ -75,9 +75,9 @@ pub(super) struct Target {
     pub(super) id: Option<String>,
 }
 
-fn open(location: &Location, env: &Environment) -> Result<(Disk, Config)> {
+fn open(location: &Location, env: &Environment) -> Result<(WorkTree, Config)> {
     let root = location.root(env)?;
-    let tree = Disk::new(&root);
+    let tree = WorkTree::open(&root)?;
     location::require_config(&tree, &root).map(|config| (tree, config))
 }
 

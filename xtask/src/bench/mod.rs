@@ -15,13 +15,14 @@ use self::measure::{Figure, side_by_side};
 
 type Benchmark = fn(&mut Bench) -> Result<()>;
 
-const BENCHMARKS: [(&str, Benchmark); 8] = [
+const BENCHMARKS: [(&str, Benchmark); 9] = [
     ("bootstrap", bootstrap),
     ("build", build),
     ("check", check),
     ("diff", review::diff),
     ("drift", review::drift),
     ("helm", helm::helm),
+    ("keys", rotate::keys),
     ("rotate", rotate::rotate),
     ("start", start),
 ];

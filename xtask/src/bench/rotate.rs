@@ -1,4 +1,4 @@
-//! `gen key rotate` on 1,000 secrets, beside a loop of `sops rotate`.
+//! The key commands: a rotation of 1,000 secrets beside a loop of `sops rotate`, and their growth with the clusters.
 
 use std::fs;
 use std::process::Command;
@@ -44,5 +44,44 @@ pub(super) fn rotate(bench: &mut Bench) -> Result<()> {
     ensure!(report.contains(&format!("opens {FILES} of the {FILES} that Flux")), "the rotation lost files: {report}");
     println!("rotate, {FILES} files: gen {figure}; a loop of sops rotate {theirs}");
     bench.faster(figure, theirs, 30.0);
+    Ok(())
+}
+
+pub(super) fn keys(bench: &mut Bench) -> Result<()> {
+    let home = tempfile::tempdir_in(&bench.scratch)?.keep();
+    let ours = |bench: &Bench, clusters: usize, args: &str| {
+        let mut command = bench.command("gen", &home);
+        command.args(args.split(' ')).args(["--repo", &clusters.to_string()]);
+        command
+    };
+    let identity = crate::stdout(&mut bench.command("age-keygen", &home))?;
+    let add = format!(
+        "key add --name bob {}",
+        identity.split_whitespace().find(|word| word.starts_with("age1")).unwrap_or("")
+    );
+    for clusters in [10, 80] {
+        crate::stdout(&mut ours(bench, clusters, "bootstrap --cluster c0 --sops-type age --node-keys cosmos/hub=3"))?;
+        let file = home.join(format!("{clusters}/gen.yaml"));
+        let cluster = |number| format!("  c{number}:\n    nodeKeys: [{{name: hub, namespace: cosmos, replicas: 3}}]\n");
+        fs::write(&file, fs::read_to_string(&file)? + &(1..clusters).map(cluster).collect::<String>())?;
+        crate::stdout(&mut ours(bench, clusters, "render"))?;
+    }
+    // Each command is timed on the commit that the one before it has left.
+    for args in [add.as_str(), "key verify", "key remove bob"] {
+        let git = |clusters: usize, args: &str| {
+            crate::stdout(
+                Command::new("git")
+                    .args(args.split(' '))
+                    .env("HOME", &home)
+                    .current_dir(home.join(clusters.to_string())),
+            )
+        };
+        [10, 80].into_iter().try_for_each(|clusters| git(clusters, "tag --force start").map(drop))?;
+        let from_start = |clusters: usize| git(clusters, "reset --hard start").map(|_| ours(bench, clusters, args));
+        let [small, large] = side_by_side(3, [&|| from_start(10), &|| from_start(80)])?;
+        println!("{}: 10 clusters {small}; 80 clusters {large}", args.split(" --").next().unwrap_or(args));
+        let growth = large.seconds / small.seconds;
+        bench.target(&format!("{growth:.1}x as long (target: at most 10x)"), growth <= 10.0);
+    }
     Ok(())
 }
