@@ -86,6 +86,9 @@ pub(crate) fn plan(work: &dyn Tree, upgrade: &Upgrade<'_>) -> Result<(Edits, Str
             None => components::render(flux)?,
         };
         let target = Installed::parse(&manifests, Span::default())?;
+        if Node::list(current.objects.clone()).same_data(&Node::list(target.objects.clone())) {
+            continue;
+        }
         let before = super::graph(work, &config, cluster);
         let after = super::graph(&Overlay::new(work, [(file, Some(manifests.as_bytes()))]), &config, cluster);
         let [had, has] = [&current, &target].map(|side| crd_removal::kinds(side.of_kind("CustomResourceDefinition")));

@@ -206,5 +206,7 @@ fn flux_does_not_move_out_of_a_namespace_that_holds_the_users_objects_unless_for
     sandbox.run("gen render").refused(&["prune the Namespace flux-system", "Kustomization flux-system/app", "--force"]);
     sandbox.commit_all();
     sandbox.run("gen render").refused(&["Kustomization flux-system/app"]);
-    sandbox.run("gen render --force").ok();
+    // The user's Kustomization still names the source in the old namespace, so it must move in the same commit.
+    sandbox.run("gen render --force").refused(&["missing-source", "--no-commit"]);
+    sandbox.run("gen render --force --no-commit").ok();
 }

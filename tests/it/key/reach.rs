@@ -192,6 +192,7 @@ fn a_rotation_stops_where_a_copy_of_the_key_would_be_left_behind() {
         &secret("my-key").replace("default", "flux-system"),
         &format!("{MANIFEST} --age {key}"),
     );
+    sandbox.commit_all();
     sandbox.run("gen key rotate --skip team").refused(&["apps/key.yaml", "would put the old key back"]);
 }
 
