@@ -2,29 +2,25 @@
 //!
 //! Where a target takes several texts, lines of `===` part them.
 
-use std::sync::{Arc, LazyLock};
+use crate::analysis::Entry;
+use crate::analysis::Secrets;
+use crate::tree::Files;
+use crate::analysis::Analysis;
+use std::sync::Arc;
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 
 use crate::diag::Span;
-use crate::flux::{Entry, Settings, Walker};
 use crate::keys::{AgeIdentity, Keyring, PrivateKey};
 use crate::kustomize::{self, Builder, Options};
 use crate::object::{LabelSelector, Pattern};
 use crate::process::Environment;
 use crate::sops::{CreationRules, Format, OpenFile, Policy, SopsFile};
-use crate::source::Files;
 use crate::yaml::{self, Layout, Node};
 
 fn parts(input: &str) -> [&str; 3] {
     let mut parts = input.splitn(3, "\n===\n");
     [(); 3].map(|()| parts.next().unwrap_or(""))
-}
-
-fn tree<const N: usize>(files: [(&str, &str); N]) -> Files {
-    let mut tree = Files::default();
-    tree.entries.extend(files.map(|(name, text)| (name.to_owned(), text.as_bytes().into())));
-    tree
 }
 
 /// What gen prints of a document, it reads back as the same.
@@ -47,9 +43,9 @@ pub fn yaml(input: &str) {
 
 /// A file that gen encrypts, it opens again, with a good MAC. No damaged file makes it panic.
 pub fn sops(input: &str) {
-    static KEY: LazyLock<SecretString> = LazyLock::new(|| AgeIdentity::generate().1);
     let (env, span) = (Environment::new([], "/".into()), Span::default());
-    let key = PrivateKey::parse_all(KEY.expose_secret().as_bytes(), span).expect("the key is new");
+    let key =
+        PrivateKey::parse_all(AgeIdentity::generate().1.expose_secret().as_bytes(), span).expect("the key is new");
     let mut policy = Policy::manifest(&[key[0].recipient()]);
     policy.select(None);
     let keyring = Keyring::new(&env).only(key);
@@ -76,12 +72,13 @@ pub fn substitution(input: &str) {
     let metadata = |name: &str| serde_json::json!({"name": name, "namespace": "n"});
     let unit = serde_json::json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata("app"), "spec": spec});
     let secret = serde_json::json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata("s"), "stringData": {"S": "\u{a7}\u{b6}\u{a4}"}});
-    let files = tree([
-        ("root/unit.yaml", &unit.to_string()),
+    let files = Files::of([
+        ("root/unit.yaml", &*unit.to_string()),
         ("root/secret.yaml", &secret.to_string()),
         ("app/a.yaml", objects),
     ]);
-    let graph = Walker::new(&files, &Settings::default()).walk(&Entry::at(&files, "root", "n"));
+    let graph = Analysis::without_config(&files, <_>::default())
+        .graph_without_charts(&Entry::at(&files, "root", "n"), Secrets::Redacted);
     let printed =
         graph.units.get(1).and_then(|unit| kustomize::print_all(unit.objects.clone()).ok()).unwrap_or_default();
     assert!(!printed.contains("\u{a7}\u{b6}\u{a4}") || input.contains(['\u{a7}', '\\']), "{printed}");
@@ -101,7 +98,7 @@ pub fn selectors(input: &str) {
 /// A kustomization, its objects and a patch. Two builds give the same.
 pub fn patches(input: &str) {
     let [kustomization, objects, patch] = parts(input);
-    let files = Arc::new(tree([("kustomization.yaml", kustomization), ("a.yaml", objects), ("p.yaml", patch)]));
+    let files = Arc::new(Files::of([("kustomization.yaml", kustomization), ("a.yaml", objects), ("p.yaml", patch)]));
     let build = || Builder::new(files.clone(), Options::default()).build("").and_then(kustomize::print_all).ok();
     assert_eq!(build(), build());
 }

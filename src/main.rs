@@ -7,5 +7,6 @@ use std::process::ExitCode;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    gitops_gen::run()
+    // The end of the process frees what was read faster than dropping it would.
+    std::mem::ManuallyDrop::new(gitops_gen::run()).code
 }

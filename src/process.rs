@@ -5,19 +5,20 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
 use crate::diag::{Error, Result};
 
 /// The variables and working directory that gen was started with.
 #[derive(Clone)]
 pub(crate) struct Environment {
-    vars: BTreeMap<OsString, OsString>,
+    vars: Arc<BTreeMap<OsString, OsString>>,
     cwd: PathBuf,
 }
 
 impl Environment {
     pub(crate) fn new(vars: impl IntoIterator<Item = (OsString, OsString)>, cwd: PathBuf) -> Self {
-        Self { vars: vars.into_iter().collect(), cwd }
+        Self { vars: Arc::new(vars.into_iter().collect()), cwd }
     }
 
     pub(crate) fn cwd(&self) -> &Path {
@@ -37,7 +38,7 @@ impl Environment {
     /// The same, with one more variable.
     pub(crate) fn with_var(&self, name: &str, value: impl Into<OsString>) -> Self {
         let mut changed = self.clone();
-        changed.vars.insert(name.into(), value.into());
+        Arc::make_mut(&mut changed.vars).insert(name.into(), value.into());
         changed
     }
 
@@ -52,7 +53,7 @@ impl Environment {
 
     pub(crate) fn command(&self, program: &str) -> Command {
         let mut inner = std::process::Command::new(program);
-        inner.env_clear().envs(&self.vars).current_dir(&self.cwd);
+        inner.env_clear().envs(&*self.vars).current_dir(&self.cwd);
         Command { inner }
     }
 }

@@ -9,14 +9,14 @@ use serde_json::{Value as Json, json};
 
 use super::installed::{self, Installed};
 use super::{Edits, foreign, header};
+use crate::analysis;
+use crate::analysis::{Analysis, Entry, Graph, Options, SYNC_FILE, Secrets, Unit};
 use crate::config::{self, CONFIG_FILE, Config, KeyType, Lock, Manifests, Request, Setting, USUAL_NAME};
 use crate::diag::{Error, Result};
-use crate::flux::{self, Entry, Graph, Settings, Unit, Walker};
 use crate::git::GitUrl;
+use crate::object::{Source, kinds};
 use crate::tree::{self, Tree, path};
 use crate::yaml::{self, Node};
-
-const SYNC_FILE: &str = "gotk-sync.yaml";
 
 /// A Flux that gen did not install.
 pub(super) struct Installation {
@@ -27,14 +27,14 @@ pub(super) struct Installation {
 }
 
 /// The installations whose folders gen.lock does not know. `files` are all the repository's.
-pub(super) fn strangers(work: &dyn Tree, files: &[String], settings: &Settings<'_>) -> Result<Vec<Installation>> {
+pub(super) fn strangers(work: &dyn Tree, files: &[String], options: &Options) -> Result<Vec<Installation>> {
     let lock = Lock::load(work)?;
-    let mut entries = flux::discover(work, files)?;
+    let mut entries = analysis::discover(work, files)?;
     entries.retain(|entry| lock.clusters.values().all(|known| known.path != entry.path()));
-    let walker = Walker::new(work, settings);
+    let analysis = Analysis::without_config(work, options.clone());
     let examine = |entry: Entry| {
-        let graph = walker.walk(&entry);
-        let defined_in = graph.units[0].definition.span.name().map(|name| name.to_string());
+        let graph = analysis.graph_without_charts(&entry, Secrets::Redacted);
+        let defined_in = graph.root().definition.span.name().map(|name| name.to_string());
         // A sync file may be a placeholder, which defines nothing yet.
         let placeholder = path::child(&entry.path(), &format!("{USUAL_NAME}/{SYNC_FILE}"));
         let file = [defined_in, Some(placeholder)].into_iter().flatten().find(|file| files.contains(file))?;
@@ -60,13 +60,13 @@ pub(crate) fn prepare(work: &dyn Tree, files: &[String], request: &mut Request) 
     let folder = request.path.as_deref().map(config::folder).transpose()?;
     let folder = folder.or_else(|| written.get(request.cluster.as_ref()?).cloned());
     let urls = request.url.iter().chain(&request.default_url).map(ToString::to_string).collect();
-    let settings = Settings { urls, ..Settings::default() };
-    let mut found = strangers(work, files, &settings)?;
+    let options = Options { urls, ..Options::default() };
+    let mut found = strangers(work, files, &options)?;
     let chosen = match choose(&found, folder.as_deref(), request.cluster.as_deref())? {
         Some(position) => Some(found.swap_remove(position)),
         None => {
             let usual = format!("clusters/{}", request.cluster.as_deref().unwrap_or("default"));
-            undiscovered(work, &folder.unwrap_or(usual), &settings)?
+            undiscovered(work, &folder.unwrap_or(usual), &options)?
         }
     };
     let name = match (&request.cluster, &chosen) {
@@ -74,7 +74,7 @@ pub(crate) fn prepare(work: &dyn Tree, files: &[String], request: &mut Request) 
         _ => request.cluster.clone().unwrap_or_else(|| "default".to_owned()),
     };
     for installation in chosen.iter().chain(&found) {
-        room::require_unread(work, files, &settings, installation, &name)?;
+        room::require_unread(work, files, &options, installation, &name)?;
     }
     for other in &found {
         let (name, folder) = (other.name(), other.entry.path());
@@ -110,13 +110,14 @@ fn choose(found: &[Installation], folder: Option<&str>, name: Option<&str>) -> R
 }
 
 /// An installation in the cluster's folder that names no path, such as a FluxInstance without `sync`.
-fn undiscovered(work: &dyn Tree, folder: &str, settings: &Settings<'_>) -> Result<Option<Installation>> {
+fn undiscovered(work: &dyn Tree, folder: &str, options: &Options) -> Result<Option<Installation>> {
     let sign = foreign::find(work, folder, false)?.and_then(|span| span.name());
     // A sync file that was not discovered is for another path, and the components alone follow nothing.
     let is_own = |file: &str| path::is_within(file, folder) && !path::file_name(file).starts_with("gotk-");
     Ok(sign.filter(|file| is_own(file)).map(|file| {
         let entry = Entry::at(work, folder, USUAL_NAME);
-        Installation { graph: Walker::new(work, settings).walk(&entry), entry, file: file.to_string() }
+        let graph = Analysis::without_config(work, options.clone()).graph_without_charts(&entry, Secrets::Redacted);
+        Installation { graph, entry, file: file.to_string() }
     }))
 }
 
@@ -129,7 +130,7 @@ impl Installation {
     }
 
     fn root(&self) -> &Unit {
-        &self.graph.units[0]
+        self.graph.root()
     }
 
     fn describe(&self, work: &dyn Tree, name: &str, request: &mut Request) -> Result<()> {
@@ -169,7 +170,7 @@ impl Installation {
             ("sourceKind", &source.kind, "GitRepository"),
             ("sourceName", &source.name, USUAL_NAME),
             ("secretName", git_secret, USUAL_NAME),
-            ("serviceAccountName", self.root().definition.text_at(&["spec", "serviceAccountName"]), ""),
+            ("serviceAccountName", self.root().kustomization().service_account(), ""),
         ];
         let unusual = fields.into_iter().filter(|(_, value, default)| !value.is_empty() && value != default);
         unusual.map(|(key, value, _)| (key, value)).collect()
@@ -177,13 +178,11 @@ impl Installation {
 
     fn pull(&self, work: &dyn Tree) -> Result<Pull> {
         let branch_of = |reference: &str| reference.strip_prefix("refs/heads/").unwrap_or_default().to_owned();
-        if let Some(source) = self.graph.find(&self.root().source().key) {
-            let branch = source.dig(&["spec", "ref", "branch"]).map(|branch| branch.text().to_owned());
-            return Ok(Pull {
-                url: source.text_at(&["spec", "url"]).to_owned(),
-                branch: branch.unwrap_or_else(|| branch_of(source.text_at(&["spec", "ref", "name"]))),
-                secret: source.text_at(&["spec", "secretRef", "name"]).to_owned(),
-            });
+        if let Some(source) = self.graph.find(&self.root().source().key).map(Source) {
+            let branch = source
+                .reference("branch")
+                .map_or_else(|| branch_of(source.reference("name").unwrap_or("")), str::to_owned);
+            return Ok(Pull { url: source.url().to_owned(), branch, secret: source.secret_name().to_owned() });
         }
         let objects = yaml::parse(&work.text(&self.file)?.unwrap_or_default(), work.span(&self.file))?;
         let places = [&["spec", "sync"][..], &["spec", "values", "instance", "sync"]];
@@ -195,16 +194,18 @@ impl Installation {
     /// The Secret that decrypts the most, preferring the root's, and then those in Flux's namespace.
     fn decryption_secret(&self) -> Option<&str> {
         let mut ranks: BTreeMap<&str, (bool, bool, usize)> = BTreeMap::new();
-        for unit in &self.graph.units {
-            let Some(name) = unit.definition.dig(&["spec", "decryption", "secretRef", "name"]) else { continue };
-            let (at_root, at_home, uses) = ranks.entry(name.text()).or_default();
+        for unit in self.graph.kustomizations() {
+            let Some(name) = unit.kustomization().decryption_secret() else { continue };
+            let (at_root, at_home, uses) = ranks.entry(name).or_default();
             *at_root |= unit.parent.is_none();
             *at_home |= unit.key.namespace == self.root().key.namespace;
             *uses += 1 + unit.ciphertexts.len();
         }
         let named = ranks.into_iter().max_by_key(|(_, rank)| *rank).map(|(name, _)| name);
         let fallback = |controller: &'_ Node| installed::flag(controller, "sops-age-secret").is_some();
-        named.or_else(|| installed::flag(self.graph.all_of("Deployment").find(|one| fallback(one))?, "sops-age-secret"))
+        named.or_else(|| {
+            installed::flag(self.graph.of_kind(kinds::DEPLOYMENT).find(|one| fallback(one))?, "sops-age-secret")
+        })
     }
 
     /// A guess, which importing the key corrects.

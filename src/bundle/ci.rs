@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::{drift_role, templates};
+use crate::analysis::Graph;
 use crate::diag::{Error, Result, Span};
-use crate::flux::Graph;
+use crate::digest::sha256;
 use crate::git::GitUrl;
-use crate::source::sha256;
 use crate::tree::{self, Tree};
 use crate::yaml::{self, Node};
 

@@ -9,10 +9,6 @@ use crate::config::{Cluster, ClusterLock, KeyKind, KeyType};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{AgeIdentity, PgpKey, RecipientId};
 
-pub(super) fn path(cluster: &Cluster) -> String {
-    format!("{}/{}.sops.yaml", cluster.bootstrap_dir(), cluster.sops.key_type.usual_name())
-}
-
 /// Flux takes the type of a key from the end of its name in the Secret.
 pub(super) fn entry_name(key_type: KeyType) -> &'static str {
     match key_type {
@@ -23,7 +19,7 @@ pub(super) fn entry_name(key_type: KeyType) -> &'static str {
 
 pub(super) fn slot(cluster: &Cluster) -> Slot<'_> {
     Slot {
-        path: path(cluster),
+        path: cluster.key_file(),
         kind: KeyKind::Secret,
         namespace: &cluster.flux.namespace,
         name: cluster.sops.secret_name(),

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use super::templates;
 use crate::config::{Cluster, Component, Flux, Manifests};
 use crate::diag::{Result, Span};
+use crate::object::kinds;
 use crate::schema;
 use crate::yaml::{self, Node};
 
@@ -34,8 +35,7 @@ impl<'a> Components<'a> {
 pub(super) fn removed_crds(old: &str, new: &str) -> Option<String> {
     let names = |text: &str| -> Vec<String> {
         let objects = yaml::parse(text, Span::default()).unwrap_or_default();
-        let crds = objects.iter().filter(|object| object.text_at(&["kind"]) == "CustomResourceDefinition");
-        crds.map(|crd| crd.text_at(&["metadata", "name"]).to_owned()).collect()
+        objects.iter().filter(|object| object.is(kinds::CRD)).map(|crd| crd.name().to_owned()).collect()
     };
     let (mut removed, kept) = (names(old), names(new));
     removed.retain(|name| !kept.contains(name));

@@ -4,26 +4,25 @@ use std::collections::BTreeSet;
 
 use super::draft::{Draft, Problem};
 use super::installed::Installed;
+use crate::analysis::{Graph, planned_graph};
+use crate::apis::Apis;
 use crate::config::{Cluster, Config, Manifests};
 use crate::diag::{Error, Result, abridged};
-use crate::flux::{Graph, Key, State};
-use crate::object::Gvk;
+use crate::object::{Gvk, Key, kinds};
 use crate::tree::{self, Overlay};
 use crate::yaml::Node;
 
 /// Groups and kinds.
 pub(super) type Kinds = BTreeSet<(String, String)>;
 
-pub(super) fn kinds<'a>(crds: impl Iterator<Item = &'a Node>) -> Kinds {
-    let kind =
-        |crd: &Node| (crd.text_at(&["spec", "group"]).to_owned(), crd.text_at(&["spec", "names", "kind"]).to_owned());
-    crds.map(kind).collect()
+pub(super) fn defined_by(apis: &Apis<'_>) -> Kinds {
+    apis.custom_kinds().into_iter().map(|kind| (kind.group.to_owned(), kind.kind.to_owned())).collect()
 }
 
 /// A file that cannot be parsed is for the build to report.
 fn kinds_in(bytes: Option<&[u8]>) -> Option<Kinds> {
     let installed = Installed::parse(&tree::comparable(bytes?), <_>::default()).ok()?;
-    Some(kinds(installed.of_kind("CustomResourceDefinition")))
+    Some(defined_by(&installed.apis()))
 }
 
 /// Judges the cluster's `gotk-components.yaml` as the plan leaves it.
@@ -49,7 +48,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) ->
     let planned = draft.read(&file)?;
     let graphs = trees.map(|tree| {
         let rendered = draft.plan.applied_to(tree);
-        super::graph(&Overlay::new(&rendered, [(file.clone(), planned.as_deref())]), config, cluster)
+        planned_graph(&Overlay::new(&rendered, [(file.clone(), planned.as_deref())]), config, cluster)
     });
     let verdict = graphs
         .iter()
@@ -57,7 +56,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) ->
         .and_then(|()| if draft.inputs.force { Ok(()) } else { require_built(&graphs[0], &removed) });
     let place = config.locate(&["clusters", &cluster.name, "flux", "components"]);
     if draft.attempt(Problem::Stale, verdict.map_err(|error| error.or_at(place))).is_some() {
-        let releases = graphs[0].all_of("HelmRelease").next();
+        let releases = graphs[0].of_kind(kinds::HELM_RELEASE).next();
         draft.plan.notes.extend(releases.map(|_| {
             format!(
                 "gen has not rendered the charts of the cluster {}; any {} that one holds is deleted too",
@@ -75,7 +74,7 @@ fn names(kinds: &Kinds) -> String {
 
 /// A CRD that the cluster gets from another file stays.
 fn deleted(graph: &Graph, removed: &Kinds) -> Kinds {
-    removed - &kinds(graph.all_of("CustomResourceDefinition"))
+    removed - &defined_by(&graph.apis())
 }
 
 /// `graph` is the cluster after the change that takes the CRDs of the `removed` kinds out of Flux's manifests.
@@ -99,12 +98,9 @@ pub(super) fn require_unused(graph: &Graph, removed: &Kinds) -> Result<()> {
 
 fn require_built(graph: &Graph, removed: &Kinds) -> Result<()> {
     let deleted = deleted(graph, removed);
-    let units = graph.units.iter().filter(|unit| !matches!(unit.state, State::Built) && !unit.is_remote());
-    let unbuilt: Vec<String> = units
-        .map(|unit| &unit.definition)
-        .chain(graph.all_of("ResourceSet"))
-        .map(|object| format!("{}: the {} was not built", object.span, Key::of(object)))
-        .collect();
+    let units = graph.unbuilt().filter(|unit| !unit.is_remote());
+    let unbuilt: Vec<String> =
+        units.map(|unit| format!("{}: the {} was not built", unit.definition.span, unit.key)).collect();
     if deleted.is_empty() || unbuilt.is_empty() {
         return Ok(());
     }

@@ -2,9 +2,10 @@
 
 use super::draft::{Draft, Problem};
 use super::installed::Installed;
+use crate::analysis::planned_graph;
 use crate::config::{Cluster, Config, Manifests};
 use crate::diag::{Error, Result, abridged};
-use crate::flux::Key;
+use crate::object::Key;
 use crate::tree::path;
 use crate::yaml::Node;
 
@@ -21,7 +22,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) ->
         Key::of(object).namespace == old
             && object.span.name().is_some_and(|file| !own_dirs.iter().any(|dir| path::is_within(&file, dir)))
     };
-    let graph = super::graph(committed, config, cluster);
+    let graph = planned_graph(committed, config, cluster);
     let lost: Vec<String> =
         graph.objects().filter(is_lost).map(|object| format!("{}: the {}", object.span, Key::of(object))).collect();
     if !lost.is_empty() {

@@ -3,7 +3,7 @@
 use super::header;
 use crate::config::{Cluster, Manifests};
 use crate::diag::{Error, Result, Span};
-use crate::kustomize;
+use crate::object;
 use crate::object::Id;
 use crate::tree::{self, Tree, path};
 
@@ -34,7 +34,7 @@ pub(super) fn find(tree: &dyn Tree, folder: &str, vendored: bool) -> Result<Opti
             "gotk-components.yaml" | "gotk-sync.yaml" => return Ok(Some(tree.span(&file))),
             _ => {}
         }
-        let objects = kustomize::parse_manifests(&bytes, tree.span(&file)).unwrap_or_default();
+        let objects = object::parse_manifests(&bytes, tree.span(&file)).unwrap_or_default();
         let installs = |id: Id<'_>| {
             id.gvk.kind == "FluxInstance" || (id.name == "flux-system" && id.gvk.group == "source.toolkit.fluxcd.io")
         };

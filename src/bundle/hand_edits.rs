@@ -9,8 +9,8 @@ use super::components;
 use super::installed::{self, Installed};
 use crate::config::{FLUX_VERSION, Flux};
 use crate::diag::{Result, Span};
-use crate::flux::Key;
 use crate::object;
+use crate::object::Key;
 use crate::yaml::{Node, Value};
 
 /// Each value of some objects, by its object, its path and its text.

@@ -6,9 +6,10 @@ use serde_json::{Value as Json, json};
 
 use super::draft::{Draft, Problem};
 use super::installed::{self, Installed, Options};
+use crate::analysis::{Graph, planned_graph};
 use crate::config::{Cluster, Config, Manifests};
 use crate::diag::{Error, Result};
-use crate::flux::{Graph, Key};
+use crate::object::{Key, kinds};
 use crate::tree::Tree;
 use crate::yaml;
 
@@ -40,7 +41,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) {
 
 /// Each setting that gen.yaml states, and that what installs Flux does not follow.
 pub(crate) fn find(tree: &dyn Tree, config: &Config, cluster: &Cluster) -> Vec<(String, Error)> {
-    let graph = LazyCell::new(|| super::graph(tree, config, cluster));
+    let graph = LazyCell::new(|| planned_graph(tree, config, cluster));
     let mut found = match cluster.flux.manifests {
         Manifests::Builtin => Vec::new(),
         // A file that cannot be read is for the build to report.
@@ -127,8 +128,9 @@ fn in_external<'a>(config: &Config, cluster: &Cluster, graph: &dyn Fn() -> &'a G
         return Vec::new();
     }
     let mut actual = installed::options_of(&<_>::default());
-    let instances = graph().all_of("FluxInstance").filter_map(|instance| instance.get("spec"));
-    let of_charts = graph().all_of("HelmRelease").filter_map(|release| release.dig(&["spec", "values", "instance"]));
+    let instances = graph().of_kind(kinds::FLUX_INSTANCE).filter_map(|instance| instance.get("spec"));
+    let of_charts =
+        graph().of_kind(kinds::HELM_RELEASE).filter_map(|release| release.dig(&["spec", "values", "instance"]));
     if let Some(spec) = instances
         .chain(of_charts.filter(|values| values.get("distribution").is_some() || values.get("sync").is_some()))
         .next()

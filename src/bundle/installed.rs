@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value as Json, json};
 
+use crate::apis::Apis;
 use crate::config::{Component, Flux, Setting};
 use crate::diag::{Result, Span};
-use crate::kustomize;
+use crate::object;
 use crate::yaml::Node;
 
 const VERSION_COMMENT: &str = "# Flux Version:";
@@ -32,26 +33,30 @@ pub(super) struct Installed {
 
 impl Installed {
     pub(super) fn parse(text: &str, file: Span) -> Result<Self> {
-        let objects = kustomize::parse_manifests(text.as_bytes(), file)?;
-        let labels = objects.iter().map(|object| object.text_at(&["metadata", "labels", "app.kubernetes.io/version"]));
+        let objects = object::parse_manifests(text.as_bytes(), file)?;
+        let labels = objects.iter().map(|object| object.label("app.kubernetes.io/version"));
         let comments = text.lines().filter_map(|line| line.strip_prefix(VERSION_COMMENT)).map(str::trim);
         let version = labels.chain(comments).find(|version| release(version).is_some()).map(str::to_owned);
         Ok(Self { objects, version })
     }
 
     pub(super) fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Node> {
-        self.objects.iter().filter(move |object| object.text_at(&["kind"]) == kind)
+        self.objects.iter().filter(move |object| object.kind() == kind)
+    }
+
+    pub(super) fn apis(&self) -> Apis<'_> {
+        Apis::new(&self.objects)
     }
 
     pub(super) fn controller(&self, name: &str) -> Option<&Node> {
-        self.of_kind("Deployment").find(|deployment| deployment.text_at(&["metadata", "name"]) == name)
+        self.of_kind("Deployment").find(|deployment| deployment.name() == name)
     }
 
     /// The options, as gen.yaml names them. There are none without the controllers that every Flux has.
     pub(super) fn options(&self) -> Option<Options> {
         let (source, applier) = (self.controller("source-controller")?, self.controller("kustomize-controller")?);
         let pod = applier.dig(&["spec", "template", "spec"])?;
-        let names = self.of_kind("Deployment").map(|deployment| json!(deployment.text_at(&["metadata", "name"])));
+        let names = self.of_kind("Deployment").map(|deployment| json!(deployment.name()));
         let components: Vec<Component> = names.filter_map(|name| serde_json::from_value(name).ok()).collect();
         let is_usual = components.len() == Flux::default().components.len()
             && Flux::default().components.iter().all(|usual| components.contains(usual));

@@ -34,7 +34,7 @@ pub(crate) struct Scene<'a> {
     pub(crate) work: &'a dyn Tree,
     /// The files that git tracks, or would.
     pub(crate) files: &'a [String],
-    pub(crate) keyring: &'a Keyring<'a>,
+    pub(crate) keyring: &'a Keyring,
     /// Files and folders to leave as they are; `None` if the command has no `--skip`.
     pub(crate) skipped: Option<&'a [String]>,
     pub(crate) out_of_reach: Option<OutOfReach<'a>>,
@@ -72,7 +72,7 @@ pub(crate) fn rotate(scene: &Scene<'_>, cluster: Option<&str>) -> Result<Rekeyed
 }
 
 /// Replaces the key with which the cluster pulls. The server's host keys stay.
-pub(crate) fn rotate_deploy_key(work: &dyn Tree, cluster: Option<&str>, keyring: &Keyring<'_>) -> Result<Edits> {
+pub(crate) fn rotate_deploy_key(work: &dyn Tree, cluster: Option<&str>, keyring: &Keyring) -> Result<Edits> {
     let config = Config::require(work)?;
     let cluster = config.one(cluster)?;
     let sealed = Sealed::read(work, &git_auth::path(cluster))?.filter(|sealed| sealed.has_key("identity"));

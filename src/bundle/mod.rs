@@ -45,7 +45,6 @@ use self::sealed::Vault;
 pub(crate) use self::sealed::public_key_path;
 use crate::config::{CONFIG_FILE, Cluster, ClusterLock, Config, LOCK_FILE, Lock, not_imported};
 use crate::diag::{Error, Result};
-use crate::flux::{Graph, Settings, Walker};
 use crate::keys::Keyring;
 use crate::tree::Tree;
 use crate::workload::Shape;
@@ -64,7 +63,7 @@ pub(crate) struct Inputs<'a> {
     /// Plan for this cluster alone.
     pub(crate) only: Option<&'a str>,
     /// `None` when no private key may be touched.
-    pub(crate) keyring: Option<&'a Keyring<'a>>,
+    pub(crate) keyring: Option<&'a Keyring>,
     pub(crate) credentials: Credentials,
     /// Overwrite generated files that were edited by hand.
     pub(crate) force: bool,
@@ -165,15 +164,6 @@ fn plan_cluster(
     flux_move::plan(draft, config, cluster)?;
     crd_removal::plan(draft, config, cluster)?;
     Ok(Some(lock))
-}
-
-/// What the cluster's Flux applies from `tree`, with nothing decrypted.
-pub(crate) fn graph(tree: &dyn Tree, config: &Config, cluster: &Cluster) -> Graph {
-    Walker::new(tree, &settings(config)).walk(&cluster.entry(tree))
-}
-
-fn settings(config: &Config) -> Settings<'static> {
-    Settings { urls: config.url().iter().map(ToString::to_string).collect(), ..Settings::default() }
 }
 
 fn holds_gen_files(tree: &dyn Tree, cluster_path: &str) -> Result<bool> {

@@ -7,10 +7,11 @@ use serde_json::json;
 use super::draft::Draft;
 use super::templates;
 use super::workloads::CREDENTIALS;
+use crate::analysis::{Graph, State};
 use crate::config::{Cluster, Manifests, Via, Workload};
 use crate::diag::{Error, Result, Span};
-use crate::flux::{self, Artifact, Graph, Key, State};
-use crate::object::Id;
+use crate::flux::{self, Artifact};
+use crate::object::{HelmRelease, Id, Key, kinds};
 use crate::sops::any_text;
 use crate::tree::{Overlay, path};
 use crate::yaml::Node;
@@ -33,27 +34,24 @@ pub(super) fn is_declared(cluster: &Cluster, name: &str) -> bool {
 }
 
 pub(super) fn creator(graph: &Graph, name: &str) -> Creator {
-    let is_installed_there = |release: &&Node| {
-        release.text_at(&["spec", "targetNamespace"]) == name
-            && release.text_at(&["spec", "install", "createNamespace"]) == "true"
-    };
-    let releases = graph.all_of("HelmRelease").filter(|release| release.dig(&["spec", "kubeConfig"]).is_none());
-    let own = graph.all_of("Namespace").find(|object| Id::of(object).name == name);
+    let is_installed_there = |release: &&Node| HelmRelease(release).creates_namespace(name);
+    let releases = graph.of_kind(kinds::HELM_RELEASE).filter(|release| release.spec("kubeConfig").is_none());
+    let own = graph.of_kind(kinds::NAMESPACE).find(|object| Id::of(object).name == name);
     if let Some(object) = own.or_else(|| releases.clone().find(is_installed_there)) {
         return Creator::Known(object.span);
     }
-    let unbuilt = graph.units.iter().filter(|unit| !unit.is_remote()).find_map(|unit| match &unit.state {
+    let unbuilt = graph.kustomizations().filter(|unit| !unit.is_remote()).find_map(|unit| match &unit.state {
         State::Failed(error) => Some(error.clone()),
-        _ => unit.why_not_built(),
+        _ => unit.gap().map(|gap| gap.to_error()),
     });
     let has_unknown_name = |object: &&Node| object.dig(&["metadata", "name"]).is_some_and(Node::has_unknown);
     // Any chart could hold any Namespace, but one that does is given its name.
     let names_it = |release: &&Node| {
-        release
-            .dig(&["spec", "values"])
+        HelmRelease(release)
+            .values()
             .is_some_and(|values| any_text(values, &|text| text == name) || has_key(values, name))
     };
-    let mut unread = graph.all_of("ResourceSet").chain(graph.all_of("Namespace").filter(has_unknown_name));
+    let mut unread = graph.of_kind(kinds::RESOURCE_SET).chain(graph.of_kind(kinds::NAMESPACE).filter(has_unknown_name));
     let unread = unread.next().or_else(|| releases.clone().find(names_it));
     let unread =
         unread.map(|object| Error::not_built(object.span, format_args!("what the {} yields", Key::of(object))));

@@ -114,7 +114,7 @@ pub(super) fn plan(
 }
 
 /// An error for each node whose file is missing, or holds another key than gen.lock says.
-pub(super) fn mismatches(tree: &dyn Tree, cluster: &Cluster, ids: &Ids, keyring: &Keyring<'_>) -> Vec<Error> {
+pub(super) fn mismatches(tree: &dyn Tree, cluster: &Cluster, ids: &Ids, keyring: &Keyring) -> Vec<Error> {
     let mismatch = |(node, id): (&String, &String)| {
         let slot = slot(cluster, node, KeyKind::default());
         let Some(sealed) = Sealed::read(tree, &slot.path).ok()? else { return Some(missing(&slot)) };

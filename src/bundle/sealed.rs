@@ -7,9 +7,9 @@ use super::draft::{Draft, Problem};
 use super::identity;
 use crate::config::{KeyKind, LOCK_FILE};
 use crate::diag::{Error, Result, Span};
-use crate::keys::{Keyring, PgpKey, Recipient, RecipientId};
+use crate::keys::{Keyring, PgpKey, Recipient, RecipientId, private_key};
 use crate::object::{self, Id};
-use crate::sops::{self, Format, SopsFile};
+use crate::sops::{self, Format, SopsFile, ciphertext};
 use crate::tree::{self, Tree};
 use crate::yaml::Node;
 
@@ -88,7 +88,7 @@ impl Sealed {
             .into_iter()
             .flat_map(|field| object.get(field).map(Node::entries).unwrap_or_default());
         if let Some(clear) =
-            values.find(|entry| !entry.value.text().is_empty() && !entry.value.text().starts_with("ENC["))
+            values.find(|entry| !entry.value.text().is_empty() && !ciphertext::is_value(entry.value.text()))
         {
             return Err(Error::at(clear.value.span, format!("the value of `{}` is not encrypted", clear.key.text))
                 .hint("restore the file with `git restore`, and change it with `gen secret edit`"));
@@ -113,14 +113,14 @@ impl Sealed {
     }
 
     /// The file's text after a change to its object, for the same recipients.
-    pub(super) fn changed(&self, keyring: &Keyring<'_>, change: impl FnOnce(&mut Node)) -> Result<String> {
+    pub(super) fn changed(&self, keyring: &Keyring, change: impl FnOnce(&mut Node)) -> Result<String> {
         let mut open = self.0.open(keyring)?;
         change(&mut open.documents[0]);
         open.text()
     }
 
     /// The object in clear, and its data as text. `why` completes "gen must open this file ...".
-    pub(super) fn open(&self, keyring: Option<&Keyring<'_>>, why: &str) -> Result<(Node, Node)> {
+    pub(super) fn open(&self, keyring: Option<&Keyring>, why: &str) -> Result<(Node, Node)> {
         let span = self.object().span;
         let keyring = keyring.ok_or_else(|| {
             Error::at(span, format!("gen must open this file {why}")).hint("run `gen render` with an operator's key")
@@ -266,7 +266,7 @@ fn public_key_text(bytes: Option<Vec<u8>>, id: &RecipientId) -> Result<String> {
         Error::in_file(&path, "this public key is missing").hint(format!("restore it with `git restore`, or {export}"))
     })?;
     let text = tree::decode(&bytes, Span::default()).unwrap_or_default().into_owned();
-    if !text.contains("BEGIN PGP PUBLIC KEY BLOCK") || text.contains("PRIVATE KEY") {
+    if !text.contains("BEGIN PGP PUBLIC KEY BLOCK") || private_key::may_be_in(&text) {
         return Err(
             Error::in_file(&path, "this file must hold an armoured public key, and no private one").hint(export)
         );

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::draft::Draft;
-use super::{cluster_key, git_auth, node_keys, templates, workloads};
+use super::{git_auth, node_keys, templates, workloads};
 use crate::config::{Cluster, ClusterLock, Config, Manifests, Via};
 use crate::diag::Result;
 use crate::tree::{Tree, path};
@@ -72,7 +72,7 @@ fn bootstrap_files(tree: &dyn Tree, cluster: &Cluster, lock: &ClusterLock) -> Re
     let secrets = tree.files(&format!("{dir}/secrets"))?.into_iter().filter(is_listed);
     let listed = [namespace.clone()]
         .into_iter()
-        .chain(lock.key_id().map(|_| cluster_key::path(cluster)))
+        .chain(lock.key_id().map(|_| cluster.key_file()))
         .chain(lock.git.as_ref().map(|_| git_auth::path(cluster)))
         .chain(secrets);
     let resources: Vec<String> = listed.map(|file| path::relative(&dir, &file)).collect();

@@ -6,11 +6,10 @@ use serde_json::{Value as Json, json};
 
 use super::installed::{self, Installed};
 use super::{Edits, components, crd_removal, hand_edits, header, ignored_settings};
+use crate::analysis::{Graph, planned_graph};
 use crate::config::{Amendment, CONFIG_FILE, Cluster, Config, FLUX_VERSION, Manifests, Setting, USUAL_NAME};
 use crate::diag::{Error, Result, Span, abridged};
-use crate::flux::{Graph, Key, State};
-use crate::object::Gvk;
-use crate::schema;
+use crate::object::{Gvk, Key, kinds};
 use crate::tree::{self, Overlay, Tree};
 use crate::yaml::Node;
 
@@ -89,9 +88,9 @@ pub(crate) fn plan(work: &dyn Tree, upgrade: &Upgrade<'_>) -> Result<(Edits, Str
         if Node::list(current.objects.clone()).same_data(&Node::list(target.objects.clone())) {
             continue;
         }
-        let before = super::graph(work, &config, cluster);
-        let after = super::graph(&Overlay::new(work, [(file, Some(manifests.as_bytes()))]), &config, cluster);
-        let [had, has] = [&current, &target].map(|side| crd_removal::kinds(side.of_kind("CustomResourceDefinition")));
+        let before = planned_graph(work, &config, cluster);
+        let after = planned_graph(&Overlay::new(work, [(file, Some(manifests.as_bytes()))]), &config, cluster);
+        let [had, has] = [&current, &target].map(|side| crd_removal::defined_by(&side.apis()));
         crd_removal::require_unused(&after, &(&had - &has))?;
         edits.notes.extend(check_apis(&before, &current, &target, upgrade.allow_removed_apis)?);
         if cluster.flux.manifests == Manifests::Vendored {
@@ -189,7 +188,7 @@ impl<'a> Exported<'a> {
 
 /// The objects of a cluster with their patches, or Flux's manifests as they are written if its root does not build.
 fn built<'a>(graph: &'a Graph, manifests: &'a Installed) -> Vec<&'a Node> {
-    let is_built = matches!(graph.units[0].state, State::Built) && graph.all_of("Deployment").next().is_some();
+    let is_built = graph.root().is_built() && graph.of_kind(kinds::DEPLOYMENT).next().is_some();
     if is_built { graph.objects().collect() } else { manifests.objects.iter().collect() }
 }
 
@@ -209,25 +208,13 @@ fn check_edits(cluster: &Cluster, lost: Vec<String>, drop_edits: bool) -> Result
 
 /// The group, kind and version of every API that the manifests' CRDs serve.
 fn served(installed: &Installed) -> BTreeSet<(&str, &str, &str)> {
-    let mut apis = BTreeSet::new();
-    for crd in installed.of_kind("CustomResourceDefinition") {
-        let (group, kind) = (crd.text_at(&["spec", "group"]), crd.text_at(&["spec", "names", "kind"]));
-        let versions = crd
-            .list_at(&["spec", "versions"])
-            .iter()
-            .filter(|version| version.text_at(&["served"]).eq_ignore_ascii_case("true"));
-        apis.extend(versions.map(|version| (group, kind, version.text_at(&["name"]))));
-    }
-    apis
+    installed.apis().custom_versions().map(|gvk| (gvk.group, gvk.kind, gvk.version)).collect()
 }
 
 /// Refuses while objects use an API that `target` does not serve. The result says what was allowed or not looked at.
 fn check_apis(graph: &Graph, current: &Installed, target: &Installed, allow: bool) -> Result<Vec<String>> {
-    let (before, after) = (served(current), served(target));
-    let is_of_flux = |gvk: Gvk<'_>| {
-        let mut kinds = before.iter().map(|(group, kind, _)| (*group, *kind));
-        kinds.any(|known| known == (gvk.group, gvk.kind)) || schema::flux_crd(gvk.group, gvk.kind).is_some()
-    };
+    let (before, after) = (current.apis(), served(target));
+    let is_of_flux = |gvk: Gvk<'_>| before.crd_or_fluxs(gvk.group_kind()).is_some();
     let mut uses = BTreeSet::new();
     for object in graph.objects() {
         let gvk = Gvk::of(object);

@@ -1,27 +1,25 @@
 //! Builds that fail or were left out, and variables without a value.
 
-use foldhash::HashSet;
-
 use super::rules::{BUILD_FAILED, UNSET_VARIABLE};
 use super::{Report, Site};
-use crate::diag::Error;
-use crate::flux::{ESCAPE_HINT, Remark, State};
-use crate::tree::path;
+use crate::analysis::{Analysis, State};
+use crate::diag::{Error, Gap};
+use crate::flux::{ESCAPE_HINT, Remark};
 
 pub(super) fn check(site: &Site<'_>, report: &mut Report) {
-    report.not_checked.extend(site.graph.not_built());
+    report.not_checked.extend(site.graph.gaps());
     for unit in &site.graph.units {
         match &unit.state {
-            State::Failed(error) if unit.release.is_some() => {
+            State::Failed(error) if unit.release().is_some() => {
                 report.error(BUILD_FAILED, error.clone().about(&unit.key))
             }
-            _ if unit.release.is_some() => {}
+            _ if !unit.is_kustomization() => {}
             State::Built => report.counts.kustomizations += 1,
             State::Failed(error) => {
                 report.counts.not_built += 1;
                 report.error(BUILD_FAILED, error.clone().note(format!("this stops the {}", unit.key)));
             }
-            State::NotBuilt(_) | State::NoSource => report.counts.not_built += 1,
+            _ => report.counts.not_built += 1,
         }
         for remark in &unit.remarks {
             match remark {
@@ -40,10 +38,10 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
                     );
                 }
                 Remark::Unknown { source } => {
-                    report.not_checked.push(Error::at(
-                        source.span,
-                        format!("the variables of the {}, which is not in what was built", source.key),
-                    ));
+                    report.not_checked.push(
+                        Gap::new(format!("the variables of the {}", source.key), "which is not in what was built")
+                            .at(source.span),
+                    );
                 }
                 Remark::Retyped { .. } => {}
             }
@@ -52,10 +50,9 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
 }
 
 /// Says why a build lacks something that is on the disk.
-pub(super) fn explain_ignored(missed: &HashSet<String>, report: &mut Report) {
+pub(super) fn explain_ignored(analysis: &Analysis<'_>, report: &mut Report) {
     for finding in report.findings.iter_mut().filter(|finding| finding.rule == BUILD_FAILED) {
-        if let Some(file) = missed.iter().filter(|file| finding.detail.message().contains(path::file_name(file))).min()
-        {
+        if let Some(file) = finding.detail.lacking().and_then(|path| analysis.missed_outside_git(path)) {
             let why = format!("{file} is here, but git ignores it or it is empty, so Flux never gets it");
             finding.detail = finding.detail.clone().note(why);
         }

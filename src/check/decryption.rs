@@ -2,9 +2,10 @@
 
 use super::rules::{ENCRYPTED_METADATA, NO_DECRYPTION, UNDECRYPTABLE};
 use super::{Report, Site};
+use crate::analysis::Unit;
 use crate::bundle::keys::Held;
-use crate::diag::Error;
-use crate::flux::{Carrier, Ciphertext, Unit};
+use crate::diag::{Error, Gap};
+use crate::flux::{Carrier, Ciphertext};
 use crate::sops::SopsFile;
 
 pub(super) fn check(site: &Site<'_>, report: &mut Report) {
@@ -61,7 +62,7 @@ fn check_one(
                 .hint("give it `decryption: {provider: sops, secretRef: {name: ...}}`"),
         );
     }
-    let secret = unit.definition.text_at(&["spec", "decryption", "secretRef", "name"]);
+    let secret = unit.kustomization().decryption_secret().unwrap_or("");
     let is_own_secret = site
         .cluster
         .is_some_and(|cluster| cluster.sops.secret_name() == secret && unit.key.namespace == cluster.flux.namespace);
@@ -74,9 +75,9 @@ fn check_one(
             let error = Error::at(*span, format!("the key of the cluster {} cannot open this", site.graph.name));
             report.error(UNDECRYPTABLE, error.hint("list the file's folder in the cluster's `sops.paths`, run `gen render`, and then `gen key add` with your own key"));
         }
-        None => {
-            report.not_checked.push(Error::at(*span, "whether Flux can decrypt, where its key is not one of gen.lock"))
-        }
+        None => report
+            .not_checked
+            .push(Gap::new("whether Flux can decrypt", "where its key is not one of gen.lock").at(*span)),
     }
 }
 

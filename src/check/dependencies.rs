@@ -4,37 +4,26 @@ use std::collections::BTreeMap;
 
 use super::rules::{DEPENDENCY_CYCLE, MISSING_DEPENDENCY};
 use super::{Report, Site};
-use crate::diag::{Error, Span, nearest};
-use crate::flux::{Key, Reference};
-use crate::helm;
+use crate::diag::{Error, Gap, Span, nearest};
+use crate::object::{Key, Reference};
 
 /// For each object, what it waits for, and where that is written.
 type Waits = BTreeMap<Key, Vec<(Key, Span)>>;
 
 pub(super) fn check(site: &Site<'_>, report: &mut Report) {
     let graph = site.graph;
-    let releases = graph.all_of("HelmRelease").filter(|release| helm::is_release(release));
-    let mut waits: Waits = graph
-        .kustomizations()
-        .iter()
-        .map(|unit| unit.key.clone())
-        .chain(releases.clone().map(Key::of))
-        .map(|key| (key, Vec::new()))
-        .collect();
-    let definitions = graph.kustomizations().iter().map(|unit| &unit.definition).chain(releases);
-    for (key, definition) in definitions.map(|definition| (Key::of(definition), definition)) {
-        let targets = definition
-            .list_at(&["spec", "dependsOn"])
-            .iter()
-            .map(|field| Reference::new(field, &key.kind, &key.namespace));
-        for target in targets.filter(|target| target.known) {
+    let units = graph.kustomizations().chain(graph.releases());
+    let mut waits: Waits = units.clone().map(|unit| (unit.key.clone(), Vec::new())).collect();
+    for unit in units {
+        let key = &unit.key;
+        for target in unit.depends_on().filter(|target| target.known) {
             if waits.contains_key(&target.key) {
                 waits.entry(key.clone()).or_default().push((target.key, target.span));
             } else if graph.is_partial() {
-                report.not_checked.push(Error::at(
-                    target.span,
-                    format!("whether the {} exists, which is not in what was built", target.key),
-                ));
+                report.not_checked.push(
+                    Gap::new(format!("whether the {} exists", target.key), "which is not in what was built")
+                        .at(target.span),
+                );
             } else {
                 report.error(MISSING_DEPENDENCY, missing(&target, &waits));
             }
@@ -42,10 +31,8 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
     }
     // With `wait`, a Kustomization is ready only once those that it applies are.
     for unit in graph.kustomizations() {
-        if let Some((parent, wait)) = unit
-            .parent
-            .map(|parent| &graph.units[parent])
-            .and_then(|parent| Some((parent, parent.spec("wait").filter(|wait| wait.text() == "true")?)))
+        if let Some((parent, wait)) =
+            graph.parent(unit).and_then(|parent| Some((parent, parent.kustomization().wait()?)))
         {
             waits.entry(parent.key.clone()).or_default().push((unit.key.clone(), wait.span));
         }

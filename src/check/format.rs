@@ -1,15 +1,11 @@
 //! A report for programs, and the line of source that a report for people may show.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::{Value as Json, json};
 
-use super::{Report, leaks, rules};
-use crate::diag::{Error, Finding};
-use crate::tree::{self, Tree, path};
-
-const MAX_SHOWN_CHARS: usize = 160;
+use super::{Report, rules};
+use crate::diag::{Error, Finding, Gap};
+use crate::redact;
+use crate::tree::Tree;
 
 fn message(finding: &Finding) -> String {
     match &finding.clusters[..] {
@@ -27,7 +23,10 @@ pub(crate) fn json(report: &Report) -> String {
         let (file, line) = place(&finding.detail);
         json!({"rule": finding.rule, "severity": finding.severity.name(), "file": file, "line": line, "message": finding.detail.text(), "clusters": finding.clusters})
     };
-    let note = |note: &Error| json!({"file": place(note).0, "line": place(note).1, "message": note.text()});
+    let note = |gap: &Gap| {
+        let note = &gap.to_error();
+        json!({"file": place(note).0, "line": place(note).1, "message": note.text()})
+    };
     let (findings, notes): (Json, Json) =
         (report.findings.iter().map(finding).collect(), report.not_checked.iter().map(note).collect());
     format!("{:#}\n", json!({"findings": findings, "notChecked": notes}))
@@ -72,22 +71,5 @@ pub(crate) fn sarif(report: &Report) -> String {
 
 /// The line that a finding points at, unless the file or the line could hold a secret.
 pub(crate) fn source_line(tree: &dyn Tree, finding: &Finding) -> Option<String> {
-    static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)passw|token|secret|credential|key\b|://\w+:\w+@").expect("the pattern is valid")
-    });
-    let span = finding.detail.span();
-    let file = span.name().filter(|file| {
-        path::is_yaml(file)
-            && !file.contains("secret")
-            && !file.contains(".sops.")
-            && !rules::LEAKS.contains(&finding.rule)
-    })?;
-    let text = tree::comparable(&tree.read(&file).ok()??);
-    let line = text
-        .lines()
-        .nth(span.line()? as usize - 1)
-        .filter(|line| !SUSPECT.is_match(line) && !leaks::may_hold_secrets(text.as_bytes()))
-        // A variable's value, or a JSON patch, may end up in a Secret.
-        .filter(|_| !finding.detail.message().contains("postBuild.substitute") && !text.contains("/stringData"))?;
-    Some(line.trim().chars().filter(|c| !c.is_control()).take(MAX_SHOWN_CHARS).collect())
+    redact::source_line(tree, finding.detail.span()).filter(|_| !rules::LEAKS.contains(&finding.rule))
 }

@@ -4,18 +4,18 @@ use super::rules::{
     EDITED_FILE, IGNORED_SETTING, MISSING_FILE, NO_GIT_URL, NODE_KEY_REPLICAS, STALE_FILE, WORKLOAD_RULE,
     WRONG_RECIPIENTS,
 };
-use super::{Report, Site, Subject};
+use super::{Report, Site};
+use crate::analysis::{Analysis, Entry};
 use crate::bundle::{self, Credentials, Inputs, Problem};
 use crate::config::{Config, Manifests};
 use crate::diag::{Error, Result, Severity};
-use crate::flux::Key;
+use crate::object::Key;
 
-pub(super) fn check(subject: &Subject<'_>, config: &Config) -> Result<Report> {
-    let (tree, mut report) = (subject.tree, Report::default());
-    let chosen =
-        config.clusters.values().find(|cluster| subject.entries.iter().any(|entry| entry.path() == cluster.path));
+pub(super) fn check(analysis: &Analysis<'_>, entries: &[Entry], config: &Config) -> Result<Report> {
+    let (tree, mut report) = (analysis.tree(), Report::default());
+    let chosen = config.clusters.values().find(|cluster| entries.iter().any(|entry| entry.path() == cluster.path));
     let only = match chosen {
-        _ if subject.whole => None,
+        _ if analysis.options().is_whole() => None,
         Some(cluster) => Some(cluster.name.as_str()),
         None => return Ok(report),
     };

@@ -3,16 +3,16 @@
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use memchr::memmem;
 use regex::Regex;
 
 use super::rules::{PLAINTEXT_SECRET, PRIVATE_KEY};
 use super::{Report, Site};
 use crate::diag::{Error, Span};
-use crate::object;
-use crate::sops::Format;
+use crate::keys::private_key;
+use crate::sops::{Format, ciphertext};
 use crate::tree::{self, Tree, path};
 use crate::yaml::{self, Node, Tag};
+use crate::{object, redact};
 
 const SECRET_HINT: &str = "encrypt the file with sops, and replace the value: it stays in git's history";
 /// Keys whose values are public although a Secret holds them.
@@ -36,10 +36,6 @@ const FILLERS: [&str; 16] = [
     "false",
 ];
 
-fn holds(bytes: &[u8], word: &str) -> bool {
-    memmem::find(bytes, word.as_bytes()).is_some()
-}
-
 /// Whether a value only marks the place of a secret, or says where to get it.
 pub(super) fn is_placeholder(text: &str) -> bool {
     let text = text.trim();
@@ -51,7 +47,8 @@ pub(super) fn is_placeholder(text: &str) -> bool {
         || ["replace", "your", "changeme", "placeholder"]
             .iter()
             .any(|start| letters.starts_with(start) && text.len() < 48 && !text.contains(|c: char| c.is_ascii_digit()))
-        || ["ENC[", "op://", "ref+", "vault:"].iter().any(|start| text.starts_with(start))
+        || ciphertext::is_value(text)
+        || ["op://", "ref+", "vault:"].iter().any(|start| text.starts_with(start))
         || ([("${", "}"), ("{{", "}}"), ("$(", ")"), ("<<", ">>")].iter().any(|(open, close)| enclosed(open, close))
             && !spells_out_credential(text))
         || (text.starts_with('<') && text.ends_with('>') && !text.contains("</"))
@@ -66,25 +63,15 @@ fn spells_out_credential(text: &str) -> bool {
     text.contains('\n') && LINE.captures_iter(text).any(|found| !is_placeholder(&found[1]))
 }
 
-/// Cheap tests that every text with a secret of the kinds below passes.
-pub(super) fn may_hold_secrets(bytes: &[u8]) -> bool {
-    static FORMS: LazyLock<regex::bytes::Regex> =
-        LazyLock::new(|| regex::bytes::Regex::new(r#"(?-u)kind"?:\s*["']?[Ss]ecret\b"#).expect("the pattern is valid"));
-    KEY_MARKS.iter().chain(&["secretGenerator", "SecretGenerator", "ENC["]).any(|word| holds(bytes, word))
-        || (holds(bytes, "ecret") && FORMS.is_match(bytes))
-}
-
-/// What starts or names a private key. The last is the start of any PEM block in base64.
-const KEY_MARKS: [&str; 4] = ["PRIVATE KEY", "AGE-SECRET-KEY-", "PrivKeyEd25519", "LS0tLS1CRUdJTi"];
-
 pub(super) fn check_file(tree: &dyn Tree, file: &str, bytes: &[u8], report: &mut Report) {
     let is_utf16 = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-    if !is_utf16 && !may_hold_secrets(bytes) {
+    if !is_utf16 && !redact::may_hold_secrets(bytes) {
         return;
     }
     let (text, span) = (tree::comparable(bytes), tree.span(file));
-    for (offset, what) in private_keys(&text) {
-        let rule = if what == "a node key" { PLAINTEXT_SECRET } else { PRIVATE_KEY };
+    for (offset, form) in private_key::find(&text) {
+        let what = form.describe();
+        let rule = if form == private_key::Form::Node { PLAINTEXT_SECRET } else { PRIVATE_KEY };
         let error = Error::at(span.below(text[..offset].matches('\n').count() + 1), format!("this is {what} in clear"));
         report.error(rule, error.hint("remove or encrypt it, and replace the key: it stays in git's history"));
     }
@@ -102,42 +89,11 @@ pub(super) fn check_file(tree: &dyn Tree, file: &str, bytes: &[u8], report: &mut
     }
 }
 
-/// The offset of each private key, and what it is.
-fn private_keys(text: &str) -> Vec<(usize, &'static str)> {
-    static FORMS: LazyLock<Regex> = LazyLock::new(|| {
-        // A header alone, as in documentation, is no key: a body must follow, perhaps indented or with escaped line breaks.
-        let pem = r"-----BEGIN (?:[A-Z0-9]+ )?PRIVATE KEY(?: BLOCK)?-----(?:[\s#]|\\[rn]|(?:Comment|Version): [ -~]*\n)*[A-Za-z0-9+/]{60}";
-        let node = r#"PrivKeyEd25519[\\",:\s]*value[\\":\s]*[A-Za-z0-9+/]{86}=="#;
-        let forms = format!(
-            r"(?-u)({pem})|(AGE-SECRET-KEY-(?:PQ-)?1[02-9AC-HJ-NP-Z]{{58}})|({node})|(LS0tLS1CRUdJTi[A-Za-z0-9+/]{{130}})"
-        );
-        Regex::new(&forms).expect("the pattern is valid")
-    });
-    if !KEY_MARKS.iter().any(|mark| text.contains(mark)) {
-        return Vec::new();
-    }
-    let describe = |found: regex::Captures<'_>| {
-        let whole = found.get(0)?;
-        let what = match (1..=4).find(|group| found.get(*group).is_some())? {
-            1 if !whole.as_str().contains("ENCRYPTED") => "a private key",
-            2 => "an age identity",
-            3 => "a node key",
-            4 if holds(&BASE64_STANDARD.decode(&whole.as_str()[..64]).ok()?, "PRIVATE KEY") => {
-                "a private key in base64"
-            }
-            _ => return None,
-        };
-        Some((whole.start(), what))
-    };
-    FORMS.captures_iter(text).filter_map(describe).collect()
-}
-
 /// Secrets as they are built, which also covers the files that a generator reads.
 pub(super) fn check_built(site: &Site<'_>, report: &mut Report) {
     let secrets = site
         .graph
         .kustomizations()
-        .iter()
         .flat_map(|unit| unit.objects.iter().map(move |object| (unit, object)))
         .filter(|(_, object)| object::is_secret(object));
     for (unit, secret) in secrets {
@@ -215,7 +171,7 @@ fn check_value(key: &str, bytes: &[u8], span: Span, report: &mut Report) {
         || ["-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC", "-----BEGIN PGP PUBLIC"]
             .iter()
             .any(|start| text.trim_start().starts_with(start));
-    if !is_placeholder(&text) && Format::detect(bytes).is_none() && (!is_public || text.contains("PRIVATE KEY")) {
+    if !is_placeholder(&text) && Format::detect(bytes).is_none() && (!is_public || private_key::may_be_in(bytes)) {
         report.error(PLAINTEXT_SECRET, Error::at(span, format!("the Secret's `{key}` is in clear")).hint(SECRET_HINT));
     }
 }

@@ -18,64 +18,44 @@ mod unlisted;
 use rayon::prelude::*;
 
 pub(crate) use self::format::{github, json, sarif, source_line};
-use self::objects::Schemas;
 pub(crate) use self::report::Report;
+use crate::analysis::{Analysis, Entry, Graph, Secrets};
+use crate::apis::Apis;
 use crate::config::{Cluster, Config, Lock};
-use crate::diag::{Finding, Result, Span};
-use crate::flux::{Entry, Graph, Rendering, Settings, Walker};
-use crate::helm::{self, Masks};
-use crate::tree::{Tree, Watched};
-
-/// What to check.
-pub(crate) struct Subject<'a> {
-    pub(crate) tree: &'a dyn Tree,
-    /// The files that git tracks or would track.
-    pub(crate) files: &'a [String],
-    pub(crate) config: Option<&'a Config>,
-    pub(crate) entries: &'a [Entry],
-    /// The entries are all that the repository has.
-    pub(crate) whole: bool,
-    pub(crate) settings: &'a Settings<'a>,
-    /// Folders of CRDs, or catalogs of schemas.
-    pub(crate) schemas: &'a [&'a dyn Tree],
-    /// Rules to leave out.
-    pub(crate) ignore: &'a [String],
-}
+use crate::diag::{Finding, Gap, Reach, Result, Span};
+use crate::tree::Tree;
 
 /// One cluster, with what gen.yaml and gen.lock say of it.
 struct Site<'a> {
     graph: &'a Graph,
-    entry: &'a Entry,
+    apis: &'a Apis<'a>,
+    compiled: &'a crate::validate::Compiled,
     cluster: Option<&'a Cluster>,
     lock: &'a Lock,
     tree: &'a dyn Tree,
 }
 
-pub(crate) fn check(subject: &Subject<'_>) -> Result<Report> {
-    let Subject { tree, files, config, .. } = *subject;
+pub(crate) fn check(analysis: &Analysis<'_>, entries: &[Entry], ignore: &[String]) -> Result<Report> {
+    let (tree, files, config) = (analysis.tree(), &analysis.files()?, analysis.config());
     let lock = Lock::load(tree)?;
-    let watched = Watched::new(tree, files);
-    let walker = Walker::new(&watched, subject.settings);
-    let schemas = Schemas::new(tree, files, subject.schemas)?;
     let check_cluster = |entry: &Entry| {
-        let mut graph = walker.walk(entry);
-        let masks = Masks { chance: false, secrets: Some(helm::blank_out) };
-        walker.render_releases(&mut graph, Rendering { masks, twin: None, only: None })?;
-        let graph = &graph;
-        let cluster = config.and_then(|config| config.clusters.values().find(|cluster| cluster.path == entry.path()));
-        Ok((check_site(&Site { graph, entry, cluster, lock: &lock, tree }, &schemas), graph.is_partial()))
+        let graph = &analysis.graph(entry, Secrets::Redacted)?;
+        let (cluster, apis) = (analysis.settings_of(entry), &analysis.apis(entry, graph)?);
+        Ok((
+            check_site(&Site { graph, apis, compiled: analysis.compiled(), cluster, lock: &lock, tree }),
+            graph.is_partial(),
+        ))
     };
     let (sites, (in_files, drift)): (Result<Vec<(Report, bool)>>, _) = rayon::join(
-        || subject.entries.par_iter().map(check_cluster).collect(),
-        || (check_files(tree, files), config.map(|config| generated::check(subject, config))),
+        || entries.par_iter().map(check_cluster).collect(),
+        || (check_files(tree, files), config.map(|config| generated::check(analysis, entries, config))),
     );
     let sites = sites?;
-    let complete = subject.whole && !sites.is_empty() && !sites.iter().any(|(_, partial)| *partial);
+    let complete = analysis.options().is_whole() && !sites.is_empty() && !sites.iter().any(|(_, partial)| *partial);
     let mut report =
         sites.into_iter().map(|(report, _)| report).chain([in_files]).fold(Report::default(), Report::merged);
-    let [read, missed] = watched.take_notes();
-    builds::explain_ignored(&missed, &mut report);
-    unlisted::check(subject, &read, complete, &mut report);
+    builds::explain_ignored(analysis, &mut report);
+    unlisted::check(analysis, files, complete, &mut report);
     if let Some(drift) = drift.transpose()? {
         // gen knows its own files' recipients better than `.sops.yaml` does.
         let is_said = |file| {
@@ -87,14 +67,11 @@ pub(crate) fn check(subject: &Subject<'_>) -> Result<Report> {
         report = report.merged(drift);
     }
     report.settle();
-    subject
-        .ignore
+    ignore
         .iter()
         .try_for_each(|rule| report.ignore(rule, None))
         .map_err(|error| error.or_at(Span::file("--ignore")))?;
     report.ignore_as_configured(config)?;
-    // The process is about to end, which frees what was read faster than dropping it would.
-    std::mem::forget(walker);
     Ok(report)
 }
 
@@ -115,15 +92,9 @@ pub(crate) fn is_about_recipients(finding: &Finding) -> bool {
     [rules::WRONG_RECIPIENTS, rules::UNDECRYPTABLE].contains(&finding.rule)
 }
 
-fn check_site(site: &Site<'_>, schemas: &Schemas<'_>) -> Report {
-    let validate = |catalog| {
-        site.graph
-            .units
-            .par_iter()
-            .map(|unit| objects::check(site, unit, &catalog))
-            .reduce(Report::default, Report::merged)
-    };
-    let mut report = validate(schemas.for_site(site));
+fn check_site(site: &Site<'_>) -> Report {
+    let mut report =
+        site.graph.units.par_iter().map(|unit| objects::check(site, unit)).reduce(Report::default, Report::merged);
     for rule in [
         builds::check,
         decryption::check,
@@ -151,10 +122,9 @@ fn check_files(tree: &dyn Tree, files: &[String]) -> Report {
                 leaks::check_file(tree, file, &bytes, &mut report);
                 sops_files::check(tree, file, &bytes, &rules, &mut report);
             }
-            Err(error) => report.not_checked.push(crate::diag::Error::in_file(
-                file,
-                format!("{file} was not searched for secrets: {}", error.message()),
-            )),
+            Err(error) => {
+                report.not_checked.push(Gap::new(file, error.message()).at(Span::file(file)).reaching(Reach::File))
+            }
         }
         report
     };

@@ -4,11 +4,11 @@ use foldhash::HashMap;
 
 use super::rules::TWO_OWNERS;
 use super::{Report, Site};
+use crate::analysis::Unit;
 use crate::diag::{Error, Severity};
-use crate::flux::{self, Unit};
+use crate::flux::{self};
 use crate::helm;
 use crate::object::Id;
-use crate::schema;
 use crate::yaml::Node;
 
 /// The author has told Flux to share the object, or to leave it alone.
@@ -25,10 +25,10 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
         for object in unit
             .objects
             .iter()
-            .filter(|object| unit.release.is_none() || !(helm::is_hook(object) || unit.is_from_crds(object)))
+            .filter(|object| unit.release().is_none() || !(helm::is_hook(object) || unit.is_from_crds(object)))
         {
             let id = Id::of(object);
-            let is_global = schema::builtin_scope(object.text_at(&["apiVersion"]), id.gvk.kind) == Some(false);
+            let is_global = site.apis.is_namespaced(object) == Some(false);
             let (first_unit, first) = *owners
                 .entry([id.gvk.group, id.gvk.kind, if is_global { "" } else { id.namespace }, id.name])
                 .or_insert((unit, object));
@@ -39,7 +39,7 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
                 continue;
             }
             let is_safe = |object: &Node| flux::switch(object, "prune").eq_ignore_ascii_case("disabled");
-            let is_of_chart = unit.release.is_some();
+            let is_of_chart = unit.release().is_some();
             let severity =
                 if is_safe(first) || is_safe(object) || is_of_chart { Severity::Warning } else { Severity::Error };
             let error = Error::at(

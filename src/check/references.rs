@@ -2,37 +2,27 @@
 
 use super::rules::{MISSING_SOURCE, MISSING_VALUES};
 use super::{Report, Site};
-use crate::diag::{Error, Severity, nearest};
-use crate::flux::{Graph, Key, Reference, State, Unit};
+use crate::analysis::{Graph, State, Unit};
+use crate::diag::{Error, Gap, Severity, nearest};
+use crate::object;
+use crate::object::{HelmRelease, Key, Reference, ValuesReference, kinds};
 use crate::yaml::Node;
-use crate::{helm, object};
 
 pub(super) fn check(site: &Site<'_>, report: &mut Report) {
     let graph = site.graph;
     // Any source named flux-system is built from the checkout, but Flux looks for it in one namespace.
     let lacks_source = |unit: &&Unit| {
         let key = unit.source().key;
-        let is_misplaced = key.name == "flux-system" && key.namespace != graph.units[0].source().key.namespace;
+        let is_misplaced = key.name == "flux-system" && key.namespace != graph.root().source().key.namespace;
         matches!(unit.state, State::NoSource) || (is_misplaced && !has_source(graph, &key))
     };
-    let mut sources: Vec<Reference> = graph.kustomizations().iter().filter(lacks_source).map(Unit::source).collect();
-    for release in graph.all_of("HelmRelease").filter(|release| helm::is_release(release)) {
-        let namespace = release.text_at(&["metadata", "namespace"]);
-        let fields = [&["spec", "chartRef"][..], &["spec", "chart", "spec", "sourceRef"]]
-            .into_iter()
-            .filter_map(|path| release.dig(path));
-        sources.extend(
-            fields.map(|field| Reference::new(field, "", namespace)).filter(|source| !has_source(graph, &source.key)),
-        );
-        release
-            .list_at(&["spec", "valuesFrom"])
-            .iter()
-            .for_each(|field| check_values(site, field, &Reference::new(field, "", namespace), report));
+    let mut sources: Vec<Reference> = graph.kustomizations().filter(lacks_source).map(Unit::source).collect();
+    for unit in graph.releases() {
+        let release = HelmRelease(&unit.definition);
+        sources.extend(release.sources().filter(|source| !has_source(graph, &source.key)));
+        release.values_from().for_each(|from| check_values(site, &from, report));
+        *if unit.is_built() { &mut report.counts.rendered } else { &mut report.counts.charts } += 1;
     }
-    let rendered =
-        graph.units.iter().filter(|unit| unit.release.is_some() && matches!(unit.state, State::Built)).count();
-    report.counts.charts += graph.releases().len() - rendered;
-    report.counts.rendered += rendered;
     for source in sources.iter().filter(|source| source.known) {
         absent(graph, source, MISSING_SOURCE, Severity::Error, report);
     }
@@ -43,15 +33,15 @@ fn has_source(graph: &Graph, key: &Key) -> bool {
         generator.list_at(&["spec", "artifacts"]).iter().any(|artifact| artifact.text_at(&["name"]) == key.name)
     };
     graph.find(key).is_some()
-        || *key == graph.units[0].source().key
-        || (key.kind == "ExternalArtifact" && graph.all_of("ArtifactGenerator").any(generates))
+        || *key == graph.root().source().key
+        || (key.kind == "ExternalArtifact" && graph.of_kind(kinds::ARTIFACT_GENERATOR).any(generates))
 }
 
-fn check_values(site: &Site<'_>, field: &Node, values: &Reference, report: &mut Report) {
+fn check_values(site: &Site<'_>, from: &ValuesReference<'_>, report: &mut Report) {
+    let (values, wanted) = (&from.object, from.values_key());
     if values.optional || !values.known {
         return;
     }
-    let wanted = Some(field.text_at(&["valuesKey"])).filter(|key| !key.is_empty()).unwrap_or("values.yaml");
     match site.graph.find(&values.key) {
         Some(found) if !object::data_values(found).any(|(_, key, _)| key == wanted) => {
             let error = Error::at(values.span, format!("the {} has no key `{wanted}`", values.key.kind))
@@ -76,7 +66,7 @@ fn is_made_in_cluster(site: &Site<'_>, key: &Key) -> bool {
     let in_bootstrap = |dir: String| {
         site.tree.exists(&format!("{dir}/secrets/{}/{}.sops.yaml", key.namespace, key.name)).unwrap_or(false)
     };
-    site.graph.makes(key) || site.cluster.is_some_and(|cluster| in_bootstrap(cluster.bootstrap_dir()))
+    site.graph.has_producer_for(key) || site.cluster.is_some_and(|cluster| in_bootstrap(cluster.bootstrap_dir()))
 }
 
 fn absent(graph: &Graph, reference: &Reference, rule: &'static str, severity: Severity, report: &mut Report) {
@@ -84,9 +74,9 @@ fn absent(graph: &Graph, reference: &Reference, rule: &'static str, severity: Se
     if graph.is_partial() {
         return report
             .not_checked
-            .push(Error::at(reference.span, format!("whether the {key} exists, which is not in what was built")));
+            .push(Gap::new(format!("whether the {key} exists"), "which is not in what was built").at(reference.span));
     }
-    let others: Vec<Key> = graph.all_of(&key.kind).map(Key::of).collect();
+    let others: Vec<Key> = graph.of_kind(key.group_kind()).map(Key::of).collect();
     let hint = match (
         others.iter().find(|other| other.name == key.name),
         nearest(&key.name, others.iter().map(|other| other.name.as_str())),

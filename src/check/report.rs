@@ -5,12 +5,12 @@ use globset::Glob;
 
 use super::rules;
 use crate::config::Config;
-use crate::diag::{Error, Finding, Result, Severity, nearest};
+use crate::diag::{Error, Finding, Gap, Result, Severity, nearest};
 
 #[derive(Default)]
 pub(crate) struct Report {
     pub(crate) findings: Vec<Finding>,
-    pub(crate) not_checked: Vec<Error>,
+    pub(crate) not_checked: Vec<Gap>,
     pub(crate) counts: Counts,
 }
 
@@ -77,8 +77,8 @@ impl Report {
             finding.clusters.dedup();
         }
         let mut seen = HashSet::default();
-        self.not_checked.sort_by_cached_key(|note| (note.message().to_owned(), place(note)));
-        self.not_checked.retain(|note| seen.insert(note.message().to_owned()));
+        self.not_checked.sort_by_cached_key(|gap| (gap.headline(), gap.place.name(), gap.place.line()));
+        self.not_checked.retain(|gap| seen.insert(gap.headline()));
     }
 
     /// Leaves out a rule's findings, everywhere or in the files that a glob matches.

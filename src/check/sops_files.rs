@@ -6,10 +6,9 @@ use super::rules::{UNENCRYPTED_VALUE, WRONG_RECIPIENTS};
 use crate::bundle::secrets;
 use crate::diag::{Error, Severity, Span};
 use crate::keys::RecipientId;
-use crate::object;
-use crate::sops::{self, CreationRules, Format, RULES_FILE, SopsFile};
+use crate::sops::{self, CreationRules, Format, RULES_FILE, SopsFile, ciphertext};
 use crate::tree::{self, Tree, path};
-use crate::yaml;
+use crate::{object, yaml};
 
 /// The rules of each `.sops.yaml`, with its folder.
 #[derive(Default)]
@@ -39,12 +38,12 @@ pub(super) fn check(tree: &dyn Tree, file: &str, bytes: &[u8], rules: &Rules, re
     let format = Format::of(file);
     let name = path::file_name(file);
     let is_named = name.contains(".sops.") && !name.starts_with(".sops.") && format != Format::Binary;
-    if !is_named && memchr::memmem::find(bytes, b"ENC[AES256_GCM").is_none() {
+    if !is_named && !ciphertext::is_in(bytes) {
         return;
     }
     let (text, span) = (tree::comparable(bytes), tree.span(file));
     let Ok(parsed) = SopsFile::parse(&text, format, span) else {
-        if is_named && !text.contains("ENC[") && has_values(&text, format) {
+        if is_named && !ciphertext::is_in(&text) && has_values(&text, format) {
             report.error(
                 UNENCRYPTED_VALUE,
                 Error::at(span, "the file is named as a SOPS file, but nothing in it is encrypted")

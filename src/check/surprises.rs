@@ -2,15 +2,16 @@
 
 use super::rules::SURPRISING_SPEC;
 use super::{Report, Site};
+use crate::analysis::{Graph, State, Unit};
 use crate::diag::Error;
-use crate::flux::{self, Key, Reference, State, Unit};
+use crate::object::{Key, Kustomization, Reference, kinds};
 use crate::tree::path;
 use crate::yaml::Node;
 
 pub(super) fn check(site: &Site<'_>, report: &mut Report) {
-    let root = &site.graph.units[0];
-    let copies = site.graph.objects().filter(|object| flux::is_kustomization(object) && Key::of(object) == root.key);
-    for copy in copies.filter(|copy| flux::path_of(copy) != root.path()) {
+    let root = site.graph.root();
+    let copies = site.graph.objects().filter(|object| object.is(kinds::KUSTOMIZATION) && Key::of(object) == root.key);
+    for copy in copies.filter(|copy| Kustomization(copy).path() != root.path()) {
         let field = copy.dig(&["spec", "path"]).unwrap_or(copy);
         if !field.has_unknown() && !field.text().contains("${") {
             let error = Error::at(
@@ -28,8 +29,10 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
             );
         }
     }
-    let installs_flux =
-        root.objects.iter().any(|object| flux::is_kustomization(object) && flux::path_of(object) == root.path());
+    let installs_flux = root
+        .objects
+        .iter()
+        .any(|object| object.is(kinds::KUSTOMIZATION) && Kustomization(object).path() == root.path());
     for field in ["targetNamespace", "namePrefix", "nameSuffix"]
         .into_iter()
         .filter_map(|field| root.spec(field))
@@ -38,26 +41,23 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
         let error = Error::at(field.span, "on the root Kustomization, this also moves or renames Flux's own objects");
         report.error(SURPRISING_SPEC, error.hint("set it on a Kustomization of your own"));
     }
-    site.graph.kustomizations().iter().for_each(|unit| check_unit(site, unit, report));
-    check_first_run(site.graph.kustomizations(), report);
+    site.graph.kustomizations().for_each(|unit| check_unit(site, unit, report));
+    check_first_run(site.graph, report);
 }
 
 /// What a Kustomization needs before it applies anything cannot come from itself. The root gets such things by hand.
-fn check_first_run(units: &[Unit], report: &mut Report) {
+fn check_first_run(graph: &Graph, report: &mut Report) {
     let mut warn = |needed: Reference| {
         let message =
             format!("on a new cluster this waits for ever, since the {} is applied only after it", needed.key);
         report
             .warning(SURPRISING_SPEC, Error::at(needed.span, message).hint("apply that from an earlier Kustomization"));
     };
-    for unit in units.iter().skip(1) {
-        let ancestors = std::iter::successors(unit.parent, |&above| units[above].parent);
-        ancestors
-            .flat_map(|above| units[above].depends_on())
-            .filter(|needed| needed.key == unit.key)
-            .for_each(&mut warn);
+    for unit in graph.kustomizations().skip(1) {
+        let ancestors = graph.upwards(unit).skip(1);
+        ancestors.flat_map(Unit::depends_on).filter(|needed| needed.key == unit.key).for_each(&mut warn);
         let is_own = |needed: &Reference| {
-            let is_it = |object: &Node| object.text_at(&["kind"]) == needed.key.kind && Key::of(object) == needed.key;
+            let is_it = |object: &Node| object.kind() == needed.key.kind && Key::of(object) == needed.key;
             !needed.optional && unit.objects.iter().any(is_it)
         };
         unit.variable_sources().filter(is_own).for_each(&mut warn);
@@ -82,7 +82,7 @@ fn check_unit(site: &Site<'_>, unit: &Unit, report: &mut Report) {
     if matches!(unit.state, State::Built)
         && unit.objects.is_empty()
         && is_on("prune")
-        && !unit.assumed
+        && !unit.is_assumed
         && !is_deliberate()
     {
         warn(

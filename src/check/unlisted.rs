@@ -3,11 +3,13 @@
 use foldhash::HashSet;
 use rayon::prelude::*;
 
+use super::Report;
 use super::rules::UNLISTED_FILE;
-use super::{Report, Subject};
+use crate::analysis::Analysis;
 use crate::diag::{Error, Span};
 use crate::flux::Artifact;
-use crate::kustomize::{self, FILE_NAMES};
+use crate::kustomize::FILE_NAMES;
+use crate::object;
 use crate::object::Gvk;
 use crate::tree::{Tree, path};
 use crate::yaml::{self, Node};
@@ -16,8 +18,8 @@ use crate::yaml::{self, Node};
 const TOOL_GROUPS: [&str; 5] = ["kustomize.config.k8s.io", "kind.x-k8s.io", "k3d.io", "backstage.io", "cli.kyverno.io"];
 
 /// `complete` is whether every cluster was built in full. If not, only folders whose kustomization was read are judged.
-pub(super) fn check(subject: &Subject<'_>, read: &HashSet<String>, complete: bool, report: &mut Report) {
-    let Subject { tree, files, .. } = *subject;
+pub(super) fn check(analysis: &Analysis<'_>, files: &[String], complete: bool, report: &mut Report) {
+    let (tree, read) = (analysis.tree(), analysis.files_read());
     let is_kustomization = |file: &&String| FILE_NAMES.contains(&path::file_name(file));
     let charts: Vec<&str> =
         files.iter().filter(|file| path::file_name(file) == "Chart.yaml").map(|file| path::parent(file)).collect();
@@ -26,7 +28,7 @@ pub(super) fn check(subject: &Subject<'_>, read: &HashSet<String>, complete: boo
         let in_built_folder = || FILE_NAMES.iter().any(|name| read.contains(&path::child(path::parent(file), name)));
         let is_hidden = file.split('/').any(|part| part.starts_with('.'));
         // `bootstrap` folders are applied by hand, and gen keeps the node keys of removed replicas on purpose.
-        let is_kept = subject.config.is_some()
+        let is_kept = analysis.config().is_some()
             && file.starts_with("bundles/")
             && file.contains("/node-keys/")
             && file.ends_with(".sops.yaml");
@@ -76,7 +78,7 @@ pub(super) fn check(subject: &Subject<'_>, read: &HashSet<String>, complete: boo
 }
 
 fn first_object(tree: &dyn Tree, file: &str) -> Option<Span> {
-    let objects = kustomize::parse_manifests(&tree.bytes(file).ok()?, tree.span(file)).ok()?;
+    let objects = object::parse_manifests(&tree.bytes(file).ok()?, tree.span(file)).ok()?;
     objects
         .iter()
         .find(|object| object.get("apiVersion").is_some() && !TOOL_GROUPS.contains(&Gvk::of(object).group))

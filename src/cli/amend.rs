@@ -35,7 +35,7 @@ type Wisher<'a> = dyn Fn(&dyn Tree, Option<&Repo>) -> Result<Wish> + 'a;
 pub(super) fn commit(
     location: &Location,
     args: &ChangeArgs,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
     env: &Environment,
     wish: &Wisher<'_>,
 ) -> Result<Change> {
@@ -46,7 +46,7 @@ pub(super) fn commit_in(
     scope: Scope<'_>,
     location: &Location,
     args: &ChangeArgs,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
     env: &Environment,
     wish: &Wisher<'_>,
 ) -> Result<Change> {
@@ -64,7 +64,7 @@ pub(super) fn commit_in(
 pub(super) fn in_scene<T>(
     work: &dyn Tree,
     repo: Option<&Repo>,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
     skipped: Option<&[String]>,
     is_on_head: bool,
     use_it: impl FnOnce(&Scene<'_>) -> Result<T>,

@@ -1,9 +1,8 @@
 //! `gen apply`.
 
-use super::amend;
 use super::connect::ConnectArgs;
 use super::location::{self, Location};
-use super::{Outcome, terminal};
+use super::{Outcome, amend, terminal};
 use crate::cluster::apply::{Event, Job, Package};
 use crate::config::{Cluster, Config, Lock, Manifests};
 use crate::diag::{Error, Result};

@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use secrecy::SecretString;
 
-use super::amend;
 use super::change::{self, ChangeArgs, Scope, Wish};
 use super::input::read_input;
 use super::location::Location;
-use super::{Outcome, recipients, summary, terminal};
+use super::{Outcome, amend, recipients, summary, terminal};
 use crate::bundle::{Credentials, Token};
 use crate::config::{CONFIG_FILE, KeyType, Request};
 use crate::diag::{Error, Result, Span};

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::fleet::{self, FleetArgs};
+use super::graph::{self, GraphArgs};
 use super::location::Location;
-use super::{Outcome, terminal};
+use super::{Memory, Outcome, terminal};
+use crate::analysis;
+use crate::analysis::{Graph, Secrets};
 use crate::diag::{Error, Result};
 use crate::keys::Keyring;
-use crate::kustomize::{self, Builder, Options};
+use crate::kustomize::{self, Options};
 use crate::process::Environment;
-use crate::tree::Disk;
 use crate::yaml::Node;
 
 const EXAMPLES: &str = "\
@@ -35,7 +36,7 @@ pub(super) struct Args {
     #[arg(long)]
     helm: bool,
     #[command(flatten)]
-    fleet: FleetArgs,
+    graph: GraphArgs,
     /// Decrypt and show a cluster's secrets
     #[arg(long)]
     decrypt: bool,
@@ -67,14 +68,14 @@ enum Order {
     None,
 }
 
-pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let follows_flux = location.cluster.is_some() || args.fleet.is_given() || args.decrypt || args.helm;
+pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
+    let follows_flux = location.cluster.is_some() || args.graph.is_given() || args.decrypt || args.helm;
     match &args.dir {
         Some(_) if follows_flux => Err(Error::new("a folder is built as kustomize builds it, without Flux's flags")
             .hint("to build it as Flux would, name it with `--path`")),
-        Some(dir) if location.repo.is_some() => build_folder(&location.start(env)?.join(dir), args, env),
+        Some(dir) if location.repo.is_some() => build_folder(&location.start(env)?.join(dir), args, env, memory),
         None if follows_flux || location.repo.is_some() => build_clusters(args, location, env),
-        dir => build_folder(dir.as_deref().unwrap_or(Path::new(".")), args, env),
+        dir => build_folder(dir.as_deref().unwrap_or(Path::new(".")), args, env, memory),
     }
     .map(|()| Outcome::Success)
 }
@@ -84,35 +85,31 @@ fn build_clusters(args: &Args, location: &Location, env: &Environment) -> Result
         return Err(Error::new("gen writes no decrypted secret to a file")
             .hint("leave out `-o`, and pipe the output to where it is needed"));
     }
-    let keyring = Keyring::new(env);
-    let graphs = args.fleet.open_for(args.helm, location, env)?.graphs(args.decrypt.then_some(&keyring))?;
-    let mut objects = Vec::new();
-    for unit in graphs.iter().flat_map(|graph| &graph.units) {
-        let mut own = unit.objects.clone();
-        if !args.decrypt {
-            let mask = unit.mask();
-            own.iter_mut().for_each(|object| mask.hide(object));
-        }
-        objects.extend(own);
-    }
-    write(objects, args)?;
-    fleet::note_unrendered(graphs.iter().filter(|_| !args.helm).map(|graph| graph.releases().len()).sum());
-    fleet::report_gaps(&graphs)
+    let ((repository, options), keyring) = (args.graph.open(args.helm, location, env)?, Keyring::new(env));
+    let graphs = repository.analysis(&options)?.graphs(if args.decrypt {
+        Secrets::Revealed(&keyring)
+    } else {
+        Secrets::Redacted
+    })?;
+    let units = graphs.iter().flat_map(|graph| &graph.units);
+    write(
+        units.flat_map(|unit| if args.decrypt { unit.objects.clone() } else { unit.redacted_objects() }).collect(),
+        args,
+    )?;
+    graph::note_unrendered(graphs.iter().filter(|_| !args.helm).flat_map(Graph::releases).count());
+    graph::report_gaps(&graphs)
 }
 
-fn build_folder(named: &Path, args: &Args, env: &Environment) -> Result<()> {
+fn build_folder(named: &Path, args: &Args, env: &Environment, memory: &mut Memory) -> Result<()> {
     let options = Options {
         unrestricted: args.load_restrictor == Restrictor::None,
         managed_by_label: args.enable_managedby_label == Some(true)
             || env.var("KUSTOMIZE_ENABLE_MANAGEDBY_LABEL") == Some("on"),
         keep_order: args.reorder == Order::None,
     };
-    let (tree, dir) = open(named, options.unrestricted, env)?;
-    let store = args.fleet.store(false, env)?;
-    let builder = Builder::new(std::sync::Arc::new(tree), options).with_store(store.as_ref(), true);
+    let (builder, dir) = analysis::open_folder(named, env.cwd(), options, args.graph.store(false, env)?)?;
     let objects = builder.build(&dir)?;
-    // The process is about to end, which frees what was read faster than dropping it would.
-    std::mem::forget(builder);
+    memory.push(Box::new(builder));
     write(objects, args)
 }
 
@@ -126,19 +123,4 @@ fn write(objects: Vec<Node>, args: &Args) -> Result<()> {
         Some(file) => save(file, kustomize::print_all(objects)?)?,
     }
     Ok(())
-}
-
-/// The tree that the build may read, and the folder's path in it.
-fn open(dir: &Path, unrestricted: bool, env: &Environment) -> Result<(Disk, String)> {
-    let absolute = env.cwd().join(dir).canonicalize().map_err(|cause| match dir.to_str() {
-        Some(text) if text.contains("://") => {
-            Error::not_built(<_>::default(), "the folder is remote").hint("clone it first")
-        }
-        _ => Error::io("open", dir, &cause),
-    })?;
-    let repository = absolute.ancestors().find(|above| !unrestricted && above.join(".git").exists());
-    let root = repository.unwrap_or(Path::new("/"));
-    let inside = |path: &Path| path.strip_prefix(root).ok().and_then(Path::to_str).map(str::to_owned);
-    let path = inside(&absolute).ok_or_else(|| Error::new("the folder's path is not valid UTF-8").hint("rename it"))?;
-    Ok((Disk::new(root).seen_from(&inside(env.cwd()).unwrap_or_default()), path))
 }

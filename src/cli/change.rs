@@ -14,11 +14,11 @@ pub(super) use self::args::ChangeArgs;
 use self::prepare::Planner;
 use self::publish::Publication;
 use super::{summary, terminal};
+use crate::analysis::Repository;
 use crate::bundle::{Credentials, Plan};
 use crate::config::{self, Config, Lock, Request};
 use crate::deliver::{Delivery, Detour, Session};
 use crate::diag::{Error, Result};
-use crate::flux;
 use crate::git::{self, Committed, Repo};
 use crate::keys::Keyring;
 use crate::process::Environment;
@@ -90,7 +90,7 @@ pub(super) struct Change {
 
 /// The branch that Flux follows in a repository without gen.yaml, where its sync files name one.
 pub(super) fn synced_branch(repo: &Repo, work: &dyn Tree) -> Option<String> {
-    flux::followed_branch(work, &repo.tracked_named(flux::SYNC_FILE).ok()?)
+    Repository::at(repo.root()).synced_branch(work)
 }
 
 /// Fails unless `root` is a repository already, for the commands that should not make one.
@@ -107,7 +107,7 @@ pub(super) fn make(
     root: &Path,
     scope: Scope<'_>,
     args: &ChangeArgs,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
     env: &Environment,
     wish: &dyn Fn(&dyn Tree) -> Result<Wish>,
 ) -> Result<Change> {

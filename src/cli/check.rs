@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::fleet::{self, Fleet, FleetArgs};
+use super::graph::{self, GraphArgs};
 use super::location::Location;
-use super::{Outcome, terminal};
-use crate::check::{self, Report, Subject};
-use crate::config::Config;
+use super::{Memory, Outcome, terminal};
+use crate::analysis::{Analysis, Options};
+use crate::check::{self, Report};
 use crate::diag::{Error, Finding, Result, Severity, counted};
 use crate::process::Environment;
-use crate::tree::{Cached, Disk, Tree};
+use crate::tree::{Cached, Tree};
 
 /// How many of the things that were not checked a text report lists.
 const MAX_NOTES: usize = 10;
@@ -44,7 +44,7 @@ pub(super) struct Args {
     #[arg(long)]
     helm: bool,
     #[command(flatten)]
-    fleet: FleetArgs,
+    graph: GraphArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -55,18 +55,19 @@ enum Format {
     Sarif,
 }
 
-pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let fleet = args.fleet.open_for(args.helm, location, env)?;
-    let catalogs: Vec<Disk> = args.schemas.iter().map(|dir| fleet::open_folder(dir, env)).collect::<Result<_>>()?;
-    let schemas: Vec<&dyn Tree> = catalogs.iter().map(|catalog| catalog as &dyn Tree).collect();
+pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
+    let (repository, options) = args.graph.open(args.helm, location, env)?;
+    let schemas = args.schemas.iter().map(|dir| graph::open_folder(dir, env)).collect::<Result<_>>()?;
+    let options = Options { schemas, ..options };
     let no_git = || Error::in_file("--base", "this is no git repository that gen can read").hint("run it in a clone");
-    let base = args.base.as_ref().map(|name| fleet.repo.as_ref().ok_or_else(no_git)?.revision(name)).transpose()?;
-    let disk = fleet.work_tree()?;
-    let work = Cached::new(&disk);
-    let mut report = check_tree(&work, &fleet.files(&work)?, &fleet, &schemas, args)?;
-    if let Some(base) = &base {
-        let base: &dyn Tree = &Cached::new(base);
-        match base.files("").and_then(|files| check_tree(base, &files, &fleet, &schemas, args)) {
+    let base =
+        args.base.as_ref().map(|name| repository.readable_git().ok_or_else(no_git)?.revision(name)).transpose()?;
+    let analysis = repository.carried_analysis(&options)?;
+    let mut report = check::check(&analysis, &analysis.clusters()?, &args.ignore)?;
+    if let Some(base) = base {
+        let base = Analysis::open(Cached::new(base), repository.complete(&options));
+        let base = base.and_then(|base| base.files().map(|files| base.carrying(files.to_vec())));
+        match base.and_then(|base| check::check(&base, &base.clusters()?, &args.ignore)) {
             Ok(old) => report.subtract(&old),
             Err(error) => terminal::note(format!(
                 "the base cannot be checked, so every finding counts as new: {}",
@@ -75,29 +76,14 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         }
     }
     match args.format {
-        Format::Text => terminal::report(&(text(&report, &work) + &last_line(&report, args.helm)))?,
+        Format::Text => terminal::report(&(text(&report, analysis.tree()) + &last_line(&report, args.helm)))?,
         Format::Github => terminal::data(check::github(&report) + &last_line(&report, args.helm))?,
         Format::Json => terminal::data(check::json(&report))?,
         Format::Sarif => terminal::data(check::sarif(&report))?,
     }
+    memory.push(analysis.into_memory());
     let fails = report.findings.iter().any(|finding| args.strict || finding.severity == Severity::Error);
     Ok(if fails { Outcome::Findings } else { Outcome::Success })
-}
-
-fn check_tree(tree: &dyn Tree, files: &[String], fleet: &Fleet, schemas: &[&dyn Tree], args: &Args) -> Result<Report> {
-    let config = Config::load(tree)?;
-    let config = config.as_ref();
-    let (entries, settings) = (&fleet.entries(tree, config, files)?, &fleet.settings(config, None));
-    check::check(&Subject {
-        tree,
-        files,
-        config,
-        entries,
-        whole: fleet.is_whole(),
-        settings,
-        schemas,
-        ignore: &args.ignore,
-    })
 }
 
 fn text(report: &Report, tree: &dyn Tree) -> String {

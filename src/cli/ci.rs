@@ -4,8 +4,8 @@ use clap::{Subcommand, ValueEnum};
 
 use super::Outcome;
 use super::change::{self, ChangeArgs, Scope, Wish};
-use super::fleet::FleetArgs;
 use super::location::Location;
+use crate::analysis::{Options, Secrets};
 use crate::bundle::ci::{self, Settings};
 use crate::config::Config;
 use crate::diag::{Error, Result, Span};
@@ -73,7 +73,14 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let (url, revision) = source(args.install_from.as_deref().zip(args.rev.as_deref()), RELEASE.0.zip(RELEASE.1))?;
     let repo = Repo::open(&root).ok();
     let main_branch = repo.as_ref().and_then(Repo::main_branch);
-    let graphs = if args.drift { FleetArgs::default().open(location, env)?.graphs(None)? } else { Vec::new() };
+    let graphs = if args.drift {
+        location
+            .repository(env)?
+            .analysis(&Options { cluster: location.cluster.clone(), ..Options::default() })?
+            .graphs(Secrets::Redacted)?
+    } else {
+        Vec::new()
+    };
     let wish = |work: &dyn Tree| {
         let config = Config::load(work)?;
         let followed = args.change.sync_branch.as_deref().or(config.as_ref().map(Config::branch));

@@ -3,15 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::fleet::{Fleet, FleetArgs};
-use super::location::{self, Location};
+use super::location::Location;
 use super::terminal;
 use crate::cluster::{self, Client, Connection};
 use crate::config::Config;
-use crate::diag::{Error, Result};
-use crate::flux::Entry;
+use crate::diag::Result;
 use crate::process::Environment;
-use crate::tree::Tree;
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -61,30 +58,7 @@ impl ConnectArgs {
     }
 }
 
-/// The one of the selected clusters that `client` leads to, as told by the path that its Flux follows.
-pub(super) fn identify(client: &Client, fleet: &Fleet, tree: &dyn Tree, config: Option<&Config>) -> Result<Entry> {
-    let files = if config.is_some() { Vec::new() } else { fleet.files(tree)? };
-    let mut entries = fleet.entries(tree, config, &files)?;
-    let paths = cluster::synced_paths(client)?;
-    let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
-    entries.retain(|entry| paths.is_empty() || paths.contains(&entry.path()));
-    match (entries.pop(), paths.first()) {
-        (Some(entry), _) if entries.is_empty() => Ok(entry),
-        (None, Some(path)) => {
-            Err(Error::new(format!("the cluster at {} syncs another path, ./{path}", client.server()))
-                .hint(format!("check `--context`; it should lead to {}", names.join(" or "))))
-        }
-        _ => Err(Error::new(format!("cannot tell which cluster is at {}", client.server()))
-            .hint(format!("pass `--cluster` with one of: {}", names.join(", ")))),
-    }
-}
-
 /// gen.yaml, and the name of its cluster that `client` leads to.
 pub(super) fn managed(client: &Client, location: &Location, env: &Environment) -> Result<(Config, String)> {
-    let fleet = FleetArgs::default().open(location, env)?;
-    let tree = fleet.work_tree()?;
-    let config = location::require_config(&tree, &fleet.root)?;
-    let name = identify(client, &fleet, &tree, Some(&config))?.name;
-    config.url().iter().try_for_each(|url| cluster::require_source(client, url))?;
-    Ok((config, name))
+    cluster::identify_managed(client, &location.repository(env)?, location.cluster.as_deref())
 }

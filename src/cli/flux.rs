@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Outcome;
-use super::amend;
 use super::change::ChangeArgs;
 use super::input::read_input;
 use super::location::Location;
+use super::{Outcome, amend};
 use crate::bundle::upgrade::{self, Upgrade};
 use crate::diag::{Result, Span};
 use crate::keys::Keyring;

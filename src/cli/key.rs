@@ -6,13 +6,12 @@ pub(super) mod steps;
 
 use std::path::PathBuf;
 
-use super::amend;
 use super::change::{ChangeArgs, Scope, Wish};
 use super::connect::ConnectArgs;
 use super::input::read_input;
 use super::location::Location;
 use super::table::Format;
-use super::{Outcome, recipients, summary, terminal};
+use super::{Outcome, amend, recipients, summary, terminal};
 use crate::bundle::Edits;
 use crate::bundle::keys::{self, Rekeyed, Scene, import};
 use crate::config::Config;
@@ -193,7 +192,7 @@ impl RekeyArgs {
         &self,
         scope: Scope<'_>,
         location: &Location,
-        keyring: &Keyring<'_>,
+        keyring: &Keyring,
         env: &Environment,
         leaver: Option<&str>,
         plan: &Planner<'_>,
@@ -207,7 +206,7 @@ impl RekeyArgs {
         change.map(drop)
     }
 
-    fn finish(&self, allow_unbuilt: bool, location: &Location, keyring: &Keyring<'_>, env: &Environment) -> Result<()> {
+    fn finish(&self, allow_unbuilt: bool, location: &Location, keyring: &Keyring, env: &Environment) -> Result<()> {
         let change = amend::commit(location, &self.change, keyring, env, &|work, repo| {
             let repo = repo.ok_or_else(|| {
                 Error::new("there is no git repository, and so no branch that Flux follows").hint("run it in a clone")

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::{CONFIG_FILE, Config};
+use crate::analysis::Repository;
+use crate::config::Config;
 use crate::diag::{Error, Result};
-use crate::git::{self, GitUrl};
+use crate::git::GitUrl;
 use crate::process::Environment;
 use crate::tree::Tree;
 
@@ -34,16 +35,12 @@ impl Location {
         env.cwd().join(named).canonicalize().map_err(|cause| Error::io("open", named, &cause))
     }
 
-    /// The top of the repository, which need not be under git.
+    pub(super) fn repository(&self, env: &Environment) -> Result<Repository> {
+        Ok(Repository::around(&self.start(env)?, self.repo.is_some()))
+    }
+
     pub(super) fn root(&self, env: &Environment) -> Result<PathBuf> {
-        let start = self.start(env)?;
-        let has_config = |dir: &&Path| dir.join(CONFIG_FILE).is_file();
-        let named = Some(start.as_path()).filter(|dir| self.repo.is_some() && has_config(dir));
-        Ok(named
-            .or_else(|| git::find_root(&start))
-            .or_else(|| start.ancestors().find(has_config))
-            .unwrap_or(&start)
-            .to_owned())
+        Ok(self.repository(env)?.root().to_owned())
     }
 }
 

@@ -12,8 +12,8 @@ mod completions;
 mod connect;
 mod diff;
 mod drift;
-mod fleet;
 mod flux;
+mod graph;
 mod input;
 mod key;
 mod kind;
@@ -31,6 +31,7 @@ mod terminal;
 mod tree;
 mod workload;
 
+use std::any::Any;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -89,20 +90,29 @@ enum Outcome {
     Findings,
 }
 
+/// How a run has ended. Dropping it frees memory and nothing else, so a process that is about to end may skip that.
+pub struct Exit {
+    pub code: ExitCode,
+    _memory: Memory,
+}
+
+/// Where a command leaves what would take long to drop.
+type Memory = Vec<Box<dyn Any>>;
+
 /// Runs the command that the process was started with.
-pub fn run() -> ExitCode {
-    let cli = parse();
-    let result = std::env::current_dir()
-        .map_err(|cause| Error::io("find", "the working directory", &cause))
-        .and_then(|cwd| start_threads().and_then(|()| dispatch(&cli, &Environment::new(std::env::vars_os(), cwd))));
-    match result {
+pub fn run() -> Exit {
+    let (cli, mut memory) = (parse(), Memory::new());
+    let cwd = std::env::current_dir().map_err(|cause| Error::io("find", "the working directory", &cause));
+    let env = cwd.and_then(|cwd| start_threads().map(|()| Environment::new(std::env::vars_os(), cwd)));
+    let code = match env.and_then(|env| dispatch(&cli, &env, &mut memory)) {
         Ok(Outcome::Success) => ExitCode::SUCCESS,
         Ok(Outcome::Findings) => ExitCode::from(1),
         Err(error) => {
             terminal::error(&error);
             ExitCode::from(2)
         }
-    }
+    };
+    Exit { code, _memory: memory }
 }
 
 /// The allocator's huge pages speed up large builds. They nearly double the memory of a small job, and are cleared anew
@@ -123,15 +133,15 @@ fn parse() -> Cli {
     Cli::parse()
 }
 
-fn dispatch(Cli { command, location }: &Cli, env: &Environment) -> Result<Outcome> {
+fn dispatch(Cli { command, location }: &Cli, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
     match command {
         Command::Bootstrap(args) => bootstrap::run(args, location, env),
         Command::Render(args) => render::run(args, location, env),
-        Command::Check(args) => check::run(args, location, env),
-        Command::Build(args) => build::run(args, location, env),
+        Command::Check(args) => check::run(args, location, env, memory),
+        Command::Build(args) => build::run(args, location, env, memory),
         Command::Tree(args) => tree::run(args, location, env),
         Command::Secret(args) => secret::run(args, location, env),
-        Command::Diff(args) => diff::run(args, location, env),
+        Command::Diff(args) => diff::run(args, location, env, memory),
         Command::Key(args) => key::run(args, location, env),
         Command::NodeKeys(args) => node_keys::run(args, location, env),
         Command::Apply(args) => apply::run(args, location, env),

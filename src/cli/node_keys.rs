@@ -7,13 +7,12 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::amend;
 use super::change::ChangeArgs;
 use super::connect::ConnectArgs;
 use super::input::read_input;
 use super::location::{self, Location};
 use super::table::{Format, table};
-use super::{Outcome, summary, terminal};
+use super::{Outcome, amend, summary, terminal};
 use crate::bundle::node_keys;
 use crate::config::{Cluster, Config, LOCK_FILE, Lock, NodeKeys};
 use crate::diag::{Error, Result, Span};

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::bundle::public_key_path;
 use crate::diag::{Error, Result, Span};
-use crate::keys::{Keyring, PgpKey, RecipientId};
+use crate::keys::{Keyring, PgpKey, RecipientId, private_key};
 use crate::tree::{self, Tree};
 
 pub(super) struct Given {
@@ -51,7 +51,7 @@ fn from_file(path: &str) -> Result<(RecipientId, Option<PgpKey>)> {
             let lines: Vec<&str> =
                 text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).collect();
             return match lines[..] {
-                [_, _, ..] if !text.contains("PRIVATE KEY") => {
+                [_, _, ..] if !private_key::may_be_in(&*text) => {
                     Err(Error::new("the file holds several lines").hint("pass each recipient by itself"))
                 }
                 _ => Ok((RecipientId::parse(&lines.concat())?, None)),
@@ -66,7 +66,7 @@ fn from_file(path: &str) -> Result<(RecipientId, Option<PgpKey>)> {
 pub(super) fn resolve(
     given: &[Given],
     work: &dyn Tree,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
     files: &mut BTreeMap<String, Option<String>>,
 ) -> Result<Vec<(Option<String>, RecipientId)>> {
     for Given { id, key, .. } in given.iter().filter(|given| matches!(given.id, RecipientId::Pgp(_))) {

@@ -2,17 +2,14 @@
 
 use serde_json::json;
 
-use super::connect::{self, ConnectArgs};
-use super::fleet::FleetArgs;
+use super::connect::ConnectArgs;
+use super::graph::GraphArgs;
 use super::location::Location;
 use super::table::{Format, table};
 use super::{Outcome, terminal};
-use crate::cluster::status::{self, Cause, Followed, Row, State};
-use crate::config::Config;
+use crate::cluster::status::{self, Cause, Row, State};
 use crate::diag::Result;
-use crate::flux::Walker;
 use crate::process::Environment;
-use crate::tree::{Cached, Tree};
 
 /// How many digits of a commit or a digest a table shows.
 const DIGITS: usize = 7;
@@ -28,27 +25,17 @@ pub(super) struct Args {
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]
-    fleet: FleetArgs,
+    graph: GraphArgs,
     #[command(flatten)]
     connect: ConnectArgs,
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let fleet = args.fleet.open(location, env)?;
-    let disk = fleet.work_tree()?;
-    let tree: &dyn Tree = &Cached::new(&disk);
-    let config = Config::load(tree)?;
-    let client = &args.connect.connect(env)?;
-    let entry = connect::identify(client, &fleet, tree, config.as_ref())?;
-    let settings = fleet.settings(config.as_ref(), None);
-    let graph = Walker::new(tree, &settings).walk(&entry);
-    let branch =
-        fleet.repo.as_ref().map(|repo| super::diff::followed_branch(repo, tree)).transpose()?.unwrap_or_default();
-    let lag = |commit: &str| fleet.repo.as_ref()?.lag(commit, &branch);
-    let rows = status::rows(client, &graph, &Followed { urls: &settings.urls, branch: &branch, lag: &lag })?;
+    let (repository, options) = args.graph.open(false, location, env)?;
+    let (cluster, rows) = status::rows(&args.connect.connect(env)?, &repository, &options)?;
     match args.format {
-        Format::Text => terminal::report(&text(&rows, &entry.name))?,
-        Format::Json => terminal::data(format!("{:#}\n", json!({"cluster": entry.name, "objects": rows})))?,
+        Format::Text => terminal::report(&text(&rows, &cluster))?,
+        Format::Json => terminal::data(format!("{:#}\n", json!({"cluster": cluster, "objects": rows})))?,
     }
     let is_fine =
         |row: &Row| row.state == State::Suspended || (row.state == State::Ready && row.behind.unwrap_or(0) == 0);

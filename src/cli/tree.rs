@@ -5,11 +5,11 @@ use std::fmt::Write;
 use clap::ValueEnum;
 use serde_json::{Value as Json, json};
 
-use super::fleet::{self, FleetArgs};
+use super::graph::{self, GraphArgs};
 use super::location::Location;
 use super::{Outcome, terminal};
+use crate::analysis::{Graph, Secrets, State, Unit};
 use crate::diag::Result;
-use crate::flux::{Graph, State, Unit};
 use crate::process::Environment;
 
 /// Draw the Kustomizations that Flux would follow
@@ -20,7 +20,7 @@ pub(super) struct Args {
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]
-    fleet: FleetArgs,
+    graph: GraphArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -31,7 +31,8 @@ enum Format {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let graphs = args.fleet.open(location, env)?.graphs(None)?;
+    let (repository, options) = args.graph.open(false, location, env)?;
+    let graphs = repository.analysis(&options)?.graphs(Secrets::Redacted)?;
     terminal::data(match args.format {
         Format::Text => graphs
             .iter()
@@ -41,13 +42,13 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         Format::Json => format!("{:#}\n", json!({"clusters": graphs.iter().map(json).collect::<Json>()})),
         Format::Mermaid => mermaid(&graphs),
     })?;
-    fleet::report_gaps(&graphs).map(|()| Outcome::Success)
+    graph::report_gaps(&graphs).map(|()| Outcome::Success)
 }
 
 fn state(unit: &Unit) -> &'static str {
     match unit.state {
         State::Built => "built",
-        State::NotBuilt(_) | State::NoSource => "not built",
+        State::NotBuilt(_) | State::NoSource | State::NotRendered => "not built",
         State::Failed(_) => "failed",
     }
 }
@@ -75,8 +76,9 @@ fn text(graph: &Graph, position: usize, indent: &str, last: bool) -> String {
         unit.path(),
         summary(unit)
     );
-    let children: Vec<usize> =
-        (position..graph.units.len()).filter(|&other| graph.units[other].parent == Some(position)).collect();
+    let children: Vec<usize> = (position..graph.units.len())
+        .filter(|&other| graph.units[other].parent == Some(position) && graph.units[other].is_kustomization())
+        .collect();
     let indent = [indent, if last { "    " } else { "│   " }].concat();
     out.extend(children.iter().map(|&child| text(graph, child, &indent, children.last() == Some(&child))));
     out
@@ -96,7 +98,7 @@ fn json(graph: &Graph) -> Json {
             "objects": unit.objects.len(),
         })
     };
-    json!({"name": graph.name, "kustomizations": graph.units.iter().map(describe).collect::<Json>()})
+    json!({"name": graph.name, "kustomizations": graph.kustomizations().map(describe).collect::<Json>()})
 }
 
 /// A solid arrow applies; a dotted one waits.
@@ -117,11 +119,10 @@ fn mermaid(graphs: &[Graph]) -> String {
     let mut out = "flowchart LR\n".to_owned();
     for (cluster, graph) in graphs.iter().enumerate() {
         let _ = writeln!(out, "  subgraph c{cluster}[\"{}\"]", label(&graph.name));
-        for (position, unit) in graph.units.iter().enumerate() {
+        for (position, unit) in graph.units.iter().enumerate().filter(|(_, unit)| unit.is_kustomization()) {
             let _ = writeln!(out, "    c{cluster}k{position}[\"{}<br>{}\"]", label(&full_name(unit)), summary(unit));
             out.extend(unit.parent.map(|parent| format!("    c{cluster}k{parent} --> c{cluster}k{position}\n")));
-            let targets =
-                unit.depends_on().filter_map(|other| graph.units.iter().position(|unit| unit.key == other.key));
+            let targets = unit.depends_on().filter_map(|other| graph.position(&other.key));
             out.extend(targets.map(|target| format!("    c{cluster}k{position} -.-> c{cluster}k{target}\n")));
         }
         out.push_str("  end\n");

@@ -5,8 +5,10 @@
 
 use super::inspect::switches;
 use super::{Json, MANAGER, items, text};
+use crate::analysis::Graph;
 use crate::diff::live::USER_METADATA;
-use crate::flux::{self, Graph};
+use crate::flux::{self};
+use crate::object::kinds;
 
 /// Flux removes this too, but it is kubectl's own record, and no field that somebody added.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -18,7 +20,7 @@ pub(super) struct Cleanup {
 
 impl Cleanup {
     pub(super) fn of(graph: &Graph) -> Self {
-        let controllers = graph.all_of("Deployment").filter(|one| one.text_at(&["metadata", "name"]) == MANAGER);
+        let controllers = graph.of_kind(kinds::DEPLOYMENT).filter(|one| one.name() == MANAGER);
         let containers = controllers.flat_map(|one| one.list_at(&["spec", "template", "spec", "containers"]));
         let words: Vec<&str> = containers
             .flat_map(|container| container.list_at(&["args"]))

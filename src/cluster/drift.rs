@@ -1,29 +1,37 @@
 //! Compares a cluster with git, by a dry run of each object.
 
 use foldhash::HashSet;
+use rayon::prelude::*;
 
 use super::bootstrap::Bootstrap;
 use super::cleanup::Cleanup;
 use super::client::{Fault, Known};
 use super::inspect::{Removes, Verdict, inspect};
 use super::wanted::Wanted;
-use super::{Address, Client, Json, leftovers};
-use crate::bundle::drift_role;
-use crate::diag::{Error, Result};
-use crate::diff::{Cause, Observation, Origin, Rejection};
-use crate::flux::{Carrier, Graph, Key, State, Unit};
-use crate::object::{self, Id, Mask, names};
+use super::{Address, Client, Json, identify, leftovers, sync};
+use crate::analysis::{Analysis, Graph, Options, Repository, Secrets, State, Unit};
+use crate::bundle::{self, drift_role};
+use crate::config::{Cluster, Lock};
+use crate::diag::{Cause, Error, Gap, Result};
+use crate::diff::{self, Observation, Origin, Rejection, Report};
+use crate::flux::Carrier;
+use crate::keys::Keyring;
+use crate::object::{self, Id, Key, names};
+use crate::redact::{Fingerprints, Redactor};
+use crate::tree::Tree;
 use crate::yaml::{self, Node, Tag};
 
+/// How many of the latest commits are searched for a live value, besides those that Flux has applied.
+const RECENT_COMMITS: usize = 10;
 const NO_VALUES: &str = "some values are not compared: no key here opens them, or only the cluster has them";
 
 /// Two builds of one cluster. They differ exactly where a secret is.
-pub(crate) struct Builds {
+pub(super) struct Builds {
     /// Without any key. Only this one may be shown.
-    pub(crate) masked: Graph,
+    masked: Graph,
     /// Decrypted, as far as the keys allow.
-    pub(crate) clear: Graph,
-    pub(crate) bootstrap: Bootstrap,
+    clear: Graph,
+    bootstrap: Bootstrap,
 }
 
 /// An object in git.
@@ -36,8 +44,51 @@ pub(super) struct Item<'a> {
     pub(super) is_opaque: bool,
 }
 
+/// Compares the cluster that `client` leads to with the work tree. `own_keys` are the user's, or `None` to use no key.
+pub(crate) fn report(
+    client: &Client,
+    repository: &Repository,
+    options: &Options,
+    own_keys: Option<&Keyring>,
+) -> Result<Report> {
+    let (mut analysis, fingerprints) = (repository.analysis(options)?, Fingerprints::new());
+    let (entry, secrets) = (&identify(client, &analysis)?, Secrets::Fingerprinted(fingerprints, None));
+    let mut masked = analysis.graph_without_charts(entry, secrets);
+    let variables = live_variables(client, &masked)?;
+    if !variables.is_empty() {
+        analysis.add_live_variables(variables);
+        masked = analysis.graph_without_charts(entry, secrets);
+    }
+    let (tree, cluster) = (analysis.tree(), analysis.config().and_then(|config| config.clusters.get(&entry.name)));
+    let keyring = &own_keys.map_or_else(Keyring::empty, |own| with_cluster_keys(own, tree, cluster));
+    let builds = Builds {
+        masked,
+        clear: analysis.graph_without_charts(entry, Secrets::RevealedIfPossible(keyring)),
+        bootstrap: cluster.map(|cluster| Bootstrap::read(tree, cluster, keyring)).transpose()?.unwrap_or_default(),
+    };
+    // A commit that cannot be read only leaves more values hidden.
+    let build_history = || {
+        let Some(repo) = repository.readable_git() else { return Vec::new() };
+        let mut commits = sync::applied_commits(client).unwrap_or_default();
+        commits.extend(repo.latest_commits(RECENT_COMMITS).unwrap_or_default());
+        let trees: Vec<_> = commits.iter().filter_map(|commit| repo.revision(commit).ok()).collect();
+        let build = |tree: &(dyn Tree + 'static)| {
+            Analysis::without_config(tree, analysis.options().clone())
+                .graph_without_charts(&entry.again_in(tree), secrets)
+        };
+        trees.par_iter().map(|tree| build(tree)).collect()
+    };
+    Ok(diff::live::report(&builds.masked, fingerprints, observe(client, &builds)?, &build_history))
+}
+
+/// The cluster's key opens all that Flux can, and spares a run of gpg for each file.
+fn with_cluster_keys(own: &Keyring, tree: &dyn Tree, cluster: Option<&Cluster>) -> Keyring {
+    let keys = cluster.and_then(|cluster| bundle::keys::private_keys(tree, &Lock::load(tree).ok()?, cluster, own).ok());
+    own.with(keys.unwrap_or_default())
+}
+
 /// The ConfigMaps and Secrets with variables that git does not have, as the cluster has them.
-pub(crate) fn outside_variables(client: &Client, graph: &Graph) -> Result<Vec<Node>> {
+fn live_variables(client: &Client, graph: &Graph) -> Result<Vec<Node>> {
     let sources = graph
         .units
         .iter()
@@ -55,22 +106,19 @@ pub(crate) fn outside_variables(client: &Client, graph: &Graph) -> Result<Vec<No
     Ok(client.each(&Vec::from_iter(wanted), fetch)?.into_iter().flatten().collect())
 }
 
-pub(crate) fn observe<'a>(client: &Client, builds: &'a Builds) -> Result<Vec<Observation<'a>>> {
+fn observe<'a>(client: &Client, builds: &'a Builds) -> Result<Vec<Observation<'a>>> {
     let mut observations = Vec::new();
     let (mut units, mut items) = (Vec::new(), Vec::new());
-    for masked in &builds.masked.units {
-        let is_twin = |clear: &&Unit| {
-            clear.key == masked.key
-                && (clear.objects.len() == masked.objects.len() || !matches!(clear.state, State::Built))
-        };
-        let clear = builds.clear.units.iter().find(is_twin).unwrap_or(masked);
-        let (cause, reason) = match ([&masked.state, &clear.state], masked.why_not_built().or(clear.why_not_built())) {
+    for masked in builds.masked.kustomizations() {
+        let is_alike = |clear: &&Unit| clear.objects.len() == masked.objects.len() || !clear.is_built();
+        let clear = builds.clear.unit(&masked.key).filter(is_alike).unwrap_or(masked);
+        let (cause, reason) = match ([&masked.state, &clear.state], masked.gap().or(clear.gap())) {
             ([State::Failed(error), _], _) => (Cause::Failed, format!("it does not build: {error}")),
             // The message of the decrypted build could hold a secret.
             ([_, State::Failed(_)], _) => {
                 (Cause::Failed, "it does not build once decrypted; `gen build --decrypt` says why".to_owned())
             }
-            (_, Some(reason)) => (Cause::Skipped, reason.message().to_owned()),
+            (_, Some(reason)) => (Cause::Skipped, reason.headline()),
             _ if masked.is_remote() => (Cause::Skipped, "its objects go to another cluster".to_owned()),
             _ => {
                 units.push(masked);
@@ -78,7 +126,7 @@ pub(crate) fn observe<'a>(client: &Client, builds: &'a Builds) -> Result<Vec<Obs
                 continue;
             }
         };
-        observations.push(Observation::Gap { cause, subject: masked.key.to_string(), reason });
+        observations.push(Observation::Gap(Gap::new(&masked.key, reason).with_cause(cause)));
     }
     let doubtful: Vec<String> =
         items.iter().filter(|item| item.is_opaque).map(|item| item.wanted.address().name).collect();
@@ -110,7 +158,7 @@ fn bootstrap_items<'a>(builds: &'a Builds, observations: &mut Vec<Observation<'a
     for (file, objects) in &builds.bootstrap.files {
         if let Err(error) = objects {
             let reason = format!("it cannot be read: {error}");
-            observations.push(Observation::Gap { cause: Cause::Failed, subject: file.clone(), reason });
+            observations.push(Observation::Gap(Gap::failed(file, reason)));
         }
         for object in objects.iter().flatten().filter(|object| builds.clear.find(&Key::of(&object.clear)).is_none()) {
             let is_opaque = has_unknown_names(&object.masked);
@@ -123,7 +171,7 @@ fn bootstrap_items<'a>(builds: &'a Builds, observations: &mut Vec<Observation<'a
 }
 
 fn items_of<'a>(masked: &'a Unit, clear: &Unit) -> Vec<Item<'a>> {
-    let mask = Mask::new(&masked.objects);
+    let mask = Redactor::new(&masked.objects);
     let item = |(position, (shown, object)): (usize, (&'a Node, &Node))| {
         let is_sealed =
             clear.ciphertexts.iter().any(|found| found.object == position && found.carrier != Carrier::Object);
@@ -144,11 +192,7 @@ fn has_unknown_names(object: &Node) -> bool {
 
 fn compare<'a>(client: &Client, item: &Item<'a>, known: &Known, removes: Removes<'_>) -> Result<Vec<Observation<'a>>> {
     let Item { wanted, unit, masked, .. } = item;
-    let gap = |cause: Cause, reason: &str| Observation::Gap {
-        cause,
-        subject: wanted.shown.clone(),
-        reason: reason.to_owned(),
-    };
+    let gap = |cause: Cause, reason: &str| Observation::Gap(Gap::new(&wanted.shown, reason).with_cause(cause));
     if item.is_opaque {
         return Ok(vec![gap(Cause::Skipped, "no key here opens it, or only the cluster can tell its name")]);
     }

@@ -8,10 +8,12 @@ use super::client::{Fault, Known};
 use super::drift::Item;
 use super::inspect::switches;
 use super::{Address, Client, Json, MANAGER, items, owner, text};
-use crate::diag::{Error, Result};
-use crate::diff::{Cause, Fate, Observation};
-use crate::flux::{self, GROUP, Graph, Key, Unit};
-use crate::object::names;
+use crate::analysis::{Graph, Unit};
+use crate::diag::{Error, Gap, Result};
+use crate::diff::{Fate, Observation};
+use crate::flux::{self};
+use crate::object::kinds::KUSTOMIZE_GROUP;
+use crate::object::{Key, kinds, names};
 use crate::yaml;
 
 struct Search<'a> {
@@ -42,11 +44,10 @@ pub(super) fn find<'a>(
         in_git: items.iter().flat_map(|item| spellings(item.wanted.address())).collect(),
         opaque: items.iter().filter(|item| item.is_opaque).collect(),
         labelled: None,
-        visited: graph.units.iter().map(|unit| unit.key.clone()).collect(),
+        visited: graph.kustomizations().map(|unit| unit.key.clone()).collect(),
     };
-    let address = |unit: &Unit| {
-        Address::new(unit.definition.text_at(&["apiVersion"]), &unit.key.kind, &unit.key.namespace, &unit.key.name)
-    };
+    let address =
+        |unit: &Unit| Address::new(unit.definition.api_version(), &unit.key.kind, &unit.key.namespace, &unit.key.name);
     let get = |address: &Address| known.get(address).map_or_else(|| client.get(address), |live| Ok(Some(live.clone())));
     let lives = client.each(units, |unit| Ok(get(&address(unit))))?;
     let mut found = Vec::new();
@@ -57,7 +58,7 @@ pub(super) fn find<'a>(
             Err(Fault::Broken(error)) => return Err(error),
             Err(refused) => {
                 let reason = format!("cannot tell what it would prune: {}", Error::from(refused).text());
-                found.push(Observation::Gap { cause: Cause::Failed, subject: unit.key.to_string(), reason });
+                found.push(Observation::Gap(Gap::failed(&unit.key, reason)));
             }
         }
     }
@@ -88,7 +89,7 @@ impl Search<'_> {
             );
             let fate = if flux::is_kept(&switches(&object)) { Fate::KEPT } else { fate };
             let node = yaml::from_json(&object);
-            if flux::is_kustomization(&node) && self.visited.insert(Key::of(&node)) {
+            if node.is(kinds::KUSTOMIZATION) && self.visited.insert(Key::of(&node)) {
                 self.below(&Key::of(&node), &object, Fate::of_contents(&node, fate), found)?;
             }
             found.push(Observation::Leftover(node, fate));
@@ -115,7 +116,7 @@ impl Search<'_> {
             let list = |(version, kind): &(String, String)| match self.client.labelled(
                 version,
                 kind,
-                &format!("{GROUP}/name"),
+                &format!("{KUSTOMIZE_GROUP}/name"),
             ) {
                 Err(Fault::Refused(..)) => Ok(Vec::new()),
                 listed => Ok(listed?),

@@ -5,6 +5,7 @@ mod bootstrap;
 mod cleanup;
 mod client;
 pub(crate) mod drift;
+mod identity;
 mod inspect;
 mod leftovers;
 pub(crate) mod node_keys;
@@ -14,9 +15,10 @@ mod sync;
 mod wanted;
 pub(crate) mod workloads;
 
-pub(crate) use self::bootstrap::Bootstrap;
 pub(crate) use self::client::{Address, Client, Connection};
-pub(crate) use self::sync::{applied_commits, require_source, synced_paths};
+use self::identity::identify;
+pub(crate) use self::identity::identify_managed;
+use crate::object::{Key, kinds};
 
 /// The field manager of Flux's own applies. Under any other name, a field that leaves git would stay in the cluster.
 const MANAGER: &str = "kustomize-controller";
@@ -34,8 +36,8 @@ fn items<'a>(object: &'a Json, pointer: &str) -> &'a [Json] {
 }
 
 /// The Kustomization that the owner labels of a live object name.
-fn owner(object: &Json) -> crate::flux::Key {
+fn owner(object: &Json) -> Key {
     let label =
-        |name: &str| object["metadata"]["labels"][format!("{}/{name}", crate::flux::GROUP)].as_str().unwrap_or("");
-    crate::flux::Key::new("Kustomization", label("namespace"), label("name"))
+        |name: &str| object["metadata"]["labels"][format!("{}/{name}", kinds::KUSTOMIZE_GROUP)].as_str().unwrap_or("");
+    Key::new("Kustomization", label("namespace"), label("name"))
 }

@@ -4,6 +4,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use serde::{Deserialize, Serialize};
 
 use super::{Json, items, text};
+use crate::keys::private_key;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(into = "&str")]
@@ -66,7 +67,7 @@ fn flux_object(object: &Json) -> (State, String) {
         seen.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, generation)| seen < generation);
     let message = text(ready, "/message");
     // A controller repeats what the API server said of an object, values included.
-    let is_risky = ["priv_key", "PRIVATE KEY", "AGE-SECRET-KEY-"].iter().any(|sign| message.contains(sign));
+    let is_risky = message.contains("priv_key") || private_key::may_be_in(message);
     let message = if is_risky { "its message is not shown, since it may hold a key" } else { message };
     match text(ready, "/status") {
         "False" => (State::Failed, message.to_owned()),

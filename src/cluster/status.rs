@@ -7,10 +7,13 @@ use serde::Serialize;
 use super::client::Fault;
 pub(crate) use super::readiness::State;
 use super::readiness::{UNSEEN, readiness};
-use super::{Address, Client, Json, items, owner, text};
+use super::{Address, Client, Json, identify, items, owner, text};
+use crate::analysis::{Options, Repository, Secrets};
 use crate::diag::Result;
-use crate::flux::{self, GROUP, Graph, Key, Reference};
+use crate::flux::{self};
 use crate::git::GitUrl;
+use crate::object::kinds::KUSTOMIZE_GROUP;
+use crate::object::{Key, Reference};
 use crate::yaml;
 
 const SOURCES: &str = "source.toolkit.fluxcd.io";
@@ -22,7 +25,7 @@ const KINDS: [(&str, &str, &str); 8] = [
     ("ExternalArtifact", SOURCES, "source-watcher"),
     ("HelmRepository", SOURCES, "source-controller"),
     ("HelmChart", SOURCES, "source-controller"),
-    ("Kustomization", GROUP, "kustomize-controller"),
+    ("Kustomization", KUSTOMIZE_GROUP, "kustomize-controller"),
     ("HelmRelease", "helm.toolkit.fluxcd.io", "helm-controller"),
 ];
 
@@ -49,22 +52,18 @@ pub(crate) struct Cause {
     pub(crate) message: String,
 }
 
-/// The branch that Flux follows, as git here has it.
-pub(crate) struct Followed<'a> {
-    pub(crate) urls: &'a [String],
-    pub(crate) branch: &'a str,
-    /// How many of its commits a commit lacks.
-    pub(crate) lag: &'a dyn Fn(&str) -> Option<usize>,
-}
-
 struct Scene {
     objects: BTreeMap<Key, Json>,
     /// The controllers that do not run, by name.
     down: BTreeMap<&'static str, Cause>,
 }
 
-pub(crate) fn rows(client: &Client, graph: &Graph, followed: &Followed<'_>) -> Result<Vec<Row>> {
-    let root = &graph.units[0];
+/// The name of the cluster that `client` leads to, and a row for each of Flux's objects there or in git.
+pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) -> Result<(String, Vec<Row>)> {
+    let analysis = repository.analysis(options)?;
+    let graph = analysis.graph_without_charts(&identify(client, &analysis)?, Secrets::Redacted);
+    let (branch, urls) = (repository.followed_branch(analysis.tree())?, &analysis.options().urls);
+    let root = graph.root();
     let listed = client.each(&KINDS, |(kind, group, _)| Ok(client.list(group, kind)?))?;
     let key = |object: &Json| {
         Key::new(text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"))
@@ -76,7 +75,7 @@ pub(crate) fn rows(client: &Client, graph: &Graph, followed: &Followed<'_>) -> R
     let is_ours = |source: &Key| {
         let url = scene.objects.get(source).map_or("", |source| text(source, "/spec/url"));
         source.kind == "GitRepository"
-            && (*source == root.source().key || followed.urls.iter().any(|own| GitUrl::same_repository(own, url)))
+            && (*source == root.source().key || urls.iter().any(|own| GitUrl::same_repository(own, url)))
     };
     let mut rows = Vec::new();
     for (key, object) in &scene.objects {
@@ -88,13 +87,13 @@ pub(crate) fn rows(client: &Client, graph: &Graph, followed: &Followed<'_>) -> R
         // Such as `main@sha1:<commit>`.
         let commit = revision
             .trim_start_matches("refs/heads/")
-            .strip_prefix(followed.branch)
+            .strip_prefix(&branch)
             .and_then(|rest| rest.strip_prefix("@sha1:"));
         let commit = commit.filter(|_| is_ours(&source));
         let cause = (!matches!(state, State::Ready | State::Suspended)).then(|| scene.cause(key, &mut Vec::new()));
         rows.push(Row {
             revision: revision.to_owned(),
-            behind: commit.and_then(followed.lag),
+            behind: commit.and_then(|commit| repository.readable_git()?.lag(commit, &branch)),
             follows_git: commit.is_some(),
             message,
             cause,
@@ -102,16 +101,9 @@ pub(crate) fn rows(client: &Client, graph: &Graph, followed: &Followed<'_>) -> R
         });
     }
     let is_flux = |object: &&yaml::Node| {
-        KINDS.iter().any(|(kind, group, _)| {
-            object.text_at(&["kind"]) == *kind && object.text_at(&["apiVersion"]).starts_with(group)
-        })
+        KINDS.iter().any(|(kind, group, _)| object.kind() == *kind && object.api_version().starts_with(group))
     };
-    let is_known = |object: &&yaml::Node| {
-        !flux::is_ignored(object)
-            && !["name", "namespace"]
-                .iter()
-                .any(|key| object.dig(&["metadata", key]).is_some_and(yaml::Node::has_unknown))
-    };
+    let is_known = |object: &&yaml::Node| !flux::is_ignored(object) && object.unknown_name().is_none();
     for unit in graph.units.iter().filter(|unit| !unit.is_remote()) {
         for key in unit
             .objects
@@ -122,8 +114,7 @@ pub(crate) fn rows(client: &Client, graph: &Graph, followed: &Followed<'_>) -> R
             .filter(|key| !scene.objects.contains_key(key))
         {
             // The nearest Kustomization that the cluster has is the one that has not applied it.
-            let mut above = std::iter::successors(Some(unit), |unit| Some(&graph.units[unit.parent?]));
-            let cause = match above.find(|unit| scene.objects.contains_key(&unit.key)) {
+            let cause = match graph.upwards(unit).find(|unit| scene.objects.contains_key(&unit.key)) {
                 Some(unit) if readiness(&scene.objects[&unit.key]).0 == State::Ready => Cause {
                     object: unit.key.to_string(),
                     message: "it has not applied a commit with all of this checkout's objects".to_owned(),
@@ -140,7 +131,7 @@ pub(crate) fn rows(client: &Client, graph: &Graph, followed: &Followed<'_>) -> R
     rows.sort_by_cached_key(|row| {
         (KINDS.iter().position(|(kind, ..)| *kind == row.kind), row.namespace.clone(), row.name.clone())
     });
-    Ok(rows)
+    Ok((graph.name, rows))
 }
 
 fn row(key: &Key, state: State) -> Row {

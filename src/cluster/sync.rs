@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::client::Fault;
 use super::{Address, Client, Json, owner, text};
 use crate::diag::{Error, Result};
-use crate::flux::{self, GROUP, Key};
 use crate::git::GitUrl;
-use crate::yaml;
+use crate::object::kinds::KUSTOMIZE_GROUP;
+use crate::object::{Key, Reference};
+use crate::{object, yaml};
 
 /// A root Kustomization, or the FluxInstance that makes one.
 pub(super) struct Root {
@@ -25,7 +26,7 @@ pub(super) struct Root {
 pub(super) fn roots(client: &Client) -> Result<Vec<Root>, Fault> {
     let key =
         |object: &Json| Key::new("Kustomization", text(object, "/metadata/namespace"), text(object, "/metadata/name"));
-    let all = client.list(GROUP, "Kustomization")?;
+    let all = client.list(KUSTOMIZE_GROUP, "Kustomization")?;
     let is_bootstrapped = |object: &&Json| {
         let (key, owner) = (key(object), owner(object));
         owner == key || (owner.name.is_empty() && (key.name == key.namespace || key.name == "flux-system"))
@@ -36,13 +37,12 @@ pub(super) fn roots(client: &Client) -> Result<Vec<Root>, Fault> {
     }
     let mut roots = Vec::new();
     for object in found {
-        let reference =
-            flux::Reference::new(&yaml::from_json(&object["spec"]["sourceRef"]), "", &key(object).namespace).key;
+        let reference = Reference::new(&yaml::from_json(&object["spec"]["sourceRef"]), "", &key(object).namespace).key;
         let version = client.served("source.toolkit.fluxcd.io", &reference.kind)?.unwrap_or_default();
         let source = client.get(&Address::new(&version, &reference.kind, &reference.namespace, &reference.name))?;
         roots.push(Root {
             key: key(object),
-            path: flux::plain_path(text(object, "/spec/path")),
+            path: object::plain_path(text(object, "/spec/path")),
             url: source.as_ref().map(|source| text(source, "/spec/url").to_owned()),
             branch: source.as_ref().map_or("", |source| text(source, "/spec/ref/branch")).to_owned(),
             commits: source
@@ -63,7 +63,7 @@ fn commit_of(revision: &str) -> Option<String> {
 
 /// The commits that the cluster's Kustomizations have applied last, of whatever repository.
 pub(crate) fn applied_commits(client: &Client) -> Result<BTreeSet<String>> {
-    let all = client.list(GROUP, "Kustomization")?;
+    let all = client.list(KUSTOMIZE_GROUP, "Kustomization")?;
     Ok(all.iter().filter_map(|object| commit_of(text(object, "/status/lastAppliedRevision"))).collect())
 }
 

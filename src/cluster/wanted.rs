@@ -5,6 +5,7 @@ use foldhash::HashSet;
 
 use super::{Address, Json};
 use crate::object::{self, Id};
+use crate::sops::ciphertext;
 use crate::yaml::{self, Node, Tag, Value};
 
 pub(super) struct Wanted {
@@ -22,11 +23,11 @@ impl Wanted {
 
     pub(super) fn address(&self) -> Address {
         let id = Id::of(&self.object);
-        Address::new(self.object.text_at(&["apiVersion"]), id.gvk.kind, id.namespace, id.name)
+        Address::new(self.object.api_version(), id.gvk.kind, id.namespace, id.name)
     }
 
     pub(super) fn kind(&self) -> &str {
-        self.object.text_at(&["kind"])
+        self.object.kind()
     }
 
     /// Marks the references to objects whose real names are not known.
@@ -78,7 +79,7 @@ fn filled(node: &Node, live: &Json) -> Json {
                 }
                 None => &live[position],
             };
-            let real = items.iter().filter(|item| !item.text().ends_with(",type:comment]"));
+            let real = items.iter().filter(|item| !ciphertext::is_comment(item.text()));
             real.enumerate().map(|(position, item)| filled(item, twin(position, item))).collect()
         }
     }

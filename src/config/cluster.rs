@@ -1,10 +1,9 @@
-//! What follows from a cluster's settings: its folders, the names of its objects, and where its Flux starts.
+//! What follows from a cluster's settings: its folders, its files, and the names of its objects.
 
 use std::ops::Range;
-use std::slice;
 
 use super::model::{Cluster, KeyType, NodeKeys, Sops};
-use crate::flux::{self, Entry};
+use crate::diag::Result;
 use crate::keys::RecipientId;
 use crate::tree::{Tree, path};
 
@@ -103,13 +102,19 @@ impl Cluster {
         self.flux.sync.as_ref().and_then(|sync| sync.secret_name.as_deref()).unwrap_or(USUAL_NAME)
     }
 
-    /// Where the cluster's Flux starts.
-    pub(crate) fn entry(&self, tree: &dyn Tree) -> Entry {
-        let defined = self.flux.sync.iter().flat_map(|sync| flux::discover(tree, slice::from_ref(&sync.file)));
-        let own = defined.flatten().find(|entry| entry.path() == self.path);
-        own.unwrap_or_else(|| Entry::at(tree, &self.path, &self.flux.namespace))
-            .named(&self.name)
-            .running(self.kubernetes.clone())
+    /// The file of the Secret with the cluster's key.
+    pub(crate) fn key_file(&self) -> String {
+        format!("{}/{}.sops.yaml", self.bootstrap_dir(), self.sops.key_type.usual_name())
+    }
+
+    /// The files of its `bootstrap/` that hold objects for it. The kustomization there does not list them all.
+    pub(crate) fn bootstrap_files(&self, tree: &dyn Tree) -> Result<Vec<String>> {
+        let dir = self.bootstrap_dir();
+        let is_sent = |file: &String| match file.strip_prefix(&format!("{dir}/")).unwrap_or("") {
+            "namespace.yaml" | "sops-gpg.sops.yaml" | "sops-age.sops.yaml" | "git-auth.sops.yaml" => true,
+            other => other.starts_with("secrets/") && path::is_yaml(other) && !path::file_name(other).starts_with('.'),
+        };
+        Ok(tree.files(&dir)?.into_iter().filter(is_sent).collect())
     }
 }
 

@@ -19,7 +19,6 @@ pub(crate) use validate::{MAX_REPLICAS, folder, is_registry, require_name};
 pub(crate) use workload::{HealthLimits, Machines, Reclaim, Template, Vcd, Via, Workload};
 
 use crate::diag::{Error, Result, Span};
-use crate::flux::{self, Entry};
 use crate::git::GitUrl;
 use crate::keys::RecipientId;
 use crate::tree::Tree;
@@ -74,21 +73,6 @@ impl Config {
         require_known_version(text, file, VERSION)?;
         let (config, node) = yaml::from_str(text, file)?;
         Ok(Self { source: Some(node), ..config })
-    }
-
-    /// Where each cluster's Flux starts, with or without a gen.yaml. `files` are all the tree's, or none if not at hand.
-    pub(crate) fn entry_points(config: Option<&Self>, tree: &dyn Tree, files: &[String]) -> Result<Vec<Entry>> {
-        let Some(config) = config else { return flux::discover(tree, files) };
-        let mut entries: Vec<Entry> = config.clusters.values().map(|cluster| cluster.entry(tree)).collect();
-        // A repository is adopted one cluster at a time, and the others go on as before.
-        if config.clusters.values().any(Cluster::is_adopted) {
-            let listed = if files.is_empty() { &tree.files("")? } else { files };
-            let is_new =
-                |found: &Entry| entries.iter().all(|known| known.path() != found.path() && known.name != found.name);
-            let others: Vec<Entry> = flux::discover(tree, listed)?.into_iter().filter(is_new).collect();
-            entries.extend(others);
-        }
-        Ok(entries)
     }
 
     pub(crate) fn json_schema() -> String {

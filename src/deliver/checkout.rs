@@ -142,8 +142,8 @@ impl<'a> Checkout<'a> {
     /// Adds to an error the uncommitted files that it may be about, since the user sees those and gen did not.
     pub(crate) fn explain(&self, error: Error, seen: &[String]) -> Error {
         let is_named = |file: &&String| {
-            let stem = path::file_name(file).trim_end_matches(".sops.yaml");
-            *file == CONFIG_FILE || error.span().name().as_deref() == Some(file) || error.message().contains(stem)
+            let is_lacking = error.lacking().is_some_and(|lacking| path::is_within(file, lacking));
+            *file == CONFIG_FILE || error.span().name().as_deref() == Some(file) || is_lacking
         };
         let unseen = self.uncommitted.keys().filter(is_named).filter(|file| !seen.contains(file));
         let files: Vec<String> = unseen.filter(|file| self.is_changed(file).unwrap_or(false)).cloned().collect();

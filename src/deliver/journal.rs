@@ -5,11 +5,11 @@ use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::files::{self, ignore_absence};
+use crate::atomic::{self, Mode, ignore_absence};
 use crate::bundle::Plan;
 use crate::diag::{Error, Result};
+use crate::digest::sha256;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Journal {
@@ -38,14 +38,10 @@ fn current(root: &Path, path: &str) -> Result<Option<Vec<u8>>> {
 
 fn put(root: &Path, path: &str, content: Option<&[u8]>) -> Result<()> {
     match content {
-        Some(bytes) => files::replace(&root.join(path), bytes, false),
-        None => files::remove(root, &root.join(path)),
+        Some(bytes) => atomic::replace(&root.join(path), bytes, Mode::Locked),
+        None => atomic::remove(root, &root.join(path)),
     }
     .map_err(|cause| Error::io("write", path, &cause))
-}
-
-fn digest(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
 }
 
 impl Change {
@@ -63,7 +59,7 @@ impl Journal {
         commits: Vec<String>,
     ) -> Result<Self> {
         let change = |(path, after): (&String, &Option<String>)| {
-            Ok(Change { path: path.clone(), before: current(root, path)?.as_deref().map(digest), after: after.clone() })
+            Ok(Change { path: path.clone(), before: current(root, path)?.as_deref().map(sha256), after: after.clone() })
         };
         Ok(Self {
             branch,
@@ -83,7 +79,7 @@ impl Journal {
 
     pub(super) fn save(&self, file: &Path) -> Result<()> {
         let json = serde_json::to_vec(self).expect("the journal holds only text");
-        files::replace(file, &json, true).map_err(|cause| Error::io("write", file, &cause))
+        atomic::replace(file, &json, Mode::Durable).map_err(|cause| Error::io("write", file, &cause))
     }
 
     /// The first file that somebody else has changed since the journal was written. A crash may leave one empty.
@@ -91,7 +87,7 @@ impl Journal {
         for change in &self.files {
             let now = current(root, &change.path)?;
             let now = now.as_deref();
-            if now.map(digest) != change.before && now != change.after() && now != Some(&[]) {
+            if now.map(sha256) != change.before && now != change.after() && now != Some(&[]) {
                 return Ok(Some(&change.path));
             }
         }

@@ -2,7 +2,6 @@
 
 mod branch;
 mod checkout;
-mod files;
 mod forge;
 mod gate;
 mod journal;

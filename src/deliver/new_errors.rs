@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::check::{self, Report, Subject};
-use crate::config::Config;
+use crate::analysis::{Analysis, Entry, Options};
+use crate::check::{self, Report};
 use crate::diag::{Error, Finding, Result, Severity, abridged};
-use crate::flux::{Entry, Settings};
 use crate::tree::{Cached, Tree};
 
 /// The files of a commit, made or planned.
@@ -69,14 +68,10 @@ fn errors(
     origin: &Option<String>,
     choose: impl FnOnce(&dyn Tree, Vec<Entry>) -> Result<Vec<Entry>>,
 ) -> Result<Vec<Finding>> {
-    let tree: &dyn Tree = &Cached::new(*tree);
-    let config = Config::load(tree)?;
-    let config = config.as_ref();
-    let entries = &choose(tree, Config::entry_points(config, tree, files)?)?;
-    let urls = config.and_then(Config::url).map(|url| url.to_string()).into_iter().chain(origin.clone()).collect();
-    let settings = &Settings { urls, ..Settings::default() };
-    let subject = Subject { tree, files, config, entries, whole: true, settings, schemas: &[], ignore: &[] };
-    let mut findings = check::check(&subject)?.findings;
+    let options = Options { urls: origin.iter().cloned().collect(), ..Options::default() };
+    let analysis = Analysis::open(Cached::new(*tree), options)?.carrying(files.clone());
+    let entries = choose(analysis.tree(), analysis.all_clusters()?)?;
+    let mut findings = check::check(&analysis, &entries, &[])?.findings;
     findings.retain(|finding| finding.severity == Severity::Error);
     Ok(findings)
 }

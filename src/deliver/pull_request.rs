@@ -6,8 +6,9 @@ use serde::Deserialize;
 
 use super::forge::{self, Forge, Product};
 use crate::diag::{Error, Result};
-use crate::git::{self, GitUrl, Remote};
+use crate::git::{GitUrl, Remote};
 use crate::process::Environment;
+use crate::redact;
 
 /// The first line of gen's part of a description.
 pub(crate) const MARKER: &str = "<!-- gen diff -->";
@@ -182,7 +183,7 @@ impl PullRequest<'_> {
         match output.success {
             true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
             false => Err(Error::new(format!("`{}` could not {doing}", client.program()))
-                .note(git::hide_credentials(output.stderr.trim()))),
+                .note(redact::url_credentials(output.stderr.trim()))),
         }
     }
 }

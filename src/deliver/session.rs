@@ -3,8 +3,8 @@
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use super::files::ignore_absence;
 use super::journal::Journal;
+use crate::atomic::ignore_absence;
 use crate::bundle::Plan;
 use crate::diag::{Error, Result};
 use crate::git::{self, Committed, Repo};

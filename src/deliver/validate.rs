@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use crate::bundle::Plan;
 use crate::config::{Cluster, Config};
-use crate::diag::{Error, Result, abridged};
+use crate::diag::{Error, Gap, Reach, Result, abridged};
 use crate::flux::{self, Artifact};
 use crate::kustomize::{self, Builder, Options};
 use crate::tree::{Kind, Tree, path};
 
-/// `work` holds the files that the plan was made on, and `disk` those that it is written to. Returns a note for each
-/// part that could not be built here.
-pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree, disk: &dyn Tree) -> Result<Vec<Error>> {
+/// `work` holds the files that the plan was made on, and `disk` those that it is written to. Returns each part that could not be built here.
+pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree, disk: &dyn Tree) -> Result<Vec<Gap>> {
     if let [(_, first), others @ ..] = &plan.problems[..] {
         let places =
             others.iter().map(|(_, other)| format!("also: {}", other.to_string().lines().next().unwrap_or("")));
@@ -36,14 +35,11 @@ pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree, disk: &dyn
             .map(|dir| flux::build_path(&as_flux, &dir, None))
             .chain([as_kustomize.build(&cluster.bootstrap_dir())])
         {
-            match built.and_then(kustomize::require_printable) {
-                Err(error) if error.is_not_built() => not_built.push(error),
-                Err(error) => {
-                    return Err(
-                        error.note(format!("the cluster {} would not build, so nothing was written", cluster.name))
-                    );
-                }
-                Ok(()) => {}
+            if let Err(error) = built.and_then(kustomize::require_printable) {
+                let failed = |error: Error| {
+                    error.note(format!("the cluster {} would not build, so nothing was written", cluster.name))
+                };
+                not_built.push(error.into_gap(&cluster.name, Reach::AnyObject).map_err(failed)?);
             }
         }
     }

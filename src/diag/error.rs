@@ -4,20 +4,22 @@
 
 use std::{fmt, io};
 
-use super::Span;
+use super::{Cause, Gap, Reach, Span};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Error(Box<Report>);
+pub(crate) struct Error(Box<Details>);
 
 #[derive(Clone, Debug)]
-struct Report {
+struct Details {
     message: String,
     span: Span,
     notes: Vec<String>,
     hint: Option<String>,
     not_built: bool,
+    /// The path of the file or folder whose absence is the cause.
+    lacking: Option<String>,
 }
 
 impl Error {
@@ -26,7 +28,8 @@ impl Error {
     }
 
     pub(crate) fn at(span: Span, message: impl Into<String>) -> Self {
-        Self(Box::new(Report { message: message.into(), span, notes: Vec::new(), hint: None, not_built: false }))
+        let (message, notes) = (message.into(), Vec::new());
+        Self(Box::new(Details { message, span, notes, hint: None, not_built: false, lacking: None }))
     }
 
     pub(crate) fn in_file(name: &str, message: impl Into<String>) -> Self {
@@ -35,7 +38,7 @@ impl Error {
 
     /// Something that gen leaves out by design, because it needs the network or runs code.
     pub(crate) fn not_built(span: Span, what: impl fmt::Display) -> Self {
-        let mut error = Self::at(span, format!("not built: {what}"));
+        let mut error = Self::at(span, what.to_string());
         error.0.not_built = true;
         error
     }
@@ -51,6 +54,16 @@ impl Error {
         }
     }
 
+    /// Records that the cause is the absence of a path, so that a caller who knows why it is absent can say so.
+    pub(crate) fn for_lack_of(mut self, path: impl Into<String>) -> Self {
+        self.0.lacking = Some(path.into());
+        self
+    }
+
+    pub(crate) fn lacking(&self) -> Option<&str> {
+        self.0.lacking.as_deref()
+    }
+
     /// Adds a line of context below the message.
     pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
         self.0.notes.push(note.into());
@@ -63,17 +76,24 @@ impl Error {
         self
     }
 
-    /// For what is [not built](Self::not_built): says that it is a release that is not rendered, and which.
-    pub(crate) fn of_release(mut self, release: impl fmt::Display) -> Self {
-        self.0.message = self.0.message.replacen("not built:", &format!("the {release} is not rendered:"), 1);
-        self
+    /// The gap that this leaves in `subject`, if it is something [not built](Self::not_built). A fault stays itself.
+    pub(crate) fn into_gap(self, subject: impl fmt::Display, reach: Reach) -> Result<Gap> {
+        if !self.0.not_built {
+            return Err(self);
+        }
+        let Details { message, span, notes, hint, .. } = *self.0;
+        Ok(Gap {
+            notes,
+            remedy: hint,
+            ..Gap::new(subject, message).at(span).reaching(reach).with_cause(Cause::Unbuilt)
+        })
     }
 
     /// The same, with `change` applied to its message and its notes, each together with those of `other`.
     pub(crate) fn reworded(&self, other: &Self, change: impl Fn(&str, &str) -> String) -> Self {
         let notes = (!self.0.notes.is_empty()).then(|| change(&self.0.notes.join("\n"), &other.0.notes.join("\n")));
         let (message, notes) = (change(&self.0.message, &other.0.message), Vec::from_iter(notes));
-        Self(Box::new(Report { message, notes, ..(*self.0).clone() }))
+        Self(Box::new(Details { message, notes, ..(*self.0).clone() }))
     }
 
     pub(crate) fn without_place(mut self) -> Self {
@@ -117,14 +137,10 @@ impl Error {
         &self.0.message
     }
 
-    pub(crate) fn is_not_built(&self) -> bool {
-        self.0.not_built
-    }
-
     /// Everything but the place. Control characters from the user's files cannot reach a terminal through it.
     pub(crate) fn text(&self) -> String {
         let hint = self.0.hint.iter().map(|hint| format!("hint: {hint}"));
-        let mut text = self.0.message.clone();
+        let mut text = [if self.0.not_built { "not built: " } else { "" }, &self.0.message].concat();
         for part in self.0.notes.iter().cloned().chain(hint) {
             part.lines().for_each(|line| text.extend(["\n  ", line]));
         }

@@ -1,7 +1,7 @@
 //! Which chart a HelmRelease installs.
 
 use super::side::Side;
-use crate::flux::Reference;
+use crate::object::HelmRelease;
 use crate::tree::path;
 use crate::yaml::Node;
 
@@ -15,12 +15,11 @@ pub(super) struct Chart {
 
 /// `None` if the chart is named by an object that was not built.
 pub(super) fn chart(release: &Node, side: &Side<'_>) -> Option<Chart> {
-    let spec = match release.dig(&["spec", "chartRef"]) {
-        Some(field) => {
-            side.find(&Reference::new(field, "", release.text_at(&["metadata", "namespace"])).key)?.get("spec")?
-        }
-        None => release.dig(&["spec", "chart", "spec"])?,
+    let spec = match HelmRelease(release).chart_ref() {
+        Some(reference) => side.find(&reference.key)?,
+        None => HelmRelease(release).chart_template()?,
     };
+    let spec = spec.get("spec")?;
     let last_part = |field: &str| path::file_name(spec.text_at(&[field]).trim_end_matches('/')).to_owned();
     if spec.get("chart").is_some() {
         let version = Some(spec.text_at(&["version"])).filter(|version| !version.is_empty()).unwrap_or("*");

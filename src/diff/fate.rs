@@ -1,5 +1,6 @@
 //! What Flux does with an object that is no longer applied.
 
+use crate::object::Kustomization;
 use crate::yaml::Node;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -14,19 +15,18 @@ impl Fate {
 
     /// The fate of what leaves a Kustomization that stays.
     pub(crate) fn by_prune(kustomization: &Node) -> Self {
-        match kustomization.text_at(&["spec", "prune"]) {
-            "true" => Self::Pruned,
-            _ => Self::Orphaned("its Kustomization does not prune"),
+        if Kustomization(kustomization).prunes() {
+            Self::Pruned
+        } else {
+            Self::Orphaned("its Kustomization does not prune")
         }
     }
 
     /// The fate of the objects of a Kustomization that itself leaves git, with the fate `own`.
     pub(crate) fn of_contents(kustomization: &Node, own: Self) -> Self {
-        match kustomization.text_at(&["spec", "deletionPolicy"]) {
+        match Kustomization(kustomization).deletion_policy() {
             _ if own != Self::Pruned => Self::Orphaned("its Kustomization stays in the cluster"),
-            _ if kustomization.text_at(&["spec", "suspend"]) == "true" => {
-                Self::Orphaned("a suspended Kustomization deletes nothing")
-            }
+            _ if kustomization.is_suspended() => Self::Orphaned("a suspended Kustomization deletes nothing"),
             "Orphan" => Self::Orphaned("its Kustomization has `deletionPolicy: Orphan`"),
             "Delete" | "WaitForTermination" => Self::Pruned,
             _ => Self::by_prune(kustomization),

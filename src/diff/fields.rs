@@ -6,7 +6,7 @@ use similar::{Algorithm, DiffTag};
 
 use super::report::{Edit, Field};
 use super::shape::Shape;
-use super::veil;
+use crate::redact::fingerprint;
 
 /// Longer lists without keys are compared position by position, since aligning them may take quadratic time.
 const MAX_ALIGNED_ITEMS: usize = 2000;
@@ -36,8 +36,8 @@ struct Walk {
 
 impl Walk {
     fn record(&mut self, edit: Edit, old: Option<&Json>, new: Option<&Json>) {
-        let secret = old.into_iter().chain(new).any(veil::is_veiled);
-        let shown = |value: Option<&Json>| value.filter(|_| !secret).map(veil::shown);
+        let secret = old.into_iter().chain(new).any(fingerprint::is_secret);
+        let shown = |value: Option<&Json>| value.filter(|_| !secret).map(fingerprint::shown);
         let is_fixed = self.fixed && edit != Edit::Unverified;
         let (path, old, new) = (self.path.clone(), shown(old), shown(new));
         self.found.push(Field { path, edit, secret, old, new, manager: None, time: None, is_fixed });
@@ -52,7 +52,8 @@ impl Walk {
         let is_something = |value: &&Json| !shape.is_nothing(value);
         let nothing = Json::Object(<_>::default());
         // Each secret is named by itself, and so is each entry of a mapping that is as good as always there.
-        let is_split = |value: &Json| veil::holds_secrets(value) || (value.is_object() && shape.is_nothing(&nothing));
+        let is_split =
+            |value: &Json| fingerprint::holds_secrets(value) || (value.is_object() && shape.is_nothing(&nothing));
         match (old.filter(is_something), new.filter(is_something)) {
             (None, None) => {}
             (Some(old), Some(new)) => {
@@ -80,7 +81,7 @@ impl Walk {
             }
             (Json::Array(old), Json::Array(new)) => self.lists(old, new, shape),
             _ if shape.is_same_amount(old, new) => {}
-            _ => self.record(veil::edit(old, new, self.same_data_key), Some(old), Some(new)),
+            _ => self.record(edit(old, new, self.same_data_key), Some(old), Some(new)),
         }
     }
 
@@ -143,7 +144,7 @@ pub(super) fn keys_of(list: Shape<'_>) -> Vec<&str> {
 /// What an item is called in a path.
 pub(super) fn label(item: &Json, keys: &[&str], shape: Shape<'_>) -> Option<String> {
     let text = |value: &Json| match value {
-        Json::String(text) if veil::is_plain(text) => Some(text.clone()),
+        Json::String(text) if fingerprint::is_plain(text) => Some(text.clone()),
         Json::Number(_) | Json::Bool(_) => Some(value.to_string()),
         _ => None,
     };
@@ -157,4 +158,14 @@ pub(super) fn label(item: &Json, keys: &[&str], shape: Shape<'_>) -> Option<Stri
 fn labels(items: &[Json], keys: &[&str], shape: Shape<'_>) -> Option<Vec<String>> {
     let labels: Vec<String> = items.iter().map(|item| label(item, keys, shape)).collect::<Option<_>>()?;
     (labels.iter().collect::<HashSet<_>>().len() == labels.len()).then_some(labels)
+}
+
+/// What it means that two values differ.
+fn edit(old: &Json, new: &Json, same_data_key: bool) -> Edit {
+    match (fingerprint::is_of_ciphertext(old), fingerprint::is_of_ciphertext(new)) {
+        (true, true) if same_data_key => Edit::Changed,
+        (true, _) | (_, true) => Edit::Unverified,
+        _ if fingerprint::is_substituted(old, new) => Edit::Substituted,
+        _ => Edit::Changed,
+    }
 }

@@ -8,13 +8,15 @@ use regex::Regex;
 use serde_json::Value as Json;
 
 use super::dangers::{deletions, identities};
+use super::live_values::{self, HiddenValues, History};
 use super::objects::is_below;
-use super::redact::{self, History, Redaction};
-use super::report::{Action, Cause, Change, Differences, Edit, Field, Gap, Name, Report};
+use super::report::{Action, Change, Differences, Edit, Field, Name, Report};
 use super::side::Side;
-use super::{Fate, fields, quoted, veil, writers};
-use crate::flux::{Graph, Unit};
-use crate::object::{Id, MASK, Mask, names};
+use super::{Fate, fields, quoted, writers};
+use crate::analysis::{Graph, Unit};
+use crate::diag::Gap;
+use crate::object::{Id, names};
+use crate::redact::{Fingerprints, MASK, Redactor};
 use crate::yaml::{self, Node};
 
 /// The parts of an object's metadata that a user may write.
@@ -47,11 +49,7 @@ pub(crate) enum Observation<'a> {
     },
     /// A live object that git no longer has.
     Leftover(Node, Fate),
-    Gap {
-        cause: Cause,
-        subject: String,
-        reason: String,
-    },
+    Gap(Gap),
 }
 
 impl Origin<'_> {
@@ -75,12 +73,13 @@ fn public_name<'a>(masked: &'a str, clear: &str) -> &'a str {
 /// `build_history` gives the cluster as other commits build it without a key, which tells where live values came from.
 pub(crate) fn report(
     graph: &Graph,
+    fingerprints: Fingerprints,
     observations: Vec<Observation<'_>>,
     build_history: &dyn Fn() -> Vec<Graph>,
 ) -> Report {
-    let (side, graphs) = (Side::new(Some(graph)), OnceCell::new());
+    let (side, graphs) = (Side::new(Some(graph), fingerprints), OnceCell::new());
     let history: History<'_> = History::new(Box::new(|| {
-        graphs.get_or_init(build_history).iter().map(|graph| Side::new(Some(graph))).collect()
+        graphs.get_or_init(build_history).iter().map(|graph| Side::new(Some(graph), fingerprints)).collect()
     }));
     let mut found = Differences::default();
     let waits = |unit: Option<&Unit>| match unit {
@@ -89,7 +88,7 @@ pub(crate) fn report(
     };
     for observation in observations {
         match observation {
-            Observation::Gap { cause, subject, reason } => found.gaps.push(Gap { cause, subject, reason }),
+            Observation::Gap(gap) => found.gaps.push(gap),
             Observation::Missing(origin) => {
                 found.changes.push(Change {
                     action: Action::Missing,
@@ -99,7 +98,7 @@ pub(crate) fn report(
                 });
             }
             Observation::Leftover(object, fate) => {
-                let name = redact::leftover_name(side.name(&object), graph, &history);
+                let name = live_values::leftover_name(side.name(&object), graph, &history);
                 found.dangers.extend((fate == Fate::Pruned).then(|| deletions::removal(&name, &object, fate)));
                 let (action, note) = if fate == Fate::Pruned {
                     (Action::Pruned, "to be deleted".to_owned())
@@ -110,10 +109,10 @@ pub(crate) fn report(
             }
             Observation::Differs { origin, live, merged, refusal } => {
                 let name = origin.name(&side);
-                let (fields, redaction) = differences(&origin, &live, &merged, &side, &history);
+                let (fields, hidden) = differences(&origin, &live, &merged, &side, &history);
                 let refusal = refusal.map(
                     |Rejection { message, without_values }| {
-                        if redaction.is_repeated_in(&message) { without_values } else { message }
+                        if hidden.is_repeated_in(&message) { without_values } else { message }
                     },
                 );
                 let mut notes = waits(origin.unit);
@@ -128,9 +127,7 @@ pub(crate) fn report(
                         .then(|| format!("{} hides a live value that may be a secret", quoted(MASK))),
                 );
                 match (refusal, fields.is_empty()) {
-                    (Some(reason), true) => {
-                        found.gaps.push(Gap { cause: Cause::Failed, subject: name.to_string(), reason })
-                    }
+                    (Some(reason), true) => found.gaps.push(Gap::failed(&name, reason)),
                     (None, true) => {}
                     (_, false) => {
                         found.dangers.extend(identities::in_fields(&name, &fields));
@@ -149,33 +146,35 @@ fn differences(
     merged: &Json,
     side: &Side<'_>,
     history: &History<'_>,
-) -> (Vec<Field>, Redaction) {
-    let (shape, none) = (side.shape(origin.masked), Mask::new(&[]));
-    let mask = origin.unit.map_or(&none, |unit| side.mask(unit));
+) -> (Vec<Field>, HiddenValues) {
+    let fingerprints = side.fingerprints;
+    let (shape, none) = (side.shape(origin.masked), Redactor::new(&[]));
+    let mask = origin.unit.map_or(&none, |unit| side.redactor(unit));
     let view = |object: &Json| {
         let mut node = yaml::from_json(object);
         node.remove("status");
         let metadata = USER_METADATA.into_iter().filter_map(|key| Some((key, node.dig(&["metadata", key])?.clone())));
         node.set("metadata", Node::map(metadata.collect::<Vec<_>>()));
-        veil::veil(&node, None, &Mask::new(std::slice::from_ref(&node)), &[])
+        fingerprints.redact(&node, None, &Redactor::new(std::slice::from_ref(&node)), &[])
     };
     let (mut old, mut new) = (view(live), view(merged));
-    let mut versions = vec![redact::public_version(origin.masked, mask)];
+    let mut versions = vec![live_values::public_version(origin.masked, mask, fingerprints)];
     if origin.unit.is_some() {
-        versions.extend(redact::earlier_versions(origin.masked, history));
+        versions.extend(live_values::earlier_versions(origin.masked, history));
     }
-    let redaction = Redaction::apply([&mut old, &mut new], live, &versions, shape);
+    let hidden = HiddenValues::apply([&mut old, &mut new], live, &versions, shape, fingerprints);
     let mut found = fields::compare(&old, &new, shape, true);
     writers::attribute(&mut found, live, shape);
-    let (masked, clear) = (veil::veil(origin.masked, None, mask, &[]), veil::veil(&origin.clear, None, &none, &[]));
-    let secrets = Secrets::new(&fields::compare(&masked, &clear, shape, false), &masked, &clear, origin);
+    let (masked, clear) =
+        (fingerprints.redact(origin.masked, None, mask, &[]), fingerprints.redact(&origin.clear, None, &none, &[]));
+    let secrets = SecretPlaces::new(&fields::compare(&masked, &clear, shape, false), &masked, &clear, origin);
     found.iter_mut().for_each(|field| secrets.hide(field));
     found.dedup();
-    (found, redaction)
+    (found, hidden)
 }
 
 /// Where an object has secrets, which is where its two builds differ or neither knows the value.
-struct Secrets {
+struct SecretPlaces {
     /// Without the positions in lists, since those may have shifted.
     places: Vec<String>,
     /// Lists and mappings in which a secret is part of a name.
@@ -198,7 +197,7 @@ fn texts(value: &Json, found: &mut BTreeSet<String>) {
     }
 }
 
-impl Secrets {
+impl SecretPlaces {
     fn new(differing: &[Field], masked: &Json, clear: &Json, origin: &Origin<'_>) -> Self {
         let [mut public, mut all] = <[BTreeSet<String>; 2]>::default();
         texts(masked, &mut public);

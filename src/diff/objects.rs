@@ -7,10 +7,13 @@ use super::pairs::Pair;
 use super::report::{Action, Change, Edit, Field};
 use super::shape::Shape;
 use super::side::{Held, Side};
-use super::{fields, quoted, releases, veil};
-use crate::flux::{self, Carrier, Ciphertext, GROUP, Key};
+use super::{fields, quoted, releases};
+use crate::flux::{self, Carrier, Ciphertext};
 use crate::keys::Keyring;
 use crate::object;
+use crate::object::Key;
+use crate::object::kinds::KUSTOMIZE_GROUP;
+use crate::redact::fingerprint;
 use crate::yaml::Node;
 
 /// A pair that differs. Its two versions are without secrets, and null where there is none.
@@ -24,7 +27,7 @@ pub(super) struct Delta<'a> {
 struct Comparer<'a> {
     old: &'a Side<'a>,
     new: &'a Side<'a>,
-    keyring: Option<&'a Keyring<'a>>,
+    keyring: Option<&'a Keyring>,
     /// The names of the secret variables that change, by their source.
     variables: HashMap<Key, Vec<String>>,
     /// What to call the generated objects whose hash changes, by their full names.
@@ -35,7 +38,7 @@ pub(super) fn compare<'a>(
     pairs: &'a [Pair<'a>],
     old: &'a Side<'a>,
     new: &'a Side<'a>,
-    keyring: Option<&'a Keyring<'a>>,
+    keyring: Option<&'a Keyring>,
 ) -> Vec<Delta<'a>> {
     let mut comparer = Comparer { old, new, keyring, variables: <_>::default(), generated: <_>::default() };
     // Other objects refer to these and take variables from them, so they go first.
@@ -109,13 +112,13 @@ impl<'a> Comparer<'a> {
 
     /// An object without its secrets, its identity, and what the server or Flux would set anyway.
     fn view(&self, side: &Side<'_>, held: Held<'_>, clear: Option<&Node>, variables: &[String]) -> Json {
-        let mut view = veil::veil(held.object, clear, side.mask(held.unit), variables);
+        let mut view = side.fingerprints.redact(held.object, clear, side.redactor(held.unit), variables);
         let mut remove = |parent: &str, key: &str| {
             view.pointer_mut(parent).and_then(Json::as_object_mut).and_then(|entries| entries.shift_remove(key))
         };
         for key in ["name", "namespace"] {
             remove("/metadata", key);
-            remove("/metadata/labels", &format!("{GROUP}/{key}"));
+            remove("/metadata/labels", &format!("{KUSTOMIZE_GROUP}/{key}"));
         }
         remove("", "kind");
         if side.shape(held.object).is_known() {
@@ -142,14 +145,14 @@ fn share_data_keys(old: &[&Ciphertext], new: &[&Ciphertext], old_view: &Json, ne
     let known: Vec<&str> = old.iter().flat_map(|found| &found.file).flat_map(|file| file.wrapped_keys()).collect();
     new.iter().all(|found| {
         found.file.as_ref().is_some_and(|file| file.wrapped_keys().iter().any(|key| known.contains(key)))
-            || (found.carrier != Carrier::Value && veil::share_ciphertext(old_view, new_view))
+            || (found.carrier != Carrier::Value && fingerprint::share_ciphertext(old_view, new_view))
     }) && !new.is_empty()
 }
 
 /// The fields of an object that comes; of one that goes, only the names of its secrets.
 fn contents(pair: &Pair<'_>, old: &Json, new: &Json) -> Vec<Field> {
     let nothing = Json::Object(<_>::default());
-    let shape = Shape::of("", "", None);
+    let shape = Shape::of(None);
     if pair.new.is_none() {
         return fields::compare(old, &nothing, shape, false).into_iter().filter(|field| field.secret).collect();
     }

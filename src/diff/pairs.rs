@@ -27,7 +27,7 @@ impl<'a> Pair<'a> {
     /// The two names of a generated object, if they differ.
     pub(super) fn renamed(&self) -> Option<[&'a str; 2]> {
         let (old, new) = self.both()?;
-        Some([old, new].map(|held| held.object.text_at(&["metadata", "name"]))).filter(|[old, new]| old != new)
+        Some([old, new].map(|held| held.object.name())).filter(|[old, new]| old != new)
     }
 
     /// Whether both sides have the very same object. Most do, and need no closer look.

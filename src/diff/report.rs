@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use crate::diag::{Cause, Gap};
 use crate::object::Id;
 
 #[derive(Default)]
@@ -145,27 +146,6 @@ pub(super) enum Edit {
     Substituted,
 }
 
-/// Something that was not compared.
-#[derive(Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
-pub(super) struct Gap {
-    pub(super) cause: Cause,
-    pub(super) subject: String,
-    pub(super) reason: String,
-}
-
-#[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Cause {
-    /// A build was tried, and failed.
-    Failed,
-    /// gen does not build it, and the change touches it.
-    Touched,
-    /// In a live cluster, it takes a key, a source or a permission that is not at hand.
-    Skipped,
-    /// gen builds it on neither side, and sees no change to it.
-    Unbuilt,
-}
-
 impl From<DangerKind> for &str {
     fn from(kind: DangerKind) -> Self {
         match kind {
@@ -248,7 +228,9 @@ impl Report {
             dangers: sorted(dangers, Ord::cmp),
             versions: sorted(versions, Ord::cmp),
             changes: sorted(changes, by_name),
-            gaps: sorted(gaps, Ord::cmp),
+            gaps: sorted(gaps, |a: &Gap, b: &Gap| {
+                (a.cause, &a.subject, &a.reason).cmp(&(b.cause, &b.subject, &b.reason))
+            }),
         }
     }
 

@@ -2,7 +2,8 @@
 
 use serde_json::Value as Json;
 
-use crate::object::{self, Gvk};
+use crate::apis::Schema;
+use crate::object::{self};
 use crate::schema;
 use crate::yaml::{self, Node};
 
@@ -31,16 +32,13 @@ pub(super) struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    /// `crd` is the cluster's own definition of the kind.
-    pub(super) fn of(api_version: &str, kind: &str, crd: Option<&'a Node>) -> Self {
-        if let Some((name, _)) = schema::builtin_kind(api_version, kind) {
-            return Self::builtin(name);
+    /// That of a whole object.
+    pub(super) fn of(schema: Option<Schema<'a>>) -> Self {
+        match schema {
+            Some(Schema::Builtin(definition)) => Self::builtin(definition),
+            Some(Schema::Custom(schema)) => Self { schema: Some(schema), is_root: true, ..Self::default() },
+            Some(Schema::File(_)) | None => Self { is_root: true, ..Self::default() },
         }
-        let gvk = Gvk::new(api_version, kind);
-        let versions = crd.or_else(|| schema::flux_crd(gvk.group, kind)).map(|crd| crd.list_at(&["spec", "versions"]));
-        let version = versions.unwrap_or_default().iter().find(|version| version.text_at(&["name"]) == gvk.version);
-        let schema = version.and_then(|version| version.dig(&["schema", "openAPIV3Schema"]));
-        Self { schema, is_root: true, ..Self::default() }
     }
 
     fn builtin(definition: &'a str) -> Self {

@@ -3,24 +3,24 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
-
-use super::report::{Cause, Gap, Name};
+use super::report::Name;
 use super::shape::Shape;
-use crate::flux::{Ciphertext, Graph, Key, State, Unit};
-use crate::object::{Id, Mask};
-use crate::schema;
+use crate::analysis::{Graph, State, Unit, UnitKind};
+use crate::apis::Apis;
+use crate::diag::{Cause, Gap};
+use crate::flux::Ciphertext;
+use crate::object::{Id, Key};
+use crate::redact::{Fingerprints, Redactor};
 use crate::tree::path;
 use crate::yaml::Node;
 
 pub(super) struct Side<'a> {
     /// `None` if the side does not have the cluster.
     pub(super) graph: Option<&'a Graph>,
-    positions: HashMap<&'a Key, usize>,
-    /// By group and kind.
-    crds: HashMap<(&'a str, &'a str), &'a Node>,
+    pub(super) fingerprints: Fingerprints,
+    apis: Apis<'a>,
     /// One for each unit.
-    masks: Vec<OnceLock<Mask>>,
+    redactors: Vec<OnceLock<Redactor>>,
 }
 
 /// An object, with the Kustomization that applies it.
@@ -40,16 +40,9 @@ impl<'a> Held<'a> {
 }
 
 impl<'a> Side<'a> {
-    pub(super) fn new(graph: Option<&'a Graph>) -> Self {
-        let units = graph.map_or(&[][..], |graph| &graph.units);
-        let crds = graph.into_iter().flat_map(|graph| graph.all_of("CustomResourceDefinition"));
-        let kind_of = |crd: &'a Node| (crd.text_at(&["spec", "group"]), crd.text_at(&["spec", "names", "kind"]));
-        Self {
-            graph,
-            positions: units.iter().enumerate().map(|(position, unit)| (&unit.key, position)).collect(),
-            crds: crds.map(|crd| (kind_of(crd), crd)).collect(),
-            masks: units.iter().map(|_| OnceLock::new()).collect(),
-        }
+    pub(super) fn new(graph: Option<&'a Graph>, fingerprints: Fingerprints) -> Self {
+        let redactors = graph.iter().flat_map(|graph| &graph.units).map(|_| OnceLock::new()).collect();
+        Self { graph, fingerprints, apis: graph.map(Graph::apis).unwrap_or_default(), redactors }
     }
 
     pub(super) fn units(&self) -> &'a [Unit] {
@@ -68,7 +61,7 @@ impl<'a> Side<'a> {
     }
 
     pub(super) fn unit(&self, key: &Key) -> Option<&'a Unit> {
-        self.positions.get(key).map(|&position| &self.units()[position])
+        self.graph?.unit(key)
     }
 
     /// This side's version of the other side's unit.
@@ -76,47 +69,40 @@ impl<'a> Side<'a> {
         if unit.parent.is_none() { self.units().first() } else { self.unit(&unit.key) }
     }
 
-    pub(super) fn mask(&self, unit: &Unit) -> &Mask {
-        self.masks[self.positions[&unit.key]].get_or_init(|| unit.mask())
+    pub(super) fn redactor(&self, unit: &Unit) -> &Redactor {
+        let position = self.graph.and_then(|graph| graph.position(&unit.key)).expect("the unit is of this side");
+        self.redactors[position].get_or_init(|| unit.redactor())
     }
 
     pub(super) fn shape(&self, object: &Node) -> Shape<'a> {
-        let gvk = Id::of(object).gvk;
-        Shape::of(object.text_at(&["apiVersion"]), gvk.kind, self.crds.get(&(gvk.group, gvk.kind)).copied())
+        Shape::of(self.apis.schema(object))
     }
 
     /// The server drops the namespace of an object whose kind has none.
     pub(super) fn name(&self, object: &Node) -> Name {
         let id = Id::of(object);
-        let is_global = match self.crds.get(&(id.gvk.group, id.gvk.kind)) {
-            _ if id.namespace.is_empty() => true,
-            Some(crd) => crd.text_at(&["spec", "scope"]) == "Cluster",
-            None => schema::builtin_kind(object.text_at(&["apiVersion"]), id.gvk.kind)
-                .is_some_and(|(_, namespaced)| !namespaced),
-        };
+        let is_global = id.namespace.is_empty() || self.apis.is_namespaced(object) == Some(false);
         Name::new(Id { namespace: if is_global { "" } else { id.namespace }, ..id })
     }
 
     /// Whether `other` shows what becomes of the objects of this side's `unit`.
     pub(super) fn is_compared(&self, unit: &Unit, other: &Side<'_>) -> bool {
         match other.counterpart(unit) {
-            Some(twin) => is_built(unit) && is_built(twin) && self.lost_variables(unit, twin, other).is_none(),
-            None => is_built(unit) && unit.parent.is_none_or(|parent| self.is_compared(&self.units()[parent], other)),
+            Some(counterpart) => {
+                unit.is_built() && counterpart.is_built() && self.lost_variables(unit, counterpart, other).is_none()
+            }
+            None => unit.is_built() && unit.parent.is_none_or(|parent| self.is_compared(&self.units()[parent], other)),
         }
     }
 
     /// A source of variables that both units read, and only one side has. Even names may then differ for no reason.
-    fn lost_variables(&self, unit: &Unit, twin: &Unit, other: &Side<'_>) -> Option<Key> {
+    fn lost_variables(&self, unit: &Unit, counterpart: &Unit, other: &Side<'_>) -> Option<Key> {
         let mut sources = unit.variable_sources().map(|source| source.key);
         sources.find(|key| {
             self.find(key).is_some() != other.find(key).is_some()
-                && twin.variable_sources().any(|source| source.key == *key)
+                && counterpart.variable_sources().any(|source| source.key == *key)
         })
     }
-}
-
-fn is_built(unit: &Unit) -> bool {
-    matches!(unit.state, State::Built)
 }
 
 /// What cannot be compared, each with its reason. `changed` are the files that differ.
@@ -124,32 +110,37 @@ pub(super) fn gaps(old: &Side<'_>, new: &Side<'_>, changed: &BTreeMap<String, bo
     let mut gaps = Vec::new();
     for (label, side, other) in [("head", new, old), ("base", old, new)] {
         for unit in side.units() {
-            let twin = other.counterpart(unit);
+            let counterpart = other.counterpart(unit);
             let dir = unit.path();
             let is_touched = || {
-                unit.release.is_some()
-                    || twin.is_none_or(is_built)
+                unit.release().is_some()
+                    || counterpart.is_none_or(Unit::is_built)
                     || (!dir.is_empty() && changed.keys().any(|file| path::is_within(file, &dir)))
             };
-            let (cause, reason) = match (&unit.state, unit.why_not_built()) {
+            let (cause, reason) = match (&unit.state, unit.gap()) {
                 (State::Failed(error), _) => (Cause::Failed, format!("the {label} does not build: {error}")),
+                (_, Some(gap)) if matches!(unit.kind, UnitKind::ResourceSet) && label == "head" => {
+                    (Cause::Unbuilt, gap.headline())
+                }
+                _ if matches!(unit.kind, UnitKind::ResourceSet) => continue,
                 // The head's entry says it all.
-                (_, Some(_)) if label == "base" && twin.is_some_and(|twin| !is_built(twin)) => continue,
+                (_, Some(_)) if label == "base" && counterpart.is_some_and(|counterpart| !counterpart.is_built()) => {
+                    continue;
+                }
                 (_, Some(reason)) if is_touched() => (Cause::Touched, format!("in the {label}: {reason}")),
-                (_, Some(reason)) => (Cause::Unbuilt, reason.message().to_owned()),
-                _ => match twin.filter(|twin| is_built(twin)).and_then(|twin| side.lost_variables(unit, twin, other)) {
+                (_, Some(reason)) => (Cause::Unbuilt, reason.headline()),
+                _ => match counterpart
+                    .filter(|counterpart| counterpart.is_built())
+                    .and_then(|counterpart| side.lost_variables(unit, counterpart, other))
+                {
                     Some(key) if side.find(&key).is_none() => {
                         (Cause::Touched, format!("its variables come from the {key}, which the {label} does not build"))
                     }
                     _ => continue,
                 },
             };
-            gaps.push(Gap { cause, subject: unit.key.to_string(), reason });
+            gaps.push(Gap::new(&unit.key, reason).with_cause(cause));
         }
-    }
-    for set in new.graph.into_iter().flat_map(|graph| graph.all_of("ResourceSet")) {
-        let reason = "not built: its templates".to_owned();
-        gaps.push(Gap { cause: Cause::Unbuilt, subject: Key::of(set).to_string(), reason });
     }
     gaps
 }

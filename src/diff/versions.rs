@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::charts;
 use super::objects::Delta;
 use super::pairs::Pair;
 use super::report::Version;
 use super::side::Side;
-use super::{fields, veil};
-use crate::helm;
+use super::{charts, fields};
+use crate::object::kinds;
+use crate::redact::fingerprint;
 
 /// Stands for the side that lacks an image.
 const NONE: &str = "(none)";
@@ -18,7 +18,7 @@ const NONE: &str = "(none)";
 /// A release is looked at even if it is unchanged, since its chart's version may stand in another object.
 pub(super) fn of_charts(pairs: &[Pair<'_>], old: &Side<'_>, new: &Side<'_>) -> Vec<Version> {
     let row = |pair: &Pair<'_>| {
-        let (before, after) = pair.both().filter(|_| pair.name.is(helm::GROUP, "HelmRelease"))?;
+        let (before, after) = pair.both().filter(|_| pair.name.is(kinds::HELM_GROUP, "HelmRelease"))?;
         let (from, to) = (charts::chart(before.object, old)?, charts::chart(after.object, new)?);
         version("chart", pair, [from.name, from.version], [to.name, to.version])
     };
@@ -53,14 +53,14 @@ fn version(kind: &'static str, pair: &Pair<'_>, from: [String; 2], to: [String; 
 /// Collects names and versions by their place: `image: NAME:TAG`, and the mappings that Helm values use.
 fn find_images(value: &Json, place: &str, found: &mut BTreeMap<String, [String; 2]>) {
     let is_image = place.ends_with("image") || place.ends_with("Image") || place.ends_with("imageName");
-    let text = |key: &str| match veil::shown(&value[key]) {
+    let text = |key: &str| match fingerprint::shown(&value[key]) {
         Json::String(text) => Some(text).filter(|text| !text.is_empty()),
         number @ Json::Number(_) => Some(number.to_string()),
         _ => None,
     };
     match value {
         Json::String(reference)
-            if is_image && veil::is_plain(reference) && !reference.contains(char::is_whitespace) =>
+            if is_image && fingerprint::is_plain(reference) && !reference.contains(char::is_whitespace) =>
         {
             found.insert(place.to_owned(), split(reference));
         }
@@ -78,8 +78,10 @@ fn find_images(value: &Json, place: &str, found: &mut BTreeMap<String, [String; 
         }
         Json::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                let label =
-                    item["name"].as_str().filter(|name| veil::is_plain(name)).map_or(index.to_string(), str::to_owned);
+                let label = item["name"]
+                    .as_str()
+                    .filter(|name| fingerprint::is_plain(name))
+                    .map_or(index.to_string(), str::to_owned);
                 find_images(item, &format!("{place}[{label}]"), found);
             }
         }

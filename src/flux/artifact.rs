@@ -31,7 +31,7 @@ const DEFAULT_NAMES: [&str; 12] = [
 type Rules = Arc<Vec<(String, Gitignore)>>;
 
 pub(crate) struct Artifact<'a> {
-    base: &'a dyn Tree,
+    base: Box<dyn Tree + 'a>,
     given: Vec<(String, Gitignore)>,
     rules: RwLock<HashMap<String, Rules>>,
     has_rules: OnceLock<Result<bool>>,
@@ -45,8 +45,13 @@ fn parse(dir: &str, text: &str) -> impl Iterator<Item = (String, Gitignore)> {
 
 impl<'a> Artifact<'a> {
     /// `ignore` is the source's own list of rules, which beat those in files.
-    pub(crate) fn new(base: &'a dyn Tree, ignore: &str) -> Self {
-        Self { base, given: parse("", ignore).collect(), rules: RwLock::default(), has_rules: OnceLock::new() }
+    pub(crate) fn new(base: impl Tree + 'a, ignore: &str) -> Self {
+        Self {
+            base: Box::new(base),
+            given: parse("", ignore).collect(),
+            rules: RwLock::default(),
+            has_rules: OnceLock::new(),
+        }
     }
 
     fn own_rules(&self, dir: &str) -> Result<Vec<(String, Gitignore)>> {

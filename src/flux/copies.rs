@@ -11,7 +11,7 @@ use crate::yaml::Node;
 
 /// Each file, with the tree and the path that it is copied from. Messages name the original.
 #[derive(Default)]
-pub(super) struct Copies<'a>(BTreeMap<String, (Arc<dyn Tree + 'a>, String)>);
+pub(crate) struct Copies<'a>(BTreeMap<String, (Arc<dyn Tree + 'a>, String)>);
 
 fn matcher(pattern: &str, place: &Node) -> Result<GlobMatcher> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
@@ -22,7 +22,7 @@ fn matcher(pattern: &str, place: &Node) -> Result<GlobMatcher> {
 
 impl<'a> Copies<'a> {
     /// Carries out one entry of `copy`, whose `from` has the path `pattern` in `source`.
-    pub(super) fn add(&mut self, operation: &Node, source: &Arc<dyn Tree + 'a>, pattern: &str) -> Result<()> {
+    pub(crate) fn add(&mut self, operation: &Node, source: &Arc<dyn Tree + 'a>, pattern: &str) -> Result<()> {
         if !matches!(operation.text_at(&["strategy"]), "" | "Overwrite") {
             return Err(Error::not_built(
                 operation.span,

@@ -6,7 +6,7 @@ use crate::diag::{Result, Span};
 use crate::keys::Keyring;
 use crate::kustomize::{Input, Opener};
 use crate::object::{self, Id};
-use crate::sops::{Format, SopsFile};
+use crate::sops::{Format, SopsFile, ciphertext};
 use crate::tree;
 use crate::yaml::Node;
 
@@ -35,26 +35,27 @@ pub(crate) enum Carrier {
     Lost,
 }
 
-/// Decrypts the files of a `secretGenerator` and of `patches`.
-pub(super) fn opener<'a>(keyring: &'a Keyring<'a>, keeps_sealed: bool) -> Opener<'a> {
+/// Decrypts the files of a `secretGenerator` and of `patches`. With `keeps_ciphertext`, one that the keyring does not open
+/// stays as it is.
+pub(crate) fn opener(keyring: Keyring, keeps_ciphertext: bool) -> Opener<'static> {
     Box::new(move |input: Input<'_>, bytes: Vec<u8>, file: Span| {
         let format = match input {
             Input::Env(name) if Format::of(name) == Format::Binary => Format::Dotenv,
             Input::Env(name) | Input::File(name) | Input::Patch(name) => Format::of(name),
         };
-        match format.is_marked(&bytes).then(|| open_file(&bytes, format, format, file, keyring)) {
-            Some(opened) if opened.is_ok() || !keeps_sealed => opened,
+        match format.is_marked(&bytes).then(|| open_file(&bytes, format, format, file, &keyring)) {
+            Some(opened) if opened.is_ok() || !keeps_ciphertext => opened,
             _ => Ok(bytes),
         }
     })
 }
 
-fn open_file(bytes: &[u8], stored: Format, wanted: Format, file: Span, keyring: &Keyring<'_>) -> Result<Vec<u8>> {
+fn open_file(bytes: &[u8], stored: Format, wanted: Format, file: Span, keyring: &Keyring) -> Result<Vec<u8>> {
     Ok(wanted.emit(&SopsFile::parse(&tree::decode(bytes, file)?, stored, file)?.decrypt_unverified(keyring)?))
 }
 
 /// Decrypts an object in place. Like Flux it checks no MAC, since kustomize has changed the clear fields.
-pub(super) fn open_object(object: &mut Node, keyring: &Keyring<'_>) -> Result<()> {
+pub(crate) fn open_object(object: &mut Node, keyring: &Keyring) -> Result<()> {
     if is_encrypted(object) {
         if !is_exempt(object) {
             let file = SopsFile::from_documents(vec![object.clone()], object.span)?;
@@ -78,7 +79,7 @@ pub(super) fn open_object(object: &mut Node, keyring: &Keyring<'_>) -> Result<()
 }
 
 /// What Flux would make of an object that was built without a key, if this one opens all its `ciphertexts`.
-pub(crate) fn decrypted(object: &Node, ciphertexts: &[&Ciphertext], keyring: &Keyring<'_>) -> Option<Node> {
+pub(crate) fn decrypted(object: &Node, ciphertexts: &[&Ciphertext], keyring: &Keyring) -> Option<Node> {
     let mut clear = object.clone();
     let first = ciphertexts.first()?;
     match first.carrier {
@@ -109,7 +110,7 @@ fn is_exempt(object: &Node) -> bool {
 pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Ciphertext> {
     let id = Id::of(object);
     let readable =
-        ![object.text_at(&["apiVersion"]), id.gvk.kind, id.namespace, id.name].iter().any(|text| text.contains("ENC["));
+        ![object.api_version(), id.gvk.kind, id.namespace, id.name].iter().any(|text| ciphertext::is_in(text));
     let kind = readable.then(|| id.gvk.kind.to_owned());
     let found = |span: Span, carrier: Carrier, file: Option<SopsFile>| Ciphertext {
         span,
@@ -137,7 +138,7 @@ pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Cipher
     }
     let values: Vec<_> = object::data_values(object)
         .filter_map(|(field, key, value)| {
-            let is_sealed = value.text().starts_with("ENC[");
+            let is_sealed = ciphertext::is_value(value.text());
             Some((
                 key,
                 value.span,
@@ -145,13 +146,14 @@ pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Cipher
             ))
         })
         .collect();
-    if let Some((_, span, _)) = values.iter().find(|(key, _, bytes)| *key == "sops_mac" && bytes.starts_with(b"ENC[")) {
+    if let Some((_, span, _)) = values.iter().find(|(key, _, bytes)| *key == "sops_mac" && ciphertext::is_value(bytes))
+    {
         let text: String =
             values.iter().map(|(key, _, bytes)| format!("{key}={}\n", String::from_utf8_lossy(bytes))).collect();
         return vec![found(*span, Carrier::EnvFile, SopsFile::parse(&text, Format::Dotenv, *span).ok())];
     }
     let whole_file = |(_, span, bytes): &(&str, Span, Vec<u8>)| {
-        if bytes.starts_with(b"ENC[AES256_GCM,") && !is_exempt(object) {
+        if ciphertext::is_value(bytes) && ciphertext::is_in(bytes) && !is_exempt(object) {
             return Some(found(*span, Carrier::Lost, None));
         }
         let format = Format::detect(bytes)?;

@@ -17,7 +17,7 @@ pub(crate) fn builder<'a>(artifact: impl Tree + 'a, opener: Option<Opener<'a>>) 
 pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<&Node>) -> Result<Vec<Node>> {
     let tree = builder.tree();
     let absent = || {
-        let error = Error::new(format!("Flux finds no folder `{}`", tree.label(dir)));
+        let error = Error::new(format!("Flux finds no folder `{}`", tree.label(dir))).for_lack_of(dir);
         error.hint(tree.why_absent(dir).unwrap_or("correct the path; git keeps a folder only while it holds a file"))
     };
     if !dir.is_empty() && !matches!(tree.resolve("", dir)?, Some((_, Kind::Dir))) {

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 
 use super::envsubst::{Expander, STAND_IN, Variable, stand_in};
-use super::sources::Settings;
-use super::unit::{Reference, Unit};
 use crate::diag::{Error, Result, Span};
-use crate::object::{self, MASK};
+use crate::object::{
+    Reference, {self},
+};
+use crate::redact::MASK;
+use crate::sops::ciphertext;
 use crate::yaml::{self, Dialect, Node, Scalar, Style, Tag};
 
 /// Something about a substitution that its author may not have meant.
@@ -34,8 +36,17 @@ enum Value {
     Hidden,
 }
 
+/// What becomes of a variable whose value is a secret.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct SecretVariables {
+    /// A value in a Secret is put in, unless it is ciphertext.
+    pub(crate) are_revealed: bool,
+    /// Where it is not put in, its expression stays as it is written, and does not become a mask.
+    pub(crate) keep_expressions: bool,
+}
+
 #[derive(Default)]
-pub(super) struct Variables {
+pub(crate) struct Variables {
     values: BTreeMap<String, Value>,
     /// A source is not in the repository, so any other variable may be set.
     open: bool,
@@ -43,16 +54,18 @@ pub(super) struct Variables {
 
 impl Variables {
     /// `None` if Flux would substitute nothing. `sources` has the object, if known, for each `substituteFrom` entry.
-    pub(super) fn gather(
-        unit: &Unit,
+    /// `given` are the user's values for the variables that nothing else sets.
+    pub(crate) fn gather(
+        kustomization: &Node,
         sources: &[(Reference, Option<&Node>)],
-        settings: &Settings<'_>,
+        given: &BTreeMap<String, String>,
+        secrets: SecretVariables,
     ) -> Result<Option<Self>> {
-        let Some(post_build) = unit.spec("postBuild") else { return Ok(None) };
+        let Some(post_build) = kustomization.spec("postBuild") else { return Ok(None) };
         let mut variables = Self { open: sources.iter().any(|(_, object)| object.is_none()), ..Self::default() };
         variables
             .values
-            .extend(settings.vars.iter().map(|(name, value)| (name.clone(), Value::Known(value.replace('\n', "")))));
+            .extend(given.iter().map(|(name, value)| (name.clone(), Value::Known(value.replace('\n', "")))));
         for object in sources.iter().filter_map(|(_, object)| *object) {
             for (field, name, value) in object::data_values(object)
                 .filter(|(field, name, _)| *field != "binaryData" && !name.starts_with("sops_"))
@@ -60,9 +73,9 @@ impl Variables {
                 let text =
                     object::data_bytes(object, field, value).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
                 let is_sealed =
-                    [Some(value.text()), text.as_deref()].iter().flatten().any(|text| text.starts_with("ENC["));
-                let meaning = match is_sealed || (settings.keyring.is_none() && object::is_secret(object)) {
-                    true if settings.names_secrets => Value::Unknown,
+                    [Some(value.text()), text.as_deref()].iter().flatten().any(|text| ciphertext::is_value(text));
+                let meaning = match is_sealed || (!secrets.are_revealed && object::is_secret(object)) {
+                    true if secrets.keep_expressions => Value::Unknown,
                     true => Value::Hidden,
                     false => text.map_or(Value::Unknown, Value::Known),
                 };

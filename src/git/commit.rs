@@ -1,17 +1,19 @@
 //! Commits some paths of the work tree, and nothing that the user has staged.
 
 use std::path::Path;
-use std::time::Duration;
-use std::{fs, io, thread};
+use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use super::Repo;
 use super::branch::short_id;
 use crate::diag::{Error, Result};
 use crate::process::{Command, Environment};
+use crate::retry::Backoff;
 
 const FALLBACK: [(&str, &str); 2] = [("name", "gen"), ("email", "gen@localhost")];
 /// An editor's `git status` holds the index for a moment, so wait this often before giving up on it.
-const INDEX_TRIES: u32 = 20;
+const INDEX_TIMEOUT: Duration = Duration::from_secs(2);
+const INDEX_PAUSE: Duration = Duration::from_millis(100);
 /// By default, git takes a pack of up to this many objects apart again.
 const MOST_LOOSE: usize = 100;
 
@@ -80,11 +82,9 @@ impl Repo {
     /// Fails if another git command keeps the index locked.
     pub(crate) fn require_free_index(&self) -> Result<()> {
         let lock = self.git_dir().join("index.lock");
-        for _ in 0..INDEX_TRIES {
-            if !lock.exists() {
-                return Ok(());
-            }
-            thread::sleep(Duration::from_millis(100));
+        let backoff = Backoff::new(INDEX_PAUSE, INDEX_PAUSE, Instant::now() + INDEX_TIMEOUT);
+        if backoff.poll(|| Ok((!lock.exists()).then_some(())))?.is_some() {
+            return Ok(());
         }
         Err(Error::new("git's index is locked")
             .hint(format!("wait for the other git command; if there is none, remove {}", lock.display())))

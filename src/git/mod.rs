@@ -20,11 +20,12 @@ pub(crate) use download::Download;
 pub(crate) use remote::{PushResult, Remote, Verdict};
 pub(crate) use repo::{Repo, find_root};
 pub(crate) use unpushed::Unpushed;
-pub(crate) use url::{GitUrl, hide_credentials};
+pub(crate) use url::GitUrl;
 pub(crate) use work_tree::WorkTree;
 
 use crate::diag::{Error, Result};
 use crate::process::{Command, Environment, Output};
+use crate::redact;
 
 /// `git`, without the variables through which a hook that runs gen would point it at another repository or index.
 fn command(env: &Environment) -> Command {
@@ -47,7 +48,7 @@ fn require_success(output: &Output, doing: &str) -> Result<()> {
     match output.success {
         true => Ok(()),
         false => Err(Error::new(format!("git could not {doing}"))
-            .note(hide_credentials(&output.stderr))
+            .note(redact::url_credentials(&output.stderr))
             .note(String::from_utf8_lossy(&output.stdout))),
     }
 }

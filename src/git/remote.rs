@@ -3,6 +3,7 @@
 use super::{Repo, local_ref, unreadable};
 use crate::diag::Result;
 use crate::process::Environment;
+use crate::redact;
 
 /// The status of `git ls-remote --exit-code` when the server answered, and has no such branch.
 const NO_SUCH_REF: i32 = 2;
@@ -98,6 +99,6 @@ impl Repo {
         let from_hook = stdout.lines().filter(|_| verdict == Verdict::Stopped);
         let from_git = output.stderr.lines().filter(|line| !line.starts_with("hint:"));
         let said: Vec<&str> = from_hook.chain(from_git).chain(rejection).map(str::trim_end).collect();
-        Ok(PushResult { verdict, said: super::hide_credentials(&said.join("\n")) })
+        Ok(PushResult { verdict, said: redact::url_credentials(&said.join("\n")) })
     }
 }

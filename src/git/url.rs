@@ -14,13 +14,6 @@ pub(crate) struct GitUrl(Url);
 
 const FORMS: &str = "write `https://HOST/PATH`, `ssh://git@HOST/PATH` or `git@HOST:PATH`";
 
-/// What another program printed, less the tokens and passwords in its URLs.
-pub(crate) fn hide_credentials(text: &str) -> String {
-    static CREDENTIALS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)(https?://|://[^/\s@:]*:)[^/\s]*@").expect("the pattern is valid"));
-    CREDENTIALS.replace_all(text, "${1}***@").into_owned()
-}
-
 /// The host that git connects to for a URL; `None` for a folder. git, curl and ssh each read odd URLs in their own
 /// way, so this takes only those that all read alike.
 pub(super) fn host_of(url: &str) -> Result<Option<String>> {

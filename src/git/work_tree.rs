@@ -24,8 +24,12 @@ impl WorkTree {
     pub(crate) fn open(root: &Path) -> Result<Self> {
         match (find_root(root) == Some(root)).then(|| Repo::open(root).ok()).flatten() {
             Some(repo) => repo.work_tree(),
-            None => Ok(Self { disk: Disk::new(root), left_out: BTreeSet::new(), head: None }),
+            None => Ok(Self::of_folder(root)),
         }
+    }
+
+    pub(crate) fn of_folder(root: &Path) -> Self {
+        Self { disk: Disk::new(root), left_out: BTreeSet::new(), head: None }
     }
 
     fn left_out_below(&self, dir: &str) -> impl Iterator<Item = &str> {

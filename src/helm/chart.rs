@@ -1,6 +1,6 @@
 //! A chart as source-controller hands it over: with its dependencies, its default values and its version.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use ignore::gitignore::GitignoreBuilder;
 use memchr::memmem;
@@ -10,8 +10,9 @@ use serde_json::Value as Json;
 use super::objects::is_in_crds;
 use super::values;
 use crate::diag::{Error, Result, Span};
-use crate::source::{Files, Store};
-use crate::tree::{self, Kind, Tree, path};
+use crate::object::kinds::FLUX_DOMAIN;
+use crate::tree::{self, Files, Kind, Tree, path};
+use crate::version;
 use crate::yaml::{self, Layout, Node};
 
 const METADATA: &str = "Chart.yaml";
@@ -19,16 +20,21 @@ const MAX_DEPTH: usize = 10;
 /// How many charts one may hold in all.
 const MAX_CHARTS: usize = 500;
 
+/// Gets a chart by its repository, its name and a range of versions.
+type Download<'a> = dyn Fn(&str, &str, &str) -> Result<Arc<Files>> + 'a;
+
 /// One that is being put together. Packed subcharts are unpacked, so that all its text can be searched.
 pub(crate) struct Draft(Files);
 
 pub(crate) struct Chart {
-    pub(super) files: Files,
+    pub(crate) files: Files,
     pub(crate) digest: String,
     pub(crate) version: String,
     /// Its templates may ask which APIs the cluster has.
     pub(super) asks_for_apis: bool,
     pub(crate) may_define_crds: bool,
+    /// It may hold sources, Kustomizations or HelmReleases.
+    pub(crate) mentions_flux: bool,
 }
 
 fn too_many() -> Error {
@@ -51,11 +57,11 @@ impl Draft {
     }
 
     /// From a folder or an archive in a source.
-    pub(crate) fn in_tree(tree: &dyn Tree, place: &str, store: &Store) -> Result<Self> {
-        Self::nested(tree, place, store, 0, &mut 0)
+    pub(crate) fn in_tree(tree: &dyn Tree, place: &str, download: &Download<'_>) -> Result<Self> {
+        Self::nested(tree, place, download, 0, &mut 0)
     }
 
-    fn nested(tree: &dyn Tree, place: &str, store: &Store, depth: usize, count: &mut usize) -> Result<Self> {
+    fn nested(tree: &dyn Tree, place: &str, download: &Download<'_>, depth: usize, count: &mut usize) -> Result<Self> {
         *count += 1;
         if depth > MAX_DEPTH || *count > MAX_CHARTS {
             return Err(too_many());
@@ -67,7 +73,7 @@ impl Draft {
             );
         } else if !tree.exists(&metadata)? {
             let hint = tree.why_absent(&metadata).unwrap_or("write the chart's path from the top of its source");
-            return Err(Error::new(format!("there is no {}", tree.label(&metadata))).hint(hint));
+            return Err(Error::new(format!("there is no {}", tree.label(&metadata))).for_lack_of(metadata).hint(hint));
         }
         let mut draft = Self(Files::copy(tree, place)?);
         if depth > 0 {
@@ -81,9 +87,9 @@ impl Draft {
             };
             let found = match repository.strip_prefix("file://") {
                 Some(relative) => {
-                    Self::nested(tree, &path::join(place, relative).ok_or_else(outside)?, store, depth + 1, count)
+                    Self::nested(tree, &path::join(place, relative).ok_or_else(outside)?, download, depth + 1, count)
                 }
-                None => store.chart(repository, false, name, range).and_then(Self::packaged),
+                None => download(repository, name, range).and_then(|files| Self::packaged(&files)),
             };
             draft.add(&format!("charts/dependency-{number}"), found.map_err(|error| error.or_at(dependency.span))?);
         }
@@ -163,9 +169,9 @@ impl Draft {
                 None if ignores_missing => {}
                 None => {
                     let error = Error::at(entry.span, format!("the values file `{}` does not exist", entry.text()));
-                    return Err(
-                        error.hint("write its path from the top of the source; for a HelmRepository, of the chart")
-                    );
+                    return Err(error
+                        .for_lack_of(file)
+                        .hint("write its path from the top of the source; for a HelmRepository, of the chart"));
                 }
             }
         }
@@ -191,7 +197,7 @@ impl Draft {
         let mut metadata = yaml::parse_one(&text, Span::default()).map_err(|error| error.about(METADATA))?;
         let version = metadata.text_at(&["version"]).to_owned();
         if let Some((mut parsed, build)) =
-            crate::source::version(&version).zip(build.and_then(|build| semver::BuildMetadata::new(build).ok()))
+            version::parse(&version).zip(build.and_then(|build| semver::BuildMetadata::new(build).ok()))
         {
             parsed.build = build;
             metadata.set("version", Node::string(&parsed.to_string()));
@@ -223,7 +229,8 @@ impl Chart {
         let has_crd_files = files.entries.keys().any(|name| is_in_crds(name));
         let (asks_for_apis, may_define_crds) =
             (mentions("APIVersions"), has_crd_files || mentions("CustomResourceDefinition"));
-        Self { digest: files.digest(), version, asks_for_apis, may_define_crds, files }
+        let mentions_flux = mentions(FLUX_DOMAIN);
+        Self { digest: files.digest(), version, asks_for_apis, may_define_crds, mentions_flux, files }
     }
 
     /// The same, as if it were rendered on another day.

@@ -2,46 +2,25 @@
 
 mod assign;
 mod chart;
-mod moving;
+mod nondeterministic;
 mod objects;
-mod program;
+mod renderer;
 mod values;
 
 use serde_json::Value as Json;
 
 pub(crate) use self::chart::{Chart, Draft};
-pub(crate) use self::moving::blank_out;
-pub(crate) use self::objects::{Objects, is_crd, is_hook};
-pub(crate) use self::program::Helm;
-use self::program::{Call, Printed};
-pub(crate) use self::values::{Lookup, Values};
+pub(crate) use self::objects::{Objects, is_hook};
+pub(crate) use self::renderer::{Call, Printed, Renderer};
+pub(crate) use self::values::{Lookup, Values, text as values_text};
 use crate::diag::{Error, Result};
-use crate::object::Gvk;
-use crate::source::sha256;
+use crate::digest::sha256;
+use crate::object::HelmRelease;
+use crate::redact::derived;
+use crate::version;
 use crate::yaml::Node;
 
-pub(crate) const GROUP: &str = "helm.toolkit.fluxcd.io";
 const MAX_NAME: usize = 53;
-
-pub(crate) fn is_release(object: &Node) -> bool {
-    let gvk = Gvk::of(object);
-    gvk.kind == "HelmRelease" && gvk.group == GROUP
-}
-
-/// What helm-controller knows a release by, each part with its field. It uninstalls when one changes.
-pub(crate) fn identity(release: &Node) -> [(&'static str, String); 3] {
-    let (name, namespace) = (release.text_at(&["metadata", "name"]), release.text_at(&["metadata", "namespace"]));
-    let given = |field: &str| Some(release.text_at(&["spec", field])).filter(|text| !text.is_empty());
-    let default_name = given("targetNamespace").map_or(name.to_owned(), |target| format!("{target}-{name}"));
-    let or = |field: &'static str, default: &str| (field, given(field).unwrap_or(default).to_owned());
-    [or("releaseName", &default_name), or("targetNamespace", namespace), or("storageNamespace", namespace)]
-}
-
-/// The namespace of the objects that name none.
-pub(crate) fn target_namespace(release: &Node) -> String {
-    let [_, (_, namespace), _] = identity(release);
-    if namespace.is_empty() { "default".to_owned() } else { namespace }
-}
 
 /// One release, with all that its render depends on.
 #[derive(Clone, Copy)]
@@ -55,11 +34,11 @@ pub(crate) struct Job<'a> {
 
 /// What is to be left out of a render.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Masks {
+pub(crate) struct Masking<'a> {
     /// What differs from one render to the next.
-    pub(crate) chance: bool,
+    pub(crate) nondeterministic: bool,
     /// Replaces each part that depends on a secret.
-    pub(crate) secrets: Option<fn(&mut Node)>,
+    pub(crate) secrets: Option<&'a (dyn Fn(&mut Node) + Sync)>,
 }
 
 impl Job<'_> {
@@ -71,32 +50,33 @@ impl Job<'_> {
         let spec = |path: &[&str]| self.release.text_at(&[&["spec"], path].concat());
         let creates_crds = !(spec(&["install", "crds"]) == "Skip" || spec(&["install", "skipCRDs"]) == "true");
         let switches = [
-            ("--include-crds", creates_crds || spec(&["upgrade", "crds"]).starts_with("Create")),
+            ("--include-crds", creates_crds || HelmRelease(self.release).crds_on_upgrade().starts_with("Create")),
             ("--skip-tests", spec(&["test", "enable"]) != "true"),
             ("--no-hooks", spec(&["install", "disableHooks"]) == "true"),
             ("--skip-schema-validation", spec(&["install", "disableSchemaValidation"]) == "true"),
         ];
-        let [(_, name), ..] = identity(self.release);
+        let [(_, name), ..] = HelmRelease(self.release).identity();
         let name = match name.get(..40).filter(|_| name.len() > MAX_NAME) {
             Some(start) => format!("{start}-{}", &sha256(&name)[..12]),
             None => name,
         };
-        let version =
-            crate::source::version(self.kubernetes).map_or(self.kubernetes.to_owned(), |version| version.to_string());
-        let mut args =
-            vec![format!("--namespace={}", target_namespace(self.release)), format!("--kube-version={version}")];
+        let version = version::parse(self.kubernetes).map_or(self.kubernetes.to_owned(), |version| version.to_string());
+        let mut args = vec![
+            format!("--namespace={}", HelmRelease(self.release).target_namespace()),
+            format!("--kube-version={version}"),
+        ];
         args.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(switch, _)| switch.to_owned()));
         args.extend(apis.iter().filter(|_| self.asks_for_apis()).map(|api| format!("--api-versions={api}")));
         args.into_iter().chain(self.values.integers.iter().cloned()).chain(["--".to_owned(), name]).collect()
     }
 
     /// `apis` are those of the cluster, as `GROUP/VERSION` and `GROUP/VERSION/KIND`.
-    pub(crate) fn render(&self, helm: &Helm, apis: &[String], masks: Masks) -> Result<Objects> {
+    pub(crate) fn render(&self, helm: &dyn Renderer, apis: &[String], masking: Masking<'_>) -> Result<Objects> {
         let (Self { release, chart, values, .. }, args) = (*self, &self.args(apis));
         let call = Call { chart, args, values: &values.clear, is_secret: values.has_secrets(), round: 0 };
         // A second render may break rules that the first one met.
         let lenient = &[&["--skip-schema-validation".to_owned()], &args[..]].concat();
-        let decoy = &moving::decoy(&values.clear, &values.public, &values.written);
+        let decoy = &derived::decoy(&values.clear, &values.public, &values.written);
         let has_decoy = *decoy != values.clear;
         let outcome = |printed: Printed| {
             let read = printed.map_err(|said| {
@@ -110,8 +90,9 @@ impl Job<'_> {
             }
             objects => objects?,
         };
-        let twin = |call: Call<'_>| Ok::<_, Error>(outcome(helm.template(&call)?).ok().map(|twin| twin.all));
-        if masks.chance {
+        let render_again =
+            |call: Call<'_>| Ok::<_, Error>(outcome(helm.template(&call)?).ok().map(|objects| objects.all));
+        if masking.nondeterministic {
             let later = Call {
                 chart: &chart.with_shifted_clock(),
                 values: &shift_clock(&values.clear),
@@ -119,14 +100,15 @@ impl Job<'_> {
                 round: 1,
                 ..call
             };
-            let others = twin(later)?.map_or_else(|| twin(Call { round: 1, ..call }), |others| Ok(Some(others)))?;
-            if let Some(others) = others.filter(|others| moving::are_alike(&objects.all, others)) {
-                moving::settle(&mut objects.all, others);
+            let others = render_again(later)?
+                .map_or_else(|| render_again(Call { round: 1, ..call }), |others| Ok(Some(others)))?;
+            if let Some(others) = others.filter(|others| nondeterministic::are_alike(&objects.all, others)) {
+                nondeterministic::mask_varying(&mut objects.all, others);
             }
         }
-        if let Some(hide) = masks.secrets.filter(|_| has_decoy) {
-            let others = twin(Call { values: decoy, args: lenient, ..call })?
-                .filter(|others| moving::are_alike(&objects.all, others));
+        if let Some(hide) = masking.secrets.filter(|_| has_decoy) {
+            let others = render_again(Call { values: decoy, args: lenient, ..call })?
+                .filter(|others| nondeterministic::are_alike(&objects.all, others));
             let others = others.ok_or_else(|| {
                 Error::not_built(
                     release.span,
@@ -134,7 +116,7 @@ impl Job<'_> {
                 )
                 .hint("move the values that are no secrets into the HelmRelease")
             })?;
-            objects.all.iter_mut().zip(&others).for_each(|(object, other)| moving::conceal(object, other, hide));
+            objects.all.iter_mut().zip(&others).for_each(|(object, other)| derived::conceal(object, other, hide));
         }
         Ok(objects)
     }
@@ -150,10 +132,10 @@ fn shift_clock(value: &Json) -> Json {
     }
 }
 
-/// What is left of an error that is also in `twin`, the one for the decoy.
-fn without_secrets(error: &Error, twin: Option<Error>) -> Error {
-    match twin {
-        Some(twin) => error.reworded(&twin, moving::without_secrets),
+/// What is left of an error that is also in the one for the decoy.
+fn without_secrets(error: &Error, for_decoy: Option<Error>) -> Error {
+    match for_decoy {
+        Some(for_decoy) => error.reworded(&for_decoy, derived::without_secrets),
         None => Error::new("its chart fails on a secret value, so the message is not shown")
             .hint("run `helm template` with the values to see it"),
     }

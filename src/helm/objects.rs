@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::GROUP;
 use crate::diag::{Result, Span};
 use crate::kustomize::{self, Builder, Options};
+use crate::object;
+use crate::object::kinds::{self, HELM_GROUP};
 use crate::tree::Overlay;
 use crate::yaml::{self, Dialect, Node};
 
@@ -20,10 +21,6 @@ pub(crate) fn is_hook(object: &Node) -> bool {
     object.dig(&["metadata", "annotations", "helm.sh/hook"]).is_some()
 }
 
-pub(crate) fn is_crd(object: &Node) -> bool {
-    object.text_at(&["kind"]) == "CustomResourceDefinition"
-}
-
 /// Whether a path such as `charts/db/crds/a.yaml` is in the `crds/` of a chart or a subchart.
 pub(super) fn is_in_crds(path: &str) -> bool {
     path.split('/').step_by(2).find(|part| *part != "charts") == Some("crds")
@@ -35,14 +32,13 @@ pub(super) fn read(printed: &str, release: &Node) -> Result<Objects> {
     let printed = format!("\n{printed}");
     for part in printed.split(&format!("\n{SOURCE}")).skip(1) {
         let (source, text) = part.split_once('\n').unwrap_or((part, ""));
-        let parsed =
-            kustomize::parse_manifests(format!("{text}\n").as_bytes(), Span::default()).and_then(|mut parsed| {
-                // Kubernetes' own reader takes `yes` for true, and the last of two equal keys.
-                parsed.iter_mut().try_for_each(|object| yaml::normalize(object, Dialect::Legacy)).map(|()| parsed)
-            });
+        let parsed = object::parse_manifests(format!("{text}\n").as_bytes(), Span::default()).and_then(|mut parsed| {
+            // Kubernetes' own reader takes `yes` for true, and the last of two equal keys.
+            parsed.iter_mut().try_for_each(|object| yaml::normalize(object, Dialect::Legacy)).map(|()| parsed)
+        });
         let parsed = parsed.map_err(|error| error.about(source).without_place())?;
         match source.split_once('/').is_some_and(|(_, path)| is_in_crds(path)) {
-            true => crds.extend(parsed.into_iter().filter(is_crd)),
+            true => crds.extend(parsed.into_iter().filter(|object| object.is(kinds::CRD))),
             false => objects.extend(parsed),
         }
     }
@@ -63,7 +59,7 @@ pub(super) fn read(printed: &str, release: &Node) -> Result<Objects> {
     for object in &mut all {
         ["name", "namespace"]
             .into_iter()
-            .for_each(|key| set(object, "labels", &format!("{GROUP}/{key}"), release.text_at(&["metadata", key])));
+            .for_each(|key| set(object, "labels", &format!("{HELM_GROUP}/{key}"), release.text_at(&["metadata", key])));
     }
     all.extend(hooks);
     all.iter_mut().for_each(|object| object.for_each_mut(&mut |node| node.span = release.span));

@@ -4,16 +4,15 @@ use serde_json::Value as Json;
 
 use super::assign::{self, Assignment, Step};
 use crate::diag::{Error, Result, Span};
-use crate::object;
+use crate::object::{self, HelmRelease, Reference, ValuesReference};
+use crate::sops::ciphertext;
 use crate::yaml::{self, Dialect, Layout, Node};
 
 /// From here on, a template prints a floating-point number with an exponent.
 const LARGE: u64 = 1_000_000;
 
-const CIPHERTEXT: &str = "ENC[AES256_GCM,";
-
 /// Gives the object that an entry of `valuesFrom` names, or `None` to go on without it.
-pub(crate) type Lookup<'a> = dyn Fn(&Node) -> Result<Option<&'a Node>> + 'a;
+pub(crate) type Lookup<'a> = dyn Fn(&Reference) -> Result<Option<&'a Node>> + 'a;
 
 #[derive(Clone, Default)]
 pub(crate) struct Values {
@@ -42,7 +41,7 @@ pub(super) fn parse(text: &str, file: Span) -> Result<Json> {
     Ok(merged)
 }
 
-pub(super) fn text(values: &Json) -> String {
+pub(crate) fn text(values: &Json) -> String {
     if values.is_null() { String::new() } else { yaml::emit([&yaml::from_json(values)], Layout::HUMAN) }
 }
 
@@ -65,29 +64,23 @@ fn unknown(span: Span, what: impl std::fmt::Display) -> Error {
 }
 
 impl Values {
-    /// `sealed` is the same release and its objects as they are without a key, which tells what is public.
-    pub(crate) fn gather(release: &Node, lookup: &Lookup<'_>, sealed: Option<(&Node, &Lookup<'_>)>) -> Result<Self> {
+    /// `encrypted` is the same release and its objects as they are without a key, which tells what is public.
+    pub(crate) fn gather(release: &Node, lookup: &Lookup<'_>, encrypted: Option<(&Node, &Lookup<'_>)>) -> Result<Self> {
         let (clear, integers) = compose(release, lookup, false)?;
-        let public = sealed
+        let public = encrypted
             .and_then(|(release, lookup)| compose(release, lookup, true).ok())
             .map_or(Json::Null, |(public, _)| public);
         let mut written = String::new();
         if clear != public {
             let texts = |release: &Node, lookup: &Lookup<'_>| -> Vec<Option<String>> {
-                let text = |field: &Node| lookup(field).ok().flatten().and_then(|source| stored(field, source));
-                release.list_at(&["spec", "valuesFrom"]).iter().map(text).collect()
+                let text = |from: ValuesReference<'_>| stored(&from, lookup(&from.object).ok()??);
+                HelmRelease(release).values_from().map(text).collect()
             };
-            let before = sealed.map(|(release, lookup)| texts(release, lookup)).unwrap_or_default();
+            let before = encrypted.map(|(release, lookup)| texts(release, lookup)).unwrap_or_default();
             for (index, opened) in texts(release, lookup).into_iter().enumerate() {
-                written
-                    .extend(before.get(index).cloned().flatten().filter(|text| !text.contains(CIPHERTEXT)).or(opened));
+                written.extend(before.get(index).cloned().flatten().filter(|text| !ciphertext::is_in(text)).or(opened));
             }
-            written.extend(
-                release
-                    .list_at(&["spec", "valuesFrom"])
-                    .iter()
-                    .map(|field| field.text_at(&["targetPath"]).replace('\\', "")),
-            );
+            written.extend(HelmRelease(release).values_from().map(|from| from.target_path().replace('\\', "")));
         }
         let mut values = Self { clear, public, written, integers: Vec::new() };
         for (target, assignment) in
@@ -112,19 +105,21 @@ impl Values {
 
 /// Also returns the large integers that were assigned, each with its `targetPath`. With `is_public`, secrets are left out.
 fn compose(release: &Node, lookup: &Lookup<'_>, is_public: bool) -> Result<(Json, Vec<(String, Assignment)>)> {
-    let inline = release.dig(&["spec", "values"]);
+    let inline = HelmRelease(release).values();
     if let Some(inline) = inline.filter(|inline| !is_public && inline.has_unknown()) {
         return Err(unknown(inline.span, "its values hold one").hint("pass a variable's value with `--var`"));
     }
     let (mut inline, mut values, mut integers) = (inline.map_or(Json::Null, yaml::to_json), Json::Null, Vec::new());
-    for field in release.list_at(&["spec", "valuesFrom"]) {
-        let text = match lookup(field).and_then(|found| found.map_or(Ok(None), |found| read(field, found, is_public))) {
+    for from in HelmRelease(release).values_from() {
+        let (field, target) = (from.field, from.target_path());
+        let text = match lookup(&from.object)
+            .and_then(|found| found.map_or(Ok(None), |found| read(&from, found, is_public)))
+        {
             Err(_) if is_public => continue,
             text => text?,
         };
         let Some(text) = text else { continue };
         let at_field = |error: Error| error.moved_to(field.span);
-        let target = field.text_at(&["targetPath"]);
         if target.is_empty() {
             // The parser's messages may name a key, and here even that could be part of a secret.
             let unreadable = |_| {
@@ -167,36 +162,32 @@ fn is_shared(path: &[Step], mut values: &Json, mut inline: &Json) -> bool {
     false
 }
 
-fn values_key(field: &Node) -> &str {
-    Some(field.text_at(&["valuesKey"])).filter(|key| !key.is_empty()).unwrap_or("values.yaml")
-}
-
 /// The value that an entry of `valuesFrom` names in its object, with the field that holds it.
-fn entry<'a>(field: &Node, source: &'a Node) -> Option<(&'static str, &'a Node)> {
+fn entry<'a>(from: &ValuesReference<'_>, source: &'a Node) -> Option<(&'static str, &'a Node)> {
     let named =
-        object::data_values(source).filter(|(place, key, _)| *key == values_key(field) && *place != "binaryData");
+        object::data_values(source).filter(|(place, key, _)| *key == from.values_key() && *place != "binaryData");
     named.last().map(|(place, _, value)| (place, value))
 }
 
 /// Its text, which may be ciphertext.
-fn stored(field: &Node, source: &Node) -> Option<String> {
-    let (place, value) = entry(field, source)?;
+fn stored(from: &ValuesReference<'_>, source: &Node) -> Option<String> {
+    let (place, value) = entry(from, source)?;
     object::data_bytes(source, place, value).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// `None` if it is optional, and not there.
-fn read(field: &Node, source: &Node, is_public: bool) -> Result<Option<String>> {
+fn read(from: &ValuesReference<'_>, source: &Node, is_public: bool) -> Result<Option<String>> {
     let id = object::Id::of(source);
-    let Some((_, value)) = entry(field, source) else {
-        let lacking = Error::at(field.span, format!("the {id} has no key `{}`", values_key(field)))
+    let Some((_, value)) = entry(from, source) else {
+        let lacking = Error::at(from.field.span, format!("the {id} has no key `{}`", from.values_key()))
             .hint("set `valuesKey` to one of its keys");
-        return if field.text_at(&["optional"]) == "true" { Ok(None) } else { Err(lacking) };
+        return if from.object.optional { Ok(None) } else { Err(lacking) };
     };
     let is_known = |text: &String| {
-        !text.contains(CIPHERTEXT) && if is_public { !object::is_secret(source) } else { !value.has_unknown() }
+        !ciphertext::is_in(text) && if is_public { !object::is_secret(source) } else { !value.has_unknown() }
     };
-    stored(field, source)
+    stored(from, source)
         .filter(is_known)
         .map(Some)
-        .ok_or_else(|| unknown(field.span, format_args!("the {id} holds values")))
+        .ok_or_else(|| unknown(from.field.span, format_args!("the {id} holds values")))
 }

@@ -18,8 +18,8 @@ use crate::tree;
 type Found = Vec<Result<AgeIdentity>>;
 
 #[derive(Clone)]
-pub(crate) struct Keyring<'a> {
-    env: &'a Environment,
+pub(crate) struct Keyring {
+    env: Environment,
     given: Vec<PrivateKey>,
     /// Whether the user's own keys count, besides the given ones.
     has_users_keys: bool,
@@ -28,10 +28,21 @@ pub(crate) struct Keyring<'a> {
     on_demand: Arc<Mutex<BTreeMap<String, Arc<Found>>>>,
 }
 
-impl<'a> Keyring<'a> {
+impl Keyring {
     /// The user's keys. Reads nothing until one is needed.
-    pub(crate) fn new(env: &'a Environment) -> Self {
-        Self { env, given: Vec::new(), has_users_keys: true, native: Arc::default(), on_demand: Arc::default() }
+    pub(crate) fn new(env: &Environment) -> Self {
+        Self {
+            env: env.clone(),
+            given: Vec::new(),
+            has_users_keys: true,
+            native: Arc::default(),
+            on_demand: Arc::default(),
+        }
+    }
+
+    /// One that opens nothing.
+    pub(crate) fn empty() -> Self {
+        Self::new(&Environment::new([], PathBuf::new())).only([])
     }
 
     /// This keyring and more keys, which are tried before any program is run.
@@ -46,7 +57,7 @@ impl<'a> Keyring<'a> {
 
     /// Where to run `sops`; `None` if only the given keys count.
     pub(crate) fn environment(&self) -> Option<&Environment> {
-        self.has_users_keys.then_some(self.env)
+        self.has_users_keys.then_some(&self.env)
     }
 
     /// sops' standard file for age identities.
@@ -122,7 +133,7 @@ impl<'a> Keyring<'a> {
             _ if self.has_in_memory(recipient) => true,
             _ if !self.has_users_keys => false,
             RecipientId::Age(text) => holds(&self.on_demand(text), recipient),
-            RecipientId::Pgp(text) => gnupg::open(self.env).is_ok_and(|gnupg| gnupg.can_decrypt(text)),
+            RecipientId::Pgp(text) => gnupg::open(&self.env).is_ok_and(|gnupg| gnupg.can_decrypt(text)),
         }
     }
 
@@ -141,7 +152,7 @@ impl<'a> Keyring<'a> {
         if !self.has_users_keys {
             return Err(Error::new("this is none of the given keys"));
         }
-        let RecipientId::Age(text) = recipient else { return Ok(gnupg::open(self.env)?.decrypt(armoured)?.into()) };
+        let RecipientId::Age(text) = recipient else { return Ok(gnupg::open(&self.env)?.decrypt(armoured)?.into()) };
         let open =
             |found: &[Result<AgeIdentity>]| found.iter().flatten().find_map(|identity| identity.decrypt(armoured));
         if let Some(key) = open(self.native()).or_else(|| open(&self.on_demand(text))) {
@@ -157,7 +168,7 @@ impl<'a> Keyring<'a> {
 
     /// A public key from the user's GnuPG keyring.
     pub(crate) fn export_pgp(&self, fingerprint: &str) -> Result<PgpKey> {
-        match gnupg::open(self.env)?.export(fingerprint)? {
+        match gnupg::open(&self.env)?.export(fingerprint)? {
             bytes if bytes.is_empty() => Err(Error::new("gpg does not have the key")),
             bytes => PgpKey::parse(&bytes),
         }

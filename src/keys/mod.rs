@@ -10,10 +10,10 @@ mod node;
 mod pgp;
 mod pgp_secret;
 mod private;
+pub(crate) mod private_key;
 mod recipient;
 mod ssh;
 
-pub(crate) use self::age::AgeIdentity;
 pub(crate) use keyring::Keyring;
 pub(crate) use known_hosts::host_keys;
 pub(crate) use node::NodeKey;
@@ -22,6 +22,7 @@ pub(crate) use private::PrivateKey;
 pub(crate) use recipient::{Recipient, RecipientId};
 pub(crate) use ssh::DeployKey;
 
+pub(crate) use self::age::AgeIdentity;
 use crate::diag::{Error, Result};
 
 /// Bytes from the operating system's generator.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::{PgpKey, age};
 use crate::diag::{Error, Result};
+use crate::keys::private_key;
 
 /// A recipient as gen.yaml and SOPS files name it, in one spelling.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -19,7 +20,7 @@ impl RecipientId {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         let refuse = |problem: &str, hint: &str| Err(Error::new(format!("the recipient {problem}")).hint(hint));
-        if text.to_ascii_uppercase().contains("AGE-SECRET-KEY-") || text.contains("PRIVATE KEY") {
+        if private_key::may_be_in(text) {
             return refuse("is a private key", "give its public half; `age-keygen -y FILE` prints it");
         }
         if text.starts_with("age1") || text.starts_with("ssh-") {

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use super::layer::Run;
 use super::loader::{self, Loader};
 use super::recipe::Recipe;
-use super::remote::{Locate, Remotes};
+use super::remote::{Downloads, Locate, Remotes};
 use super::{finish, manifests};
 use crate::diag::{Error, Result, Span};
 use crate::memo::Memo;
-use crate::source::Store;
 use crate::tree::{Kind, Tree, path};
 use crate::yaml::{Node, Strictness};
 
@@ -53,9 +52,9 @@ impl<'a> Builder<'a> {
     }
 
     /// Lets it build remote entries. With `reads_local`, those may be other repositories on this machine.
-    pub(crate) fn with_store(self, store: Option<&'a Store>, reads_local: bool) -> Self {
-        let Some(store) = store else { return self };
-        let remotes = Arc::new(Remotes::new(self.tree, store, reads_local));
+    pub(crate) fn with_downloads(self, downloads: Option<Arc<dyn Downloads>>, reads_local: bool) -> Self {
+        let Some(downloads) = downloads else { return self };
+        let remotes = Arc::new(Remotes::new(self.tree, downloads, reads_local));
         Self { tree: remotes.clone(), remotes: Some(remotes), ..self }
     }
 
@@ -107,6 +106,7 @@ impl<'a> Builder<'a> {
         self.recipes.get(dir, || {
             let Some(file) = loader::find_file(self.tree(), dir)? else {
                 return Err(Error::new(format!("the folder `{}` has no kustomization.yaml", self.tree.label(dir)))
+                    .for_lack_of(path::child(dir, loader::FILE_NAMES[0]))
                     .hint("add one that lists the folder's manifests under `resources`"));
             };
             let (loader, name) = (self.loader(dir), path::file_name(&file));

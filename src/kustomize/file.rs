@@ -82,7 +82,7 @@ impl Kustomization {
     pub(super) fn from_node(mut node: Node, strictness: Strictness) -> Result<Self> {
         yaml::normalize(&mut node, Dialect::Legacy)?;
         let file: Self = yaml::decode(&node, strictness).map_err(|error| match node.get("spec") {
-            Some(spec) if node.text_at(&["apiVersion"]).starts_with("kustomize.toolkit.fluxcd.io/") => {
+            Some(spec) if node.api_version().starts_with("kustomize.toolkit.fluxcd.io/") => {
                 Error::at(spec.span, "this is a Flux Kustomization, in the file name that kustomize keeps for its own")
                     .hint("rename the file, for example to `ks.yaml`")
             }

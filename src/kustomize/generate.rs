@@ -266,7 +266,7 @@ fn hash(object: &Node) -> Result<String> {
         yaml::normalize(&mut value, Dialect::Modern)?;
         Ok(yaml::to_json(&value))
     };
-    let kind = object.text_at(&["kind"]);
+    let kind = object.kind();
     // kustomize means to hash the name too, but looks it up in a way that never finds it.
     let mut content = json!({"kind": kind, "name": "", "data": field("data")?});
     let optional = match kind {

@@ -1,12 +1,11 @@
 //! Finds and reads what a kustomization names, within the limits on where it may lie.
 
-use crate::diag::{Error, Result, Span, nearest};
-use crate::tree::{self, Kind, Tree, path};
-use crate::yaml::{self, Dialect, Node};
-
 use super::builder::{Input, Open};
 use super::file::Text;
 use super::remote::{self, Locate};
+use crate::diag::{Error, Result, Span, nearest};
+use crate::tree::{self, Kind, Tree, path};
+use crate::yaml::{self, Dialect, Node};
 
 /// The names that a kustomization file may have.
 pub(crate) const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -73,7 +72,9 @@ impl Loader<'_> {
         // Inline YAML or a secret may stand where a path belongs.
         let shown = entry.lines().next().unwrap_or("");
         let error = Error::at(entry.span, format!("`{shown}` does not exist"));
-        if let Some(reason) = path::join(self.dir, entry).and_then(|path| self.tree.why_absent(&path)) {
+        let path = path::join(self.dir, entry);
+        let error = path.iter().fold(error, Error::for_lack_of);
+        if let Some(reason) = path.and_then(|path| self.tree.why_absent(&path)) {
             return error.hint(reason);
         }
         let parent = self.tree.resolve(self.dir, path::parent(entry)).ok().flatten();

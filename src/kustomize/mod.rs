@@ -14,7 +14,7 @@ mod finish;
 mod generate;
 mod layer;
 mod loader;
-mod manifests;
+use crate::object::manifests;
 mod origin;
 mod output;
 mod patch;
@@ -32,5 +32,5 @@ mod vars;
 
 pub(crate) use builder::{Builder, Input, Opener, Options};
 pub(crate) use loader::{FILE_NAMES, find_file};
-pub(crate) use manifests::parse_manifests;
 pub(crate) use output::{print_all, print_files, require_printable};
+pub(crate) use remote::Downloads;

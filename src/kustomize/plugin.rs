@@ -27,7 +27,7 @@ macro_rules! settings {
 /// The plugin's kind, once its configuration is plain data.
 fn builtin_kind(config: &mut Node) -> Result<String> {
     let id = Id::of(config);
-    if config.text_at(&["apiVersion"]) != "builtin" || id.gvk.kind == "HelmChartInflationGenerator" {
+    if config.api_version() != "builtin" || id.gvk.kind == "HelmChartInflationGenerator" {
         return Err(Error::not_built(config.span, format_args!("the plugin {id} runs code"))
             .hint("Flux runs no plugins either; commit the plugin's output instead"));
     }
@@ -36,7 +36,7 @@ fn builtin_kind(config: &mut Node) -> Result<String> {
 }
 
 fn unknown(config: &Node, role: &str) -> Error {
-    Error::at(config.span, format!("kustomize has no built-in {role} `{}`", config.text_at(&["kind"])))
+    Error::at(config.span, format!("kustomize has no built-in {role} `{}`", config.kind()))
         .hint("check the kind, and whether it belongs under `generators` or `transformers`")
 }
 

@@ -108,9 +108,8 @@ pub(super) fn follow_renamings(set: &mut ResourceSet<'_>, referents: &[Referent]
 
 /// A RoleBinding may also name the service accounts of the namespaces that its subjects give.
 fn subject_namespaces(object: &Node) -> Result<Vec<String>> {
-    let subjects =
-        object.get("subjects").filter(|_| object.text_at(&["kind"]) == "RoleBinding").map_or(&[][..], Node::items);
-    let accounts = subjects.iter().filter(|subject| subject.text_at(&["kind"]) == "ServiceAccount");
+    let subjects = object.get("subjects").filter(|_| object.kind() == "RoleBinding").map_or(&[][..], Node::items);
+    let accounts = subjects.iter().filter(|subject| subject.kind() == "ServiceAccount");
     let text = |field: &Node| match field.scalar().map(|scalar| scalar.tag) {
         Some(Tag::Str | Tag::Open) => Ok(field.text().to_owned()),
         _ => Err(edit::wrong_type(field, "the name of a namespace")

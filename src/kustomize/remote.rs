@@ -4,18 +4,26 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use super::manifests;
 use crate::diag::{Error, Result, Span};
-use crate::git;
-use crate::source::{Files, Store, Wanted};
-use crate::tree::{Kind, Tree, path};
+use crate::redact;
+use crate::tree::{Files, Kind, Tree, path};
 
 const MARK: char = '\0';
 
+/// Gets what remote entries name. A second call for the same thing gives the same files.
+pub(crate) trait Downloads: Send + Sync {
+    /// One file, as a tree whose root it is.
+    fn download_file(&self, url: &str) -> Result<Arc<Files>>;
+
+    /// `reference` is any that git knows.
+    fn download_repository(&self, url: &str, reference: &str) -> Result<Arc<Files>>;
+}
+
 pub(super) struct Remotes<'a> {
     base: Arc<dyn Tree + 'a>,
-    store: &'a Store,
+    downloads: Arc<dyn Downloads>,
     /// A `file://` base may be read, which leads out of the repository.
     reads_local: bool,
-    mounts: RwLock<Vec<&'static Files>>,
+    mounts: RwLock<Vec<Arc<Files>>>,
 }
 
 /// Whether kustomize would download the entry, as a file or as a git repository.
@@ -37,7 +45,7 @@ pub(super) fn mount_of(path: &str) -> &str {
 }
 
 pub(super) fn not_built(entry: &str) -> Error {
-    Error::not_built(Span::default(), format_args!("`{}` is remote", git::hide_credentials(entry)))
+    Error::not_built(Span::default(), format_args!("`{}` is remote", redact::url_credentials(entry)))
 }
 
 /// A folder of a git repository, as kustomize spells it.
@@ -82,20 +90,20 @@ impl Base {
 }
 
 impl<'a> Remotes<'a> {
-    pub(super) fn new(base: Arc<dyn Tree + 'a>, store: &'a Store, reads_local: bool) -> Self {
-        Self { base, store, reads_local, mounts: RwLock::default() }
+    pub(super) fn new(base: Arc<dyn Tree + 'a>, downloads: Arc<dyn Downloads>, reads_local: bool) -> Self {
+        Self { base, downloads, reads_local, mounts: RwLock::default() }
     }
 
     fn mount(&self, entry: &str) -> Result<(String, Kind)> {
         let (place, is_web) = (entry.split('?').next().unwrap_or(entry), entry.starts_with("http"));
-        let is_file = |files: &&Files| {
+        let is_file = |files: &Arc<Files>| {
             files.entries.values().all(|bytes| manifests::parse_manifests(bytes, Span::default()).is_ok())
         };
         let (files, dir) = match Base::parse(entry) {
             _ if is_web && (path::is_yaml(place) || place.ends_with(".json")) => {
-                (self.store.file(entry)?, String::new())
+                (self.downloads.download_file(entry)?, String::new())
             }
-            None if is_web => (self.store.file(entry)?, String::new()),
+            None if is_web => (self.downloads.download_file(entry)?, String::new()),
             None => {
                 return Err(Error::new("this is not the URL of a folder in a git repository")
                     .hint("write it like `https://HOST/ORG/REPO//DIR?ref=TAG`"));
@@ -104,8 +112,10 @@ impl<'a> Remotes<'a> {
                 return Err(not_built(entry).hint("Flux cannot read a repository on this machine; give it a URL"));
             }
             // Nothing in such a URL tells a repository from a file.
-            Some(base) => match self.store.repository(&base.url, Wanted::Name(&base.name)) {
-                Err(error) if is_web => (self.store.file(entry).ok().filter(is_file).ok_or(error)?, String::new()),
+            Some(base) => match self.downloads.download_repository(&base.url, &base.name) {
+                Err(error) if is_web => {
+                    (self.downloads.download_file(entry).ok().filter(is_file).ok_or(error)?, String::new())
+                }
                 files => (files?, base.dir),
             },
         };
@@ -113,20 +123,20 @@ impl<'a> Remotes<'a> {
             Error::new(format!("{} does not exist", files.label(&dir))).hint("check the path and the ref")
         })?;
         let mut mounts = self.mounts.write().unwrap_or_else(PoisonError::into_inner);
-        let number = mounts.iter().position(|known| std::ptr::eq(*known, files)).unwrap_or_else(|| {
+        let number = mounts.iter().position(|known| known.request == files.request).unwrap_or_else(|| {
             mounts.push(files);
             mounts.len() - 1
         });
         Ok((format!("{MARK}{number}/{dir}").trim_end_matches('/').to_owned(), kind))
     }
 
-    fn route<'p>(&self, path: &'p str) -> (&dyn Tree, &'p str) {
+    fn route<'p>(&self, path: &'p str) -> (Arc<dyn Tree + 'a>, &'p str) {
         let mount = mount_of(path);
         let number = mount.strip_prefix(MARK).and_then(|number| number.parse::<usize>().ok());
-        match number.and_then(|number| self.mounts.read().unwrap_or_else(PoisonError::into_inner).get(number).copied())
+        match number.and_then(|number| self.mounts.read().unwrap_or_else(PoisonError::into_inner).get(number).cloned())
         {
             Some(files) => (files, path[mount.len()..].trim_start_matches('/')),
-            None => (&*self.base, path),
+            None => (self.base.clone(), path),
         }
     }
 }

@@ -79,7 +79,7 @@ impl Schemas {
 
     /// A kind that no schema knows counts as namespaced.
     pub(super) fn is_cluster_scoped(&self, object: &Node) -> bool {
-        let (api_version, kind) = (object.text_at(&["apiVersion"]), object.text_at(&["kind"]));
+        let (api_version, kind) = (object.api_version(), object.kind());
         schema::builtin_scope(api_version, kind).or_else(|| self.custom()?.scope(api_version, kind)) == Some(false)
     }
 }

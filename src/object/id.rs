@@ -4,6 +4,13 @@ use std::fmt;
 
 use crate::yaml::Node;
 
+/// A kind, whatever its version.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub(crate) struct GroupKind<'a> {
+    pub(crate) group: &'a str,
+    pub(crate) kind: &'a str,
+}
+
 /// Group, version and kind. In a filter, an empty part matches anything.
 #[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
 pub(crate) struct Gvk<'a> {
@@ -19,7 +26,15 @@ impl<'a> Gvk<'a> {
     }
 
     pub(crate) fn of(object: &'a Node) -> Self {
-        Self::new(object.text_at(&["apiVersion"]), object.text_at(&["kind"]))
+        Self::new(object.api_version(), object.kind())
+    }
+
+    pub(crate) fn group_kind(self) -> GroupKind<'a> {
+        GroupKind { group: self.group, kind: self.kind }
+    }
+
+    pub(crate) fn api_version(self) -> String {
+        if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
     }
 
     pub(crate) fn passes(self, filter: Gvk<'_>) -> bool {

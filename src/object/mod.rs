@@ -1,15 +1,23 @@
 //! Kubernetes objects, their IDs, the rules for their names, selectors, and masking.
 
+mod data;
 mod id;
-mod mask;
+mod key;
+pub(crate) mod kinds;
+pub(crate) mod manifests;
+mod metadata;
 pub(crate) mod names;
 mod pattern;
 mod quantity;
 pub(crate) mod secret_type;
 mod selector;
+mod views;
 
-pub(crate) use id::{Gvk, Id};
-pub(crate) use mask::{MASK, Mask, data_bytes, data_values, is_secret, resembles_secret};
+pub(crate) use data::{data_bytes, data_values, is_secret, resembles_secret};
+pub(crate) use id::{GroupKind, Gvk, Id};
+pub(crate) use key::{Key, Reference};
+pub(crate) use manifests::parse_manifests;
 pub(crate) use pattern::{Pattern, go_regex};
 pub(crate) use quantity::quantity;
 pub(crate) use selector::LabelSelector;
+pub(crate) use views::{Crd, HelmRelease, Kustomization, Source, ValuesReference, plain_path};

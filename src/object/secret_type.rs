@@ -44,7 +44,7 @@ pub(crate) fn fault(secret: &Node) -> Option<(String, String)> {
     if let Some(key) = must_be_filled.filter(is_empty) {
         return Some((format!("has the type {kind}, so its `{key}` must not be empty"), "give it a value".to_owned()));
     }
-    (kind == ACCOUNT_TOKEN && secret.text_at(&["metadata", "annotations", ACCOUNT_NAME]).is_empty()).then(|| {
+    (kind == ACCOUNT_TOKEN && secret.annotation(ACCOUNT_NAME).is_empty()).then(|| {
         (
             format!("has the type {kind}, which needs the annotation {ACCOUNT_NAME}"),
             "add it, with the name of the service account".to_owned(),

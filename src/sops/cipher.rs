@@ -7,6 +7,7 @@ use aes_gcm::{Aes256Gcm, AesGcm};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretBox};
 
+use super::ciphertext::START;
 use crate::diag::Result;
 use crate::keys;
 use crate::yaml::{Scalar, Typed};
@@ -89,7 +90,7 @@ impl DataKey {
             LongIv::new(self.bytes().into()).encrypt(&iv.into(), payload).expect("files are far below GCM's limit");
         let (data, tag) = sealed.split_at(sealed.len() - TAG_BYTES);
         let [data, iv, tag] = [data, &iv, tag].map(|bytes| BASE64_STANDARD.encode(bytes));
-        format!("ENC[AES256_GCM,data:{data},iv:{iv},tag:{tag},type:{}]", plain.kind)
+        format!("{START}data:{data},iv:{iv},tag:{tag},type:{}]", plain.kind)
     }
 
     /// `None` unless the text was sealed with this key in this context.
@@ -97,7 +98,7 @@ impl DataKey {
         if sealed.is_empty() {
             return Some(Plain::text("", "str"));
         }
-        let (data, rest) = sealed.strip_prefix("ENC[AES256_GCM,data:")?.split_once(",iv:")?;
+        let (data, rest) = sealed.strip_prefix(START)?.strip_prefix("data:")?.split_once(",iv:")?;
         let (iv, rest) = rest.split_once(",tag:")?;
         let (tag, kind) = rest.strip_suffix(']')?.split_once(",type:")?;
         let kind =

@@ -10,6 +10,7 @@ use super::selection::Selection;
 use super::{Format, OpenFile, any_text, has_content, metadata, program};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{Keyring, RecipientId};
+use crate::sops::ciphertext;
 use crate::yaml::Node;
 
 pub(crate) struct SopsFile {
@@ -58,28 +59,28 @@ impl SopsFile {
     }
 
     /// The file in clear, once the MAC has shown that nothing was changed. Runs `sops` if only that has a key.
-    pub(crate) fn open(&self, keyring: &Keyring<'_>) -> Result<OpenFile> {
+    pub(crate) fn open(&self, keyring: &Keyring) -> Result<OpenFile> {
         self.open_verified(groups::data_key(&self.metadata, keyring, Reach::WithSops)?)
     }
 
     /// As [`open`](Self::open), but clear fields may have been changed, and values removed or reordered.
-    pub(crate) fn open_ignoring_mac(&self, keyring: &Keyring<'_>) -> Result<OpenFile> {
+    pub(crate) fn open_ignoring_mac(&self, keyring: &Keyring) -> Result<OpenFile> {
         Ok(self.open_with(groups::data_key(&self.metadata, keyring, Reach::WithSops)?)?.0)
     }
 
     /// The documents of [`open`](Self::open).
-    pub(crate) fn decrypt(&self, keyring: &Keyring<'_>) -> Result<Vec<Node>> {
+    pub(crate) fn decrypt(&self, keyring: &Keyring) -> Result<Vec<Node>> {
         Ok(self.open(keyring)?.documents)
     }
 
     /// The documents in clear, as Flux reads them: each value is authentic, but clear fields may have been changed.
     /// This never runs `sops`, and so reaches no network.
-    pub(crate) fn decrypt_unverified(&self, keyring: &Keyring<'_>) -> Result<Vec<Node>> {
+    pub(crate) fn decrypt_unverified(&self, keyring: &Keyring) -> Result<Vec<Node>> {
         Ok(self.open_with(groups::data_key(&self.metadata, keyring, Reach::Native)?)?.0.documents)
     }
 
     /// What `sops decrypt` prints.
-    pub(crate) fn clear_bytes(&self, keyring: &Keyring<'_>) -> Result<Vec<u8>> {
+    pub(crate) fn clear_bytes(&self, keyring: &Keyring) -> Result<Vec<u8>> {
         match groups::data_key(&self.metadata, keyring, Reach::Native) {
             Ok(key) => Ok(self.shape.format.emit(&self.open_verified(key)?.documents)),
             Err(error) if groups::all(&self.metadata).iter().any(|group| groups::sops_may_help(group, keyring)) => {
@@ -109,7 +110,7 @@ impl SopsFile {
 
     /// Whether the file has values that matter, and its rule leaves all of them in clear.
     pub(crate) fn selects_nothing(&self, is_harmless: &dyn Fn(&str) -> bool) -> bool {
-        !self.documents.iter().any(|document| any_text(document, &|text| text.starts_with("ENC[")))
+        !self.documents.iter().any(|document| any_text(document, &|text| ciphertext::is_value(text)))
             && self.documents.iter().any(|document| has_content(document, is_harmless))
     }
 

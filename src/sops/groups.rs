@@ -66,14 +66,14 @@ pub(super) fn opens_with(metadata: &Node, key: &RecipientId) -> Option<bool> {
 }
 
 /// Whether sops could do more than gen: it reaches key services, runs age plugins, and asks for passphrases.
-pub(super) fn sops_may_help(group: &Node, keyring: &Keyring<'_>) -> bool {
+pub(super) fn sops_may_help(group: &Node, keyring: &Keyring) -> bool {
     let is_beyond_gen = |member: RecipientId| member.needs_plugin() || keyring.may_be_locked(&member);
     keyring.environment().is_some_and(|env| {
         cloud::has_keys(group) || env.var("SOPS_KEYSERVICE").is_some() || members(group).any(is_beyond_gen)
     })
 }
 
-pub(super) fn data_key(metadata: &Node, keyring: &Keyring<'_>, reach: Reach) -> Result<DataKey> {
+pub(super) fn data_key(metadata: &Node, keyring: &Keyring, reach: Reach) -> Result<DataKey> {
     let (groups, needed) = (all(metadata), threshold(metadata));
     let (mut shares, mut closed, mut causes) = (Vec::new(), Vec::new(), Vec::new());
     for group in groups {
@@ -109,7 +109,7 @@ pub(super) fn data_key(metadata: &Node, keyring: &Keyring<'_>, reach: Reach) -> 
 }
 
 /// A group's share. Each key that fails adds a line to `causes`.
-pub(super) fn share(group: &Node, keyring: &Keyring<'_>, causes: &mut Vec<String>) -> Option<SecretSlice<u8>> {
+pub(super) fn share(group: &Node, keyring: &Keyring, causes: &mut Vec<String>) -> Option<SecretSlice<u8>> {
     let mut wrapped: Vec<(RecipientId, &str)> =
         entries(group).filter_map(|(kind, entry)| Some((recipient(kind, entry)?, entry.text_at(&["enc"])))).collect();
     wrapped.sort_by_key(|(recipient, _)| !keyring.has_in_memory(recipient));

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256, Sha512};
 use super::cipher::{DataKey, Plain};
 use super::selection::Selection;
 use crate::diag::{Error, Result};
+use crate::sops::ciphertext;
 use crate::yaml::{Dialect, Node, Scalar, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -234,7 +235,7 @@ impl<'a> Pass<'a> {
 
     fn undecryptable(&self, scalar: &Scalar) -> Error {
         let place = self.path.trim_end_matches(':').replace(':', ".");
-        let problem = match scalar.text.starts_with("ENC[") {
+        let problem = match ciphertext::is_value(&scalar.text) {
             true => "does not decrypt: it was changed, renamed, moved, or copied from another file",
             false => "is in clear, where the file's own rule demands ciphertext",
         };

@@ -1,6 +1,7 @@
 //! The SOPS file format: values encrypted one by one under a data key, which is wrapped for each recipient.
 
 mod cipher;
+pub(crate) mod ciphertext;
 mod cloud;
 mod content;
 mod file;

@@ -28,7 +28,7 @@ impl OpenFile {
         documents: Vec<Node>,
         format: Format,
         policy: &Policy,
-        keyring: Option<&Keyring<'_>>,
+        keyring: Option<&Keyring>,
     ) -> Result<Self> {
         let (key, mut metadata) = (DataKey::generate()?, metadata::create(&policy.settings));
         wrap::all(&mut metadata, &key, &policy.groups, keyring)?;
@@ -40,7 +40,7 @@ impl OpenFile {
     /// group at a time, and returns those that the group is to have. Cloud keys stay.
     pub(crate) fn rewrap(
         &mut self,
-        keyring: &Keyring<'_>,
+        keyring: &Keyring,
         choose: impl FnMut(&[RecipientId]) -> Result<Vec<Recipient>>,
     ) -> Result<()> {
         let wanted = wrap::regroup(&self.metadata, choose);
@@ -51,7 +51,7 @@ impl OpenFile {
     /// As [`rewrap`](Self::rewrap), but with a new data key, which cloud keys get through the user's `sops`.
     pub(crate) fn rotate(
         &mut self,
-        keyring: &Keyring<'_>,
+        keyring: &Keyring,
         choose: impl FnMut(&[RecipientId]) -> Result<Vec<Recipient>>,
     ) -> Result<()> {
         let (key, mut metadata) = (DataKey::generate()?, self.metadata.clone());

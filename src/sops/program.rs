@@ -13,7 +13,7 @@ use crate::process::Command;
 use crate::yaml::{self, Layout, Node};
 
 /// The share of the data key that a group's entries hold.
-pub(super) fn unwrap(group: &Node, keyring: &Keyring<'_>) -> Result<SecretSlice<u8>> {
+pub(super) fn unwrap(group: &Node, keyring: &Keyring) -> Result<SecretSlice<u8>> {
     let courier = PrivateKey::from(AgeIdentity::generate().0);
     let id = courier.recipient().id();
     let keys = Node::map(groups::kinds().filter_map(|kind| Some((kind, group.get(kind)?.clone()))));
@@ -23,7 +23,7 @@ pub(super) fn unwrap(group: &Node, keyring: &Keyring<'_>) -> Result<SecretSlice<
 }
 
 /// A block with an entry that holds `share` for each key of a creation rule.
-pub(super) fn wrap(share: &[u8], rule: Node, keyring: &Keyring<'_>) -> Result<Node> {
+pub(super) fn wrap(share: &[u8], rule: Node, keyring: &Keyring) -> Result<Node> {
     let courier = PrivateKey::from(AgeIdentity::generate().0);
     let mut keys = Node::map([]);
     add_entry(&mut keys, &courier.recipient(), share)?;
@@ -38,12 +38,12 @@ pub(super) fn wrap(share: &[u8], rule: Node, keyring: &Keyring<'_>) -> Result<No
 }
 
 /// A whole file in clear.
-pub(super) fn decrypt(text: &str, format: Format, keyring: &Keyring<'_>) -> Result<Vec<u8>> {
+pub(super) fn decrypt(text: &str, format: Format, keyring: &Keyring) -> Result<Vec<u8>> {
     let types = ["--input-type", format.name(), "--output-type", format.name()];
     run(sops(keyring)?.args(["--decrypt"]).args(types).args(["/dev/stdin"]), text.as_bytes())
 }
 
-fn sops(keyring: &Keyring<'_>) -> Result<Command> {
+fn sops(keyring: &Keyring) -> Result<Command> {
     let env = keyring.environment().ok_or_else(|| Error::new("the file has a key that only sops can use"))?;
     Ok(env.command("sops").env("SOPS_DISABLE_VERSION_CHECK", "1"))
 }

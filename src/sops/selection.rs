@@ -5,6 +5,7 @@ use regex::Regex;
 use super::MANIFEST_FIELDS;
 use crate::diag::{Error, Result};
 use crate::object::go_regex;
+use crate::sops::ciphertext;
 use crate::yaml::Node;
 
 /// Without a rule, everything is encrypted but what lies below a key with this ending.
@@ -72,7 +73,7 @@ impl Selection {
     pub(super) fn find_clear<'a>(&self, node: &'a Node, matched: bool, found: &mut Vec<&'a Node>) {
         let mut comments = node.comments.iter().flat_map(|comments| comments.above.iter().chain(&comments.beside));
         let matched = matched || comments.any(|comment| self.matches_comment(comment));
-        if self.encrypts(matched) && !node.text().is_empty() && !node.text().starts_with("ENC[") {
+        if self.encrypts(matched) && !node.text().is_empty() && !ciphertext::is_value(node.text()) {
             found.push(node);
         }
         node.items().iter().for_each(|item| self.find_clear(item, matched, found));

@@ -37,7 +37,7 @@ fn require_keys(wanted: &[Group]) -> Result<()> {
 }
 
 /// Replaces every entry. Only cloud keys and plugins need the keyring, for its `sops`.
-pub(super) fn all(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyring: Option<&Keyring<'_>>) -> Result<()> {
+pub(super) fn all(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyring: Option<&Keyring>) -> Result<()> {
     require_keys(wanted)?;
     retain(metadata, |_| false);
     if let [group] = wanted {
@@ -62,7 +62,7 @@ pub(super) fn all(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyring:
 }
 
 /// Adds and removes entries, and leaves the others as they are where it can.
-pub(super) fn changes(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyring: &Keyring<'_>) -> Result<()> {
+pub(super) fn changes(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyring: &Keyring) -> Result<()> {
     let blocks = match groups::is_grouped(metadata) {
         true => metadata.get_or_insert("key_groups", Node::null).items_mut(),
         false => std::slice::from_mut(metadata),
@@ -96,7 +96,7 @@ fn retain(block: &mut Node, keep: impl Fn(Option<RecipientId>) -> bool) {
     }
 }
 
-fn fill(block: &mut Node, share: &[u8], group: &Group, keyring: Option<&Keyring<'_>>) -> Result<()> {
+fn fill(block: &mut Node, share: &[u8], group: &Group, keyring: Option<&Keyring>) -> Result<()> {
     let mut rules_for_sops: Vec<Node> = group.cloud.iter().cloned().collect();
     for recipient in &group.recipients {
         let id = recipient.id();

@@ -1,28 +1,22 @@
 //! The folder in which downloads and renders are kept. Every file appears whole or not at all, so runs may share it.
 
 use std::fs::{self, DirBuilder};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
+use crate::atomic::{self, Mode};
 use crate::diag::{Error, Result};
+use crate::digest::sha256;
 use crate::process::Environment;
 
 /// Contents by their SHA-256.
 const BLOBS: &str = "blobs";
 /// By the SHA-256 of a request: the digest of the content that answered it, and a line about it.
 const ANSWERS: &str = "answers";
-/// How the name of a file starts while it is written.
-const UNFINISHED: &str = ".tmp";
 
 #[derive(Clone)]
 pub(crate) struct Cache(PathBuf);
-
-pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
-}
 
 fn is_digest(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -64,9 +58,7 @@ impl Cache {
         let write = || {
             // Private repositories end up here.
             DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
-            let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED, &dir)?;
-            file.write_all(bytes)?;
-            file.persist(dir.join(name)).map(drop).map_err(|fault| fault.error)
+            atomic::replace(&dir.join(name), bytes, Mode::Shared)
         };
         write().map_err(|cause| {
             Error::io("write to", &dir, &cause).hint("mend that, or name another folder in GEN_CACHE_DIR")
@@ -90,7 +82,7 @@ impl Cache {
 fn remove_own_files(dir: &Path) -> io::Result<()> {
     for entry in fs::read_dir(dir)? {
         let entry = entry?;
-        if entry.file_name().to_str().is_some_and(|name| is_digest(name) || name.starts_with(UNFINISHED)) {
+        if entry.file_name().to_str().is_some_and(|name| is_digest(name) || atomic::is_temporary(name)) {
             // Another run may have finished or removed it meanwhile.
             fs::remove_file(entry.path())
                 .or_else(|cause| if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })?;

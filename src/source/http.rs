@@ -31,7 +31,7 @@ fn server_of(url: &Url) -> String {
 impl Store {
     /// A fault of the network, which the other requests to that server need not wait for again.
     fn lost(&self, url: &Url, cause: &(dyn std::error::Error + 'static)) -> Failure {
-        let (server, cause) = (server_of(url), crate::git::hide_credentials(&web::root_cause(cause)));
+        let (server, cause) = (server_of(url), crate::redact::url_credentials(&web::root_cause(cause)));
         let error = Error::new(format!("cannot reach {server}: {cause}"))
             .hint("check the URL, the network and the proxy variables; `--fetch-timeout` sets how long gen waits");
         self.unreachable().insert(server, error.clone());

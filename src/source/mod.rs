@@ -2,7 +2,6 @@
 
 mod cache;
 mod charts;
-mod files;
 mod http;
 mod oci;
 mod range;
@@ -17,15 +16,16 @@ use std::time::Duration;
 use foldhash::HashMap;
 use url::Url;
 
-pub(crate) use self::cache::{Cache, sha256};
-pub(crate) use self::files::Files;
+pub(crate) use self::cache::Cache;
 pub(crate) use self::oci::Artifact;
 use self::range::Range;
-pub(crate) use self::range::version;
 use crate::diag::{Error, Result, Span};
-use crate::git::{self, Download};
+use crate::digest::sha256;
+use crate::git::Download;
 use crate::memo::Memo;
 use crate::process::Environment;
+use crate::redact;
+use crate::tree::Files;
 use crate::web::{Failure, Resolver};
 
 const MAX_DOWNLOAD_BYTES: usize = 128 << 20;
@@ -73,8 +73,7 @@ pub(crate) struct Store {
     patience: Duration,
     /// Tells the user what a floating version turned out to be.
     notify: fn(&str),
-    /// They are kept until the process ends.
-    answers: Memo<&'static Files>,
+    answers: Memo<Files>,
     indexes: Memo<Result<charts::Index, Failure>>,
     resolver: Arc<Resolver>,
     http: Memo<reqwest::blocking::Client>,
@@ -128,10 +127,10 @@ impl Store {
         url: &str,
         download: &dyn Fn() -> Result<Content, Failure>,
         open: fn(&[u8]) -> Result<Files>,
-    ) -> Result<&'static Files> {
-        let shown = git::hide_credentials(&request);
+    ) -> Result<Arc<Files>> {
+        let shown = redact::url_credentials(&request);
         let failed = |error: Error| error.about(format!("cannot fetch {shown}"));
-        let answer = self.answers.get(&request, || {
+        self.answers.get(&request, || {
             let cached = self.cache.recall(&request).map(|(bytes, revision)| Content { bytes, revision });
             let (content, origin) = match cached {
                 Some(content) if is_pinned || !self.may_fetch => (content, Some(", as last fetched".to_owned())),
@@ -157,13 +156,13 @@ impl Store {
             if !is_pinned {
                 (self.notify)(&format!("{shown} is {}{}", content.revision, origin.unwrap_or_default()));
             }
-            Ok(&*Box::leak(Box::new(Files { label: git::hide_credentials(url), revision: content.revision, ..files })))
-        });
-        answer.map(|files| *files)
+            let (label, revision) = (redact::url_credentials(url), content.revision);
+            Ok(Files { label, request: request.clone(), revision, ..files })
+        })
     }
 
     /// A commit of a git repository. Its revision ends in the commit's ID.
-    pub(crate) fn repository(&self, url: &str, wanted: Wanted<'_>) -> Result<&'static Files> {
+    pub(crate) fn repository(&self, url: &str, wanted: Wanted<'_>) -> Result<Arc<Files>> {
         let download = || {
             let dir = tempfile::tempdir().map_err(|cause| Error::io("make", "a temporary folder", &cause))?;
             let git =
@@ -184,7 +183,7 @@ impl Store {
     }
 
     /// A layer of an OCI artifact. Its revision ends in the digest of the manifest.
-    pub(crate) fn artifact(&self, artifact: &Artifact<'_>, wanted: Wanted<'_>) -> Result<&'static Files> {
+    pub(crate) fn artifact(&self, artifact: &Artifact<'_>, wanted: Wanted<'_>) -> Result<Arc<Files>> {
         let (revision, is_pinned) = wanted.describe();
         let what = match artifact.layer {
             "" => "the artifact".to_owned(),
@@ -201,7 +200,7 @@ impl Store {
     }
 
     /// A chart of a repository with an index, or of an `oci://` one.
-    pub(crate) fn chart(&self, repository: &str, is_insecure: bool, name: &str, range: &str) -> Result<&'static Files> {
+    pub(crate) fn chart(&self, repository: &str, is_insecure: bool, name: &str, range: &str) -> Result<Arc<Files>> {
         let (repository, range) = (repository.trim_end_matches('/'), if range.is_empty() { "*" } else { range });
         let url = &format!("{repository}/{name}");
         if repository.starts_with("oci://") {
@@ -217,7 +216,7 @@ impl Store {
     }
 
     /// One file, as a tree whose root it is.
-    pub(crate) fn file(&self, url: &str) -> Result<&'static Files> {
+    pub(crate) fn file(&self, url: &str) -> Result<Arc<Files>> {
         let download = || {
             self.get(&web_url(url)?, None)
                 .map(|bytes| Content { revision: format!("sha256:{}", sha256(&bytes)), bytes })

@@ -6,6 +6,7 @@ use regex::Regex;
 use semver::{Prerelease, Version};
 
 use crate::diag::{Error, Result};
+use crate::version::parse as version;
 
 /// Alternatives, each of which is a list of bounds that must all hold.
 pub(super) struct Range(Vec<Vec<Bound>>);
@@ -16,15 +17,6 @@ struct Bound {
     version: Version,
     /// How many of the three parts are given.
     given: usize,
-}
-
-/// Also takes a leading `v`, and fewer than three parts.
-pub(crate) fn version(text: &str) -> Option<Version> {
-    let text = text.strip_prefix('v').unwrap_or(text);
-    let (core, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
-    let parts: Vec<u64> = core.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
-    let part = |index: usize| parts.get(index).copied().unwrap_or(0);
-    Version::parse(&format!("{}.{}.{}{suffix}", part(0), part(1), part(2))).ok().filter(|_| parts.len() <= 3)
 }
 
 /// Whether the text names one version, and so always means the same.

@@ -12,7 +12,7 @@ const REFUSED: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 /// Runs `fetch` with the address of a server that gives every request one answer, and asserts the guard's refusal.
 /// `REFUSED` in the header's value becomes the refused address.
 #[track_caller]
-fn assert_refused((status, name, value): (u16, &str, &str), fetch: impl Fn(&Store, &str) -> Result<&'static Files>) {
+fn assert_refused((status, name, value): (u16, &str, &str), fetch: impl Fn(&Store, &str) -> Result<Arc<Files>>) {
     let (home, server) = (tempfile::tempdir().unwrap(), Server::http("127.0.0.1:0").unwrap());
     let address = server.server_addr().to_ip().unwrap();
     let header = Header::from_bytes(name, value.replace("REFUSED", &format!("{REFUSED}:{}", address.port()))).unwrap();
@@ -34,7 +34,7 @@ fn assert_refused((status, name, value): (u16, &str, &str), fetch: impl Fn(&Stor
     assert!(text.contains(&format!("link-local address {REFUSED}")), "{text}");
 }
 
-type Fetch = fn(&Store, &str) -> Result<&'static Files>;
+type Fetch = fn(&Store, &str) -> Result<Arc<Files>>;
 
 const OVER_HTTP: [Fetch; 5] = [
     |store, server| store.file(&format!("http://{server}/a.yaml")),

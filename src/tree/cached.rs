@@ -14,14 +14,14 @@ type Listing = Arc<[(String, Kind)]>;
 
 /// Remembers listings and small YAML files, and answers [`Tree::kind`] from the listings.
 pub(crate) struct Cached<'a> {
-    base: &'a dyn Tree,
+    base: Box<dyn Tree + 'a>,
     listings: RwLock<HashMap<String, Listing>>,
     contents: RwLock<HashMap<String, Vec<u8>>>,
 }
 
 impl<'a> Cached<'a> {
-    pub(crate) fn new(base: &'a dyn Tree) -> Self {
-        Self { base, listings: RwLock::default(), contents: RwLock::default() }
+    pub(crate) fn new(base: impl Tree + 'a) -> Self {
+        Self { base: Box::new(base), listings: RwLock::default(), contents: RwLock::default() }
     }
 
     fn listing(&self, dir: &str) -> Result<Listing> {

@@ -2,17 +2,19 @@
 
 mod cached;
 mod disk;
+mod files;
 mod overlay;
 pub(crate) mod path;
 mod text;
 mod watched;
 
-pub(crate) use self::watched::Watched;
 pub(crate) use cached::Cached;
 pub(crate) use disk::{Disk, read_file};
+pub(crate) use files::Files;
 pub(crate) use overlay::Overlay;
 pub(crate) use text::{comparable, decode, read_text};
 
+pub(crate) use self::watched::Watched;
 use crate::diag::{Error, Result, Span};
 
 /// The largest file that gen reads.
@@ -52,6 +54,40 @@ pub(crate) trait Tree: Send + Sync {
         if path.is_empty() { ".".to_owned() } else { path.to_owned() }
     }
 }
+
+/// Lets a tree be borrowed or shared wherever one may be owned.
+macro_rules! tree_behind {
+    ($pointer:ty) => {
+        impl<T: Tree + ?Sized> Tree for $pointer {
+            fn kind(&self, path: &str) -> Result<Option<Kind>> {
+                (**self).kind(path)
+            }
+
+            fn bytes(&self, path: &str) -> Result<Vec<u8>> {
+                (**self).bytes(path)
+            }
+
+            fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
+                (**self).list(dir)
+            }
+
+            fn absolute<'a>(&self, path: &'a str) -> &'a str {
+                (**self).absolute(path)
+            }
+
+            fn why_absent(&self, path: &str) -> Option<&'static str> {
+                (**self).why_absent(path)
+            }
+
+            fn label(&self, path: &str) -> String {
+                (**self).label(path)
+            }
+        }
+    };
+}
+
+tree_behind!(&T);
+tree_behind!(std::sync::Arc<T>);
 
 impl dyn Tree + '_ {
     pub(crate) fn span(&self, path: &str) -> Span {

@@ -7,7 +7,8 @@ use crate::diag::Result;
 
 #[derive(Default)]
 pub(crate) struct Overlay<'a> {
-    base: Option<&'a dyn Tree>,
+    base: Option<Box<dyn Tree + 'a>>,
+    other: Option<Box<dyn Tree + 'a>>,
     /// `None` hides the file below.
     files: BTreeMap<String, Option<Content<'a>>>,
 }
@@ -15,20 +16,20 @@ pub(crate) struct Overlay<'a> {
 #[derive(Clone, Copy)]
 enum Content<'a> {
     Bytes(&'a [u8]),
-    /// The file of the same path there.
-    In(&'a dyn Tree),
+    /// The file of the same path in `other`.
+    InOther,
 }
 
 impl<'a> Overlay<'a> {
-    pub(crate) fn new(base: &'a dyn Tree, files: impl IntoIterator<Item = (String, Option<&'a [u8]>)>) -> Self {
+    pub(crate) fn new(base: impl Tree + 'a, files: impl IntoIterator<Item = (String, Option<&'a [u8]>)>) -> Self {
         let files = files.into_iter().map(|(path, bytes)| (path, bytes.map(Content::Bytes)));
-        Self { base: Some(base), files: files.collect() }
+        Self { base: Some(Box::new(base)), other: None, files: files.collect() }
     }
 
     /// `base` with some paths as `other` has them. Each comes with whether `other` has a file there.
-    pub(crate) fn taking(base: &'a dyn Tree, other: &'a dyn Tree, paths: &BTreeMap<String, bool>) -> Self {
-        let files = paths.iter().map(|(path, is_file)| (path.clone(), is_file.then_some(Content::In(other))));
-        Self { base: Some(base), files: files.collect() }
+    pub(crate) fn taking(base: impl Tree + 'a, other: impl Tree + 'a, paths: &BTreeMap<String, bool>) -> Self {
+        let files = paths.iter().map(|(path, is_file)| (path.clone(), is_file.then_some(Content::InOther)));
+        Self { base: Some(Box::new(base)), other: Some(Box::new(other)), files: files.collect() }
     }
 
     /// Whether the overlay hides all that a folder of the base holds. Git keeps no such folder.
@@ -55,20 +56,20 @@ impl Tree for Overlay<'_> {
         if self.empties(path)? {
             return Ok(None);
         }
-        self.base.map_or(Ok(None), |base| base.kind(path))
+        self.base.as_ref().map_or(Ok(None), |base| base.kind(path))
     }
 
     fn bytes(&self, path: &str) -> Result<Vec<u8>> {
-        match (self.files.get(path), self.base) {
-            (None, Some(base)) => base.bytes(path),
-            (Some(Some(Content::Bytes(bytes))), _) => Ok(bytes.to_vec()),
-            (Some(Some(Content::In(other))), _) => other.bytes(path),
+        match (self.files.get(path), &self.base, &self.other) {
+            (None, Some(base), _) => base.bytes(path),
+            (Some(Some(Content::Bytes(bytes))), ..) => Ok(bytes.to_vec()),
+            (Some(Some(Content::InOther)), _, Some(other)) => other.bytes(path),
             _ => Ok(Vec::new()),
         }
     }
 
     fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
-        let below = self.base.map_or(Ok(Vec::new()), |base| base.list(dir))?;
+        let below = self.base.as_ref().map_or(Ok(Vec::new()), |base| base.list(dir))?;
         let mut entries: BTreeMap<String, Kind> = below.into_iter().collect();
         let touched: BTreeSet<&str> = self.below(dir).filter_map(|(rest, _)| rest.split('/').next()).collect();
         for name in touched {
@@ -81,6 +82,6 @@ impl Tree for Overlay<'_> {
     }
 
     fn label(&self, path: &str) -> String {
-        self.base.map_or_else(|| path.to_owned(), |base| base.label(path))
+        self.base.as_ref().map_or_else(|| path.to_owned(), |base| base.label(path))
     }
 }

@@ -8,20 +8,20 @@ use super::{Kind, Tree, path};
 use crate::diag::Result;
 
 pub(crate) struct Watched<'a> {
-    base: &'a dyn Tree,
+    base: Box<dyn Tree + 'a>,
     /// The files that git would carry, and their folders.
-    carried: HashSet<&'a str>,
+    carried: HashSet<String>,
     read: Mutex<HashSet<String>>,
     missed: Mutex<HashSet<String>>,
 }
 
 impl<'a> Watched<'a> {
-    pub(crate) fn new(base: &'a dyn Tree, files: &'a [String]) -> Self {
+    pub(crate) fn new(base: impl Tree + 'a, files: &[String]) -> Self {
         let mut carried = HashSet::default();
         for file in files {
-            path::upwards(file).all(|path| carried.insert(path));
+            path::upwards(file).all(|path| !carried.contains(path) && carried.insert(path.to_owned()));
         }
-        Self { base, carried, read: Mutex::default(), missed: Mutex::default() }
+        Self { base: Box::new(base), carried, read: Mutex::default(), missed: Mutex::default() }
     }
 
     /// A submodule's files are not listed, but Flux may fetch them.
@@ -30,10 +30,15 @@ impl<'a> Watched<'a> {
         path.is_empty() || self.carried.contains(path) || path::upwards(path).any(is_nested)
     }
 
-    /// The files that were read, and the paths that were looked for and exist only outside git.
-    pub(crate) fn take_notes(&self) -> [HashSet<String>; 2] {
-        [&self.read, &self.missed]
-            .map(|paths| std::mem::take(&mut *paths.lock().unwrap_or_else(PoisonError::into_inner)))
+    /// The files that have been read so far.
+    pub(crate) fn read_so_far(&self) -> HashSet<String> {
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The path, or the folder above it, that was looked for and exists only outside git.
+    pub(crate) fn missed<'p>(&self, path: &'p str) -> Option<&'p str> {
+        let missed = self.missed.lock().unwrap_or_else(PoisonError::into_inner);
+        path::upwards(path).find(|path| missed.contains(*path))
     }
 }
 

@@ -205,7 +205,7 @@ impl Site {
             if let Some(task) = &mut creation {
                 task.check(&self.session, &format!("create the cluster {id}"))?;
             }
-            let entity = self.read(id)?;
+            let entity = self.read(id).map_err(|error| error.note(format!("the cluster's ID is {id}")))?;
             if entity.is_rejected() {
                 return Err(Error::new(format!("the site finds the record of the cluster {id} invalid"))
                     .hint("see why among the tasks in VCD, delete the record there, and apply it again"));
@@ -226,8 +226,7 @@ impl Site {
                 progress.state
             ))
             .hint("CSE goes on; run the command again to go on waiting, or see `gen workload status`")),
-            Err(error) if error.message().contains(id) => Err(error),
-            Err(error) => Err(error.note(format!("the cluster's ID is {id}"))),
+            Err(error) => Err(error),
         }
     }
 

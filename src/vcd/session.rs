@@ -13,7 +13,8 @@ use url::Url;
 
 use crate::config::Vcd;
 use crate::diag::{Error, Result};
-use crate::object::MASK;
+use crate::redact;
+use crate::retry::Backoff;
 
 const JSON: &str = "application/json;version=37.0";
 const XML: &str = "application/*+xml;version=37.0";
@@ -97,7 +98,7 @@ impl Session {
     fn log_in(&self) -> Result<()> {
         let form = [("grant_type", "refresh_token"), ("refresh_token", self.api_token())];
         let reply =
-            self.patiently(|| self.send(self.http.post(self.login.clone()).header(ACCEPT, JSON).form(&form)))?;
+            self.with_retries(|| self.send(self.http.post(self.login.clone()).header(ACCEPT, JSON).form(&form)))?;
         let hint = "check the API token, and that it belongs to `vcd.org` or `vcd.tokenOrg`";
         let answer = self.accept(reply, "log us in").map_err(|error| error.hint(hint))?.json()?;
         self.access_tokens.borrow_mut().push(answer["access_token"].as_str().ok_or_else(no_vcd)?.into());
@@ -108,9 +109,7 @@ impl Session {
     pub(super) fn scrub(&self, text: &str) -> String {
         let issued = self.access_tokens.borrow();
         let tokens = issued.iter().chain([&self.api_token]).map(ExposeSecret::expose_secret);
-        let spellings = tokens
-            .flat_map(|token| [token.to_owned(), url::form_urlencoded::byte_serialize(token.as_bytes()).collect()]);
-        spellings.filter(|token| !token.is_empty()).fold(text.to_owned(), |text, token| text.replace(&token, MASK))
+        redact::known_values(text, tokens)
     }
 
     fn send(&self, request: RequestBuilder) -> Result<Reply> {
@@ -126,8 +125,9 @@ impl Session {
     }
 
     /// Tries again while the site is busy or out of reach. Only for requests that change nothing.
-    fn patiently(&self, attempt: impl Fn() -> Result<Reply>) -> Result<Reply> {
-        for round in 1..READ_TRIES {
+    fn with_retries(&self, attempt: impl Fn() -> Result<Reply>) -> Result<Reply> {
+        let mut backoff = Backoff::new(FIRST_PAUSE * 2, LONGEST_PAUSE, self.deadline);
+        for _ in 1..READ_TRIES {
             let reply = attempt();
             let asked = match &reply {
                 Ok(reply) if !matches!(reply.status.as_u16(), 429 | 502..=504) => None,
@@ -136,8 +136,8 @@ impl Session {
                 }
                 Err(_) => Some(0),
             };
-            match asked.map(|seconds| Duration::from_secs(seconds).max(FIRST_PAUSE * (1 << round))) {
-                Some(pause) if pause < self.time_left() => std::thread::sleep(pause),
+            match asked.map(Duration::from_secs) {
+                Some(asked) if backoff.can_wait(asked) => backoff.wait(asked),
                 _ => return reply,
             }
         }
@@ -162,11 +162,11 @@ impl Session {
     }
 
     pub(super) fn get(&self, place: &str) -> Result<Reply> {
-        self.patiently(|| self.call(&Method::GET, place, |request| request.header(ACCEPT, JSON)))
+        self.with_retries(|| self.call(&Method::GET, place, |request| request.header(ACCEPT, JSON)))
     }
 
     pub(super) fn get_xml(&self, place: &str) -> Result<Reply> {
-        self.patiently(|| self.call(&Method::GET, place, |request| request.header(ACCEPT, XML)))
+        self.with_retries(|| self.call(&Method::GET, place, |request| request.header(ACCEPT, XML)))
     }
 
     pub(super) fn post(&self, place: &str, body: &Json) -> Result<Reply> {
@@ -201,15 +201,7 @@ impl Session {
     }
 
     /// Asks, with growing pauses, until there is a result. `None` if time runs out first.
-    pub(super) fn poll<T>(&self, mut ask: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
-        let mut pause = FIRST_PAUSE;
-        loop {
-            let result = ask()?;
-            if result.is_some() || self.time_left().is_zero() {
-                return Ok(result);
-            }
-            std::thread::sleep(pause.min(self.time_left()));
-            pause = (pause * 2).min(LONGEST_PAUSE);
-        }
+    pub(super) fn poll<T>(&self, ask: impl FnMut() -> Result<Option<T>>) -> Result<Option<T>> {
+        Backoff::new(FIRST_PAUSE, LONGEST_PAUSE, self.deadline).poll(ask)
     }
 }

@@ -8,6 +8,7 @@ use url::Url;
 use super::{Declared, parse_version};
 use crate::config::{self, Machines, Via, Workload};
 use crate::diag::Error;
+use crate::keys::private_key;
 use crate::object::names;
 
 const MIN_DISK_GI: u32 = 20;
@@ -154,7 +155,7 @@ impl Rules<'_> {
             hint,
         );
         let is_certificate =
-            |text: &String| text.contains("-----BEGIN CERTIFICATE-----") && !text.contains("PRIVATE KEY");
+            |text: &String| text.contains("-----BEGIN CERTIFICATE-----") && !private_key::may_be_in(text);
         let are_certificates = workload.certificate_authorities.iter().flatten().all(is_certificate);
         let hint = "give the text of each certificate in PEM, and no key";
         self.require(are_certificates, "certificateAuthorities", "holds something other than certificates", hint);

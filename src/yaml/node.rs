@@ -164,6 +164,15 @@ impl Node {
         self.dig(keys).map_or("", Node::text)
     }
 
+    /// The text at a path of keys, unless it is absent or empty.
+    pub(crate) fn given(&self, keys: &[&str]) -> Option<&str> {
+        Some(self.text_at(keys)).filter(|text| !text.is_empty())
+    }
+
+    pub(crate) fn is_true(&self, keys: &[&str]) -> bool {
+        matches!(self.text_at(keys), "true" | "True" | "TRUE")
+    }
+
     /// The items of the list at a path of keys; none if there is no list.
     pub(crate) fn list_at(&self, keys: &[&str]) -> &[Node] {
         self.dig(keys).map(Node::items).unwrap_or_default()

@@ -1,11 +1,12 @@
 //! Room for gen's files in a repository that Flux reads already: Flux must see the bundles, and must not walk the rest.
 
 use super::Installation;
+use crate::analysis::{Analysis, Graph, Options, Secrets};
 use crate::bundle::Edits;
 use crate::config::{self, CONFIG_FILE};
 use crate::diag::{Error, Result};
-use crate::flux::{Artifact, Graph, Settings, Walker};
-use crate::tree::{Overlay, Tree, Watched, path};
+use crate::flux::Artifact;
+use crate::tree::{Overlay, Tree, path};
 
 const IGNORE_FILE: &str = ".sourceignore";
 const MOVE_HINT: &str = "move its manifests into a folder of their own, such as clusters/prod, point `spec.path` there, \
@@ -16,24 +17,23 @@ const MOVE_HINT: &str = "move its manifests into a folder of their own, such as 
 pub(super) fn require_unread(
     work: &dyn Tree,
     files: &[String],
-    settings: &Settings<'_>,
+    options: &Options,
     installation: &Installation,
     cluster: &str,
 ) -> Result<()> {
     let probes =
         [CONFIG_FILE.to_owned(), format!("bootstrap/{cluster}/probe.yaml"), format!("bundles/{cluster}/probe.yaml")];
     let covers = |folder: String| probes.iter().any(|probe| path::is_within(probe, &folder));
-    let Some(unit) = installation.graph.units.iter().find(|unit| covers(unit.path())) else { return Ok(()) };
+    let Some(unit) = installation.graph.kustomizations().find(|unit| covers(unit.path())) else { return Ok(()) };
     let probed = Overlay::new(work, probes.iter().map(|probe| (probe.clone(), Some(&b""[..]))));
-    let files = [files, &probes].concat();
-    let watched = Watched::new(&probed, &files);
-    Walker::new(&watched, settings).walk(&installation.entry);
-    let [read, _] = watched.take_notes();
+    let analysis = Analysis::without_config(probed, options.clone()).carrying([files, &probes].concat());
+    analysis.graph_without_charts(&installation.entry, Secrets::Redacted);
+    let read = analysis.files_read();
     if !probes.iter().any(|probe| read.contains(probe)) {
         return Ok(());
     }
     Err(Error::at(
-        unit.spec("path").unwrap_or(&unit.definition).span,
+        unit.kustomization().path_span(),
         format!("under the path `./{}`, Flux would walk gen.yaml, bootstrap/ or bundles/", unit.path()),
     )
     .note(format!("the {} would fail on them, or apply what is not its own", unit.key))
@@ -42,8 +42,8 @@ pub(super) fn require_unread(
 
 /// gen adds a folder and rules for the cluster's path, which therefore cannot hold gen's other files.
 pub(super) fn require_own_folder(installation: &Installation) -> Result<()> {
-    let root = &installation.graph.units[0];
-    let place = root.spec("path").unwrap_or(&root.definition).span;
+    let root = installation.graph.root();
+    let place = root.kustomization().path_span();
     config::folder(&format!("./{}", root.path())).map(drop).map_err(|error| {
         error.or_at(place).note("a cluster's path must not hold gen.yaml, bootstrap/ or bundles/").hint(MOVE_HINT)
     })
@@ -51,7 +51,7 @@ pub(super) fn require_own_folder(installation: &Installation) -> Result<()> {
 
 /// Lets the bundles through a `.sourceignore` that allows only some folders.
 pub(super) fn show_bundles(work: &dyn Tree, graph: &Graph, cluster: &str, edits: &mut Edits) -> Result<()> {
-    let source = graph.units[0].source();
+    let source = graph.root().source();
     let ignore = graph.find(&source.key).and_then(|source| source.dig(&["spec", "ignore"]));
     let probe = format!("bundles/{cluster}/secrets/probe.sops.yaml");
     let is_seen = |tree: &dyn Tree| {

@@ -38,7 +38,7 @@ impl Directory {
     }
 
     /// Looks for a bystander's key, in the user's GnuPG keyring if need be, unless it is here already.
-    pub(super) fn load(&mut self, id: &RecipientId, keyring: &Keyring<'_>) {
+    pub(super) fn load(&mut self, id: &RecipientId, keyring: &Keyring) {
         self.keys.entry(id.clone()).or_insert_with(|| match id {
             RecipientId::Age(text) => Ok(Recipient::Age(text.clone())),
             RecipientId::Pgp(text) => {

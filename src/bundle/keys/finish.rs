@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use super::access::Access;
 use super::inventory::{self, Carrier, Part};
 use super::{Scene, held};
+use crate::analysis::{Analysis, Entry, Graph, Options, Secrets, Unit};
 use crate::bundle::sealed::Sealed;
-use crate::bundle::{self, Edits, cluster_key, public_key_path};
+use crate::bundle::{Edits, public_key_path};
 use crate::config::{Cluster, Config, Lock};
 use crate::diag::{Error, Result, abridged};
-use crate::flux::{Graph, Key, State};
 use crate::git::{self, Repo};
 use crate::keys::{PrivateKey, RecipientId};
-use crate::tree::{Tree, Watched, path};
-use crate::yaml::Node;
+use crate::object::Source;
+use crate::tree::{Tree, path};
 
 /// Finishes the rotation of one cluster, or of all that are in one, and returns their names.
 /// `allow_unbuilt` is the user's word that what gen cannot build needs no earlier key.
@@ -42,7 +42,7 @@ pub(crate) fn finish(
         if !allow_unbuilt {
             [&graph, &merged].into_iter().try_for_each(require_built)?;
         }
-        let path = cluster_key::path(cluster);
+        let path = cluster.key_file();
         if let Some(sealed) = Sealed::read(work, &path)? {
             edits.write(&path, sealed.changed(keyring, |secret| held::set_keys(secret, &keys[..1]))?);
         }
@@ -61,15 +61,13 @@ pub(crate) fn finish(
 /// What gen cannot build, such as another repository, may hold files that only an earlier key opens.
 fn require_built(graph: &Graph) -> Result<()> {
     // What goes to another cluster is still decrypted here, but holds no Kustomizations of this one.
-    let units = graph.units.iter().filter(|unit| !unit.is_remote() || unit.decrypts());
-    let unbuilt = units.filter(|unit| !matches!(unit.state, State::Built)).map(|unit| &unit.definition);
-    let parts: Vec<&Node> = unbuilt.chain(graph.all_of("ResourceSet")).collect();
+    let parts: Vec<&Unit> = graph.unbuilt().filter(|unit| !unit.is_remote() || unit.decrypts()).collect();
     if parts.is_empty() {
         return Ok(());
     }
     let error =
         Error::new(format!("these parts of the cluster {} were not built, and may need an earlier key:", graph.name));
-    let listed = abridged(parts.into_iter().map(|part| format!("{}: the {}", part.span, Key::of(part))));
+    let listed = abridged(parts.into_iter().map(|part| format!("{}: the {}", part.definition.span, part.key)));
     Err(listed.fold(error, Error::note).hint(
         "encrypt their SOPS files to the key that `gen key export --public` prints, and then pass `--allow-unbuilt`",
     ))
@@ -77,9 +75,8 @@ fn require_built(graph: &Graph) -> Result<()> {
 
 /// The branch that Flux follows, as the remote had it when last seen. Without one there, the local branch has to do.
 fn followed(repo: &Repo, config: &Config, graph: &Graph) -> Result<(String, impl Tree + use<>)> {
-    let source = graph.find(&graph.units[0].source().key);
-    let named = source.and_then(|source| source.dig(&["spec", "ref", "branch"]));
-    let branch = named.map_or(config.branch(), |branch| branch.text());
+    let source = graph.find(&graph.root().source().key);
+    let branch = source.and_then(|source| Source(source).reference("branch")).unwrap_or(config.branch());
     let on_remote = repo.remote().map(|remote| remote.tracking_ref(branch));
     let reference = on_remote.into_iter().chain([git::local_ref(branch)]).find(|name| repo.has_ref(name));
     let reference = reference.ok_or_else(|| {
@@ -102,9 +99,9 @@ struct Needs<'a> {
 impl Needs<'_> {
     /// Returns the cluster's graph in `tree`. `first_remedy` starts the hint.
     fn require_none(&self, tree: &dyn Tree, files: &[String], place: &str, first_remedy: &str) -> Result<Graph> {
-        let watched = Watched::new(tree, files);
-        let graph = bundle::graph(&watched, self.config, self.cluster);
-        let [read, _] = watched.take_notes();
+        let analysis = Analysis::without_config(tree, Options::of(self.config)).carrying(files.to_vec());
+        let graph = analysis.graph_without_charts(&Entry::of(self.cluster, tree), Secrets::Redacted);
+        let read = analysis.files_read();
         // What was not built may read any file that is not plainly another's.
         let is_partial = graph.is_partial();
         let may_be_read = |file: &&String| read.contains(*file) || (is_partial && !self.is_anothers(file));

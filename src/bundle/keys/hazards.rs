@@ -6,15 +6,16 @@ use rayon::prelude::*;
 
 use super::Scene;
 use super::access::{Access, Fate, Site};
-use crate::bundle::{self, adopt};
+use crate::analysis::{Graph, Options, Unit, planned_graph};
+use crate::bundle::adopt;
 use crate::config::{Cluster, Config};
 use crate::diag::{Error, Result, Span};
-use crate::flux::{Graph, Key, Unit};
 use crate::keys::RecipientId;
+use crate::object::Key;
 use crate::sops::SopsFile;
 
 fn secret_name(unit: &Unit) -> &str {
-    unit.definition.text_at(&["spec", "decryption", "secretRef", "name"])
+    unit.kustomization().decryption_secret().unwrap_or("")
 }
 
 /// Whether the Kustomization decrypts with the Secret that gen keeps. One that names none gets the controller's.
@@ -38,8 +39,8 @@ pub(super) fn require_none(scene: &Scene<'_>, config: &Config, access: &Access<'
     access
         .sites
         .par_iter()
-        .try_for_each(|site| watch.managed(site, &bundle::graph(scene.work, config, site.cluster)))?;
-    let strangers = adopt::strangers(scene.work, scene.files, &bundle::settings(config))?;
+        .try_for_each(|site| watch.managed(site, &planned_graph(scene.work, config, site.cluster)))?;
+    let strangers = adopt::strangers(scene.work, scene.files, &Options::of(config))?;
     strangers.iter().try_for_each(|stranger| watch.stranger(&stranger.graph))
 }
 
@@ -70,7 +71,7 @@ impl Watch<'_> {
                 .hint("annotate it with `kustomize.toolkit.fluxcd.io/prune: disabled`, let Flux sync, and take it out of the build"));
         }
         let is_bystander = |id: &RecipientId| !self.access.known().any(|known| known.names(id));
-        for unit in graph.units.iter().filter(|unit| !uses_own_secret(unit, cluster)) {
+        for unit in graph.kustomizations().filter(|unit| !uses_own_secret(unit, cluster)) {
             // A Secret of another name is taken to hold a key of its own, if the file has one that it could be.
             let has_own_key = |file: &SopsFile| {
                 secret_name(unit) != cluster.sops.secret_name() && file.recipients().iter().any(is_bystander)
@@ -91,7 +92,7 @@ impl Watch<'_> {
 
     /// A cluster whose key gen does not know may well have the one that is being replaced.
     fn stranger(&self, graph: &Graph) -> Result<()> {
-        let Some((span, _)) = graph.units.iter().find_map(|unit| self.losing(unit).next()) else { return Ok(()) };
+        let Some((span, _)) = graph.kustomizations().find_map(|unit| self.losing(unit).next()) else { return Ok(()) };
         Err(Error::at(
             span,
             format!("the cluster {} decrypts this too, perhaps with the key that is to be replaced", graph.name),

@@ -2,7 +2,7 @@
 
 use secrecy::ExposeSecret;
 
-use crate::bundle::cluster_key::{self, entry_name};
+use crate::bundle::cluster_key::entry_name;
 use crate::bundle::identity;
 use crate::bundle::sealed::Sealed;
 use crate::config::{Cluster, KeyType, Lock};
@@ -22,7 +22,7 @@ pub(crate) struct Held {
 
 impl Held {
     pub(crate) fn read(tree: &dyn Tree, lock: &Lock, cluster: &Cluster) -> Result<Self> {
-        let sealed = Sealed::read(tree, &cluster_key::path(cluster))?;
+        let sealed = Sealed::read(tree, &cluster.key_file())?;
         Ok(Self {
             current: lock.key_of(&cluster.name).ok(),
             earlier: sealed.iter().flat_map(Self::earlier_in).collect(),
@@ -53,9 +53,9 @@ pub(crate) fn private_keys(
     tree: &dyn Tree,
     lock: &Lock,
     cluster: &Cluster,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
 ) -> Result<Vec<PrivateKey>> {
-    let (current, path) = (lock.key_of(&cluster.name)?, cluster_key::path(cluster));
+    let (current, path) = (lock.key_of(&cluster.name)?, cluster.key_file());
     let lost = |problem: String| Error::in_file(&path, problem).hint("restore the file with git");
     let sealed =
         Sealed::read(tree, &path)?.ok_or_else(|| lost("the file with the cluster's key is missing".to_owned()))?;

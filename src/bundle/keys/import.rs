@@ -7,15 +7,16 @@ use serde_json::json;
 
 use super::hazards::{decrypted_by, uses_own_secret};
 use super::held::{self, id_of};
+use crate::analysis::planned_graph;
 use crate::bundle::sealed::{self, Sealed};
-use crate::bundle::{self, Edits, cluster_key, foreign, git_auth, public_key_path};
+use crate::bundle::{Edits, cluster_key, foreign, git_auth, public_key_path};
 use crate::config::{Amendment, CONFIG_FILE, Cluster, ClusterLock, Config, GitLock, KeyType, LOCK_FILE, Lock, Setting};
 use crate::diag::{Error, Result, Span};
-use crate::keys::{Keyring, PrivateKey, Recipient};
+use crate::keys::{Keyring, PrivateKey, Recipient, private_key};
+use crate::object;
 use crate::sops::{Format, SopsFile};
 use crate::tree::{self, Tree};
 use crate::yaml::Node;
-use crate::{kustomize, object};
 
 /// The data of a Secret.
 pub(crate) type Entries = BTreeMap<String, SecretString>;
@@ -24,7 +25,7 @@ pub(crate) type Entries = BTreeMap<String, SecretString>;
 const GIT_ENTRIES: [&str; 4] = ["identity", "password", "bearerToken", "githubAppPrivateKey"];
 
 /// Imports a file of private keys, or every key and git credential in manifests of Secrets.
-pub(crate) fn file(work: &dyn Tree, cluster: &str, bytes: &[u8], span: Span, keyring: &Keyring<'_>) -> Result<Edits> {
+pub(crate) fn file(work: &dyn Tree, cluster: &str, bytes: &[u8], span: Span, keyring: &Keyring) -> Result<Edits> {
     let text = tree::decode(bytes, span).unwrap_or_default();
     if !text.contains("kind") || !text.contains("metadata") {
         return keys(work, cluster, PrivateKey::parse_all(bytes, span)?, &Entries::new(), keyring)
@@ -32,7 +33,7 @@ pub(crate) fn file(work: &dyn Tree, cluster: &str, bytes: &[u8], span: Span, key
     }
     let objects = match Format::detect(text.as_bytes()) {
         Some(format) => SopsFile::parse(&text, format, span)?.decrypt(keyring)?,
-        None => kustomize::parse_manifests(text.as_bytes(), span)?,
+        None => object::parse_manifests(text.as_bytes(), span)?,
     };
     let (mut edits, mut is_useful) = (Edits::default(), false);
     for secret in objects.iter().filter(|object| object::is_secret(object)) {
@@ -65,7 +66,7 @@ fn entries_of(secret: &Node) -> Result<Entries> {
 
 /// Imports the Secret that a cluster's Flux decrypts with. Entries that are no keys, such as credentials for cloud
 /// keys, come along.
-pub(crate) fn cluster_keys(work: &dyn Tree, cluster: &str, entries: &Entries, keyring: &Keyring<'_>) -> Result<Edits> {
+pub(crate) fn cluster_keys(work: &dyn Tree, cluster: &str, entries: &Entries, keyring: &Keyring) -> Result<Edits> {
     let (mut found, mut others) = (Vec::new(), Entries::new());
     for (name, text) in entries {
         match held::stem(name) {
@@ -81,13 +82,7 @@ pub(crate) fn cluster_keys(work: &dyn Tree, cluster: &str, entries: &Entries, ke
 
 /// A cluster without a key gets one of these as its own. Any others are held as earlier keys, until the next rotation
 /// is finished.
-fn keys(
-    work: &dyn Tree,
-    cluster: &str,
-    found: Vec<PrivateKey>,
-    others: &Entries,
-    keyring: &Keyring<'_>,
-) -> Result<Edits> {
+fn keys(work: &dyn Tree, cluster: &str, found: Vec<PrivateKey>, others: &Entries, keyring: &Keyring) -> Result<Edits> {
     let (config, mut lock) = (Config::require(work)?, Lock::load(work)?);
     let cluster = config.one(Some(cluster))?;
     if let Some(key) =
@@ -120,13 +115,13 @@ fn keys(
             secret.get_or_insert("stringData", Node::null).set(name, Node::string(text.expose_secret()))
         });
     };
-    if let Some(sealed) = Sealed::read(work, &cluster_key::path(cluster))? {
+    if let Some(sealed) = Sealed::read(work, &cluster.key_file())? {
         if !has_key {
-            return Err(Error::in_file(&cluster_key::path(cluster), "gen.lock does not list the key in this file")
+            return Err(Error::in_file(&cluster.key_file(), "gen.lock does not list the key in this file")
                 .hint("run `gen render` first"));
         }
         if !edits.notes.is_empty() || !others.is_empty() {
-            edits.write(&cluster_key::path(cluster), sealed.changed(keyring, fill)?);
+            edits.write(&cluster.key_file(), sealed.changed(keyring, fill)?);
         }
         return Ok(edits);
     }
@@ -160,8 +155,8 @@ fn most_used_first(
     cluster: &Cluster,
     mut keys: Vec<PrivateKey>,
 ) -> Result<Vec<PrivateKey>> {
-    let graph = bundle::graph(work, config, cluster);
-    let decrypted = graph.units.iter().filter(|unit| uses_own_secret(unit, cluster)).flat_map(decrypted_by);
+    let graph = planned_graph(work, config, cluster);
+    let decrypted = graph.kustomizations().filter(|unit| uses_own_secret(unit, cluster)).flat_map(decrypted_by);
     let files: Vec<_> =
         decrypted.map(|(span, file)| (span, file.recipients())).filter(|(_, ids)| !ids.is_empty()).collect();
     let uses = |key: &PrivateKey| files.iter().filter(|(_, ids)| ids.iter().any(|id| key.is_named(id))).count();
@@ -200,12 +195,7 @@ fn entry<'a>(work: &dyn Tree, lock: &'a mut Lock, cluster: &Cluster) -> Result<&
 }
 
 /// Imports the Secret that a cluster's Flux pulls with, in place of any that the repository has.
-pub(crate) fn git_credential(
-    work: &dyn Tree,
-    cluster: &str,
-    entries: &Entries,
-    keyring: &Keyring<'_>,
-) -> Result<Edits> {
+pub(crate) fn git_credential(work: &dyn Tree, cluster: &str, entries: &Entries, keyring: &Keyring) -> Result<Edits> {
     let (config, mut lock) = (Config::require(work)?, Lock::load(work)?);
     let cluster = config.one(Some(cluster))?;
     let url = config.url().ok_or_else(|| {
@@ -227,7 +217,7 @@ pub(crate) fn git_credential(
     }
     let deploy_key = entries.get("identity.pub").map(|public| public.expose_secret().trim().to_owned());
     // It goes into gen.lock in clear.
-    let deploy_key = deploy_key.filter(|public| !public.contains('\n') && !public.contains("PRIVATE KEY"));
+    let deploy_key = deploy_key.filter(|public| !public.contains('\n') && !private_key::may_be_in(public));
     entry(work, &mut lock, cluster)?.git = Some(GitLock { deploy_key, server: url.server() });
     edits.write(LOCK_FILE, lock.text());
     Ok(edits)

@@ -7,14 +7,9 @@ use rayon::prelude::*;
 
 use crate::diag::{Error, Result, Span};
 use crate::keys::RecipientId;
-use crate::object;
-use crate::sops::{Format, SopsFile};
+use crate::sops::{Format, SopsFile, ciphertext};
 use crate::tree::{self, Tree};
-use crate::yaml;
-
-const CIPHERTEXT: &str = "ENC[AES256_GCM,";
-/// That text in base64, at each of the three offsets that it can have.
-const ENCODED: [&str; 3] = ["RU5DW0FFUzI1Nl9HQ00s", "VOQ1tBRVMyNTZfR0NN", "FTkNbQUVTMjU2X0dDT"];
+use crate::{object, yaml};
 
 /// A file of the repository with ciphertext in it.
 pub(super) struct Carrier {
@@ -82,22 +77,21 @@ impl Carrier {
     fn of(path: &str, bytes: &[u8]) -> Option<Self> {
         let file = Span::file(path);
         let text = tree::decode(bytes, file).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
-        let is_in = |needle: &str| memchr::memmem::find(text.as_bytes(), needle.as_bytes()).is_some();
-        let (has_plain, has_encoded) = (is_in(CIPHERTEXT), ENCODED.into_iter().any(is_in));
+        let (has_plain, has_encoded) = (ciphertext::is_in(&*text), ciphertext::is_in_base64(&*text));
         if !has_plain && !has_encoded {
             return None;
         }
         let mut carrier =
             Self { path: path.to_owned(), text: text.to_string(), parts: Vec::new(), unreadable: Vec::new() };
         let documents = separate_documents(&text).unwrap_or_else(|| vec![(0, &text)]);
-        for (lines_above, document) in documents.into_iter().filter(|(_, document)| document.contains(CIPHERTEXT)) {
+        for (lines_above, document) in documents.into_iter().filter(|(_, document)| ciphertext::is_in(document)) {
             carrier.add(parse(document, path, file.below(lines_above)), document, None);
         }
         let objects = if has_encoded { yaml::parse(&text, file).unwrap_or_default() } else { Vec::new() };
         for secret in objects.iter().filter(|object| object::is_secret(object)) {
             for (field, key, value) in object::data_values(secret).filter(|(field, ..)| *field == "data") {
                 let inner = object::data_bytes(secret, field, value).and_then(|bytes| String::from_utf8(bytes).ok());
-                let Some(inner) = inner.filter(|inner| inner.contains(CIPHERTEXT)) else { continue };
+                let Some(inner) = inner.filter(|inner| ciphertext::is_in(inner)) else { continue };
                 let parsed = match text.contains(value.text()) {
                     true => parse(&inner, key, file),
                     false => Err(Error::at(value.span, "the base64 of this SOPS file is spread over several lines")),
@@ -146,18 +140,5 @@ impl Carrier {
             true => text.replacen(&part.stored, &BASE64_STANDARD.encode(new), 1),
             false => text.replacen(&part.stored, new, 1),
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ciphertext_in_base64_is_seen_at_every_offset() {
-        for before in ["", "a", "ab", "abc"] {
-            let encoded = BASE64_STANDARD.encode(format!("{before}{CIPHERTEXT}data:"));
-            assert!(ENCODED.iter().any(|needle| encoded.contains(needle)), "{encoded}");
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::access::{Access, Fate};
 use super::{Rekeyed, Scene, rekey};
 use crate::bundle::sealed::Sealed;
-use crate::bundle::{Edits, cluster_key, public_key_path};
+use crate::bundle::{Edits, public_key_path};
 use crate::config::{Amendment, CONFIG_FILE, Cluster, Config, Lock};
 use crate::diag::{Error, Result, nearest};
 use crate::keys::RecipientId;
@@ -73,7 +73,7 @@ pub(crate) fn remove(scene: &Scene<'_>, cluster: Option<&str>, who: &str) -> Res
             .note("nobody could open its key any more")
             .hint("first add another with `gen key add`"));
         }
-        let secret = Sealed::read(scene.work, &cluster_key::path(site.cluster))?;
+        let secret = Sealed::read(scene.work, &site.cluster.key_file())?;
         if is_its_key || site.operators.contains(&leaver) || secret.is_some_and(|secret| secret.is_for(&leaver)) {
             exposed.push(name.clone());
         }

@@ -81,11 +81,12 @@ pub(super) fn plan(scene: &Scene<'_>, config: &Config, mut access: Access<'_>, m
     }
     require_no_failure(scene, &failures)?;
     if let Some(missed) =
-        access.rotated().map(|site| cluster_key::path(site.cluster)).find(|path| !changed.files.contains_key(path))
+        access.rotated().map(|site| site.cluster.key_file()).find(|path| !changed.files.contains_key(path))
     {
         return Err(Error::in_file(&missed, "git ignores this file, which holds the cluster's key")
             .hint("add it with `git add --force`"));
     }
+    drop(tree);
     edits.extend(changed);
     Ok(Rekeyed { edits, ..rekeyed })
 }
@@ -109,7 +110,7 @@ fn renew_secrets(
             site.held.earlier.extend(site.held.current.replace(new.id));
             keys.splice(0..0, PrivateKey::parse_all(new.private.expose_secret().as_bytes(), Span::default())?);
         }
-        secrets.insert(cluster_key::path(cluster), keys);
+        secrets.insert(cluster.key_file(), keys);
     }
     if access.rotated().any(|site| site.held.current.is_some()) {
         edits.write(LOCK_FILE, lock.text());
@@ -172,7 +173,7 @@ impl<'a> Job<'a> {
     }
 
     /// The file's new text. `secret_keys` are given if it is a cluster's Secret.
-    fn run(&self, directory: &Directory, keyring: &Keyring<'_>, secret_keys: Option<&[PrivateKey]>) -> Result<String> {
+    fn run(&self, directory: &Directory, keyring: &Keyring, secret_keys: Option<&[PrivateKey]>) -> Result<String> {
         let mut replaced = Vec::new();
         for (part, verdict) in &self.parts {
             let choose = |members: &[RecipientId]| {

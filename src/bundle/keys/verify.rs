@@ -10,11 +10,11 @@ use super::hazards::{decrypted_by, uses_own_secret};
 use super::inventory::{self, Carrier, Part};
 use super::user_rules::UserRules;
 use super::{Scene, held};
+use crate::analysis::{State, planned_graph};
 use crate::bundle::secrets::Entitled;
-use crate::bundle::{self, git_auth, node_keys};
+use crate::bundle::{git_auth, node_keys};
 use crate::config::{Config, Lock};
 use crate::diag::{Error, Result, Span};
-use crate::flux::State;
 use crate::keys::{Keyring, PrivateKey};
 use crate::sops::SopsFile;
 
@@ -83,7 +83,7 @@ pub(crate) fn verify(scene: &Scene<'_>, cluster: Option<&str>) -> Result<(Vec<Dr
 }
 
 /// Whether opening the file would have sops ask a key service, which a command that only reads must not do.
-fn needs_cloud(carrier: &Carrier, keyring: &Keyring<'_>) -> bool {
+fn needs_cloud(carrier: &Carrier, keyring: &Keyring) -> bool {
     let has_cloud_key = |part: &&Part| part.file.readers().len() > part.recipients.len();
     carrier.parts.iter().filter(has_cloud_key).any(|part| part.file.decrypt_unverified(keyring).is_err())
 }
@@ -151,11 +151,11 @@ impl Examiner<'_> {
 
     fn play_flux(&self, site: &Site<'_>, keys: Vec<PrivateKey>, drill: &mut Drill) {
         let (cluster, current) = (site.cluster, held::id_of(&keys[0]));
-        let (graph, keyring) = (bundle::graph(self.scene.work, self.config, cluster), self.scene.keyring.only(keys));
+        let (graph, keyring) = (planned_graph(self.scene.work, self.config, cluster), self.scene.keyring.only(keys));
         let mut files = Vec::new();
-        for unit in &graph.units {
+        drill.problems.extend(graph.failures());
+        for unit in graph.kustomizations() {
             match &unit.state {
-                State::Failed(error) => drill.problems.push(error.clone().note(format!("this stops the {}", unit.key))),
                 State::NotBuilt(_) | State::NoSource => {
                     drill.notes.push(format!("the {} was not built, and so not tried", unit.key))
                 }
@@ -163,7 +163,7 @@ impl Examiner<'_> {
                 State::Built if decrypted_by(unit).next().is_some() => {
                     drill.notes.push(format!("the {} decrypts with another Secret, which was not tried", unit.key));
                 }
-                State::Built => {}
+                State::Built | State::NotRendered | State::Failed(_) => {}
             }
         }
         let (files, for_cloud): (Vec<_>, Vec<_>) =

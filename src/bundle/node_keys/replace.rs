@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{ENTRY, running, slot};
+use crate::analysis::planned_graph;
 use crate::bundle::sealed::{self, Sealed};
-use crate::bundle::{self, Edits, identity};
+use crate::bundle::{Edits, identity};
 use crate::config::{self, Amendment, CONFIG_FILE, Cluster, Config, LOCK_FILE, Lock, NodeKeys, NodeKeysRequest};
 use crate::diag::{Error, Result, Span, abridged, nearest};
 use crate::keys::{Keyring, NodeKey};
-use crate::kustomize;
 use crate::object::{self, Id};
+use crate::sops::ciphertext;
 use crate::tree::Tree;
 use crate::yaml::Node;
 
@@ -59,13 +60,13 @@ pub(crate) fn found_in(text: &str, file: Span, node: Option<&str>) -> Result<Vec
         NodeKey::parse(text).map_err(|error| error.or_at(file))?;
         found.push(Found { node: String::new(), json: text.into(), span: file });
     }
-    let objects = if is_manifest { kustomize::parse_manifests(text.as_bytes(), file)? } else { Vec::new() };
+    let objects = if is_manifest { object::parse_manifests(text.as_bytes(), file)? } else { Vec::new() };
     for object in &objects {
         // As in the API server, `stringData` beats `data`.
         let Some((field, _, value)) = object::data_values(object).filter(|(_, key, _)| *key == ENTRY).last() else {
             continue;
         };
-        if value.text().starts_with("ENC[") {
+        if ciphertext::is_value(value.text()) {
             return Err(Error::at(value.span, "the key is encrypted")
                 .hint("pipe `gen secret decrypt FILE` in, with `-` as the file"));
         }
@@ -115,7 +116,7 @@ pub(crate) fn rotate(work: &dyn Tree, cluster: Option<&str>, node: &str) -> Resu
 }
 
 /// Stores keys byte for byte, and lists their replicas in gen.yaml as far as that calls for no new key.
-pub(crate) fn import(work: &dyn Tree, cluster: Option<&str>, found: &[Found], keyring: &Keyring<'_>) -> Result<Edits> {
+pub(crate) fn import(work: &dyn Tree, cluster: Option<&str>, found: &[Found], keyring: &Keyring) -> Result<Edits> {
     let ((mut amendment, config), mut lock) = (Amendment::open(work)?, Lock::load(work)?);
     let cluster = config.one(cluster)?;
     lock.key_of(&cluster.name)?;
@@ -137,7 +138,7 @@ pub(crate) fn import(work: &dyn Tree, cluster: Option<&str>, found: &[Found], ke
     }
     let mut edits = Edits::default();
     store(work, &config, cluster, &mut lock, &changed, &mut edits)?;
-    let graph = bundle::graph(work, &config, cluster);
+    let graph = planned_graph(work, &config, cluster);
     for ((namespace, name), imported) in sets {
         let has_key = |ordinal: u32| {
             lock.clusters[&cluster.name].node_keys.contains_key(&format!("{namespace}/{name}-{ordinal}"))
@@ -182,7 +183,7 @@ pub(crate) fn import(work: &dyn Tree, cluster: Option<&str>, found: &[Found], ke
 }
 
 /// Without an operator's key the bytes cannot be compared, and the same ID has to do.
-fn is_stored(work: &dyn Tree, cluster: &Cluster, lock: &Lock, key: &Found, id: &str, keyring: &Keyring<'_>) -> bool {
+fn is_stored(work: &dyn Tree, cluster: &Cluster, lock: &Lock, key: &Found, id: &str, keyring: &Keyring) -> bool {
     let has_id = lock.clusters[&cluster.name].node_keys.get(&key.node).is_some_and(|known| known == id);
     let Ok(Some(sealed)) = Sealed::read(work, &slot(cluster, &key.node, <_>::default()).path) else { return false };
     let has_other_bytes = || {

@@ -4,28 +4,28 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{Ids, slot};
-use crate::bundle;
+use crate::analysis::{Graph, planned_graph};
 use crate::bundle::draft::Draft;
 use crate::bundle::namespaces::{self, Creator};
 use crate::config::{Amendment, Cluster, Config, Lock, NodeKeys};
 use crate::diag::{Error, Result};
-use crate::flux::{Graph, Key};
-use crate::kustomize;
+use crate::object;
+use crate::object::{Key, kinds};
 use crate::tree::{Tree, path};
 use crate::yaml::Node;
 
-const KIND: &str = "CosmosFullNode";
+const KIND: &str = kinds::COSMOS_FULL_NODE.kind;
 
 /// The CosmosFullNode of that name. Where the graph has gaps, any file may hold it.
 pub(super) fn full_node(tree: &dyn Tree, graph: &Graph, namespace: &str, name: &str) -> Result<Option<Node>> {
     let built = graph.find(&Key::new(KIND, namespace, name));
-    if built.is_some() || !graph.is_partial() || !tree.exists(&graph.units[0].path())? {
+    if built.is_some() || !graph.is_partial() || !tree.exists(&graph.root().path())? {
         return Ok(built.cloned());
     }
     let is_it = |key: Key| key.kind == KIND && key.name == name && ["", namespace].contains(&key.namespace.as_str());
     let in_file = |file: &String| {
         let bytes = tree.bytes(file).ok().filter(|bytes| memchr::memmem::find(bytes, KIND.as_bytes()).is_some())?;
-        kustomize::parse_manifests(&bytes, tree.span(file)).ok()?.into_iter().find(|object| is_it(Key::of(object)))
+        object::parse_manifests(&bytes, tree.span(file)).ok()?.into_iter().find(|object| is_it(Key::of(object)))
     };
     Ok(tree.files("")?.iter().filter(|file| path::is_yaml(file)).find_map(in_file))
 }
@@ -53,7 +53,7 @@ pub(crate) fn add_namespaces(tree: &dyn Tree) -> Result<String> {
         let mut names: BTreeSet<&str> = new.map(|keys| keys.namespace.as_str()).collect();
         names.retain(|name| !namespaces::is_declared(cluster, name));
         if !names.is_empty() && tree.exists(&cluster.path)? {
-            let graph = bundle::graph(tree, &config, cluster);
+            let graph = planned_graph(tree, &config, cluster);
             names.retain(|name| matches!(namespaces::creator(&graph, name), Creator::Nothing));
         }
         missing.extend(names.into_iter().map(|name| (cluster, name)));
@@ -79,7 +79,7 @@ pub(super) fn require_none_rekeyed(
     }
     // Nothing that is not committed can be running, but a cluster that is new to gen may come from a plain folder.
     let tree = if ids.is_some() { draft.inputs.committed } else { draft.work() };
-    let graph = bundle::graph(tree, config, cluster);
+    let graph = planned_graph(tree, config, cluster);
     for keys in growing {
         let Some(object) = full_node(tree, &graph, &keys.namespace, &keys.name)? else { continue };
         // More replicas of nodes that have their keys from gen are new nodes.

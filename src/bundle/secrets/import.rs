@@ -33,7 +33,7 @@ pub(crate) fn secrets_in(
     bytes: &[u8],
     naming: &Naming,
     quotes: Option<Quotes>,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
 ) -> Result<Vec<Imported>> {
     let file = Span::file(file_name);
     let text = tree::decode(bytes, file)?;
@@ -82,7 +82,7 @@ fn is_env(file_name: &str, text: &str) -> bool {
 
 /// `kubectl get` puts several objects in a List.
 fn without_lists(document: &Node) -> &[Node] {
-    match document.text_at(&["kind"]) {
+    match document.kind() {
         "List" | "SecretList" if document.get("items").is_some() => document.list_at(&["items"]),
         _ => std::slice::from_ref(document),
     }
@@ -92,7 +92,7 @@ fn read(document: &Node, file_name: &str, naming: &Naming) -> Result<Imported> {
     let is_object =
         document.get("kind").is_some() && (document.get("apiVersion").is_some() || object::is_secret(document));
     if is_object && !object::is_secret(document) {
-        return Err(Error::new(format!("this is a {}, not a Secret", document.text_at(&["kind"])))
+        return Err(Error::new(format!("this is a {}, not a Secret", document.kind()))
             .hint("remove it from the file, or encrypt the file where it is with `gen secret encrypt`"));
     }
     let secret = if is_object { document.clone() } else { Node::map([("stringData", as_text(document)?)]) };

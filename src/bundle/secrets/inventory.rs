@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::config::{Cluster, Config};
 use crate::diag::{Error, Result};
 use crate::object::{self, Id};
-use crate::sops::{Format, SopsFile};
+use crate::sops::{Format, SopsFile, ciphertext};
 use crate::tree::{self, Tree, path};
 use crate::yaml::Node;
 
@@ -55,7 +55,7 @@ fn describe(work: &dyn Tree, clusters: &[&Cluster], file: &str) -> Result<Vec<Li
     };
     let row = |document: &Node| {
         let id = Id::of(document);
-        let shown = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty() && !text.starts_with("ENC["));
+        let shown = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty() && !ciphertext::is_value(text));
         let keys = match shown(id.gvk.kind) {
             Some(_) => object::data_values(document).map(|(_, key, _)| key.to_owned()).collect(),
             None => document

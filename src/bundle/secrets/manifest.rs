@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json};
 use super::SecretName;
 use crate::diag::{Error, Result};
 use crate::flux;
-use crate::object::{self, secret_type};
+use crate::object::{self, kinds, secret_type};
 use crate::yaml::{Dialect, Node, Typed};
 
 /// Kubernetes' limit on all the values of a Secret together.
@@ -187,7 +187,7 @@ pub(super) fn require_updatable(old: &Node, new: &Node) -> Result<()> {
     {
         return Err(Error::new("the Secret is immutable, so Kubernetes would refuse this change").hint(format!(
             "let Flux recreate it, with the annotation `{}/force: enabled`; or make a Secret of another name",
-            flux::GROUP
+            kinds::KUSTOMIZE_GROUP
         )));
     }
     Ok(())

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::analysis::{Graph, planned_graph};
+use crate::bundle::Edits;
 use crate::bundle::namespaces::{self, Creator};
-use crate::bundle::{Edits, graph};
 use crate::config::{Amendment, CONFIG_FILE, Cluster, Config};
 use crate::diag::{Error, Result, Span};
-use crate::flux::Graph;
 use crate::object::Id;
 use crate::sops::Format;
 use crate::tree::{Tree, path};
@@ -76,7 +76,7 @@ impl Namespaces<'_> {
         if undeclared.is_empty() || self.choice == Some(NamespaceChoice::Exists) {
             return Ok(Vec::new());
         }
-        let (built, mut missing) = (graph(self.base, config, cluster), Vec::new());
+        let (built, mut missing) = (planned_graph(self.base, config, cluster), Vec::new());
         for namespace in undeclared {
             match (namespaces::creator(&built, namespace), self.choice) {
                 (Creator::Known(_), _) => {}
@@ -96,7 +96,7 @@ impl Namespaces<'_> {
             }
         }
         if !missing.is_empty() && self.choice.is_none() {
-            let drafted = graph(self.work_tree, config, cluster);
+            let drafted = planned_graph(self.work_tree, config, cluster);
             missing.iter().try_for_each(|namespace| require_no_draft(&drafted, namespace))?;
         }
         Ok(missing)

@@ -5,7 +5,7 @@ use crate::bundle::{public_key_path, sealed};
 use crate::diag::{self, Error, Result, Span};
 use crate::keys::{Keyring, PgpKey, Recipient, RecipientId};
 use crate::object::{self, Id};
-use crate::sops::{self, Format, OpenFile, Policy, SopsFile};
+use crate::sops::{self, Format, OpenFile, Policy, SopsFile, ciphertext};
 use crate::tree::{Tree, path};
 use crate::yaml::Node;
 
@@ -21,7 +21,7 @@ pub(crate) struct SecretFile {
 }
 
 /// The key to encrypt to: a PGP key from keys/, or failing that from the user's keyring.
-pub(crate) fn public_key(work: &dyn Tree, keyring: &Keyring<'_>, id: &RecipientId) -> Result<Recipient> {
+pub(crate) fn public_key(work: &dyn Tree, keyring: &Keyring, id: &RecipientId) -> Result<Recipient> {
     if matches!(id, RecipientId::Age(_)) {
         let checked = if id.needs_plugin() { Ok(id.clone()) } else { RecipientId::parse(id.as_str()) };
         return sealed::recipient(work, &checked?);
@@ -39,7 +39,7 @@ pub(crate) fn public_key(work: &dyn Tree, keyring: &Keyring<'_>, id: &RecipientI
 }
 
 impl SecretFile {
-    pub(crate) fn open(work: &dyn Tree, path: &str, keyring: &Keyring<'_>, verify: bool) -> Result<Self> {
+    pub(crate) fn open(work: &dyn Tree, path: &str, keyring: &Keyring, verify: bool) -> Result<Self> {
         let text =
             work.text(path)?.ok_or_else(|| Error::in_file(path, "there is no such file").hint("check the path"))?;
         let format = Format::stored(path, &text);
@@ -54,7 +54,7 @@ impl SecretFile {
         documents: Vec<Node>,
         format: Format,
         policy: &Policy,
-        keyring: &Keyring<'_>,
+        keyring: &Keyring,
     ) -> Result<Self> {
         let file = OpenFile::create(documents.clone(), format, policy, Some(keyring))?;
         Ok(Self { path: path.to_owned(), format, stored: None, file, original: documents, is_verified: true })
@@ -158,7 +158,7 @@ pub(crate) fn key_command(path: &str) -> Option<&'static str> {
 
 /// Refuses an encrypted file in which secrets are still to be read.
 fn require_covered(sealed: &SopsFile) -> Result<()> {
-    let is_clear = |node: &Node| sops::any_text(node, &|text| !text.is_empty() && !text.starts_with("ENC["));
+    let is_clear = |node: &Node| sops::any_text(node, &|text| !text.is_empty() && !ciphertext::is_value(text));
     for secret in sealed.documents().iter().filter(|document| object::resembles_secret(document)) {
         if secret.dig(&["metadata", "annotations", manifest::LAST_APPLIED]).is_some_and(is_clear) {
             return Err(Error::new(format!(

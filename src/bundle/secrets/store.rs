@@ -89,7 +89,7 @@ impl Store<'_> {
     }
 
     /// The Secret's file in clear. One that does not exist yet is made empty, which takes public keys only.
-    pub(crate) fn open(&self, secret: &SecretName, keyring: &Keyring<'_>) -> Result<SecretFile> {
+    pub(crate) fn open(&self, secret: &SecretName, keyring: &Keyring) -> Result<SecretFile> {
         let path = self.path(secret);
         if self.work.exists(&path)? {
             let opened = SecretFile::open(self.work, &path, keyring, true);

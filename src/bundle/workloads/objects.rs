@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::bundle::templates;
 use crate::config::{HealthLimits, Machines, Reclaim, Via, Workload};
 use crate::diag::Result;
-use crate::flux;
+use crate::object::kinds;
 use crate::workload::{self, AUTO_REPAIR, Declared, MAX_SIZE, MIN_SIZE, STORAGE_CLASS, VIA};
 use crate::yaml::Node;
 
@@ -67,7 +67,7 @@ pub(crate) fn objects(declared: Declared<'_>, site: &SiteDefaults) -> Result<Vec
     // Flux may prune the health check and the autoscaler, or they could not be switched off.
     for object in lasting.iter_mut().filter(|_| workload.via == Via::Flux) {
         let annotations = object.get_or_insert("metadata", Node::null).get_or_insert("annotations", Node::null);
-        annotations.set(&format!("{}/prune", flux::GROUP), Node::string("disabled"));
+        annotations.set(&format!("{}/prune", kinds::KUSTOMIZE_GROUP), Node::string("disabled"));
     }
     objects.extend(lasting);
     Ok(objects)

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use crate::analysis::planned_graph;
 use crate::bundle::keys::import;
-use crate::bundle::{self, Edits, adopt, node_keys};
+use crate::bundle::{Edits, adopt, node_keys};
 use crate::cli::amend;
 use crate::cli::change::{Change, ChangeArgs};
 use crate::cli::key::steps;
@@ -26,13 +27,13 @@ pub(super) fn record(
     work: &dyn Tree,
     request: &mut Request,
     sops_key: Option<&(String, Vec<u8>)>,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
     edits: &mut Edits,
 ) -> Result<()> {
     let name = request.cluster.clone().unwrap_or_default();
     if !request.node_keys.is_empty() {
         let config = Config::parse(&config::record(work, request)?)?;
-        request.held_namespaces = node_keys::held_namespaces(&bundle::graph(work, &config, &config.clusters[&name]));
+        request.held_namespaces = node_keys::held_namespaces(&planned_graph(work, &config, &config.clusters[&name]));
     }
     edits.write(CONFIG_FILE, config::record(work, request)?);
     if let Some((source, bytes)) = sops_key {

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::bundle::{Credentials, Token};
 use crate::diag::{Error, Result};
-use crate::git;
 use crate::process::Environment;
-use crate::tree;
+use crate::{git, tree};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct ChangeArgs {

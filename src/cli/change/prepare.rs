@@ -20,7 +20,7 @@ pub(super) struct Planner<'a> {
     pub(super) root: &'a Path,
     pub(super) scope: Scope<'a>,
     pub(super) args: &'a ChangeArgs,
-    pub(super) keyring: &'a Keyring<'a>,
+    pub(super) keyring: &'a Keyring,
     pub(super) env: &'a Environment,
     pub(super) wish: &'a dyn Fn(&dyn Tree) -> Result<Wish>,
     /// As it was before any switch, so that `--branch` has no say in what Flux follows.
@@ -85,7 +85,7 @@ impl Planner<'_> {
         let (mut change, skipped) = self.render(base, checkout, repo).map_err(explain)?;
         let plan = &mut change.plan;
         let not_built = deliver::validate(plan, &change.config, base, checkout.work_tree).map_err(explain)?;
-        plan.notes.extend(not_built.iter().map(Error::to_string));
+        plan.notes.extend(not_built.iter().map(ToString::to_string));
         if let Some(named) = named {
             checkout.require_unchanged(plan.writes.iter().filter(|(path, _)| !named.contains(path)))?;
         }
@@ -146,7 +146,7 @@ impl Planner<'_> {
             plan.leave_out(&pending, edits_inputs || self.args.sync_branch.is_some())?;
         }
         plan.include(&edits.files, base, checkout.head)?;
-        plan.notes.extend(edits.notes);
+        plan.notes.extend_from_slice(&edits.notes);
         let (listing, message) = (String::new(), self.args.message.clone().unwrap_or(message));
         let (branch, is_pushed) = (None, false);
         let change = Change {

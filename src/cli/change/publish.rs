@@ -1,11 +1,14 @@
 //! `--push` and `--pr`: takes the branch to the remote, and says how to go on where that fails.
 
 use super::{Change, ChangeArgs};
+use crate::analysis::{Comparison, Options, Repository};
 use crate::cli::summary::shell_word;
-use crate::cli::{diff, terminal};
+use crate::cli::terminal;
 use crate::deliver::{MARKER, Proposal, PullRequest};
 use crate::diag::{Error, Result};
+use crate::diff::{self, Heading};
 use crate::git::{PushResult, Remote, Repo, Verdict, local_ref};
+use crate::keys::Keyring;
 use crate::process::Environment;
 
 pub(super) struct Publication {
@@ -119,7 +122,7 @@ impl Publication {
         if repo.commits_ahead(&head_ref, &base_ref) == Some(0) {
             return terminal::report(&format!("Nothing to review: {base} on {remote} has every commit of {branch}.\n"));
         }
-        let body = diff::markdown(repo.root(), &base_ref, &head_ref, env).unwrap_or_else(|error| {
+        let body = body(repo, &base_ref, &head_ref, env).unwrap_or_else(|error| {
             terminal::note(format!("the pull request gets no report, since `gen diff` failed: {error}"));
             format!("{MARKER}\ngen could not tell what this merge does. Run `gen diff` on the branch.\n")
         });
@@ -158,4 +161,11 @@ impl Publication {
         };
         Error::new(format!("{} has no branch {base} for a pull request to go into", self.remote.name)).hint(hint)
     }
+}
+
+/// The body of a pull request that merges the commit `head` into `base`.
+fn body(repo: &Repo, base: &str, head: &str, env: &Environment) -> Result<String> {
+    let comparison =
+        Comparison::open(&Repository::at(repo.root()), Some(&format!("{base}...")), Some(head), &Options::default())?;
+    Ok(diff::markdown(&diff::compare(&comparison, Some(&Keyring::new(env)))?, &Heading::of(&comparison)))
 }

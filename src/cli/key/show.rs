@@ -8,10 +8,9 @@ use serde_json::{Value as Json, json};
 
 use crate::bundle::keys::{self, Drill, Held, Scene};
 use crate::bundle::public_key_path;
-use crate::cli::amend;
 use crate::cli::location::{self, Location};
 use crate::cli::table::{Format, table};
-use crate::cli::{Outcome, terminal};
+use crate::cli::{Outcome, amend, terminal};
 use crate::config::Lock;
 use crate::diag::{Error, Result};
 use crate::git::WorkTree;

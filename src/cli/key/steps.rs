@@ -4,8 +4,7 @@ use crate::bundle::git_credential_path;
 use crate::bundle::keys::Rekeyed;
 use crate::cli::terminal::BOLD;
 use crate::config::{Cluster, Config, Lock};
-use crate::diag::Result;
-use crate::diag::abridged;
+use crate::diag::{Result, abridged};
 use crate::tree::{Tree, path};
 
 /// A heading, and below it a list whose items have commands or paths on further lines.

@@ -3,12 +3,11 @@
 use serde_json::json;
 
 use crate::bundle;
-use crate::cli::amend;
 use crate::cli::change::ChangeArgs;
 use crate::cli::connect::{self, ConnectArgs};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
-use crate::cli::{Outcome, terminal};
+use crate::cli::{Outcome, amend, terminal};
 use crate::cluster::Client;
 use crate::cluster::node_keys::{self, Patch, Replica};
 use crate::config::{self, Cluster, Lock};

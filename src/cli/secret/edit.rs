@@ -40,7 +40,7 @@ struct Session<'a> {
     args: &'a Args,
     site: Site<'a>,
     target: Target,
-    keyring: Keyring<'a>,
+    keyring: Keyring,
     env: &'a Environment,
 }
 

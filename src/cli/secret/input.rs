@@ -18,7 +18,7 @@ pub(super) struct KeyArgs {
 }
 
 impl KeyArgs {
-    pub(super) fn keyring<'a>(&self, env: &'a Environment) -> Result<Keyring<'a>> {
+    pub(super) fn keyring(&self, env: &Environment) -> Result<Keyring> {
         let read = |file: &PathBuf| PrivateKey::parse_all(&tree::read_file(file)?, Span::file(&file.to_string_lossy()));
         Ok(Keyring::new(env).with(self.age_key_file.as_ref().map(read).transpose()?.unwrap_or_default()))
     }

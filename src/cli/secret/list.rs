@@ -3,10 +3,9 @@
 use serde_json::json;
 
 use crate::bundle::secrets::{self, Listed};
-use crate::cli::amend;
 use crate::cli::location::{self, Location};
 use crate::cli::table::{Format, table};
-use crate::cli::terminal;
+use crate::cli::{amend, terminal};
 use crate::config::Config;
 use crate::diag::Result;
 use crate::git::WorkTree;

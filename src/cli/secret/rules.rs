@@ -40,7 +40,7 @@ pub(super) fn choose(
     work: &dyn Tree,
     path: &str,
     format: Format,
-    keyring: &Keyring<'_>,
+    keyring: &Keyring,
     env: &Environment,
 ) -> Result<Choice> {
     let file = site.root.join(path);

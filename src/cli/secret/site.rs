@@ -1,7 +1,6 @@
 //! What a `gen secret` command is about, a Secret or a file, and the repository or folder where it writes.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::bundle::Edits;
@@ -148,7 +147,9 @@ impl<'a> Site<'a> {
                     "`gen secret list` shows those that there are"
                 }
             };
-            Err(Error::new(format!("the cluster {} has no secret {secret}", store.cluster.name)).hint(hint))
+            Err(Error::new(format!("the cluster {} has no secret {secret}", store.cluster.name))
+                .for_lack_of(store.path(secret))
+                .hint(hint))
         })
     }
 
@@ -207,7 +208,7 @@ impl<'a> Site<'a> {
         args: &ChangeArgs,
         namespace: &NamespaceArgs,
         named: &[String],
-        keyring: &Keyring<'_>,
+        keyring: &Keyring,
         wish: &dyn Fn(&dyn Tree) -> Result<Wish>,
     ) -> Result<()> {
         if args.pushes() || args.branch.is_some() {
@@ -247,16 +248,7 @@ impl<'a> Site<'a> {
 /// Replaces a file in one step, or with `None` deletes it.
 fn put(file: &Path, text: Option<&str>) -> std::io::Result<()> {
     let Some(text) = text else { return std::fs::remove_file(file) };
-    let dir = file.parent().unwrap_or(file);
-    std::fs::create_dir_all(dir)?;
-    let mut new = tempfile::NamedTempFile::new_in(dir)?;
-    new.write_all(text.as_bytes())?;
-    if let Ok(old) = file.metadata() {
-        new.as_file().set_permissions(old.permissions())?;
-    }
-    new.as_file().sync_all()?;
-    new.persist(file)?;
-    Ok(())
+    crate::atomic::replace(file, text.as_bytes(), crate::atomic::Mode::Durable)
 }
 
 impl std::fmt::Display for Target {

@@ -10,7 +10,7 @@ use crate::diag::{Error, Result};
 use crate::keys::Keyring;
 use crate::object;
 use crate::process::Environment;
-use crate::sops::{Format, SopsFile};
+use crate::sops::{Format, SopsFile, ciphertext};
 use crate::tree::Tree;
 use crate::workload::Declared;
 use crate::yaml::Node;
@@ -44,7 +44,7 @@ pub(super) fn find(declared: Declared<'_>, tree: &dyn Tree, env: &Environment) -
 
 /// Public keys are enough to make a SOPS file, but not to add ciphertext to one that holds somebody's token. A value in
 /// clear proves nothing, since the MAC need not cover it.
-fn in_file(declared: Declared<'_>, file: &str, stored: &SopsFile, keyring: &Keyring<'_>) -> Result<SecretString> {
+fn in_file(declared: Declared<'_>, file: &str, stored: &SopsFile, keyring: &Keyring) -> Result<SecretString> {
     let (documents, edit) = (stored.decrypt(keyring)?, format!("`gen secret edit {file}`"));
     let token = values(&documents, &TOKEN_KEYS).next().map(|token| token.text).filter(|token| !token.is_empty());
     let token =
@@ -55,7 +55,7 @@ fn in_file(declared: Declared<'_>, file: &str, stored: &SopsFile, keyring: &Keyr
             "run {edit}, and add `{SITE_KEY}` beside the token, with the URL of the site that issued it"
         )));
     }
-    if !values(stored.documents(), &[SITE_KEY]).all(|site| site.node.text().starts_with("ENC[")) {
+    if !values(stored.documents(), &[SITE_KEY]).all(|site| ciphertext::is_value(site.node.text())) {
         return Err(Error::in_file(file, format!("`{SITE_KEY}` is in clear, where a branch could change it")).hint(format!(
             "in a Secret, move it into `stringData` with {edit}; write any other file anew, with every value encrypted"
         )));

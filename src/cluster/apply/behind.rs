@@ -6,8 +6,8 @@ use super::parcel::Parcel;
 use super::{Job, ROLLBACK_HINT};
 use crate::cluster::{Address, Client, Json, sync};
 use crate::diag::{Error, Result, abridged};
-use crate::flux::Key;
 use crate::git::{CommitId, Repo};
+use crate::object::Key;
 use crate::tree::path;
 
 /// Returns whether the cluster's Flux has pulled a commit that git here does not know, and that may be a later one.

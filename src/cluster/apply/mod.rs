@@ -10,7 +10,6 @@ use serde_json::json;
 
 pub(crate) use self::held::live_entries;
 use self::parcel::{Parcel, Stage};
-pub(crate) use super::bootstrap::bootstrap_files;
 use super::client::Fault;
 use super::inspect::{Removes, Verdict, inspect};
 use super::readiness::{State, readiness};
@@ -34,7 +33,7 @@ pub(crate) struct Job<'a> {
     pub(crate) upstream: &'a [(String, CommitId)],
     pub(crate) config: &'a Config,
     pub(crate) cluster: &'a Cluster,
-    pub(crate) keyring: &'a Keyring<'a>,
+    pub(crate) keyring: &'a Keyring,
     /// Send only `bootstrap/`.
     pub(crate) keys_only: bool,
     /// The cluster may follow another path or URL today.

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::Job;
-use crate::cluster::bootstrap::{bootstrap_files, is_encrypted};
+use crate::analysis::{Analysis, Entry, Options, Secrets, State, Unit};
+use crate::cluster::bootstrap::is_encrypted;
 use crate::cluster::wanted::Wanted;
 use crate::config::Manifests;
 use crate::diag::{Error, Result};
-use crate::flux::{self, Artifact, Settings, State, Unit, Walker};
+use crate::flux::{self, Artifact};
 use crate::kustomize;
-use crate::object::{self, Id, Mask};
+use crate::object::{self, Id};
+use crate::redact::Redactor;
 use crate::sops::{Format, SopsFile};
-use crate::tree::{Overlay, path};
+use crate::tree::{Overlay, Tree, path};
 use crate::yaml::{self, Node};
 
 /// In the order of sending. No object needs one of its own stage.
@@ -56,11 +58,11 @@ impl Parcel {
     }
 
     fn add_bootstrap(&mut self, job: &Job<'_>) -> Result<()> {
-        for file in bootstrap_files(job.tree, job.cluster)? {
+        for file in job.cluster.bootstrap_files(job.tree)? {
             let (text, span) = (job.tree.text(&file)?.unwrap_or_default(), job.tree.span(&file));
             let objects = match is_encrypted(&file, &text) {
                 true => SopsFile::parse(&text, Format::Yaml, span)?.decrypt(job.keyring)?,
-                false => kustomize::parse_manifests(text.as_bytes(), span)?,
+                false => object::parse_manifests(text.as_bytes(), span)?,
             };
             for mut object in objects {
                 yaml::normalize(&mut object, yaml::Dialect::Modern)?;
@@ -85,21 +87,24 @@ impl Parcel {
 
     /// Flux's own manifests as its root builds them, so that its first run finds nothing to change.
     fn add_flux(&mut self, job: &Job<'_>) -> Result<()> {
-        let entry = job.cluster.entry(job.tree);
+        let entry = Entry::of(job.cluster, job.tree);
         self.root = entry.definition().clone();
         if job.keys_only || job.cluster.flux.manifests == Manifests::External {
             return Ok(());
         }
         let dir = job.cluster.flux_dir();
-        let settings = Settings { keyring: Some(job.keyring), keeps_sealed: true, ..Settings::default() };
-        let mut root = Walker::new(job.tree, &settings).walk_root(&entry);
-        if let Some(reason) = root.why_not_built() {
+        // The root's variables may come from a child, so it takes the whole graph.
+        let build_root = |tree: &dyn Tree| {
+            let analysis = Analysis::without_config(tree, Options::default());
+            analysis.graph_without_charts(&entry, Secrets::RevealedIfPossible(job.keyring)).units.swap_remove(0)
+        };
+        let mut root = build_root(job.tree);
+        if let Some(reason) = root.gap() {
             self.notes.push(format!("{reason}\n  so {dir} is sent without any patches from the folder above it"));
             let listing = serde_json::json!({"resources": [path::relative(&job.cluster.path, &dir)]}).to_string();
             let file = kustomize::find_file(job.tree, &job.cluster.path)?
                 .unwrap_or(path::child(&job.cluster.path, "kustomization.yaml"));
-            root =
-                Walker::new(&Overlay::new(job.tree, [(file, Some(listing.as_bytes()))]), &settings).walk_root(&entry);
+            root = build_root(&Overlay::new(job.tree, [(file, Some(listing.as_bytes()))]));
         }
         if let Some(error) = failure(&root) {
             return Err(error.note("Flux could not build its root either, so nothing was sent"));
@@ -110,7 +115,7 @@ impl Parcel {
             object.span.name().is_some_and(|file| path::is_within(&file, &dir))
                 || alone.iter().any(|own| Id::of(own) == Id::of(object))
         };
-        let mask = Mask::new(&root.objects);
+        let mask = Redactor::new(&root.objects);
         for object in root.objects.iter().filter(is_own) {
             if object.has_unknown() {
                 return Err(Error::at(
@@ -129,7 +134,7 @@ impl Parcel {
 }
 
 fn failure(root: &Unit) -> Option<Error> {
-    if let State::Failed(error) = &root.state { Some(error.clone()) } else { root.why_not_built() }
+    if let State::Failed(error) = &root.state { Some(error.clone()) } else { root.gap().map(|gap| gap.to_error()) }
 }
 
 fn stage(object: &Node) -> Stage {

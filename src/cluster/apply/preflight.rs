@@ -6,12 +6,14 @@ use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::Job;
 use super::parcel::Parcel;
+use crate::apis::Apis;
 use crate::cluster::wanted::Wanted;
 use crate::cluster::{Address, Client, items, sync, text};
 use crate::config::Manifests;
 use crate::diag::{Error, Result, abridged};
-use crate::flux::Key;
-use crate::git::{GitUrl, hide_credentials};
+use crate::git::GitUrl;
+use crate::object::{Crd, Gvk, Key, Source};
+use crate::redact;
 
 /// For each minor version of Flux 2: the oldest minor version of Kubernetes that `flux check --pre` takes, and the
 /// newest that it is tested on.
@@ -26,10 +28,7 @@ pub(super) fn version(client: &Client, job: &Job<'_>, parcel: &Parcel) -> Result
     if parcel.of_kind("Deployment").next().is_none() {
         return Ok(None);
     }
-    let labels = parcel
-        .objects
-        .iter()
-        .map(|(_, wanted)| wanted.object.text_at(&["metadata", "labels", "app.kubernetes.io/version"]));
+    let labels = parcel.objects.iter().map(|(_, wanted)| wanted.object.label("app.kubernetes.io/version"));
     let vendored =
         labels.filter(|_| job.cluster.flux.manifests == Manifests::Vendored).find(|label| label.starts_with("v2."));
     let (flux, server) = (vendored.unwrap_or(&job.cluster.flux.version), client.version());
@@ -87,23 +86,20 @@ fn resource(client: &Client, parcel: &Parcel, wanted: &Wanted) -> Result<(String
     if let Some(resource) = client.resource(&address.api_version, &address.kind)? {
         return Ok((resource.name, resource.namespaced));
     }
-    let mut specs = parcel.of_kind("CustomResourceDefinition").filter_map(|crd| crd.object.get("spec"));
-    let spec = specs
-        .find(|spec| spec.text_at(&["group"]) == address.group() && spec.text_at(&["names", "kind"]) == address.kind);
-    spec.map(|spec| (spec.text_at(&["names", "plural"]).to_owned(), spec.text_at(&["scope"]) == "Namespaced"))
-        .ok_or_else(|| {
+    let apis = Apis::new(parcel.objects.iter().map(|(_, wanted)| &wanted.object));
+    apis.crd(Gvk::of(&wanted.object).group_kind()).map(|crd| (crd.plural().to_owned(), crd.is_namespaced())).ok_or_else(
+        || {
             Error::at(wanted.object.span, format!("the server has no kind {} in {}", address.kind, address.api_version))
                 .hint("move the object to a Kustomization that depends on the one with its CRD")
-        })
+        },
+    )
 }
 
 /// A version in which objects are stored cannot leave its CRD.
 pub(super) fn stored_versions(client: &Client, parcel: &Parcel) -> Result<()> {
     let check = |crd: &&Wanted| {
         let live = client.get(&crd.address())?.unwrap_or_default();
-        let is_kept = |name: &str| {
-            crd.object.list_at(&["spec", "versions"]).iter().any(|version| version.text_at(&["name"]) == name)
-        };
+        let is_kept = |name: &str| Crd(&crd.object).has_version(name);
         match items(&live, "/status/storedVersions")
             .iter()
             .map(|version| text(version, ""))
@@ -130,9 +126,8 @@ pub(super) fn same_cluster(client: &Client, job: &Job<'_>, parcel: &Parcel) -> R
         roots.retain(|root| root.key == own_key);
     }
     let sent = parcel.of_kind(job.cluster.source().0).find(|source| source.address().name == job.cluster.source().1);
-    let url = sent
-        .map(|source| source.object.text_at(&["spec", "url"]).to_owned())
-        .or(job.config.url().map(|url| url.to_string()));
+    let url =
+        sent.map(|source| Source(&source.object).url().to_owned()).or(job.config.url().map(|url| url.to_string()));
     let is_other = |live: &String| {
         url.as_ref().is_some_and(|url| {
             url != live && !GitUrl::same_repository(url, live) && (sent.is_some() || GitUrl::of_remote(live).is_some())
@@ -148,8 +143,9 @@ pub(super) fn same_cluster(client: &Client, job: &Job<'_>, parcel: &Parcel) -> R
             format!("the cluster follows the branch {} today, and gen.yaml says {}", root.branch, job.config.branch()),
         )),
         (None, Some(root)) if !job.retarget || !is_named_right(root) => {
-            let from =
-                |url: Option<&String>| url.map(|url| format!(" from {}", hide_credentials(url))).unwrap_or_default();
+            let from = |url: Option<&String>| {
+                url.map(|url| format!(" from {}", redact::url_credentials(url))).unwrap_or_default()
+            };
             let way_out = if is_named_right(root) {
                 "; to move it on purpose, and have Flux prune what the new path lacks, pass `--retarget`"
             } else {
@@ -176,12 +172,7 @@ pub(super) fn same_cluster(client: &Client, job: &Job<'_>, parcel: &Parcel) -> R
 /// A note if the source will name a Secret that is neither there nor on its way.
 pub(super) fn missing_credential(client: &Client, parcel: &Parcel) -> Result<Option<String>> {
     for source in parcel.of_kind("GitRepository") {
-        let secret = Address::new(
-            "v1",
-            "Secret",
-            &source.address().namespace,
-            source.object.text_at(&["spec", "secretRef", "name"]),
-        );
+        let secret = Address::new("v1", "Secret", &source.address().namespace, Source(&source.object).secret_name());
         if !secret.name.is_empty()
             && parcel.of_kind("Secret").all(|sent| sent.address() != secret)
             && client.get(&secret)?.is_none()

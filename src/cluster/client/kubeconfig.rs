@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-
 use secrecy::ExposeSecret;
 
 use super::Connection;

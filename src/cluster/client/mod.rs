@@ -23,6 +23,7 @@ use self::wire::{Answer, Request, Verb};
 pub(super) use self::wire::{Fault, Refusal};
 use crate::diag::{Error, Result};
 use crate::process::Environment;
+use crate::retry::Backoff;
 
 /// How long a command may take, and how long a request is tried again, unless the user gives a time for both.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -123,28 +124,23 @@ impl Client {
 
     /// Asks until `pending` has nothing more to name. If time runs out first, the result is what it named last.
     pub(crate) fn wait(&self, mut pending: impl FnMut() -> Result<Option<String>>) -> Result<Option<String>> {
-        let mut pause = FIRST_PAUSE / 2;
-        loop {
-            let (left, time) = (pending()?, self.deadline.saturating_duration_since(Instant::now()));
-            if left.is_none() || time.is_zero() {
-                return Ok(left);
-            }
-            std::thread::sleep(pause.min(time));
-            pause = (pause * 2).min(LONGEST_PAUSE / 2);
-        }
+        let mut left = None;
+        Backoff::new(FIRST_PAUSE / 2, LONGEST_PAUSE / 2, self.deadline).poll(|| {
+            left = pending()?;
+            Ok(left.is_none().then_some(()))
+        })?;
+        Ok(left)
     }
 
     /// `doing` completes "the server refuses to ...". `has_secrets` keeps what the server says out of every message.
     fn send<T: DeserializeOwned>(&self, request: &Request<'_>, doing: &str, has_secrets: bool) -> Result<T, Fault> {
-        let end = self.deadline.min(Instant::now() + self.patience);
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE, self.deadline.min(Instant::now() + self.patience));
         loop {
             if let Some(error) = self.gave_up.get() {
                 return Err(error.clone().into());
             }
-            let left = || end.saturating_duration_since(Instant::now());
             let answer = match &self.way {
-                Way::Direct(direct) => direct.send(request, left().clamp(LONGEST_PAUSE, LONGEST_REQUEST)),
+                Way::Direct(direct) => direct.send(request, backoff.time_left().clamp(LONGEST_PAUSE, LONGEST_REQUEST)),
                 Way::Ssh(ssh) => ssh.send(request),
             };
             let (cause, refusal) = match answer.map_err(|error| self.give_up(error))? {
@@ -159,8 +155,8 @@ impl Client {
                     (refusal.describe(), Some(refusal))
                 }
             };
-            let wait = refusal.as_ref().and_then(|refusal| refusal.retry_after).unwrap_or(pause).max(pause);
-            if wait > left() {
+            let asked = refusal.as_ref().and_then(|refusal| refusal.retry_after).unwrap_or_default();
+            if !backoff.can_wait(asked) {
                 return Err(refusal.map_or_else(
                     || self.give_up(self.unreachable(&cause)),
                     |refusal| Fault::Refused(doing.to_owned(), refusal),
@@ -169,8 +165,7 @@ impl Client {
             if !self.has_notified.swap(true, Ordering::Relaxed) {
                 (self.notify)(&format!("trying {} again: {cause}", self.server()));
             }
-            std::thread::sleep(wait);
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            backoff.wait(asked);
         }
     }
 

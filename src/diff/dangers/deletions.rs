@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::{Scene, workloads};
+use crate::analysis::Unit;
 use crate::diff::report::{Danger, DangerKind, Name};
 use crate::diff::side::Held;
 use crate::diff::{Fate, quoted};
-use crate::flux::{self, Key, Unit};
+use crate::flux::{self};
 use crate::helm;
+use crate::object::{Key, kinds};
 use crate::yaml::Node;
 
 /// What Flux does with an object of the old side once `unit` no longer applies it.
 pub(in crate::diff) fn fate(object: &Node, unit: &Unit, scene: &Scene<'_>) -> Fate {
-    if let Some(parent) = unit.release.as_ref().and(unit.parent) {
-        let is_kept = object.text_at(&["metadata", "annotations", "helm.sh/resource-policy"]) == "keep";
+    if let Some(parent) = unit.release().and(unit.parent) {
+        let is_kept = object.annotation("helm.sh/resource-policy") == "keep";
         return match scene.new.counterpart(unit) {
             _ if is_kept || helm::is_hook(object) || unit.is_from_crds(object) => {
                 Fate::Orphaned("Helm does not delete it")
@@ -43,10 +45,8 @@ pub(in crate::diff) fn toll(name: &Name, object: &Node) -> &'static str {
         ("cluster.x-k8s.io", "Cluster") => ", and the workload cluster is destroyed",
         ("cluster.x-k8s.io", "MachineDeployment") => ", with its machines",
         ("cosmos.strange.love", "CosmosFullNode") => ", with its pods and the node keys that it owns",
-        (helm::GROUP, "HelmRelease") if object.text_at(&["spec", "suspend"]) == "true" => {
-            "; it is suspended, so its release stays"
-        }
-        (helm::GROUP, "HelmRelease") => UNINSTALLED,
+        (kinds::HELM_GROUP, "HelmRelease") if object.is_suspended() => "; it is suspended, so its release stays",
+        (kinds::HELM_GROUP, "HelmRelease") => UNINSTALLED,
         _ => "",
     }
 }
@@ -105,10 +105,10 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
     }
     for (old, mut danger) in removed {
         let key = Key::of(old.object);
-        if let Some(unit) = scene.old.unit(&key).filter(|_| flux::is_kustomization(old.object)) {
+        if let Some(unit) = scene.old.unit(&key).filter(|_| old.object.is(kinds::KUSTOMIZATION)) {
             danger.items = followers.remove(&key).unwrap_or_default();
             danger.message += &with_unit(unit, &danger, scene);
-        } else if helm::is_release(old.object) {
+        } else if old.object.is(kinds::HELM_RELEASE) {
             danger.items = followers.remove(&key).unwrap_or_default();
         } else if danger.kind == DangerKind::Deletion && key.kind == "Namespace" {
             danger.items = survivors(&key.name, scene);
@@ -140,12 +140,12 @@ fn with_unit(unit: &Unit, danger: &Danger, scene: &Scene<'_>) -> String {
     let is_successor = |other: &&Unit| {
         scene.old.counterpart(other).is_none() && other.path() == unit.path() && other.source().key == unit.source().key
     };
-    let renamed = scene.new.units().iter().filter(|other| other.release.is_none()).find(is_successor);
+    let renamed = scene.new.units().iter().filter(|other| other.is_kustomization()).find(is_successor);
     let renamed =
         renamed.map(|other| format!("; it is renamed to the {}, which Flux takes for a new one", quoted(&other.key)));
     let rest = match danger.items.len() {
         _ if danger.kind == DangerKind::Orphan => "",
-        _ if unit.why_not_built().is_some() || !scene.old.is_compared(unit, scene.new) => {
+        _ if unit.gap().is_some() || !scene.old.is_compared(unit, scene.new) => {
             "; what it applies was not built, and may be deleted with it"
         }
         _ if unit.parent.is_none() => "; it is the root, so all that it applies may go with it",

@@ -8,7 +8,7 @@ use super::Scene;
 use crate::config::{ClusterLock, Lock};
 use crate::diff::quoted;
 use crate::diff::report::{Danger, DangerKind, Edit, Field, Name};
-use crate::sops::{CreationRules, Format, RULES_FILE, SopsFile};
+use crate::sops::{CreationRules, Format, RULES_FILE, SopsFile, ciphertext};
 use crate::tree::{self, Tree, path};
 
 type Readers = BTreeSet<String>;
@@ -59,7 +59,7 @@ pub(in crate::diff) fn in_fields(name: &Name, fields: &[Field]) -> Option<Danger
 /// Who can open a file; `None` if it is absent or not encrypted.
 fn readers(tree: &dyn Tree, file: &str) -> Option<Readers> {
     let text = tree::comparable(&tree.read(file).ok()??);
-    let format = Format::detect(text.as_bytes()).or(text.contains("ENC[AES256_GCM").then(|| Format::of(file)))?;
+    let format = Format::detect(text.as_bytes()).or(ciphertext::is_in(&text).then(|| Format::of(file)))?;
     Some(SopsFile::parse(&text, format, tree.span(file)).ok()?.readers())
 }
 

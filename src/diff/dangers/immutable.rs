@@ -71,7 +71,7 @@ fn refused(delta: &Delta<'_>) -> Option<Danger> {
     let (_, new) = delta.pair.both().filter(|_| delta.pair.renamed().is_none())?;
     let paths = fixed_paths(delta);
     if paths.is_empty()
-        || (new.unit.release.is_some() && helm::is_hook(new.object))
+        || (new.unit.release().is_some() && helm::is_hook(new.object))
         || flux::is_ignored(new.object)
         || flux::switch(new.object, "ssa").eq_ignore_ascii_case("IfNotPresent")
     {

@@ -6,8 +6,9 @@ use serde_json::Value as Json;
 
 use super::Scene;
 use crate::diff::objects::Delta;
+use crate::diff::quoted;
 use crate::diff::report::{Danger, DangerKind, Name};
-use crate::diff::{quoted, veil};
+use crate::redact::fingerprint;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 /// A rule that spells out more permissions than this counts as new as a whole.
@@ -28,7 +29,7 @@ fn items(value: &Json) -> &[Json] {
 }
 
 fn text(value: &Json) -> String {
-    veil::shown(value).as_str().unwrap_or("").to_owned()
+    fingerprint::shown(value).as_str().unwrap_or("").to_owned()
 }
 
 fn role(delta: &Delta<'_>, scene: &Scene<'_>) -> Option<Danger> {
@@ -48,7 +49,9 @@ fn role(delta: &Delta<'_>, scene: &Scene<'_>) -> Option<Danger> {
     }
     let selectors = |role: &Json| items(&role["aggregationRule"]["clusterRoleSelectors"]).to_vec();
     let more_roles = selectors(&delta.new).into_iter().filter(|selector| !selectors(&delta.old).contains(selector));
-    gains.extend(more_roles.map(|selector| format!("the rules of the roles that match {}", veil::shown(&selector))));
+    gains.extend(
+        more_roles.map(|selector| format!("the rules of the roles that match {}", fingerprint::shown(&selector))),
+    );
     gains.extend(aggregated);
     let message = if delta.pair.old.is_some() { "allows more" } else { "is new, and allows" };
     (!gains.is_empty()).then(|| Danger::new(DangerKind::Rbac, name, message).with(gains))

@@ -1,20 +1,19 @@
 //! Helm releases that stay in git, but that helm-controller would uninstall and install anew.
 
 use super::Scene;
-use crate::diff::charts;
 use crate::diff::pairs::Pair;
-use crate::diff::quoted;
 use crate::diff::report::{Danger, DangerKind};
-use crate::helm;
+use crate::diff::{charts, quoted};
+use crate::object::{HelmRelease, kinds};
 
 pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
-    let releases = scene.pairs.iter().filter(|pair| pair.name.is(helm::GROUP, "HelmRelease"));
+    let releases = scene.pairs.iter().filter(|pair| pair.name.is(kinds::HELM_GROUP, "HelmRelease"));
     releases.filter_map(|pair| reinstalled(pair, scene)).collect()
 }
 
 fn reinstalled(pair: &Pair<'_>, scene: &Scene<'_>) -> Option<Danger> {
     let (old, new) = pair.both().map(|(old, new)| (old.object, new.object))?;
-    let mut parts = helm::identity(old).into_iter().zip(helm::identity(new));
+    let mut parts = HelmRelease(old).identity().into_iter().zip(HelmRelease(new).identity());
     if let Some(((field, from), (_, to))) = parts.find(|(from, to)| from != to) {
         let message =
             format!("is uninstalled and installed anew: its `{field}` changes from {} to {}", quoted(from), quoted(to));

@@ -14,8 +14,8 @@ fn stopped(delta: &Delta<'_>) -> Option<Danger> {
     let (old, new) = delta.pair.both()?;
     let name = &delta.pair.name;
     let is_suspended = |object: &Node| {
-        (name.group.ends_with(".toolkit.fluxcd.io") && object.text_at(&["spec", "suspend"]) == "true")
-            || object.text_at(&["metadata", "annotations", "fluxcd.controlplane.io/reconcile"]) == "disabled"
+        (name.group.ends_with(".toolkit.fluxcd.io") && object.is_suspended())
+            || object.annotation("fluxcd.controlplane.io/reconcile") == "disabled"
     };
     let message = if is_suspended(new.object) && !is_suspended(old.object) {
         "is suspended: Flux stops reconciling it, and later changes wait"

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Heading, alike_changes, alike_versions, count, counted, lines, summary, version_cells, visible};
+use crate::diag::{Cause, Gap};
 use crate::diff::Report;
-use crate::diff::report::{Action, Cause, Change, Danger, Gap, Shared, Version};
+use crate::diff::report::{Action, Change, Danger, Shared, Version};
 
 /// GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for the note on what was cut.
 const BUDGET: usize = 64_500;

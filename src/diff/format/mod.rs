@@ -12,8 +12,10 @@ use serde_json::json;
 pub(crate) use self::markdown::markdown;
 pub(crate) use self::text::text;
 use super::Report;
-use super::report::{Action, Cause, Change, Shared, Version};
-use crate::diag::counted;
+use super::report::{Action, Change, Shared, Version};
+use crate::analysis::Comparison;
+use crate::diag::{Cause, counted};
+use crate::sides::Sides;
 
 /// How many digits of a digest a table shows.
 const DIGEST_DIGITS: usize = 12;
@@ -138,4 +140,11 @@ fn version_cells(version: &Version) -> [String; 4] {
         None => text.clone(),
     };
     [version.kind.to_owned(), version.name.clone(), short(&version.from), short(&version.to)]
+}
+
+impl Heading {
+    pub(crate) fn of(comparison: &Comparison<'_>) -> Self {
+        let Sides { base, head } = comparison.commits.clone();
+        Self::Commits { base, head }
+    }
 }

@@ -3,8 +3,9 @@
 use anstyle::{AnsiColor, Style};
 
 use super::{Heading, alike_changes, alike_versions, lines, sign, summary, version_cells, visible};
+use crate::diag::{Cause, Gap};
 use crate::diff::Report;
-use crate::diff::report::{Action, Cause, Change, Danger, Gap, Shared};
+use crate::diff::report::{Action, Change, Danger, Shared};
 
 const BOLD: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();

@@ -168,12 +168,7 @@ fn find_target(set: &mut ResourceSet<'_>, patch: &Node) -> Result<usize> {
             let error = Error::at(patch.span, format!("the patch is for {id}, which is not in the build"));
             Err(match same_kind.iter().find(|node| Some(Id::of(node).name) == name) {
                 Some(node) => error
-                    .note(format!(
-                        "the nearest is {} ({}) at {}",
-                        Id::of(node),
-                        node.text_at(&["apiVersion"]),
-                        node.span
-                    ))
+                    .note(format!("the nearest is {} ({}) at {}", Id::of(node), node.api_version(), node.span))
                     .hint("make the patch's apiVersion, name and namespace equal the object's"),
                 None => error.hint("list the object under `resources`, or remove the patch"),
             })

@@ -92,7 +92,7 @@ fn split(image: &str) -> (&str, &str, &str) {
 }
 
 pub(super) fn apply(set: &mut ResourceSet<'_>, rules: &[Image], specs: &[FieldSpec]) -> Result<()> {
-    for resource in set.iter_mut().filter(|resource| resource.node.text_at(&["kind"]) != "CustomResourceDefinition") {
+    for resource in set.iter_mut().filter(|resource| resource.node.kind() != "CustomResourceDefinition") {
         let mut images = Vec::new();
         for (number, rule) in rules.iter().enumerate() {
             if number == 0 || images.iter().any(|image: &String| rule.matches(image)) {

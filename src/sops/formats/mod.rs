@@ -9,6 +9,8 @@ mod shape;
 pub(super) use shape::Shape;
 
 use crate::diag::{Error, Result, Span};
+use crate::sops::ciphertext;
+use crate::sops::ciphertext::MARK;
 use crate::tree::{self, path};
 use crate::yaml::{self, Dialect, Layout, Node, Scalar, Typed};
 
@@ -50,17 +52,17 @@ impl Format {
     /// Whether Flux takes the bytes for an encrypted file of this form. It looks for nothing but this exact text.
     pub(crate) fn is_marked(self, bytes: &[u8]) -> bool {
         let marker = match self {
-            Self::Yaml => "mac: ENC[",
-            Self::Json | Self::Binary => "\"mac\": \"ENC[",
-            Self::Dotenv => "sops_mac=ENC[",
-            Self::Ini => "[sops]",
+            Self::Yaml => ["mac: ", MARK].concat(),
+            Self::Json | Self::Binary => ["\"mac\": \"", MARK].concat(),
+            Self::Dotenv => ["sops_mac=", MARK].concat(),
+            Self::Ini => "[sops]".to_owned(),
         };
         memchr::memmem::find(bytes, marker.as_bytes()).is_some()
     }
 
     /// The form whose marker the bytes have.
     pub(crate) fn detect(bytes: &[u8]) -> Option<Self> {
-        let encrypted = memchr::memmem::find(bytes, b"ENC[AES256_GCM").is_some();
+        let encrypted = ciphertext::is_in(bytes);
         [Self::Dotenv, Self::Json, Self::Yaml, Self::Ini]
             .into_iter()
             .find(|format| encrypted && format.is_marked(bytes))

@@ -37,7 +37,7 @@ fn bootstrap_is_compared_by_its_values_with_a_key_and_by_its_names_without() {
 #[ignore = "needs the peers"]
 fn the_role_for_ci_reports_bootstrap_as_not_compared_and_passes() {
     let live = installed();
-    live.run("gen ci init github --drift").ok();
+    live.run(&format!("gen ci init github --drift {}", crate::ci::FROM_GIT)).ok();
     assert!(!live.read(".github/gen-drift-role.yaml").contains("secrets"));
     live.reconcile();
     live.kubectl("apply -f .github/gen-drift-role.yaml");

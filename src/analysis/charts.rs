@@ -1,0 +1,145 @@
+//! Finds the chart of a HelmRelease, from every kind of source.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::remote;
+use super::unit::absent;
+use super::walk::Walk;
+use crate::diag::{Error, Result};
+use crate::helm::{Chart, Draft};
+use crate::kustomize::Builder;
+use crate::object::{self, HelmRelease, Reference, Source};
+use crate::tree::Files;
+use crate::version;
+use crate::yaml::{self, Node};
+
+/// How many digits of a revision go into a chart's version.
+const BUILD_DIGITS: usize = 12;
+
+/// Where a chart comes from.
+pub(super) struct Origin<'g, 'a> {
+    /// What a HelmChart says, or would. There is none if the source is the chart.
+    spec: Option<&'g Node>,
+    place: Place<'g, 'a>,
+    /// Tells the chart from every other in this tree.
+    description: String,
+}
+
+enum Place<'g, 'a> {
+    /// A HelmRepository.
+    Repository(&'g Node),
+    /// An OCIRepository.
+    Artifact(&'g Node),
+    /// The files of a source, with its object if that is known.
+    Files(Arc<Builder<'a>>, Option<&'g Node>),
+}
+
+fn build_of(revision: &str) -> Option<&str> {
+    revision.rsplit(':').next()?.get(..BUILD_DIGITS)
+}
+
+impl Origin<'_, '_> {
+    /// What stands for the chart without a download; `None` if only its files can.
+    pub(super) fn address(&self) -> Option<&str> {
+        (!matches!(self.place, Place::Files(..))).then_some(&self.description)
+    }
+
+    /// Whether Flux makes a new chart of edited files only when their version changes.
+    pub(super) fn follows_version(&self) -> bool {
+        self.address().is_none() && self.spec.is_some_and(|spec| spec.text_at(&["reconcileStrategy"]) != "Revision")
+    }
+}
+
+impl<'a> Walk<'_, 'a> {
+    pub(super) fn chart_origin<'g>(&'g self, release: &'g Node) -> Result<Origin<'g, 'a>> {
+        let (graph, namespace) = (&self.graph, release.namespace());
+        let object = |source: &Reference| graph.find(&source.key).ok_or_else(|| absent(source));
+        let (spec, source) = match (HelmRelease(release).chart_ref(), HelmRelease(release).chart_template()) {
+            (Some(reference), None) => match reference {
+                chart if chart.key.kind == "HelmChart" => (Some(object(&chart)?), chart),
+                source => (None, source),
+            },
+            (None, Some(template)) => (Some(template), Reference::new(template, "", namespace)),
+            _ => return Err(Error::new("it needs exactly one of `chart` and `chartRef`").hint("set one")),
+        };
+        spec.into_iter().try_for_each(remote::require_known)?;
+        let spec = spec.and_then(|chart| chart.get("spec"));
+        let source = match spec.and_then(|spec| spec.get("sourceRef")) {
+            Some(field) => Reference::new(field, "", &source.key.namespace),
+            None => source,
+        };
+        let (place, address) = match source.key.kind.as_str() {
+            "HelmRepository" => (Place::Repository(object(&source)?), String::new()),
+            "OCIRepository" if spec.is_none() && !self.sources.is_given(&source) => {
+                (Place::Artifact(object(&source)?), String::new())
+            }
+            _ => {
+                let found = self.sources.find(&source, graph, false)?.ok_or_else(|| absent(&source))?;
+                (Place::Files(found.builder, graph.find(&source.key)), found.description)
+            }
+        };
+        let fields = |spec: Option<&Node>, names: &[&str]| {
+            names.iter().map(|name| spec.and_then(|spec| spec.get(name)).map(yaml::to_json)).collect::<Vec<_>>()
+        };
+        let of_chart =
+            fields(spec, &["chart", "version", "valuesFiles", "ignoreMissingValuesFiles", "reconcileStrategy"]);
+        let of_source = fields(
+            graph.find(&source.key).and_then(|source| source.get("spec")),
+            &["url", "ref", "insecure", "layerSelector"],
+        );
+        Ok(Origin { spec, place, description: json!([address, of_chart, of_source]).to_string() })
+    }
+
+    pub(super) fn chart(&self, origin: &Origin<'_, '_>) -> Result<Arc<Chart>> {
+        let store = self.analysis.options.store.as_deref();
+        let store = store.ok_or_else(|| Error::not_built(<_>::default(), "its chart").hint("pass `--helm`"))?;
+        let spec = |field: &str| origin.spec.map_or("", |spec| spec.text_at(&[field]));
+        let values_files = origin.spec.map_or(&[][..], |spec| spec.list_at(&["valuesFiles"]));
+        let ignores_missing = spec("ignoreMissingValuesFiles") == "true";
+        self.analysis.charts.get(&origin.description, || match &origin.place {
+            Place::Repository(source) => {
+                remote::require_known(source).map_err(Error::without_place)?;
+                let source = Source(source);
+                let mut draft = Draft::packaged(&*store.chart(
+                    source.url(),
+                    source.is_insecure(),
+                    spec("chart"),
+                    spec("version"),
+                )?)?;
+                draft.take_values(None, values_files, ignores_missing)?;
+                draft.finish(None)
+            }
+            Place::Artifact(source) => {
+                // Many releases may share the chart, and each has a source of its own.
+                from_artifact(
+                    &*remote::fetch(source, store).expect("it is an OCIRepository").map_err(Error::without_place)?,
+                )
+            }
+            Place::Files(builder, _) if origin.spec.is_none() => {
+                Draft::packaged(&Files::copy(builder.tree(), "")?)?.finish(None)
+            }
+            Place::Files(builder, source) => {
+                let download = |repository: &str, name: &str, range: &str| store.chart(repository, false, name, range);
+                let mut draft = Draft::in_tree(builder.tree(), &object::plain_path(spec("chart")), &download)?;
+                draft.take_values(Some(builder.tree()), values_files, ignores_missing)?;
+                let revision =
+                    (!origin.follows_version()).then(|| self.sources.revision(*source, &self.graph)).flatten();
+                draft.finish(revision.as_deref().and_then(build_of))
+            }
+        })
+    }
+}
+
+fn from_artifact(files: &Files) -> Result<Chart> {
+    let chart = Draft::packaged(files)?.finish(build_of(&files.revision))?;
+    let tag = files.revision.split_once('@').map_or(String::new(), |(tag, _)| tag.replace('_', "+"));
+    match version::parse(&tag).zip(version::parse(&chart.version)) {
+        Some((tagged, own)) if tagged.cmp_precedence(&own).is_ne() => {
+            Err(Error::new(format!("the artifact's tag is {tag}, but its chart's version is {}", chart.version))
+                .hint("helm-controller refuses that; pin the artifact by its digest"))
+        }
+        _ => Ok(chart),
+    }
+}

@@ -1,0 +1,219 @@
+//! Where each cluster's Flux starts.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::json;
+
+use crate::config::Cluster;
+use crate::diag::{Result, Span};
+use crate::flux::{self, Artifact};
+use crate::kustomize::{Builder, Options};
+use crate::object::kinds::{self, KUSTOMIZE_GROUP};
+use crate::object::{self, Kustomization, Source};
+use crate::tree::{Kind, Overlay, Tree, path};
+use crate::yaml::{self, Node};
+
+pub(crate) const SYNC_FILE: &str = "gotk-sync.yaml";
+/// Folders under `clusters/` that hold what clusters share.
+const SHARED_NAMES: [&str; 4] = ["base", "common", "shared", "components"];
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    /// The root Kustomization.
+    root: Node,
+    /// The repository does not define the root, so gen has made one up.
+    pub(super) is_assumed: bool,
+    /// Flux Operator installs Flux, so its version is unknown.
+    pub(super) is_operated: bool,
+    /// The URL that the cluster pulls from.
+    pub(super) url: String,
+    /// The version of Kubernetes, if gen.yaml names it.
+    pub(super) kubernetes: Option<String>,
+}
+
+fn root_object(namespace: &str, name: &str, source_kind: &str, dir: &str, span: Span) -> Node {
+    let spec = json!({"path": format!("./{dir}"), "prune": true, "sourceRef": {"kind": source_kind, "name": name}});
+    let metadata = json!({"name": name, "namespace": namespace});
+    yaml::from_json(
+        &json!({"apiVersion": format!("{KUSTOMIZE_GROUP}/v1"), "kind": "Kustomization", "metadata": metadata, "spec": spec}),
+    )
+    .at(span)
+}
+
+fn objects_of(tree: &dyn Tree, file: &str) -> Vec<Node> {
+    let bytes = tree.read(file).ok().flatten().unwrap_or_default();
+    object::parse_manifests(&bytes, tree.span(file)).unwrap_or_default()
+}
+
+impl Entry {
+    fn new(root: Node, is_assumed: bool, url: &str) -> Self {
+        let name = Some(path::file_name(&Kustomization(&root).path()))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("root")
+            .to_owned();
+        Self { name, root, is_assumed, is_operated: false, url: url.to_owned(), kubernetes: None }
+    }
+
+    pub(crate) fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
+    }
+
+    /// That of a cluster of gen.yaml.
+    pub(crate) fn of(cluster: &Cluster, tree: &dyn Tree) -> Self {
+        let defined = cluster.flux.sync.iter().flat_map(|sync| discover(tree, std::slice::from_ref(&sync.file)));
+        let own = defined.flatten().find(|entry| entry.path() == cluster.path);
+        let entry = own.unwrap_or_else(|| Self::at(tree, &cluster.path, &cluster.flux.namespace));
+        Self { name: cluster.name.clone(), kubernetes: cluster.kubernetes.clone(), ..entry }
+    }
+
+    pub(crate) fn definition(&self) -> &Node {
+        &self.root
+    }
+
+    pub(crate) fn path(&self) -> String {
+        Kustomization(&self.root).path()
+    }
+
+    /// The entry for a folder, as its own sync file defines it if it has one.
+    pub(crate) fn at(tree: &dyn Tree, dir: &str, namespace: &str) -> Self {
+        let defined = Self::from_sync_file(tree, &path::child(dir, &format!("flux-system/{SYNC_FILE}")));
+        defined.filter(|entry| entry.path() == dir).unwrap_or_else(|| {
+            Self::new(root_object(namespace, "flux-system", "GitRepository", dir, tree.span(dir)), true, "")
+        })
+    }
+
+    /// The same entry point in another version of the repository.
+    pub(crate) fn again_in(&self, tree: &dyn Tree) -> Self {
+        if self.is_operated { self.clone() } else { Self::at(tree, &self.path(), self.root.namespace()) }
+    }
+
+    fn from_sync_file(tree: &dyn Tree, file: &str) -> Option<Self> {
+        let objects = objects_of(tree, file);
+        let url = objects.iter().find_map(|object| object.dig(&["spec", "url"])).map_or("", Node::text);
+        objects.iter().find(|object| object.is(kinds::KUSTOMIZATION)).map(|root| Self::new(root.clone(), false, url))
+    }
+
+    /// A FluxInstance, or the HelmRelease that makes one.
+    fn from_instance(object: &Node) -> Option<Self> {
+        let spec = match object.kind() {
+            "FluxInstance" => object.get("spec")?,
+            "HelmRelease" => object.dig(&["spec", "values", "instance"])?,
+            _ => return None,
+        };
+        let dir = spec.dig(&["sync", "path"]).filter(|dir| !dir.text().contains(['$', '{']))?;
+        let or = |text: &'_ str, default: &'_ str| if text.is_empty() { default } else { text }.to_owned();
+        let namespace = or(object.namespace(), "flux-system");
+        let (name, kind) =
+            (or(spec.text_at(&["sync", "name"]), &namespace), or(spec.text_at(&["sync", "kind"]), "GitRepository"));
+        let root = root_object(&namespace, &name, &kind, dir.text(), dir.span);
+        let patched = patch(&root, spec.list_at(&["kustomize", "patches"]));
+        let is_assumed = patched.is_none();
+        Some(Self {
+            is_operated: true,
+            ..Self::new(patched.unwrap_or(root), is_assumed, spec.text_at(&["sync", "url"]))
+        })
+    }
+}
+
+/// Applies those of an instance's patches that are for Kustomizations.
+fn patch(root: &Node, patches: &[Node]) -> Option<Node> {
+    let is_for_root = |patch: &&Node| match patch.get("target") {
+        Some(target) => target.kind().contains("Kustomization"),
+        None => patch.text_at(&["patch"]).contains("kind: Kustomization"),
+    };
+    let (text, nothing) = (yaml::print(root.clone()).ok()?, Overlay::default());
+    let tree = Overlay::new(&nothing, [("root.yaml".to_owned(), Some(text.as_bytes()))]);
+    let fields = [
+        ("resources", Node::list([Node::string("root.yaml")])),
+        ("patches", Node::list(patches.iter().filter(is_for_root).cloned())),
+    ];
+    let mut patched = Builder::new(Arc::new(tree), Options::default()).build_with("", Node::map(fields)).ok()?.pop()?;
+    patched.for_each_mut(&mut |node| node.span = root.span);
+    Some(patched)
+}
+
+/// The branch that the first of these sync files names.
+pub(super) fn followed_branch(tree: &dyn Tree, sync_files: &[String]) -> Option<String> {
+    let mut objects = sync_files.iter().flat_map(|file| objects_of(tree, file));
+    objects.find_map(|object| Source(&object).reference("branch").map(str::to_owned))
+}
+
+/// The entries of a repository without gen.yaml. `files` are all its files.
+pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<Entry>> {
+    let visible = |file: &&String| path::is_yaml(file) && !file.starts_with('.');
+    let in_file = |file: &String| match path::file_name(file) {
+        SYNC_FILE => vec![
+            Entry::from_sync_file(tree, file)
+                .unwrap_or_else(|| Entry::at(tree, path::parent(path::parent(file)), "flux-system")),
+        ],
+        _ => {
+            let bytes = tree.bytes(file).unwrap_or_default();
+            let may_hold = ["FluxInstance", "flux-instance"]
+                .iter()
+                .any(|word| memchr::memmem::find(&bytes, word.as_bytes()).is_some());
+            if may_hold { objects_of(tree, file).iter().filter_map(Entry::from_instance).collect() } else { Vec::new() }
+        }
+    };
+    let mut entries: Vec<Entry> = files.par_iter().filter(visible).flat_map_iter(in_file).collect();
+    if entries.is_empty() {
+        for dir in cluster_folders(tree, files)? {
+            let inner = self_managed(tree, &dir)?;
+            entries.extend(if inner.is_empty() { vec![Entry::at(tree, &dir, "flux-system")] } else { inner });
+        }
+    }
+    entries.sort_by_cached_key(Entry::path);
+    entries.dedup_by_key(|entry| entry.path());
+    let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
+    for entry in entries.iter_mut().filter(|entry| names.iter().filter(|name| **name == entry.name).count() > 1) {
+        entry.name = entry.path().trim_start_matches("clusters/").to_owned();
+    }
+    Ok(entries)
+}
+
+/// The folders under `clusters/`, or else under `*/clusters/`, that no other one of them applies.
+fn cluster_folders(tree: &dyn Tree, files: &[String]) -> Result<Vec<String>> {
+    let mut dirs = folders(tree, "clusters")?;
+    if dirs.is_empty() {
+        for top in folders(tree, "")? {
+            dirs.extend(folders(tree, &path::child(&top, "clusters"))?);
+        }
+    }
+    dirs.retain(|dir| !SHARED_NAMES.contains(&path::file_name(dir)));
+    let applied_by = |file: &String| {
+        let owner = dirs.iter().find(|dir| path::is_yaml(file) && file.starts_with(&format!("{dir}/")))?;
+        let paths = objects_of(tree, file)
+            .into_iter()
+            .filter(|object| object.is(kinds::KUSTOMIZATION))
+            .map(|object| Kustomization(&object).path());
+        Some(paths.filter(move |path| path != owner))
+    };
+    let applied: Vec<String> = files.par_iter().filter_map(applied_by).flatten_iter().collect();
+    let outer: Vec<String> = dirs.iter().filter(|dir| !applied.contains(dir)).cloned().collect();
+    Ok(if outer.is_empty() { dirs } else { outer })
+}
+
+fn folders(tree: &dyn Tree, dir: &str) -> Result<Vec<String>> {
+    let real = if tree.kind(dir)? == Some(Kind::Dir) { tree.list(dir)? } else { Vec::new() };
+    Ok(real
+        .into_iter()
+        .filter(|(name, kind)| *kind == Kind::Dir && !name.starts_with(['.', '_']))
+        .map(|(name, _)| path::child(dir, &name))
+        .collect())
+}
+
+/// Where a folder only groups clusters: those of its folders that build a Kustomization of their own path.
+fn self_managed(tree: &dyn Tree, dir: &str) -> Result<Vec<Entry>> {
+    if tree.list(dir)?.iter().any(|(name, _)| path::is_yaml(name)) {
+        return Ok(Vec::new());
+    }
+    let builder = flux::builder(Artifact::new(tree, ""), None);
+    let own_root = |dir: &String| {
+        flux::build_path(&builder, dir, None)
+            .ok()?
+            .into_iter()
+            .find(|object| object.is(kinds::KUSTOMIZATION) && Kustomization(object).path() == *dir)
+    };
+    Ok(folders(tree, dir)?.iter().filter_map(own_root).map(|root| Entry::new(root, false, "")).collect())
+}

@@ -1,0 +1,182 @@
+//! What Flux applies to one cluster: its units, and an index of their objects.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
+
+use super::unit::{State, Unit, UnitKind};
+use crate::apis::Apis;
+use crate::diag::{Error, Gap};
+use crate::object::{GroupKind, Key, kinds};
+use crate::yaml::Node;
+
+/// The positions of a unit, and of an object among its own.
+type Position = (usize, usize);
+
+pub(crate) struct Graph {
+    pub(crate) name: String,
+    /// The root first. A parent comes before its children.
+    pub(crate) units: Vec<Unit>,
+    positions: HashMap<Key, usize>,
+    /// The first object of each key.
+    by_key: HashMap<Key, Position>,
+    by_kind: HashMap<CompactString, BTreeSet<Position>>,
+    produced: OnceLock<Produced>,
+}
+
+/// The objects that something in the cluster is there to make.
+#[derive(Default)]
+struct Produced {
+    /// Whatever their kind.
+    names: HashSet<String>,
+    /// The kinds and names of the Secrets and ConfigMaps that are copied to other namespaces.
+    copies: HashSet<[String; 2]>,
+}
+
+impl Graph {
+    pub(super) fn new(name: &str, root: Unit) -> Self {
+        let (units, positions, by_key, by_kind, produced) = <_>::default();
+        let mut graph = Self { name: name.to_owned(), units, positions, by_key, by_kind, produced };
+        graph.add(root);
+        graph
+    }
+
+    /// Adds a unit unless there is one of its key, and returns its position.
+    pub(super) fn add(&mut self, unit: Unit) -> Option<usize> {
+        let position = self.units.len();
+        (*self.positions.entry(unit.key.clone()).or_insert(position) == position).then(|| {
+            self.units.push(unit);
+            position
+        })
+    }
+
+    /// Adds the objects of a unit that has been built to the index, and returns those that are units themselves.
+    pub(super) fn index(&mut self, position: usize) -> Vec<Unit> {
+        let (unit, mut children) = (&self.units[position], Vec::new());
+        for (number, object) in unit.objects.iter().enumerate().filter(|_| !unit.is_remote()) {
+            let key = Key::of(object);
+            self.by_kind.entry(key.kind.clone()).or_default().insert((position, number));
+            if !self.by_key.contains_key(&key) {
+                self.by_key.insert(key, (position, number));
+                children.extend(UnitKind::of(object).map(|kind| Unit::new(kind, object.clone(), Some(position))));
+            }
+        }
+        self.produced = OnceLock::new();
+        children
+    }
+
+    pub(crate) fn root(&self) -> &Unit {
+        &self.units[0]
+    }
+
+    pub(crate) fn position(&self, key: &Key) -> Option<usize> {
+        self.positions.get(key).copied()
+    }
+
+    pub(crate) fn unit(&self, key: &Key) -> Option<&Unit> {
+        self.position(key).map(|position| &self.units[position])
+    }
+
+    pub(crate) fn parent(&self, unit: &Unit) -> Option<&Unit> {
+        unit.parent.map(|position| &self.units[position])
+    }
+
+    /// A unit, and each above it up to the root.
+    pub(crate) fn upwards<'g>(&'g self, unit: &'g Unit) -> impl Iterator<Item = &'g Unit> {
+        std::iter::successors(Some(unit), |unit| self.parent(unit))
+    }
+
+    pub(crate) fn kustomizations(&self) -> impl Iterator<Item = &Unit> + Clone {
+        self.units.iter().filter(|unit| unit.is_kustomization())
+    }
+
+    pub(crate) fn releases(&self) -> impl Iterator<Item = &Unit> + Clone {
+        self.units.iter().filter(|unit| unit.release().is_some())
+    }
+
+    /// The objects in this cluster itself.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Node> + Clone {
+        self.units.iter().filter(|unit| !unit.is_remote()).flat_map(|unit| &unit.objects)
+    }
+
+    pub(crate) fn find(&self, key: &Key) -> Option<&Node> {
+        self.find_with_unit(key).map(|(object, _)| object)
+    }
+
+    /// An object, with the first unit that applies it.
+    pub(crate) fn find_with_unit(&self, key: &Key) -> Option<(&Node, &Unit)> {
+        self.by_key.get(key).map(|&(unit, object)| (&self.units[unit].objects[object], &self.units[unit]))
+    }
+
+    pub(crate) fn of_kind<'g>(&'g self, kind: GroupKind<'g>) -> impl Iterator<Item = &'g Node> + Clone {
+        let positions = self.by_kind.get(kind.kind).into_iter().flatten();
+        positions.map(|&(unit, object)| &self.units[unit].objects[object]).filter(move |object| object.is(kind))
+    }
+
+    /// The kinds that the cluster has by default and by the CRDs that it applies.
+    pub(crate) fn apis(&self) -> Apis<'_> {
+        Apis::new(self.of_kind(kinds::CRD))
+    }
+
+    /// What is left out by design.
+    pub(crate) fn gaps(&self) -> impl Iterator<Item = Gap> {
+        self.units.iter().filter_map(|unit| {
+            let mut gap = unit.gap()?;
+            match unit.kind {
+                UnitKind::Kustomization => gap = gap.note(format!("this is the {}", unit.key)),
+                UnitKind::HelmRelease(_) => {}
+                UnitKind::ResourceSet => gap.reason = format!("the templates of the {}", unit.key),
+            }
+            Some(gap)
+        })
+    }
+
+    pub(crate) fn failures(&self) -> impl Iterator<Item = Error> {
+        self.units.iter().filter_map(Unit::failure)
+    }
+
+    /// The units that could apply any object at all, and that were not built, for whatever reason.
+    pub(crate) fn unbuilt(&self) -> impl Iterator<Item = &Unit> {
+        self.units.iter().filter(|unit| !unit.is_built() && unit.release().is_none())
+    }
+
+    /// Whether the cluster may have any object that the graph lacks. A unit without a source applies none.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.unbuilt().any(|unit| !matches!(unit.state, State::NoSource) && !unit.is_remote())
+    }
+
+    /// Whether something is there to make an object, such as an ExternalSecret, or a copy in another namespace.
+    pub(crate) fn has_producer_for(&self, key: &Key) -> bool {
+        let produced = self.produced.get_or_init(|| self.objects().fold(Produced::default(), Produced::with));
+        produced.names.contains(key.name.as_str())
+            || produced.copies.contains(&[key.kind.to_string(), key.name.to_string()])
+    }
+}
+
+impl Produced {
+    fn with(mut self, object: &Node) -> Self {
+        let targets = [
+            &["spec", "target", "name"][..],
+            &["spec", "secretName"],
+            &["spec", "writeConnectionSecretToRef", "name"],
+            &["spec", "externalSecretSpec", "target", "name"],
+        ];
+        self.names.extend(targets.iter().filter_map(|path| object.given(path)).map(str::to_owned));
+        match object.kind() {
+            kind @ ("Secret" | "ConfigMap") => {
+                let annotations = object.dig(&["metadata", "annotations"]).map(Node::entries).unwrap_or_default();
+                let is_for_copies = |name: &str| ["reflect", "replicat", "sync"].iter().any(|word| name.contains(word));
+                if annotations.iter().any(|entry| is_for_copies(&entry.key.text)) {
+                    self.copies.insert([kind, object.name()].map(str::to_owned));
+                }
+            }
+            kind if ["Secret", "OnePassword", "Bundle"].iter().any(|word| kind.contains(word)) => {
+                self.names.insert(object.name().to_owned());
+            }
+            _ => {}
+        }
+        self
+    }
+}

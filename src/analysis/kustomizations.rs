@@ -1,0 +1,119 @@
+//! A round of Kustomizations: kustomize for those whose source is known, and then what follows it.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::unit::{State, Unit, unknown_setting};
+use super::walk::Walk;
+use crate::diag::{Error, Reach, Result};
+use crate::flux::{self, Output, Remark, Variables, decrypt};
+use crate::object::{Gvk, Key, Reference, Source};
+use crate::tree::path;
+use crate::yaml::Node;
+
+/// The fields of a Kustomization that decide what it builds.
+const BUILD_FIELDS: [&str; 3] = ["path", "sourceRef", "components"];
+
+impl Walk<'_, '_> {
+    /// Runs kustomize for each Kustomization that waits and whose source is known by now.
+    pub(super) fn build_ready(&mut self) {
+        let is_waiting = |(position, unit): &(usize, &Unit)| {
+            matches!(unit.state, State::NoSource) && !self.built.contains_key(position)
+        };
+        let waiting = self.graph.units.par_iter().enumerate().filter(is_waiting);
+        let results: Vec<_> =
+            waiting.filter_map(|(position, unit)| Some((position, self.build(unit).transpose()?))).collect();
+        for (position, result) in results {
+            match result {
+                Ok(objects) => drop(self.built.insert(position, objects)),
+                Err(error) => fail(&mut self.graph.units[position], error),
+            }
+        }
+    }
+
+    /// `None` while its source is not known.
+    fn build(&self, unit: &Unit) -> Result<Option<Vec<Node>>> {
+        if let Some(field) = BUILD_FIELDS.iter().filter_map(|field| unit.spec(field)).find(|field| field.has_unknown())
+        {
+            return Err(unknown_setting(field, "this"));
+        }
+        let (source, dir) = (unit.source(), unit.path());
+        let Some(found) = self.sources.find(&source, &self.graph, unit.decrypts())? else { return Ok(None) };
+        // An artifact that is pushed, and not cloned, may hold a single folder of the repository.
+        let (files, root) = (found.builder.tree(), self.graph.root().path());
+        if let Some((top, _)) = root.split_once('/').filter(|_| matches!(&*source.key.kind, "OCIRepository" | "Bucket"))
+            && !files.exists(&dir)?
+            && files.exists(&path::child(top, &dir))?
+        {
+            return Err(Error::not_built(source.span, format_args!("the {} seems to hold only `{top}/`", source.key))
+                .hint("check a copy of that folder, outside the git repository"));
+        }
+        let excuse = |error: Error| {
+            let (span, reason) = match self.graph.find(&source.key).map(Source) {
+                Some(object) if object.includes_others() => {
+                    (source.span, "the source includes other repositories, which may hold what is missing")
+                }
+                _ if flux::has_unknown_inputs(&unit.definition) => {
+                    (unit.definition.span, "the build fails without values that only the cluster or a key can give")
+                }
+                _ => return error,
+            };
+            Error::not_built(span, reason).note(error.to_string())
+        };
+        let mut objects = flux::build_path(&found.builder, &dir, unit.definition.get("spec")).map_err(excuse)?;
+        objects.retain(|object| Gvk::of(object).group != "kustomize.config.k8s.io");
+        if let Some(keyring) = self.secrets.revealing_keyring().filter(|_| unit.decrypts()) {
+            let opened = objects.iter_mut().map(|object| decrypt::open_object(object, keyring));
+            opened.filter(|_| !self.secrets.keeps_ciphertext()).collect::<Result<()>>()?;
+        }
+        Ok(Some(objects))
+    }
+
+    /// Does what follows kustomize, for the Kustomizations at `positions`.
+    pub(super) fn finish_kustomizations(&mut self, positions: &[usize]) {
+        let mut found: HashMap<Key, Option<&Node>> = HashMap::default();
+        let mut gather = |unit: &Unit| {
+            let with_object = |source: Reference| {
+                let object = *found.entry(source.key.clone()).or_insert_with(|| self.variable_source(&source.key));
+                (source, object)
+            };
+            let sources: Vec<_> = unit.variable_sources().map(with_object).collect();
+            let given = &self.analysis.options.variables;
+            let variables = Variables::gather(&unit.definition, &sources, given, self.secrets.in_variables());
+            let absent = sources.into_iter().filter(|(_, object)| object.is_none());
+            (
+                variables,
+                Output { remarks: absent.map(|(source, _)| Remark::Unknown { source }).collect(), ..Output::default() },
+            )
+        };
+        let mut inputs: HashMap<usize, _> =
+            positions.iter().map(|&position| (position, gather(&self.graph.units[position]))).collect();
+        let units = self.graph.units.iter_mut().enumerate();
+        let work: Vec<_> = units
+            .filter_map(|(position, unit)| Some((unit, inputs.remove(&position)?, self.built.remove(&position)?)))
+            .collect();
+        work.into_par_iter().for_each(|(unit, (variables, mut output), mut objects)| {
+            let result = variables.and_then(|variables| {
+                flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output)
+            });
+            (unit.ciphertexts, unit.remarks) = (output.ciphertexts, output.remarks);
+            match result {
+                Ok(()) => (unit.objects, unit.state) = (objects, State::Built),
+                Err(error) => fail(unit, error),
+            }
+        });
+    }
+
+    /// One that is itself still waiting is read as kustomize left it.
+    fn variable_source(&self, key: &Key) -> Option<&Node> {
+        self.graph.find(key).or_else(|| {
+            let mut others =
+                self.built.values().flatten().chain(&self.analysis.options.live_variables).chain(self.chart_variables);
+            others.find(|object| object.kind() == key.kind && Key::of(object) == *key)
+        })
+    }
+}
+
+fn fail(unit: &mut Unit, error: Error) {
+    unit.state = State::left_out(error.or_at(unit.kustomization().path_span()), &unit.key, Reach::AnyObject);
+}

@@ -1,0 +1,212 @@
+//! A repository, evaluated: its clusters, and the graph of what Flux applies to each.
+
+mod charts;
+mod comparison;
+mod entry;
+mod folder;
+mod graph;
+mod helm_program;
+mod kustomizations;
+mod options;
+mod releases;
+mod remote;
+mod repository;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod unit;
+mod walk;
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashSet;
+use rayon::prelude::*;
+
+pub(crate) use self::comparison::{ClusterPair, Comparison};
+pub(crate) use self::entry::{Entry, SYNC_FILE, discover};
+pub(crate) use self::folder::open_folder;
+pub(crate) use self::graph::Graph;
+pub(crate) use self::helm_program::HelmProgram;
+pub(crate) use self::options::{Options, Secrets, read_variables};
+pub(crate) use self::repository::Repository;
+use self::sources::Builders;
+pub(crate) use self::unit::{State, Unit, UnitKind};
+use crate::apis::{Apis, Library, Platform};
+use crate::config::{Cluster, Config, FLUX_VERSION, Manifests};
+use crate::diag::{Error, Result};
+use crate::helm::Chart;
+use crate::memo::Memo;
+use crate::object::kinds;
+use crate::tree::{Tree, Watched};
+use crate::validate::Compiled;
+use crate::yaml::Node;
+
+/// One version of a repository, with all that has been read and compiled of it. It keeps nothing that a key has opened.
+pub(crate) struct Analysis<'a> {
+    tree: Arc<dyn Tree + 'a>,
+    /// The same as builds see it, if they see only what git carries.
+    carried: Option<Arc<Watched<'a>>>,
+    files: OnceLock<Result<Arc<[String]>>>,
+    config: Option<Config>,
+    options: Options,
+    builders: Builders<'a>,
+    charts: Memo<Chart>,
+    library: OnceLock<Result<Library<'a>>>,
+    compiled: Compiled,
+}
+
+impl<'a> Analysis<'a> {
+    /// Reads gen.yaml, if there is one, and nothing else until it is needed.
+    pub(crate) fn open(tree: impl Tree + 'a, mut options: Options) -> Result<Self> {
+        let config = Config::load(&tree)?;
+        options.urls.splice(..0, config.as_ref().and_then(Config::url).map(|url| url.to_string()));
+        Ok(Self { config, ..Self::without_config(tree, options) })
+    }
+
+    /// For a caller that has its entry points already.
+    pub(crate) fn without_config(tree: impl Tree + 'a, options: Options) -> Self {
+        Self {
+            tree: Arc::new(tree),
+            carried: None,
+            files: OnceLock::new(),
+            config: None,
+            options,
+            builders: Builders::default(),
+            charts: Memo::default(),
+            library: OnceLock::new(),
+            compiled: Compiled::default(),
+        }
+    }
+
+    /// Names the files of the repository, where the tree has others too, such as those that git ignores.
+    pub(crate) fn listing(self, files: Vec<String>) -> Self {
+        Self { files: OnceLock::from(Ok(files.into())), ..self }
+    }
+
+    /// As [`listing`](Self::listing). Builds see those files alone, as Flux would.
+    pub(crate) fn carrying(self, files: Vec<String>) -> Self {
+        Self { carried: Some(Arc::new(Watched::new(self.tree.clone(), &files))), ..self.listing(files) }
+    }
+
+    /// The files that builds have read so far, if it is [carrying](Self::carrying) some.
+    pub(crate) fn files_read(&self) -> HashSet<String> {
+        self.carried.as_ref().map(|carried| carried.read_so_far()).unwrap_or_default()
+    }
+
+    /// The path, or the folder above it, that a build has missed because git does not carry it.
+    pub(crate) fn missed_outside_git<'p>(&self, path: &'p str) -> Option<&'p str> {
+        self.carried.as_ref()?.missed(path)
+    }
+
+    /// Adds ConfigMaps and Secrets with variables, which only the live cluster has.
+    pub(crate) fn add_live_variables(&mut self, objects: Vec<Node>) {
+        self.options.live_variables.extend(objects);
+    }
+
+    pub(crate) fn tree(&self) -> &(dyn Tree + 'a) {
+        &*self.tree
+    }
+
+    pub(crate) fn files(&self) -> Result<Arc<[String]>> {
+        self.files.get_or_init(|| self.tree.files("").map(Arc::from)).clone()
+    }
+
+    pub(crate) fn config(&self) -> Option<&Config> {
+        self.config.as_ref()
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub(crate) fn compiled(&self) -> &Compiled {
+        &self.compiled
+    }
+
+    /// Where the Flux of each cluster starts that the options select.
+    pub(crate) fn clusters(&self) -> Result<Vec<Entry>> {
+        self.select(self.all_clusters()?, self.config.is_some())
+    }
+
+    pub(crate) fn all_clusters(&self) -> Result<Vec<Entry>> {
+        let Some(config) = &self.config else { return discover(self.tree(), &self.files()?) };
+        let mut entries: Vec<Entry> = config.clusters.values().map(|cluster| Entry::of(cluster, self.tree())).collect();
+        // A repository is adopted one cluster at a time, and the others go on as before.
+        if config.clusters.values().any(Cluster::is_adopted) {
+            let mut others = discover(self.tree(), &self.files()?)?;
+            others.retain(|found| entries.iter().all(|known| known.path() != found.path() && known.name != found.name));
+            entries.extend(others);
+        }
+        Ok(entries)
+    }
+
+    /// Only a gen.yaml may have no cluster.
+    fn select(&self, mut entries: Vec<Entry>, has_config: bool) -> Result<Vec<Entry>> {
+        let Options { path, cluster, location, .. } = &self.options;
+        if let Some(path) = path {
+            let known = entries.into_iter().find(|entry| entry.path() == *path);
+            return Ok(vec![known.unwrap_or_else(|| Entry::at(self.tree(), path, "flux-system"))]);
+        }
+        let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
+        entries.retain(|entry| cluster.as_ref().is_none_or(|name| *name == entry.name));
+        match cluster {
+            _ if !entries.is_empty() || (has_config && cluster.is_none()) => Ok(entries),
+            Some(name) if !names.is_empty() => {
+                Err(Error::new(format!("there is no cluster `{name}`"))
+                    .hint(format!("use one of: {}", names.join(", "))))
+            }
+            _ => Err(Error::new(format!("found no cluster in {location}"))
+                .note("there is no gen.yaml, gotk-sync.yaml, FluxInstance, or folder under clusters/")
+                .hint("pass `--repo`, or name the folder that Flux starts at with `--path`")),
+        }
+    }
+
+    /// What gen.yaml says of the cluster that starts there.
+    pub(crate) fn settings_of(&self, entry: &Entry) -> Option<&Cluster> {
+        let path = entry.path();
+        self.config.as_ref()?.clusters.values().find(|cluster| cluster.path == path)
+    }
+
+    /// What Flux applies to a cluster. It fails only if there are charts to render, and there is no helm.
+    pub(crate) fn graph(&self, entry: &Entry, secrets: Secrets<'_>) -> Result<Graph> {
+        walk::one(self, entry, secrets)
+    }
+
+    /// The same with no chart rendered, whatever the options say.
+    pub(crate) fn graph_without_charts(&self, entry: &Entry, secrets: Secrets<'_>) -> Graph {
+        walk::without_charts(self, entry, secrets)
+    }
+
+    /// That of each selected cluster.
+    pub(crate) fn graphs(&self, secrets: Secrets<'_>) -> Result<Vec<Graph>> {
+        self.clusters()?.par_iter().map(|entry| self.graph(entry, secrets)).collect()
+    }
+
+    /// The kinds, scopes and schemas of a cluster. It fails if a folder of `--schemas` cannot be read.
+    pub(crate) fn apis<'s>(&'s self, entry: &Entry, graph: &'s Graph) -> Result<Apis<'s>> {
+        let load = || Library::new(self.tree.clone(), self.files()?, self.options.schemas.clone());
+        let library = self.library.get_or_init(load).as_ref().map_err(Error::clone)?;
+        let cluster = self.settings_of(entry);
+        let platform = Platform {
+            kubernetes: cluster.and_then(|cluster| cluster.kubernetes.as_ref()?.split('.').nth(1)?.parse().ok()),
+            has_other_flux: cluster.map_or(entry.is_operated, |cluster| {
+                cluster.flux.manifests == Manifests::External || cluster.flux.version != FLUX_VERSION
+            }),
+        };
+        Ok(Apis::new(graph.of_kind(kinds::CRD)).on(platform, library))
+    }
+}
+
+impl Analysis<'static> {
+    /// The part that takes long to drop and holds only memory, for a caller that is about to end the process.
+    pub(crate) fn into_memory(self) -> Box<dyn Any> {
+        Box::new((self.tree, self.carried, self.builders))
+    }
+}
+
+/// What a cluster's Flux applies from `tree`, under a gen.yaml that the tree need not have yet. Nothing is decrypted.
+pub(crate) fn planned_graph(tree: &dyn Tree, config: &Config, cluster: &Cluster) -> Graph {
+    Analysis::without_config(tree, Options::of(config))
+        .graph_without_charts(&Entry::of(cluster, tree), Secrets::Redacted)
+}

@@ -1,0 +1,123 @@
+//! What the user adds to what the repository says, and what is to become of secrets.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::HelmProgram;
+use crate::config::Config;
+use crate::diag::{Error, Result, Span};
+use crate::flux::SecretVariables;
+use crate::keys::Keyring;
+use crate::redact::Fingerprints;
+use crate::source::Store;
+use crate::tree::{self, Tree, path};
+use crate::yaml::{self, Node};
+
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    /// What messages call the repository.
+    pub(crate) location: String,
+    /// Its own URLs.
+    pub(crate) urls: Vec<String>,
+    /// The commit that stands for it where a chart's version takes that in.
+    pub(crate) revision: Option<String>,
+    /// Selects the cluster of this name.
+    pub(crate) cluster: Option<String>,
+    /// Selects the cluster that starts at this folder, whether one is known there or not.
+    pub(crate) path: Option<String>,
+    /// Other sources, by `name` or `namespace/name`.
+    pub(crate) sources: Vec<(String, Arc<dyn Tree>)>,
+    /// Folders of CRDs, or of JSON schemas.
+    pub(crate) schemas: Vec<Arc<dyn Tree>>,
+    /// Values for variables that nothing in the repository gives.
+    pub(crate) variables: BTreeMap<String, String>,
+    /// ConfigMaps and Secrets with variables, which only the live cluster has.
+    pub(crate) live_variables: Vec<Node>,
+    /// With a store, other sources and remote entries are built.
+    pub(crate) store: Option<Arc<Store>>,
+    /// With this too, HelmReleases are rendered.
+    pub(crate) helm: Option<Arc<HelmProgram>>,
+}
+
+impl Options {
+    /// Nothing but the URL that gen.yaml gives.
+    pub(crate) fn of(config: &Config) -> Self {
+        Self { urls: config.url().iter().map(ToString::to_string).collect(), ..Self::default() }
+    }
+
+    /// Whether every cluster is selected.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.path.is_none() && self.cluster.is_none()
+    }
+}
+
+/// What a graph holds where a secret is used. The Secrets themselves stay as git has them unless they are revealed, so
+/// pass what is to be shown through [`Unit::redactor`](super::Unit::redactor).
+#[derive(Clone, Copy)]
+pub(crate) enum Secrets<'k> {
+    /// A mask, which counts as an unknown value.
+    Redacted,
+    /// What two graphs can be compared by: a variable's expression, or in a chart's objects a fingerprint. What a chart
+    /// makes by chance is masked too. The keyring opens nothing but the values of charts.
+    Fingerprinted(Fingerprints, Option<&'k Keyring>),
+    /// The value. What the keyring does not open fails its build.
+    Revealed(&'k Keyring),
+    /// The value if the keyring opens it, and else the ciphertext or the variable's expression.
+    RevealedIfPossible(&'k Keyring),
+}
+
+impl<'k> Secrets<'k> {
+    /// The keyring that decrypts what Flux would.
+    pub(super) fn revealing_keyring(self) -> Option<&'k Keyring> {
+        match self {
+            Self::Revealed(keyring) | Self::RevealedIfPossible(keyring) => Some(keyring),
+            Self::Redacted | Self::Fingerprinted(..) => None,
+        }
+    }
+
+    pub(super) fn keeps_ciphertext(self) -> bool {
+        !matches!(self, Self::Revealed(_))
+    }
+
+    pub(super) fn in_variables(self) -> SecretVariables {
+        SecretVariables {
+            are_revealed: self.revealing_keyring().is_some(),
+            keep_expressions: matches!(self, Self::Fingerprinted(..) | Self::RevealedIfPossible(_)),
+        }
+    }
+}
+
+/// Adds those of a file: `NAME=VALUE` lines, a YAML mapping, or a ConfigMap.
+pub(crate) fn read_variables(file: &Path, vars: &mut BTreeMap<String, String>) -> Result<()> {
+    let name = file.to_string_lossy();
+    let (text, span) = (tree::read_text(file)?, Span::file(&name));
+    let malformed = |span: Span| {
+        Error::at(span, "this gives no variable a single value")
+            .hint("write NAME=VALUE lines, or a YAML mapping in a .yaml file")
+    };
+    if path::is_yaml(&name) || name.ends_with(".json") {
+        let document = yaml::parse_one(&text, span)?;
+        let values = document.get("data").filter(|_| document.get("kind").is_some()).unwrap_or(&document);
+        if let Some(wrong) = values
+            .children()
+            .find(|value| value.scalar().is_none())
+            .or(Some(values).filter(|values| !values.is_map() && !values.is_null()))
+        {
+            return Err(malformed(wrong.span));
+        }
+        vars.extend(values.entries().iter().map(|entry| (entry.key.text.to_string(), entry.value.text().to_owned())));
+        return Ok(());
+    }
+    for (index, line) in
+        text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+    {
+        let (name, value) = line
+            .strip_prefix("export ")
+            .unwrap_or(line)
+            .split_once('=')
+            .ok_or_else(|| malformed(span.below(index + 1)))?;
+        vars.insert(name.trim().to_owned(), value.trim_start().to_owned());
+    }
+    Ok(())
+}

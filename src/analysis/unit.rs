@@ -1,0 +1,176 @@
+//! One Kustomization, HelmRelease or ResourceSet, and what it applies.
+
+use crate::diag::{Error, Gap, Reach};
+use crate::flux::{Ciphertext, Remark};
+use crate::object::{Key, Kustomization, Reference, kinds};
+use crate::redact::Redactor;
+use crate::yaml::Node;
+
+/// The kinds of object that yield others.
+pub(crate) enum UnitKind {
+    Kustomization,
+    HelmRelease(Release),
+    ResourceSet,
+}
+
+#[derive(Default)]
+pub(crate) struct Release {
+    /// So many of its first objects come from the chart's `crds/`.
+    pub(super) crds: usize,
+    /// Its chart was edited, and Flux waits for a new version.
+    pub(crate) is_held_back: bool,
+}
+
+pub(crate) enum State {
+    Built,
+    /// Left out by design, such as a source that is another repository.
+    NotBuilt(Gap),
+    /// A Kustomization whose source nothing defines that was built.
+    NoSource,
+    /// A HelmRelease that nobody has asked for.
+    NotRendered,
+    Failed(Error),
+}
+
+pub(crate) struct Unit {
+    pub(crate) kind: UnitKind,
+    /// The object itself.
+    pub(crate) definition: Node,
+    pub(crate) key: Key,
+    /// The position of the unit that applies this one.
+    pub(crate) parent: Option<usize>,
+    /// gen made the definition up, so it says nothing of decryption.
+    pub(crate) is_assumed: bool,
+    pub(crate) state: State,
+    pub(crate) objects: Vec<Node>,
+    pub(crate) ciphertexts: Vec<Ciphertext>,
+    pub(crate) remarks: Vec<Remark>,
+}
+
+impl UnitKind {
+    /// `None` for an object that yields no others.
+    pub(super) fn of(object: &Node) -> Option<Self> {
+        match object {
+            _ if object.is(kinds::KUSTOMIZATION) => Some(Self::Kustomization),
+            _ if object.is(kinds::HELM_RELEASE) => Some(Self::HelmRelease(Release::default())),
+            _ => object.is(kinds::RESOURCE_SET).then_some(Self::ResourceSet),
+        }
+    }
+}
+
+impl Unit {
+    /// One that has not been built yet.
+    pub(super) fn new(kind: UnitKind, definition: Node, parent: Option<usize>) -> Self {
+        let key = Key::of(&definition);
+        let state = match kind {
+            UnitKind::Kustomization => State::NoSource,
+            UnitKind::HelmRelease(_) => State::NotRendered,
+            UnitKind::ResourceSet => {
+                State::left_out(Error::not_built(definition.span, "its templates"), &key, Reach::AnyObject)
+            }
+        };
+        let (objects, ciphertexts, remarks) = <_>::default();
+        Self { kind, definition, key, parent, is_assumed: false, state, objects, ciphertexts, remarks }
+    }
+
+    pub(crate) fn is_kustomization(&self) -> bool {
+        matches!(self.kind, UnitKind::Kustomization)
+    }
+
+    pub(crate) fn release(&self) -> Option<&Release> {
+        if let UnitKind::HelmRelease(release) = &self.kind { Some(release) } else { None }
+    }
+
+    pub(crate) fn is_built(&self) -> bool {
+        matches!(self.state, State::Built)
+    }
+
+    pub(crate) fn spec(&self, field: &str) -> Option<&Node> {
+        self.definition.spec(field)
+    }
+
+    /// Its definition as a Kustomization. That of another kind has no path, source or variables.
+    pub(crate) fn kustomization(&self) -> Kustomization<'_> {
+        Kustomization(&self.definition)
+    }
+
+    pub(crate) fn path(&self) -> String {
+        self.kustomization().path()
+    }
+
+    pub(crate) fn source(&self) -> Reference {
+        self.kustomization().source()
+    }
+
+    pub(crate) fn variable_sources(&self) -> impl Iterator<Item = Reference> {
+        self.kustomization().variable_sources()
+    }
+
+    pub(crate) fn depends_on(&self) -> impl Iterator<Item = Reference> {
+        let fields = self.definition.list_at(&["spec", "dependsOn"]);
+        fields.iter().map(|field| Reference::new(field, &self.key.kind, &self.key.namespace))
+    }
+
+    pub(crate) fn decrypts(&self) -> bool {
+        self.is_assumed || self.spec("decryption").is_some()
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.definition.is_suspended()
+    }
+
+    /// Its objects go to another cluster.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.spec("kubeConfig").is_some()
+    }
+
+    /// The gap that it leaves, if it is left out by design.
+    pub(crate) fn gap(&self) -> Option<Gap> {
+        match &self.state {
+            State::NotBuilt(gap) => Some(gap.clone()),
+            State::NoSource => absent(&self.source()).into_gap(&self.key, Reach::AnyObject).ok(),
+            State::Built | State::NotRendered | State::Failed(_) => None,
+        }
+    }
+
+    /// Why its build failed, with its name.
+    pub(crate) fn failure(&self) -> Option<Error> {
+        let State::Failed(error) = &self.state else { return None };
+        Some(error.clone().note(format!("this stops the {}", self.key)))
+    }
+
+    /// What hides the secrets among its objects. All that a chart renders has one place, so no copy can be traced there.
+    pub(crate) fn redactor(&self) -> Redactor {
+        Redactor::new(if self.release().is_some() { &[] } else { &self.objects })
+    }
+
+    /// Its objects as they may be shown.
+    pub(crate) fn redacted_objects(&self) -> Vec<Node> {
+        let (mut objects, redactor) = (self.objects.clone(), self.redactor());
+        objects.iter_mut().for_each(|object| redactor.hide(object));
+        objects
+    }
+
+    /// Whether one of its objects is from a chart's `crds/`, which Helm only ever adds.
+    pub(crate) fn is_from_crds(&self, object: &Node) -> bool {
+        self.release().is_some_and(|release| self.objects[..release.crds].iter().any(|crd| std::ptr::eq(crd, object)))
+    }
+}
+
+impl State {
+    /// That of a unit whose build ended with an error, which is a gap or a failure.
+    pub(super) fn left_out(error: Error, unit: &Key, reach: Reach) -> Self {
+        error.into_gap(unit, reach).map_or_else(Self::Failed, Self::NotBuilt)
+    }
+}
+
+/// Why something is not built that needs an object which the graph lacks.
+pub(super) fn absent(needed: &Reference) -> Error {
+    Error::not_built(needed.span, format_args!("the {} is not in what was built", needed.key))
+}
+
+/// Why something is not built whose settings gen cannot know.
+pub(super) fn unknown_setting(field: &Node, subject: &str) -> Error {
+    Error::not_built(field.span, format_args!("{subject} depends on a value that only the cluster or a key can give"))
+        .hint("pass it with `--var`")
+}

@@ -1,0 +1,250 @@
+//! Follows a cluster's units from its root.
+//!
+//! A unit may need a source, variables or values that another one applies, so the walk goes in rounds. Kustomizations go
+//! first, since a chart may ask which CRDs the cluster has. Whatever is still missing when no round makes progress is
+//! taken to exist only in the cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+use super::releases::Inputs;
+use super::sources::Sources;
+use super::unit::{State, Unit, UnitKind};
+use super::{Analysis, Entry, Graph, Secrets};
+use crate::diag::{Error, Result};
+use crate::flux::Remark;
+use crate::object::{Key, Kustomization, kinds};
+use crate::sides::Sides;
+use crate::yaml::{self, Dialect, Node};
+
+const MAX_DEPTH: usize = 50;
+const MAX_KUSTOMIZATIONS: usize = 20_000;
+/// How many HelmReleases there may be below others. Each takes a run of helm.
+const MAX_NESTED_RELEASES: usize = 500;
+
+pub(super) struct Walk<'w, 'a> {
+    pub(super) analysis: &'w Analysis<'a>,
+    pub(super) entry: &'w Entry,
+    pub(super) secrets: Secrets<'w>,
+    pub(super) sources: Sources<'w, 'a>,
+    pub(super) graph: Graph,
+    /// What kustomize has built for the Kustomizations that still wait for their variables, by position.
+    pub(super) built: HashMap<usize, Vec<Node>>,
+    /// Sources of variables that an earlier walk has found among the objects of charts.
+    pub(super) chart_variables: &'w [Node],
+    /// The cluster with a key if this walk has none, and the other way round. It tells which values are secret.
+    pub(super) counterpart: OnceLock<Graph>,
+    /// The units other than Kustomizations that were found since the last round of charts.
+    found: Vec<Unit>,
+    /// The positions of the HelmReleases that have not had their round.
+    waiting_releases: Vec<usize>,
+    kustomizations: usize,
+    nested_releases: usize,
+}
+
+pub(super) fn without_charts(analysis: &Analysis<'_>, entry: &Entry, secrets: Secrets<'_>) -> Graph {
+    Walk::start(analysis, entry, secrets, &[]).graph
+}
+
+pub(super) fn one(analysis: &Analysis<'_>, entry: &Entry, secrets: Secrets<'_>) -> Result<Graph> {
+    let run = |chart_variables: &[Node]| {
+        let mut walk = Walk::start(analysis, entry, secrets, chart_variables);
+        while let due @ [_, ..] = &walk.take_due_releases()[..] {
+            walk.render_releases(due)?;
+        }
+        Ok(walk.graph)
+    };
+    let graph = run(&[])?;
+    match &chart_variables(&graph)[..] {
+        [] => Ok(graph),
+        found => run(found),
+    }
+}
+
+/// One cluster on the sides that have it. A release is rendered only if its inputs differ, or it may hold other units.
+pub(super) fn two(sides: Sides<Option<(&Analysis<'_>, &Entry)>>, secrets: Secrets<'_>) -> Result<Sides<Option<Graph>>> {
+    let run = |chart_variables: &Sides<Vec<Node>>| {
+        let mut walks = sides.zip(chart_variables.as_ref()).par_map(|(side, variables)| {
+            side.map(|(analysis, entry)| Walk::start(analysis, entry, secrets, variables))
+        });
+        render_changed_releases(&mut walks).map(|()| walks.map(|walk| walk.map(|walk| walk.graph)))
+    };
+    let graphs = run(&Sides::default())?;
+    let found = graphs.as_ref().map(|graph| graph.iter().flat_map(chart_variables).collect());
+    if found.iter().all(Vec::is_empty) { Ok(graphs) } else { run(&found) }
+}
+
+fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) -> Result<()> {
+    let (mut inputs, mut wanted) = (Sides::<BTreeMap<Key, Inputs>>::default(), BTreeSet::<Key>::new());
+    loop {
+        let due = walks.as_mut().map(|walk| walk.as_mut().map(Walk::take_due_releases).unwrap_or_default());
+        if due.iter().all(Vec::is_empty) {
+            return Ok(());
+        }
+        walks.as_ref().zip(due.as_ref()).zip(inputs.as_mut()).map(|((walk, due), inputs)| {
+            inputs.extend(walk.iter().flat_map(|walk| walk.release_inputs(due)));
+        });
+        for (key, own) in inputs.iter().flatten() {
+            if own.may_hold_units || inputs.base.get(key) != inputs.head.get(key) {
+                wanted.insert(key.clone());
+            }
+        }
+        let render = |(walk, mut due): (&mut Option<Walk<'_, '_>>, Vec<usize>)| {
+            let Some(walk) = walk else { return Ok(()) };
+            due.retain(|&position| wanted.contains(&walk.graph.units[position].key));
+            for &position in &due {
+                let Unit { key, kind: UnitKind::HelmRelease(release), .. } = &mut walk.graph.units[position] else {
+                    continue;
+                };
+                release.is_held_back = inputs
+                    .base
+                    .get(key)
+                    .zip(inputs.head.get(key))
+                    .is_some_and(|(base, head)| head.waits_for_version(base));
+            }
+            walk.render_releases(&due)
+        };
+        walks.as_mut().zip(due).par_map(render).transpose()?;
+    }
+}
+
+/// The objects of charts that a Kustomization was built without, although it takes variables from them.
+fn chart_variables(graph: &Graph) -> Vec<Node> {
+    let remarks = graph.kustomizations().flat_map(|unit| &unit.remarks);
+    let missed =
+        remarks.filter_map(|remark| if let Remark::Unknown { source } = remark { Some(&source.key) } else { None });
+    let found = missed.filter_map(|key| graph.find_with_unit(key));
+    found
+        .filter(|(_, unit)| graph.upwards(unit).any(|unit| unit.release().is_some()))
+        .map(|(object, _)| object.clone())
+        .collect()
+}
+
+impl<'w, 'a> Walk<'w, 'a> {
+    /// Follows the Kustomizations as far as they go without a chart.
+    fn start(analysis: &'w Analysis<'a>, entry: &'w Entry, secrets: Secrets<'w>, chart_variables: &'w [Node]) -> Self {
+        let mut walk = Self {
+            analysis,
+            entry,
+            secrets,
+            sources: Sources::new(analysis, entry, secrets),
+            graph: Graph::new(&entry.name, root(entry.definition().clone(), entry.is_assumed)),
+            built: HashMap::default(),
+            chart_variables,
+            counterpart: OnceLock::new(),
+            found: Vec::new(),
+            waiting_releases: Vec::new(),
+            kustomizations: 1,
+            nested_releases: 0,
+        };
+        walk.take_up_own_definition();
+        walk.follow_kustomizations();
+        // A root that substitutes in its own definition ends up as the result.
+        let first = walk.graph.root();
+        let is_changed = |own: &&Node| first.spec("postBuild").is_some() && !has_same_spec(own, &first.definition);
+        if let Some(own) = walk.graph.find(&first.key).filter(is_changed).cloned() {
+            walk.graph = Graph::new(&entry.name, root(own, false));
+            (walk.waiting_releases, walk.kustomizations) = (Vec::new(), 1);
+            walk.follow_kustomizations();
+        }
+        walk
+    }
+
+    /// The root applies its own definition, perhaps with patches, and from then on that one holds.
+    fn take_up_own_definition(&mut self) {
+        self.build_ready();
+        let is_own = |object: &&Node| {
+            object.is(kinds::KUSTOMIZATION)
+                && Kustomization(object).path() == self.entry.path()
+                && (self.entry.is_assumed || Key::of(object) == self.graph.root().key)
+        };
+        if let Some(mut own) = self.built.get(&0).and_then(|objects| objects.iter().find(is_own)).cloned()
+            && yaml::normalize(&mut own, Dialect::Legacy).is_ok()
+        {
+            if !has_same_spec(&own, self.entry.definition()) {
+                self.built.clear();
+            }
+            self.graph = Graph::new(&self.entry.name, root(own, false));
+        }
+    }
+
+    /// Goes on until no Kustomization is left that can be built, and then adds the other units that were found.
+    pub(super) fn follow_kustomizations(&mut self) {
+        loop {
+            self.build_ready();
+            let has_variables = |position: &usize| {
+                self.graph.units[*position].variable_sources().all(|source| self.graph.find(&source.key).is_some())
+            };
+            let mut ready: Vec<usize> = self.built.keys().copied().filter(has_variables).collect();
+            if ready.is_empty() {
+                ready = self.built.keys().copied().collect();
+            }
+            if ready.is_empty() {
+                break;
+            }
+            ready.sort_unstable();
+            self.finish_kustomizations(&ready);
+            ready.into_iter().for_each(|position| self.enter(position));
+        }
+        self.found.sort_by_key(|unit| (unit.release().is_none(), unit.parent));
+        for unit in std::mem::take(&mut self.found) {
+            let is_waiting = matches!(unit.state, State::NotRendered);
+            self.waiting_releases.extend(self.graph.add(unit).filter(|_| is_waiting));
+        }
+    }
+
+    /// Records the objects of a unit that has been built, and the units among them.
+    pub(super) fn enter(&mut self, position: usize) {
+        let above = || self.graph.upwards(&self.graph.units[position]);
+        let (depth, is_below_chart) = (above().count(), above().any(|unit| unit.release().is_some()));
+        for mut child in self.graph.index(position) {
+            self.kustomizations += usize::from(child.is_kustomization() && self.graph.unit(&child.key).is_none());
+            self.nested_releases += usize::from(is_below_chart && child.release().is_some());
+            let limit = match child.kind {
+                UnitKind::Kustomization if depth > MAX_DEPTH || self.kustomizations > MAX_KUSTOMIZATIONS => {
+                    Some(format!("{MAX_KUSTOMIZATIONS} Kustomizations"))
+                }
+                UnitKind::HelmRelease(_)
+                    if is_below_chart && (depth > MAX_DEPTH || self.nested_releases > MAX_NESTED_RELEASES) =>
+                {
+                    Some(format!("{MAX_NESTED_RELEASES} HelmReleases below others"))
+                }
+                _ => None,
+            };
+            if let Some(limit) = limit {
+                let message = format!("the graph is past the limit of {MAX_DEPTH} levels, or of {limit}");
+                let hint = format!("check for a {} that applies renamed copies of itself", child.key.kind);
+                child.state = State::Failed(Error::at(child.definition.span, message).hint(hint));
+            }
+            match child.kind {
+                UnitKind::Kustomization => drop(self.graph.add(child)),
+                _ => self.found.push(child),
+            }
+        }
+    }
+
+    /// The HelmReleases whose round it is: those that have all that they need, or else all that are left.
+    fn take_due_releases(&mut self) -> Vec<usize> {
+        if self.analysis.options.helm.is_none() {
+            return Vec::new();
+        }
+        let waiting = std::mem::take(&mut self.waiting_releases);
+        let (due, later): (Vec<usize>, Vec<usize>) =
+            waiting.into_iter().partition(|&position| self.has_inputs(position));
+        if due.is_empty() {
+            return later;
+        }
+        self.waiting_releases = later;
+        due
+    }
+}
+
+fn root(definition: Node, is_assumed: bool) -> Unit {
+    Unit { is_assumed, ..Unit::new(UnitKind::Kustomization, definition, None) }
+}
+
+fn has_same_spec(a: &Node, b: &Node) -> bool {
+    a.get("spec").zip(b.get("spec")).is_some_and(|(a, b)| a.same_data(b))
+}

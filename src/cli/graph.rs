@@ -1,0 +1,117 @@
+//! What the commands that follow Flux share: their flags, and what they say of the parts that were not built.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::location::Location;
+use super::terminal;
+use crate::analysis::{self, Graph, HelmProgram, Options, Repository};
+use crate::diag::{Error, Result};
+use crate::process::Environment;
+use crate::source::Store;
+use crate::tree::{Disk, Tree};
+
+#[derive(clap::Args, Default)]
+pub(super) struct GraphArgs {
+    /// Start at this folder, as a cluster's Flux would [default: the clusters of gen.yaml, or those that are found]
+    #[arg(long, value_name = "DIR")]
+    pub(super) path: Option<PathBuf>,
+    /// A value for a variable that only the cluster has
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    var: Vec<String>,
+    /// A file of such values: NAME=VALUE lines, or a YAML mapping
+    #[arg(long, value_name = "FILE")]
+    vars: Vec<PathBuf>,
+    /// A checkout of another Flux source
+    #[arg(long = "source", value_name = "NAME=DIR")]
+    sources: Vec<String>,
+    /// Download charts, other sources and remote bases, and keep them in the cache
+    #[arg(long)]
+    fetch: bool,
+    /// How long a server may be silent, such as 90s [default: 20s]
+    #[arg(long, value_name = "TIME", value_parser = super::connect::duration, requires = "fetch")]
+    fetch_timeout: Option<Duration>,
+}
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub(super) fn open_folder(dir: &Path, env: &Environment) -> Result<Arc<dyn Tree>> {
+    let root = env.cwd().join(dir).canonicalize().map_err(|cause| Error::io("open", dir, &cause))?;
+    if !root.is_dir() {
+        return Err(Error::new(format!("{} is not a folder", dir.display())).hint("name a folder"));
+    }
+    Ok(Arc::new(Disk::new(&root).shown_as(&dir.to_string_lossy())))
+}
+
+impl GraphArgs {
+    pub(super) fn is_given(&self) -> bool {
+        self.path.is_some() || !self.var.is_empty() || !self.vars.is_empty() || !self.sources.is_empty()
+    }
+
+    /// Without a flag that asks for it there is none, so that no result depends on what an earlier run has cached.
+    pub(super) fn store(&self, helm: bool, env: &Environment) -> Result<Option<Arc<Store>>> {
+        let (patience, notify) =
+            (self.fetch_timeout.unwrap_or(FETCH_TIMEOUT), |text: &str| terminal::note(terminal::plain(text)));
+        (self.fetch || helm).then(|| Store::new(env, self.fetch, patience, notify).map(Arc::new)).transpose()
+    }
+
+    /// The repository, and what the flags add to it. `helm` says that HelmReleases are to be rendered.
+    pub(super) fn open(&self, helm: bool, location: &Location, env: &Environment) -> Result<(Repository, Options)> {
+        let repository = location.repository(env)?;
+        let root = repository.root().to_owned();
+        let pair = |flag: &str, text: &'_ str| {
+            let split = text
+                .split_once('=')
+                .filter(|(name, _)| !name.is_empty())
+                .map(|(name, value)| (name.to_owned(), value.to_owned()));
+            split.ok_or_else(|| Error::in_file(flag, "the value has no name").hint("write it as NAME=..."))
+        };
+        let mut vars = BTreeMap::new();
+        self.vars.iter().try_for_each(|file| analysis::read_variables(file, &mut vars))?;
+        vars.extend(self.var.iter().map(|text| pair("--var", text)).collect::<Result<Vec<_>>>()?);
+        let source = |text: &String| {
+            pair("--source", text).and_then(|(name, dir)| Ok((name, open_folder(Path::new(&dir), env)?)))
+        };
+        let inside = |dir: &PathBuf| {
+            let found = [location.start(env)?, root.clone(), env.cwd().to_owned()]
+                .iter()
+                .find_map(|start| start.join(dir).canonicalize().ok().filter(|found| found.is_dir()));
+            let path = found.as_ref().and_then(|found| found.strip_prefix(&root).ok()?.to_str());
+            path.map(str::to_owned).ok_or_else(|| {
+                Error::in_file("--path", format!("{} is no folder of the repository {}", dir.display(), root.display()))
+                    .hint("check the path, and `--repo`")
+            })
+        };
+        let options = Options {
+            sources: self.sources.iter().map(source).collect::<Result<_>>()?,
+            path: self.path.as_ref().map(inside).transpose()?,
+            cluster: location.cluster.clone(),
+            store: self.store(helm, env)?,
+            helm: helm.then(|| HelmProgram::new(env).map(Arc::new)).transpose()?,
+            variables: vars,
+            ..Options::default()
+        };
+        Ok((repository, options))
+    }
+}
+
+/// Says on stderr what was not built. If a build failed, that is an error, once the rest has been printed.
+pub(super) fn report_gaps(graphs: &[Graph]) -> Result<()> {
+    graphs.iter().flat_map(Graph::gaps).for_each(terminal::note);
+    let mut failures: Vec<Error> = graphs.iter().flat_map(Graph::failures).collect();
+    let last = failures.pop();
+    failures.iter().for_each(terminal::error);
+    last.map_or(Ok(()), Err)
+}
+
+/// Says on stderr how many releases were left out for want of the flag.
+pub(super) fn note_unrendered(count: usize) {
+    if count > 0 {
+        terminal::note(format!(
+            "{count} Helm release{} not rendered; pass `--helm`",
+            if count == 1 { " was" } else { "s were" }
+        ));
+    }
+}
