@@ -7,7 +7,7 @@ use crate::bundle::workloads::bundle_name;
 use crate::config::{Vcd, Workload};
 use crate::diag::{Error, Result};
 use crate::object::kinds;
-use crate::object::kinds::KUSTOMIZE_GROUP;
+use crate::workload::GROUP;
 
 /// A Cluster object.
 pub(crate) struct Managed(Json);
@@ -15,25 +15,20 @@ pub(crate) struct Managed(Json);
 impl Managed {
     /// Every one, in every namespace. Only a server that says it has no such CRD has none without a list.
     pub(crate) fn all(client: &Client) -> Result<Vec<Self>> {
-        let crd = Address::new(
-            "apiextensions.k8s.io/v1",
-            "CustomResourceDefinition",
-            "",
-            &format!("clusters.{KUSTOMIZE_GROUP}"),
-        );
+        let crd = Address::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", &format!("clusters.{GROUP}"));
         if client.resource(&crd.api_version, &crd.kind)?.is_some() && client.get(&crd)?.is_none() {
             return Ok(Vec::new());
         }
-        if client.served(KUSTOMIZE_GROUP, "Cluster")?.is_none() {
+        if client.served(GROUP, "Cluster")?.is_none() {
             return Err(Error::new("the server does not serve the kind Cluster, although it may hold some")
                 .hint("check the CRDs of Cluster API"));
         }
-        Ok(client.list(KUSTOMIZE_GROUP, "Cluster")?.into_iter().map(Self).collect())
+        Ok(client.list(GROUP, "Cluster")?.into_iter().map(Self).collect())
     }
 
     /// That of one of gen's workloads.
     pub(crate) fn find(client: &Client, name: &str) -> Result<Option<Self>> {
-        let version = client.served(KUSTOMIZE_GROUP, "Cluster")?;
+        let version = client.served(GROUP, "Cluster")?;
         let version = version.ok_or_else(|| {
             Error::new(format!("the cluster at {} has no Cluster API", client.server())).hint("check `--context`")
         })?;
@@ -69,7 +64,7 @@ impl Managed {
     /// Fails if it is another's cluster of the same name.
     pub(crate) fn require_same(&self, client: &Client, vcd: &Vcd) -> Result<()> {
         let (address, owner) = (self.address(), super::owner(&self.0));
-        let version = client.served(&format!("infrastructure.{KUSTOMIZE_GROUP}"), "VCDCluster")?;
+        let version = client.served(&format!("infrastructure.{GROUP}"), "VCDCluster")?;
         let site = version
             .map(|version| client.get(&Address::new(&version, "VCDCluster", &address.namespace, &address.name)))
             .transpose()?;
