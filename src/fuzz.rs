@@ -2,20 +2,18 @@
 //!
 //! Where a target takes several texts, lines of `===` part them.
 
-use crate::analysis::Entry;
-use crate::analysis::Secrets;
-use crate::tree::Files;
-use crate::analysis::Analysis;
 use std::sync::Arc;
 
 use secrecy::ExposeSecret;
 
+use crate::analysis::{Analysis, Entry, Secrets};
 use crate::diag::Span;
 use crate::keys::{AgeIdentity, Keyring, PrivateKey};
 use crate::kustomize::{self, Builder, Options};
 use crate::object::{LabelSelector, Pattern};
 use crate::process::Environment;
 use crate::sops::{CreationRules, Format, OpenFile, Policy, SopsFile};
+use crate::tree::Files;
 use crate::yaml::{self, Layout, Node};
 
 fn parts(input: &str) -> [&str; 3] {

@@ -38,7 +38,7 @@ use crate::diag::{Error, Result};
 use crate::helm::Chart;
 use crate::memo::Memo;
 use crate::object::kinds;
-use crate::tree::{Tree, Watched};
+use crate::tree::{Cached, Tree, Watched};
 use crate::validate::Compiled;
 use crate::yaml::Node;
 
@@ -62,6 +62,12 @@ impl<'a> Analysis<'a> {
         let config = Config::load(&tree)?;
         options.urls.splice(..0, config.as_ref().and_then(Config::url).map(|url| url.to_string()));
         Ok(Self { config, ..Self::without_config(tree, options) })
+    }
+
+    /// For a tree that holds nothing but what git carries.
+    pub(crate) fn of_commit(tree: impl Tree + 'a, options: Options) -> Result<Self> {
+        let analysis = Self::open(Cached::new(tree), options)?;
+        analysis.files().map(|files| analysis.carrying(files.to_vec()))
     }
 
     /// For a caller that has its entry points already.

@@ -94,6 +94,12 @@ impl Repository {
         self.files(analysis.tree()).map(|files| analysis.carrying(files))
     }
 
+    /// The files of a commit, by any name that git knows.
+    pub(crate) fn revision(&self, name: &str) -> Result<impl Tree + use<>> {
+        let no_git = || Error::new("this is no git repository that gen can read").hint("run it in a clone");
+        self.readable_git().ok_or_else(no_git)?.revision(name)
+    }
+
     /// The branch that the sync files of a repository without gen.yaml name.
     pub(crate) fn synced_branch(&self, files: &dyn Tree) -> Option<String> {
         entry::followed_branch(files, &self.readable_git()?.tracked_named(SYNC_FILE).ok()?)

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::components::{self, Components};
 use super::{Inputs, header, keep_edit};
+pub(super) use crate::check::Problem;
 use crate::config::{Cluster, Lock};
 use crate::diag::{Error, Result, Span};
 use crate::tree::{self, Overlay, Tree, path};
@@ -22,15 +23,6 @@ pub(crate) struct Plan {
     pub(crate) problems: Vec<(Problem, Error)>,
     pub(crate) notes: Vec<String>,
     pub(crate) lock: Lock,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Problem {
-    Stale,
-    Edited,
-    Missing,
-    Recipients,
-    Workload,
 }
 
 impl Plan {

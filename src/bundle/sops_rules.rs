@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::draft::Draft;
-use crate::config::{Config, Lock};
+use crate::config::{Config, Lock, RULE_MARK, is_gens_rule};
 use crate::diag::{Result, Span};
 use crate::keys::RecipientId;
 use crate::object::go_regex;
@@ -15,7 +15,6 @@ use crate::sops::{MANIFEST_FIELDS, RULES_FILE};
 use crate::tree::path;
 use crate::yaml::{self, Editor, Layout, Node, Step};
 
-const MARK: &str = "^(?P<gen>";
 /// `values.yaml`, `values.*.yaml` and `values-*.yaml`. The rule for manifests would leave Helm values wholly in clear.
 const VALUES_FILES: &str = r"(.*/)?values([.-][^/]*)?\.ya?ml$";
 const RULES: [Step<'static>; 1] = [Step::Key("creation_rules")];
@@ -87,7 +86,7 @@ fn start(folders: &[&str]) -> String {
             .flat_map(|c| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c]))
             .collect::<String>()
     };
-    format!("{MARK}{})/", folders.iter().map(escape).collect::<Vec<_>>().join("|"))
+    format!("{RULE_MARK}{})/", folders.iter().map(escape).collect::<Vec<_>>().join("|"))
 }
 
 /// One rule for the manifests below some folders, and one that encrypts the whole of any other file there.
@@ -108,11 +107,7 @@ fn rule(pattern: String, fields: &str, recipients: &BTreeSet<RecipientId>) -> No
 
 /// Whether one of gen's rules is that for files which are named as Helm values.
 pub(super) fn is_for_values(rule: &Node) -> bool {
-    is_ours(rule) && rule.text_at(&["path_regex"]).ends_with(VALUES_FILES)
-}
-
-pub(super) fn is_ours(rule: &Node) -> bool {
-    rule.text_at(&["path_regex"]).starts_with(MARK)
+    is_gens_rule(rule) && rule.text_at(&["path_regex"]).ends_with(VALUES_FILES)
 }
 
 /// `samples` are paths of files that gen makes, which no rule of the user's may take first.
@@ -120,7 +115,7 @@ fn amend(text: &str, wanted: &[Node], samples: &[String]) -> Result<Option<Strin
     let mut editor = Editor::new(text, Span::file(RULES_FILE))?;
     let rules = editor.get(&RULES).map(Node::items).unwrap_or_default().to_vec();
     let mut shadowed = false;
-    for rule in rules[..rules.iter().rposition(is_ours).unwrap_or(0)].iter().filter(|rule| !is_ours(rule)) {
+    for rule in rules[..rules.iter().rposition(is_gens_rule).unwrap_or(0)].iter().filter(|rule| !is_gens_rule(rule)) {
         let pattern = go_regex(rule.text_at(&["path_regex"])).map_err(|error| error.or_at(rule.span))?;
         shadowed |= samples.iter().any(|sample| pattern.is_match(sample));
     }
@@ -129,7 +124,7 @@ fn amend(text: &str, wanted: &[Node], samples: &[String]) -> Result<Option<Strin
         positions.entry(rule.text_at(&["path_regex"])).or_default().push(position);
     }
     // Each wanted rule is found further down or put in place. Then those of gen's that were passed over go.
-    let mut next = if shadowed { 0 } else { rules.iter().position(is_ours).unwrap_or(0) };
+    let mut next = if shadowed { 0 } else { rules.iter().position(is_gens_rule).unwrap_or(0) };
     let (mut kept, mut inserted): (BTreeSet<usize>, BTreeMap<usize, Vec<&Node>>) = Default::default();
     for rule in wanted {
         let mut present = positions.get(rule.text_at(&["path_regex"])).into_iter().flatten().copied();
@@ -141,7 +136,7 @@ fn amend(text: &str, wanted: &[Node], samples: &[String]) -> Result<Option<Strin
             None => inserted.entry(next).or_default().push(rule),
         }
     }
-    let is_dropped = |position: usize| rules.get(position).is_some_and(is_ours) && !kept.contains(&position);
+    let is_dropped = |position: usize| rules.get(position).is_some_and(is_gens_rule) && !kept.contains(&position);
     if inserted.is_empty() && !(0..rules.len()).any(is_dropped) {
         return Ok(None);
     }

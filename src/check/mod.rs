@@ -1,132 +1,135 @@
-//! Finds what is wrong with a repository, without a key and without the network.
+//! Finds what is wrong with a repository, without a key: it runs every rule, and gathers a report.
 
-mod builds;
-mod decryption;
-mod dependencies;
-mod format;
-mod generated;
-mod leaks;
-mod objects;
-mod owners;
-mod references;
+mod absent;
+mod context;
+pub(crate) mod explain;
+pub(crate) mod format;
+mod placeholder;
 mod report;
-mod rules;
-mod sops_files;
-mod surprises;
-mod unlisted;
+pub(crate) mod rules;
+#[cfg(test)]
+mod tests;
+mod validated;
 
 use rayon::prelude::*;
 
-pub(crate) use self::format::{github, json, sarif, source_line};
+pub(crate) use self::context::Problem;
+use self::context::{ClusterContext, FileContext, RepositoryContext, SopsRules};
 pub(crate) use self::report::Report;
-use crate::analysis::{Analysis, Entry, Graph, Secrets};
-use crate::apis::Apis;
+use self::report::{Counts, Findings};
+use self::rules::Check;
+use self::validated::Validated;
+use crate::analysis::{Analysis, Entry, Secrets};
 use crate::config::{Cluster, Config, Lock};
-use crate::diag::{Finding, Gap, Reach, Result, Span};
+use crate::diag::{Error, Gap, Reach, Result, Span};
 use crate::tree::Tree;
 
-/// One cluster, with what gen.yaml and gen.lock say of it.
-struct Site<'a> {
-    graph: &'a Graph,
-    apis: &'a Apis<'a>,
-    compiled: &'a crate::validate::Compiled,
-    cluster: Option<&'a Cluster>,
-    lock: &'a Lock,
-    tree: &'a dyn Tree,
+/// Tells how the files of a tree differ from a fresh render of its gen.yaml, for one cluster or for all.
+pub(crate) type Render = fn(&dyn Tree, &Config, Option<&str>) -> Result<Vec<(Problem, Error)>>;
+
+pub(crate) struct Checker<'a> {
+    pub(crate) render: Render,
+    /// The IDs of rules to leave out.
+    pub(crate) ignore: &'a [String],
 }
 
-pub(crate) fn check(analysis: &Analysis<'_>, entries: &[Entry], ignore: &[String]) -> Result<Report> {
-    let (tree, files, config) = (analysis.tree(), &analysis.files()?, analysis.config());
-    let lock = Lock::load(tree)?;
-    let check_cluster = |entry: &Entry| {
-        let graph = &analysis.graph(entry, Secrets::Redacted)?;
-        let (cluster, apis) = (analysis.settings_of(entry), &analysis.apis(entry, graph)?);
-        Ok((
-            check_site(&Site { graph, apis, compiled: analysis.compiled(), cluster, lock: &lock, tree }),
-            graph.is_partial(),
-        ))
-    };
-    let (sites, (in_files, drift)): (Result<Vec<(Report, bool)>>, _) = rayon::join(
-        || entries.par_iter().map(check_cluster).collect(),
-        || (check_files(tree, files), config.map(|config| generated::check(analysis, entries, config))),
-    );
-    let sites = sites?;
-    let complete = analysis.options().is_whole() && !sites.is_empty() && !sites.iter().any(|(_, partial)| *partial);
-    let mut report =
-        sites.into_iter().map(|(report, _)| report).chain([in_files]).fold(Report::default(), Report::merged);
-    builds::explain_ignored(analysis, &mut report);
-    unlisted::check(analysis, files, complete, &mut report);
-    if let Some(drift) = drift.transpose()? {
-        // gen knows its own files' recipients better than `.sops.yaml` does.
-        let is_said = |file| {
-            drift.findings.iter().any(|own| own.rule == rules::WRONG_RECIPIENTS && own.detail.span().name() == file)
-        };
-        report
-            .findings
-            .retain(|finding| finding.rule != rules::WRONG_RECIPIENTS || !is_said(finding.detail.span().name()));
-        report = report.merged(drift);
+impl Checker<'_> {
+    /// Checks the selected clusters, and every file.
+    pub(crate) fn check(&self, analysis: &Analysis<'_>) -> Result<Report> {
+        self.check_clusters(analysis, &analysis.clusters()?)
     }
-    report.settle();
-    ignore
-        .iter()
-        .try_for_each(|rule| report.ignore(rule, None))
-        .map_err(|error| error.or_at(Span::file("--ignore")))?;
-    report.ignore_as_configured(config)?;
-    Ok(report)
+
+    pub(crate) fn check_clusters(&self, analysis: &Analysis<'_>, entries: &[Entry]) -> Result<Report> {
+        let (tree, files, config) = (analysis.tree(), &analysis.files()?, analysis.config());
+        let (lock, sops_rules, is_whole) =
+            (&Lock::load(tree)?, &SopsRules::load(tree, files), analysis.options().is_whole());
+        let selected: &Vec<&Cluster> = &entries.iter().filter_map(|entry| analysis.settings_of(entry)).collect();
+        let check_files = || {
+            let render = match (config, selected.first()) {
+                (Some(config), _) if is_whole => (self.render)(tree, config, None)?,
+                (Some(config), Some(cluster)) => (self.render)(tree, config, Some(&cluster.name))?,
+                _ => Vec::new(),
+            };
+            Ok::<_, Error>((check_files(tree, files, sops_rules, &render), render))
+        };
+        let (of_clusters, of_files): (Result<Vec<_>>, _) =
+            rayon::join(|| entries.par_iter().map(|entry| check_cluster(analysis, entry, lock)).collect(), check_files);
+        let (of_clusters, (of_files, render)) = (of_clusters?, of_files?);
+        let is_complete =
+            is_whole && !entries.is_empty() && of_clusters.iter().all(|report| report.counts.partial == 0);
+        let mut report = of_clusters.into_iter().chain([of_files]).fold(Report::default(), Report::merged);
+        let context = RepositoryContext {
+            tree,
+            files,
+            config,
+            selected,
+            sops_rules,
+            files_read: &analysis.files_read(),
+            is_complete,
+        };
+        report.run(|check, found| match check {
+            Check::Repository(check) => check(&context, found),
+            Check::Render(wanted) => render
+                .iter()
+                .filter(|(problem, _)| problem == wanted)
+                .for_each(|(_, error)| found.report(error.clone())),
+            Check::File(_) | Check::Cluster(_) => {}
+        });
+        report.sort_and_dedup();
+        let ignored = self.ignore.iter().try_for_each(|rule| report.ignore(rule, None));
+        ignored.map_err(|error| error.or_at(Span::file("--ignore")))?;
+        report.ignore_as_configured(config).map(|()| report)
+    }
 }
 
-/// The secrets in clear in some files of a tree, whether anything builds them or not.
+/// The secrets in clear that some files of a tree hold by themselves, without a build.
 pub(crate) fn leaks_in(tree: &dyn Tree, files: &[String], config: Option<&Config>) -> Result<Report> {
-    let mut report = check_files(tree, files);
-    report.findings.retain(is_leak);
-    report.settle();
+    let mut report = check_files(tree, files, &SopsRules::load(tree, &[]), &[]);
+    report.findings.retain(|finding| rules::is_about_leaks(finding.rule));
+    report.sort_and_dedup();
     report.ignore_as_configured(config).map(|()| report)
 }
 
-pub(crate) fn is_leak(finding: &Finding) -> bool {
-    rules::LEAKS.contains(&finding.rule)
-}
-
-/// Whether a finding says that a file is encrypted to other keys than it should be.
-pub(crate) fn is_about_recipients(finding: &Finding) -> bool {
-    [rules::WRONG_RECIPIENTS, rules::UNDECRYPTABLE].contains(&finding.rule)
-}
-
-fn check_site(site: &Site<'_>) -> Report {
+fn check_cluster(analysis: &Analysis<'_>, entry: &Entry, lock: &Lock) -> Result<Report> {
+    let graph = &analysis.graph(entry, Secrets::Redacted)?;
+    let apis = &analysis.apis(entry, graph)?;
+    let validated: Vec<Validated<'_>> =
+        graph.units.par_iter().map(|unit| Validated::new(unit, apis, analysis.compiled())).collect();
+    let context = ClusterContext {
+        tree: analysis.tree(),
+        graph,
+        apis,
+        settings: analysis.settings_of(entry),
+        lock,
+        validated: &validated,
+        missed_outside_git: &|path| analysis.missed_outside_git(path),
+    };
     let mut report =
-        site.graph.units.par_iter().map(|unit| objects::check(site, unit)).reduce(Report::default, Report::merged);
-    for rule in [
-        builds::check,
-        decryption::check,
-        leaks::check_built,
-        dependencies::check,
-        owners::check,
-        references::check,
-        surprises::check,
-        generated::check_replicas,
-    ] {
-        rule(site, &mut report);
-    }
-    report.findings.iter_mut().for_each(|finding| finding.clusters.push(site.graph.name.clone()));
-    report.counts.clusters = 1;
-    report
+        Report { gaps: graph.gaps().collect(), counts: Counts::of(graph, &validated), ..Report::default() };
+    report.run(|check, found| {
+        if let Check::Cluster(check) = check {
+            check(&context, found);
+        }
+    });
+    report.findings.iter_mut().for_each(|finding| finding.clusters.push(graph.name.clone()));
+    Ok(report)
 }
 
-/// The rules that look at every file, built or not.
-fn check_files(tree: &dyn Tree, files: &[String]) -> Report {
-    let rules = sops_files::Rules::load(tree, files);
+fn check_files(tree: &dyn Tree, files: &[String], sops_rules: &SopsRules, render: &[(Problem, Error)]) -> Report {
     let check_file = |mut report: Report, file: &String| {
         match tree.bytes(file) {
             Ok(bytes) => {
+                let context = FileContext::new(tree, file, &bytes, sops_rules, render);
                 report.counts.files += 1;
-                leaks::check_file(tree, file, &bytes, &mut report);
-                sops_files::check(tree, file, &bytes, &rules, &mut report);
+                report.run(|check, found| {
+                    if let Check::File(check) = check {
+                        check(&context, found);
+                    }
+                });
             }
-            Err(error) => {
-                report.not_checked.push(Gap::new(file, error.message()).at(Span::file(file)).reaching(Reach::File))
-            }
+            Err(error) => report.gaps.push(Gap::new(file, error.message()).at(Span::file(file)).reaching(Reach::File)),
         }
         report
     };
-    files.par_iter().fold(Report::default, check_file).reduce(Report::default, Report::merged).merged(rules.report)
+    files.par_iter().fold(Report::default, check_file).reduce(Report::default, Report::merged)
 }

@@ -3,52 +3,106 @@
 use foldhash::{HashMap, HashSet};
 use globset::Glob;
 
-use super::rules;
+use super::rules::{self, Check, Rule};
+use super::validated::Validated;
+use crate::analysis::{Graph, Unit};
 use crate::config::Config;
-use crate::diag::{Error, Finding, Gap, Result, Severity, nearest};
+use crate::diag::{Error, Finding, Gap, Result, Severity};
 
 #[derive(Default)]
 pub(crate) struct Report {
     pub(crate) findings: Vec<Finding>,
-    pub(crate) not_checked: Vec<Gap>,
-    pub(crate) counts: Counts,
+    pub(super) gaps: Vec<Gap>,
+    pub(super) counts: Counts,
 }
 
 #[derive(Default)]
-pub(crate) struct Counts {
-    pub(crate) files: usize,
-    pub(crate) clusters: usize,
-    pub(crate) kustomizations: usize,
-    pub(crate) not_built: usize,
-    pub(crate) objects: usize,
-    pub(crate) without_schema: usize,
+pub(super) struct Counts {
+    pub(super) files: usize,
+    pub(super) clusters: usize,
+    /// Clusters whose build is partial.
+    pub(super) partial: usize,
+    pub(super) kustomizations: usize,
+    pub(super) not_built: usize,
+    pub(super) objects: usize,
+    pub(super) without_schema: usize,
     /// HelmReleases that were not rendered.
-    pub(crate) charts: usize,
-    pub(crate) rendered: usize,
-    pub(crate) ignored: usize,
+    pub(super) charts: usize,
+    pub(super) rendered: usize,
+    pub(super) ignored: usize,
     /// Findings that the base revision has too.
-    pub(crate) old: usize,
+    pub(super) old: usize,
+}
+
+impl Counts {
+    pub(super) fn of(graph: &Graph, validated: &[Validated<'_>]) -> Self {
+        let built = |unit: &&Unit| unit.is_built();
+        let (kustomizations, rendered) =
+            (graph.kustomizations().filter(built).count(), graph.releases().filter(built).count());
+        Self {
+            clusters: 1,
+            partial: usize::from(graph.is_partial()),
+            kustomizations,
+            not_built: graph.kustomizations().count() - kustomizations,
+            objects: graph.units.iter().map(|unit| unit.objects.len()).sum(),
+            without_schema: validated.iter().map(|validated| validated.without_schema).sum(),
+            charts: graph.releases().count() - rendered,
+            rendered,
+            ..Self::default()
+        }
+    }
+}
+
+/// Where one rule puts what it finds.
+pub(super) struct Findings<'a> {
+    rule: &'a Rule,
+    report: &'a mut Report,
+}
+
+impl Findings<'_> {
+    /// A finding of the rule's own severity.
+    pub(super) fn report(&mut self, detail: Error) {
+        self.report_as(self.rule.severity, detail);
+    }
+
+    pub(super) fn warn(&mut self, detail: Error) {
+        self.report_as(Severity::Warning, detail);
+    }
+
+    pub(super) fn report_as(&mut self, severity: Severity, detail: Error) {
+        self.report.findings.push(Finding { rule: self.rule.id, severity, detail, clusters: Vec::new() });
+    }
+
+    /// Something that the rule cannot judge.
+    pub(super) fn gap(&mut self, gap: Gap) {
+        self.report.gaps.push(gap);
+    }
 }
 
 impl Report {
-    pub(super) fn add(&mut self, rule: &'static str, severity: Severity, detail: Error) {
-        self.findings.push(Finding { rule, severity, detail, clusters: Vec::new() });
+    pub(crate) fn of(findings: Vec<Finding>) -> Self {
+        Self { findings, ..Self::default() }
     }
 
-    pub(super) fn error(&mut self, rule: &'static str, detail: Error) {
-        self.add(rule, Severity::Error, detail);
+    /// Whether it has an error; or, if `is_strict`, any finding.
+    pub(crate) fn fails(&self, is_strict: bool) -> bool {
+        self.findings.iter().any(|finding| is_strict || finding.severity == Severity::Error)
     }
 
-    pub(super) fn warning(&mut self, rule: &'static str, detail: Error) {
-        self.add(rule, Severity::Warning, detail);
+    /// Offers every check of every rule to `run`.
+    pub(super) fn run(&mut self, run: impl Fn(&Check, &mut Findings<'_>)) {
+        for rule in rules::ALL {
+            rule.checks.iter().for_each(|check| run(check, &mut Findings { rule, report: self }));
+        }
     }
 
     pub(super) fn merged(mut self, other: Self) -> Self {
         self.findings.extend(other.findings);
-        self.not_checked.extend(other.not_checked);
+        self.gaps.extend(other.gaps);
         let (own, more) = (&mut self.counts, other.counts);
         own.files += more.files;
         own.clusters += more.clusters;
+        own.partial += more.partial;
         own.kustomizations += more.kustomizations;
         own.not_built += more.not_built;
         own.objects += more.objects;
@@ -59,7 +113,7 @@ impl Report {
     }
 
     /// Sorts by place, and makes one finding of a fault that several clusters or Kustomizations reach.
-    pub(super) fn settle(&mut self) {
+    pub(super) fn sort_and_dedup(&mut self) {
         let place = |detail: &Error| (detail.span().name(), detail.span().line());
         self.findings.sort_by_cached_key(|finding| {
             (place(&finding.detail), finding.rule, finding.detail.message().to_owned(), finding.severity)
@@ -77,17 +131,13 @@ impl Report {
             finding.clusters.dedup();
         }
         let mut seen = HashSet::default();
-        self.not_checked.sort_by_cached_key(|gap| (gap.headline(), gap.place.name(), gap.place.line()));
-        self.not_checked.retain(|gap| seen.insert(gap.headline()));
+        self.gaps.sort_by_cached_key(|gap| (gap.headline(), gap.place.name(), gap.place.line()));
+        self.gaps.retain(|gap| seen.insert(gap.headline()));
     }
 
     /// Leaves out a rule's findings, everywhere or in the files that a glob matches.
     pub(super) fn ignore(&mut self, rule: &str, path: Option<&str>) -> Result<()> {
-        if !rules::ALL.contains(&rule) {
-            let hint = nearest(rule, rules::ALL.iter().copied())
-                .map_or("docs/rules.md lists them".to_owned(), |near| format!("did you mean `{near}`?"));
-            return Err(Error::new(format!("there is no rule `{rule}`")).hint(hint));
-        }
+        rules::find(rule)?;
         let glob = path.and_then(|path| Glob::new(path).ok()).map(|glob| glob.compile_matcher());
         let covers = |finding: &Finding| {
             glob.as_ref().is_none_or(|glob| finding.detail.span().name().is_some_and(|file| glob.is_match(&*file)))

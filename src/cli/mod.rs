@@ -12,6 +12,7 @@ mod completions;
 mod connect;
 mod diff;
 mod drift;
+mod explain;
 mod flux;
 mod graph;
 mod input;
@@ -65,6 +66,7 @@ enum Command {
     Bootstrap(bootstrap::Args),
     Render(render::Args),
     Check(check::Args),
+    Explain(explain::Args),
     Build(build::Args),
     Tree(tree::Args),
     Diff(diff::Args),
@@ -139,6 +141,7 @@ fn dispatch(Cli { command, location }: &Cli, env: &Environment, memory: &mut Mem
         Command::Render(args) => render::run(args, location, env),
         Command::Check(args) => check::run(args, location, env, memory),
         Command::Build(args) => build::run(args, location, env, memory),
+        Command::Explain(args) => explain::run(args),
         Command::Tree(args) => tree::run(args, location, env),
         Command::Secret(args) => secret::run(args, location, env),
         Command::Diff(args) => diff::run(args, location, env, memory),

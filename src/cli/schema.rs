@@ -1,7 +1,7 @@
 //! `gen schema`.
 
 use super::{Outcome, terminal};
-use crate::config::Config;
+use crate::check::explain;
 use crate::diag::Result;
 
 /// Print the JSON Schema of gen.yaml, for editors
@@ -10,5 +10,5 @@ use crate::diag::Result;
 pub(super) struct Args {}
 
 pub(super) fn run() -> Result<Outcome> {
-    terminal::data(Config::json_schema()).map(|()| Outcome::Success)
+    terminal::data(format!("{:#}\n", explain::config_schema())).map(|()| Outcome::Success)
 }

@@ -9,13 +9,6 @@ use crate::diag::{Error, Result, Severity};
 
 pub(super) const BOLD: Style = Style::new().bold();
 
-pub(super) fn colour(severity: Severity) -> Style {
-    match severity {
-        Severity::Error => AnsiColor::Red.on_default().bold(),
-        Severity::Warning => AnsiColor::Yellow.on_default().bold(),
-    }
-}
-
 /// Writes data to stdout, byte for byte.
 pub(super) fn data(bytes: impl AsRef<[u8]>) -> Result<()> {
     write(std::io::stdout().lock(), bytes.as_ref())
@@ -54,5 +47,5 @@ pub(super) fn plain(text: &str) -> String {
 }
 
 pub(super) fn error(error: &Error) {
-    say(colour(Severity::Error), "error", error);
+    say(Severity::Error.style(), "error", error);
 }

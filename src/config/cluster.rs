@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::model::{Cluster, KeyType, NodeKeys, Sops};
+use super::model::{Cluster, KeyType, Manifests, NodeKeys, Sops};
 use crate::diag::Result;
 use crate::keys::RecipientId;
 use crate::tree::{Tree, path};
@@ -81,6 +81,11 @@ impl Cluster {
 
     pub(crate) fn is_adopted(&self) -> bool {
         self.flux.sync.is_some()
+    }
+
+    /// gen renders its sync objects.
+    pub(crate) fn needs_git_url(&self) -> bool {
+        self.flux.manifests != Manifests::External && !self.is_adopted()
     }
 
     /// The cluster decrypted before gen came, so its key is imported and never made.

@@ -2,6 +2,7 @@
 
 mod amend;
 mod cluster;
+mod cluster_keys;
 mod lock;
 mod model;
 mod record;
@@ -12,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use amend::{Amendment, Setting};
 pub(crate) use cluster::USUAL_NAME;
+pub(crate) use cluster_keys::{RULE_MARK, earlier_keys, earlier_keys_in, is_gens_rule, key_entry_stem};
 pub(crate) use lock::{ClusterLock, GitLock, LOCK_FILE, Lock, not_imported};
 pub(crate) use model::{Cluster, Component, Config, Flux, KeyKind, KeyType, Manifests, NodeKeys};
 pub(crate) use record::{NodeKeysRequest, Request, record};
@@ -75,8 +77,8 @@ impl Config {
         Ok(Self { source: Some(node), ..config })
     }
 
-    pub(crate) fn json_schema() -> String {
-        format!("{:#}\n", schemars::schema_for!(Self).as_value())
+    pub(crate) fn json_schema() -> serde_json::Value {
+        schemars::schema_for!(Self).to_value()
     }
 
     /// Where a setting is written, or the nearest place above it.

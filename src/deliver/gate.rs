@@ -6,7 +6,7 @@ use super::Checkout;
 use super::new_errors::{self, Checked, State};
 use super::push::Push;
 use crate::bundle::Plan;
-use crate::check;
+use crate::check::rules;
 use crate::diag::{Error, Finding, Result, counted};
 use crate::tree::{self, Overlay, Tree, path};
 
@@ -94,7 +94,14 @@ impl Gate<'_> {
     /// A new rule or an imported key shows that a file of the user's has the wrong recipients, but does not make it so.
     /// `gen key add` mends that afterwards.
     fn is_only_revealed(&self, error: &Finding, is_changed: &dyn Fn(&str) -> bool) -> bool {
-        let Some(file) = error.detail.span().name().filter(|_| check::is_about_recipients(error)) else { return false };
+        let Some(file) = error
+            .detail
+            .span()
+            .name()
+            .filter(|_| [rules::wrong_recipients::RULE.id, rules::undecryptable::RULE.id].contains(&error.rule))
+        else {
+            return false;
+        };
         let is_gens = ["bootstrap", "bundles"].iter().any(|folder| path::is_within(&file, folder));
         !is_changed(&file) && (!is_gens || self.skipped.iter().any(|skipped| path::is_within(&file, skipped)))
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::{Analysis, Entry, Options};
-use crate::check::{self, Report};
+use crate::bundle;
+use crate::check::{Checker, Report};
 use crate::diag::{Error, Finding, Result, Severity, abridged};
 use crate::tree::{Cached, Tree};
 
@@ -48,8 +49,8 @@ impl Checked {
         };
         match (self.errors.clone(), errors(earlier, &self.origin, same_entries)) {
             (Ok(findings), Ok(old)) => {
-                let mut report = Report { findings, ..Report::default() };
-                report.subtract(&Report { findings: old, ..Report::default() });
+                let mut report = Report::of(findings);
+                report.subtract(&Report::of(old));
                 Ok(report.findings)
             }
             (Ok(mut findings), Err(_)) => {
@@ -71,7 +72,8 @@ fn errors(
     let options = Options { urls: origin.iter().cloned().collect(), ..Options::default() };
     let analysis = Analysis::open(Cached::new(*tree), options)?.carrying(files.clone());
     let entries = choose(analysis.tree(), analysis.all_clusters()?)?;
-    let mut findings = check::check(&analysis, &entries, &[])?.findings;
+    let mut findings =
+        Checker { render: bundle::differences, ignore: &[] }.check_clusters(&analysis, &entries)?.findings;
     findings.retain(|finding| finding.severity == Severity::Error);
     Ok(findings)
 }

@@ -2,6 +2,7 @@
 
 use super::new_errors::{self, Checked, State};
 use crate::check;
+use crate::check::rules;
 use crate::config::{Config, Lock};
 use crate::diag::{Error, Result, counted};
 use crate::git::{CommitId, Remote, Repo, Unpushed};
@@ -81,7 +82,7 @@ impl<'a> Push<'a> {
         let tree: &dyn Tree = &self.repo.files_at(base)?;
         let is_changed = |file: &str| self.unpushed.iter().any(|commit| commit.files.iter().any(|own| own == file));
         let mut errors = checked.new_since(&State { tree, files: tree.files("")? }, &is_changed)?;
-        errors.retain(|error| self.is_followed || check::is_leak(error));
+        errors.retain(|error| self.is_followed || rules::is_about_leaks(error.rule));
         if errors.is_empty() {
             return Ok(());
         }

@@ -1,5 +1,7 @@
 //! What a check found: an error with a rule and a severity.
 
+use anstyle::{AnsiColor, Style};
+
 use super::Error;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -9,6 +11,13 @@ pub(crate) enum Severity {
 }
 
 impl Severity {
+    pub(crate) fn style(self) -> Style {
+        match self {
+            Self::Error => AnsiColor::Red.on_default().bold(),
+            Self::Warning => AnsiColor::Yellow.on_default().bold(),
+        }
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Error => "error",

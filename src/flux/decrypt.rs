@@ -23,6 +23,13 @@ pub(crate) struct Ciphertext {
     block: Option<Node>,
 }
 
+impl Ciphertext {
+    /// Flux decrypts no generator's input but a Secret's.
+    pub(crate) fn can_be_decrypted_by_flux(&self) -> bool {
+        self.carrier == Carrier::Object || self.kind.as_deref() != Some("ConfigMap")
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Carrier {
     /// The object has a `sops` block.

@@ -19,6 +19,7 @@ mod cse;
 mod delivery;
 mod diff;
 mod docs;
+mod explain;
 mod faults;
 mod fetch;
 mod flux_peers;

@@ -5,7 +5,7 @@ use secrecy::ExposeSecret;
 use crate::bundle::cluster_key::entry_name;
 use crate::bundle::identity;
 use crate::bundle::sealed::Sealed;
-use crate::config::{Cluster, KeyType, Lock};
+use crate::config::{Cluster, KeyType, Lock, earlier_keys_in, key_entry_stem};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{Keyring, PrivateKey, RecipientId};
 use crate::object;
@@ -25,23 +25,13 @@ impl Held {
         let sealed = Sealed::read(tree, &cluster.key_file())?;
         Ok(Self {
             current: lock.key_of(&cluster.name).ok(),
-            earlier: sealed.iter().flat_map(Self::earlier_in).collect(),
+            earlier: sealed.iter().flat_map(|secret| earlier_keys_in(secret.object())).collect(),
         })
-    }
-
-    pub(super) fn earlier_in(secret: &Sealed) -> Vec<RecipientId> {
-        let names = object::data_values(secret.object()).filter_map(|(_, name, _)| stem(name));
-        names.filter_map(|name| RecipientId::parse(name).ok()).collect()
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &RecipientId> {
         self.current.iter().chain(&self.earlier)
     }
-}
-
-/// The name of an entry less its ending, if that makes Flux take it for a key.
-pub(super) fn stem(entry: &str) -> Option<&str> {
-    entry.strip_suffix(".asc").or(entry.strip_suffix(".agekey"))
 }
 
 pub(super) fn id_of(key: &PrivateKey) -> RecipientId {
@@ -61,7 +51,7 @@ pub(crate) fn private_keys(
         Sealed::read(tree, &path)?.ok_or_else(|| lost("the file with the cluster's key is missing".to_owned()))?;
     let (_, values) = sealed.open(Some(keyring), "for the cluster's key")?;
     let mut keys = Vec::new();
-    for entry in values.entries().iter().filter(|entry| stem(&entry.key.text).is_some()) {
+    for entry in values.entries().iter().filter(|entry| key_entry_stem(&entry.key.text).is_some()) {
         keys.extend(PrivateKey::parse_all(entry.value.text().as_bytes(), Span::file(&path))?);
     }
     keys.sort_by_key(|key| id_of(key) != current);
@@ -90,7 +80,8 @@ pub(super) fn set_keys(secret: &mut Node, keys: &[PrivateKey]) {
     keys.first().into_iter().for_each(|current| identity::annotate(secret, id_of(current).as_str()));
     // An entry that stays keeps its place, so that setting the same keys changes nothing.
     let stays = |field: &str, name: &str| field == "stringData" && wanted.iter().any(|(own, _)| own == name);
-    let stale = object::data_values(secret).filter(|(field, name, _)| stem(name).is_some() && !stays(field, name));
+    let stale =
+        object::data_values(secret).filter(|(field, name, _)| key_entry_stem(name).is_some() && !stays(field, name));
     for (field, name) in stale.map(|(field, name, _)| (field, name.to_owned())).collect::<Vec<_>>() {
         secret.get_or_insert(field, Node::null).remove(&name);
     }

@@ -10,7 +10,9 @@ use super::held::{self, id_of};
 use crate::analysis::planned_graph;
 use crate::bundle::sealed::{self, Sealed};
 use crate::bundle::{Edits, cluster_key, foreign, git_auth, public_key_path};
-use crate::config::{Amendment, CONFIG_FILE, Cluster, ClusterLock, Config, GitLock, KeyType, LOCK_FILE, Lock, Setting};
+use crate::config::{
+    Amendment, CONFIG_FILE, Cluster, ClusterLock, Config, GitLock, KeyType, LOCK_FILE, Lock, Setting, key_entry_stem,
+};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{Keyring, PrivateKey, Recipient, private_key};
 use crate::object;
@@ -39,7 +41,7 @@ pub(crate) fn file(work: &dyn Tree, cluster: &str, bytes: &[u8], span: Span, key
     for secret in objects.iter().filter(|object| object::is_secret(object)) {
         let entries = entries_of(secret)?;
         let import = match entries.keys() {
-            names if names.clone().any(|name| held::stem(name).is_some()) => cluster_keys,
+            names if names.clone().any(|name| key_entry_stem(name).is_some()) => cluster_keys,
             names if names.clone().any(|name| GIT_ENTRIES.contains(&name.as_str())) => git_credential,
             _ => continue,
         };
@@ -69,7 +71,7 @@ fn entries_of(secret: &Node) -> Result<Entries> {
 pub(crate) fn cluster_keys(work: &dyn Tree, cluster: &str, entries: &Entries, keyring: &Keyring) -> Result<Edits> {
     let (mut found, mut others) = (Vec::new(), Entries::new());
     for (name, text) in entries {
-        match held::stem(name) {
+        match key_entry_stem(name) {
             Some(_) => found.extend(
                 PrivateKey::parse_all(text.expose_secret().as_bytes(), Span::default())
                     .map_err(|error| error.note(format!("this is the entry `{name}`")))?,

@@ -4,11 +4,10 @@
 use std::collections::BTreeMap;
 
 use super::access::{Access, Ids};
-use super::held::Held;
 use super::{Scene, rekey};
 use crate::bundle::sealed::Sealed;
 use crate::bundle::{Edits, public_key_path, sops_rules};
-use crate::config::{Config, KeyType, Lock};
+use crate::config::{Config, KeyType, Lock, earlier_keys_in, is_gens_rule};
 use crate::diag::{Result, abridged};
 use crate::git::Repo;
 use crate::keys::RecipientId;
@@ -35,7 +34,7 @@ impl Revoked {
     /// Whom gen's rule for a file in a shared folder named before, and names no longer.
     fn unshared(&self, file: &str) -> Option<Ids> {
         let now = path::upwards(file).find_map(|folder| self.shared.get(folder))?;
-        let before = self.old_rules.find(file).filter(|rule| sops_rules::is_ours(rule.fields()))?;
+        let before = self.old_rules.find(file).filter(|rule| is_gens_rule(rule.fields()))?;
         Some(before.recipients.difference(now).cloned().collect())
     }
 }
@@ -113,5 +112,5 @@ fn earlier_keys(cluster: &str, current: &RecipientId, repo: Option<&Repo>) -> Re
     let versions = repo.map(|repo| repo.versions(&file)).transpose()?.unwrap_or_default();
     let nothing = Overlay::default();
     let last = Overlay::new(&nothing, [(file.clone(), versions.first().map(Vec::as_slice))]);
-    Ok(Sealed::read(&last, &file).ok().flatten().map(|secret| Held::earlier_in(&secret)).unwrap_or_default())
+    Ok(Sealed::read(&last, &file).ok().flatten().map(|secret| earlier_keys_in(secret.object())).unwrap_or_default())
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 use super::access::{Access, Ids, Verdict};
 use super::directory::Directory;
 use crate::bundle::Edits;
-use crate::bundle::sops_rules::is_ours;
+use crate::config::is_gens_rule;
 use crate::diag::{Error, Result, Span};
 use crate::keys::RecipientId;
 use crate::object::go_regex;
@@ -34,12 +34,12 @@ impl UserRules {
             let text = tree.text(path)?.unwrap_or_default();
             let rule = |rule: &Node| {
                 let pattern = go_regex(rule.text_at(&["path_regex"])).map_err(|error| error.or_at(rule.span))?;
-                Ok((pattern, !is_ours(rule)))
+                Ok((pattern, !is_gens_rule(rule)))
             };
             let document = yaml::parse_one(&text, Span::file(path))?;
             let rules = document.list_at(&["creation_rules"]);
             // gen's rules matter here only where they come before one of the user's.
-            let count = rules.iter().rposition(|rule| !is_ours(rule)).map_or(0, |last| last + 1);
+            let count = rules.iter().rposition(|rule| !is_gens_rule(rule)).map_or(0, |last| last + 1);
             let rules = rules[..count].iter().map(rule).collect::<Result<_>>()?;
             loaded.push(RulesFile { path: path.clone(), text, rules });
         }

@@ -15,4 +15,4 @@ pub(crate) use inventory::{Listed, list};
 pub(crate) use namespace::{NamespaceChoice, Namespaces};
 pub(crate) use readers::Entitled;
 pub(crate) use secret_file::{SecretFile, key_command, public_key};
-pub(crate) use store::{SecretName, Store, is_gens_rule, is_values_rule};
+pub(crate) use store::{SecretName, Store, is_values_rule};

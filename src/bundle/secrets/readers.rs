@@ -1,6 +1,6 @@
 //! Who can open a file, against what gen's rule for it says.
 
-use crate::bundle::sops_rules;
+use crate::config::is_gens_rule;
 use crate::diag::{Error, Result};
 use crate::sops::{CreationRules, RULES_FILE, SopsFile};
 use crate::tree::Tree;
@@ -16,7 +16,7 @@ impl Entitled {
     /// Fails if a key opens the file that is neither an operator's nor the cluster's current one. A file that was merged
     /// beside a removal or a rotation has the keys of before.
     pub(crate) fn require_only(&self, path: &str, file: &SopsFile) -> Result<()> {
-        let rule = self.0.as_ref().and_then(|rules| rules.find(path)).filter(|rule| sops_rules::is_ours(rule.fields()));
+        let rule = self.0.as_ref().and_then(|rules| rules.find(path)).filter(|rule| is_gens_rule(rule.fields()));
         let is_stranger = |id: &_| rule.is_some_and(|rule| !rule.recipients.iter().any(|entitled| entitled.names(id)));
         let strangers: Vec<String> = file
             .recipients()

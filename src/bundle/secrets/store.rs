@@ -58,11 +58,6 @@ impl fmt::Display for SecretName {
     }
 }
 
-/// Whether gen wrote a rule of `.sops.yaml`, so that its recipients are those that a cluster needs.
-pub(crate) fn is_gens_rule(rule: &CreationRule) -> bool {
-    sops_rules::is_ours(rule.fields())
-}
-
 /// Whether a rule is the one of gen's that takes a file for Helm values by its name alone.
 pub(crate) fn is_values_rule(rule: &CreationRule) -> bool {
     sops_rules::is_for_values(rule.fields())

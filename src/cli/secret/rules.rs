@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::site::Site;
 use crate::bundle::secrets;
 use crate::cli::terminal;
+use crate::config::is_gens_rule;
 use crate::diag::{Error, Result, Span};
 use crate::keys::Keyring;
 use crate::process::Environment;
@@ -54,7 +55,7 @@ pub(super) fn choose(
         None => (CreationRules::default(), file.as_path()),
     };
     let rule = rules.find(&seen_as.to_string_lossy());
-    let is_gens = rule.is_some_and(secrets::is_gens_rule);
+    let is_gens = rule.is_some_and(|rule| is_gens_rule(rule.fields()));
     let mut variables = CreationRule::from_variables(env)?;
     if let Some(ignored) = variables.take_if(|_| is_gens) {
         terminal::note(format!("{} is not used: {path} goes to the recipients that its cluster needs", ignored.span));

@@ -1,16 +1,24 @@
 //! Kustomizations that are valid, but do something that their author hardly meant.
 
-use super::rules::SURPRISING_SPEC;
-use super::{Report, Site};
+use super::{Check, Rule};
 use crate::analysis::{Graph, State, Unit};
-use crate::diag::Error;
+use crate::check::{ClusterContext, Findings};
+use crate::diag::{Error, Severity};
 use crate::object::{Key, Kustomization, Reference, kinds};
 use crate::tree::path;
 use crate::yaml::Node;
 
-pub(super) fn check(site: &Site<'_>, report: &mut Report) {
-    let root = site.graph.root();
-    let copies = site.graph.objects().filter(|object| object.is(kinds::KUSTOMIZATION) && Key::of(object) == root.key);
+pub(crate) const RULE: Rule = Rule {
+    id: "surprising-spec",
+    severity: Severity::Error,
+    page: include_str!("surprising_spec.md"),
+    checks: &[Check::Cluster(check)],
+};
+
+fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
+    let root = cluster.graph.root();
+    let copies =
+        cluster.graph.objects().filter(|object| object.is(kinds::KUSTOMIZATION) && Key::of(object) == root.key);
     for copy in copies.filter(|copy| Kustomization(copy).path() != root.path()) {
         let field = copy.dig(&["spec", "path"]).unwrap_or(copy);
         if !field.has_unknown() && !field.text().contains("${") {
@@ -21,8 +29,7 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
                     root.key.name
                 ),
             );
-            report.error(
-                SURPRISING_SPEC,
+            found.report(
                 error
                     .note("Flux would then prune all that the root applies now, itself included")
                     .hint("give it another name, or correct its path"),
@@ -39,19 +46,18 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
         .filter(|field| installs_flux && field.text() != root.key.namespace)
     {
         let error = Error::at(field.span, "on the root Kustomization, this also moves or renames Flux's own objects");
-        report.error(SURPRISING_SPEC, error.hint("set it on a Kustomization of your own"));
+        found.report(error.hint("set it on a Kustomization of your own"));
     }
-    site.graph.kustomizations().for_each(|unit| check_unit(site, unit, report));
-    check_first_run(site.graph, report);
+    cluster.graph.kustomizations().for_each(|unit| check_unit(cluster, unit, found));
+    check_first_run(cluster.graph, found);
 }
 
 /// What a Kustomization needs before it applies anything cannot come from itself. The root gets such things by hand.
-fn check_first_run(graph: &Graph, report: &mut Report) {
+fn check_first_run(graph: &Graph, found: &mut Findings<'_>) {
     let mut warn = |needed: Reference| {
         let message =
             format!("on a new cluster this waits for ever, since the {} is applied only after it", needed.key);
-        report
-            .warning(SURPRISING_SPEC, Error::at(needed.span, message).hint("apply that from an earlier Kustomization"));
+        found.warn(Error::at(needed.span, message).hint("apply that from an earlier Kustomization"));
     };
     for unit in graph.kustomizations().skip(1) {
         let ancestors = graph.upwards(unit).skip(1);
@@ -64,11 +70,10 @@ fn check_first_run(graph: &Graph, report: &mut Report) {
     }
 }
 
-fn check_unit(site: &Site<'_>, unit: &Unit, report: &mut Report) {
+fn check_unit(cluster: &ClusterContext<'_>, unit: &Unit, found: &mut Findings<'_>) {
     let is_on = |field: &str| unit.spec(field).is_some_and(|value| value.text() == "true");
     let mut warn = |field: &str, message: &str, hint: &str| {
-        report
-            .warning(SURPRISING_SPEC, Error::at(unit.spec(field).unwrap_or(&unit.definition).span, message).hint(hint))
+        found.warn(Error::at(unit.spec(field).unwrap_or(&unit.definition).span, message).hint(hint))
     };
     if is_on("wait") && unit.spec("healthChecks").is_some_and(|checks| !checks.is_empty()) {
         warn("healthChecks", "Flux ignores `healthChecks` when `wait` is on", "keep one of the two");
@@ -77,7 +82,7 @@ fn check_unit(site: &Site<'_>, unit: &Unit, report: &mut Report) {
     let is_deliberate = || {
         [".gitkeep", ".keep", "kustomization.yaml"]
             .iter()
-            .any(|name| site.tree.exists(&path::child(&unit.path(), name)).unwrap_or(true))
+            .any(|name| cluster.tree.exists(&path::child(&unit.path(), name)).unwrap_or(true))
     };
     if matches!(unit.state, State::Built)
         && unit.objects.is_empty()

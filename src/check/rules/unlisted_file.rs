@@ -3,23 +3,29 @@
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::Report;
-use super::rules::UNLISTED_FILE;
-use crate::analysis::Analysis;
-use crate::diag::{Error, Span};
+use super::{Check, Rule};
+use crate::check::{Findings, RepositoryContext};
+use crate::diag::{Error, Severity, Span};
 use crate::flux::Artifact;
 use crate::kustomize::FILE_NAMES;
-use crate::object;
 use crate::object::Gvk;
 use crate::tree::{Tree, path};
-use crate::yaml::{self, Node};
+use crate::yaml::Node;
+use crate::{object, yaml};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "unlisted-file",
+    severity: Severity::Warning,
+    page: include_str!("unlisted_file.md"),
+    checks: &[Check::Repository(check)],
+};
 
 /// Groups of files that configure a tool and are never applied.
 const TOOL_GROUPS: [&str; 5] = ["kustomize.config.k8s.io", "kind.x-k8s.io", "k3d.io", "backstage.io", "cli.kyverno.io"];
 
-/// `complete` is whether every cluster was built in full. If not, only folders whose kustomization was read are judged.
-pub(super) fn check(analysis: &Analysis<'_>, files: &[String], complete: bool, report: &mut Report) {
-    let (tree, read) = (analysis.tree(), analysis.files_read());
+/// Unless every cluster was built in full, only folders whose kustomization was read are judged.
+fn check(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
+    let RepositoryContext { tree, files, files_read: read, is_complete: complete, .. } = *repository;
     let is_kustomization = |file: &&String| FILE_NAMES.contains(&path::file_name(file));
     let charts: Vec<&str> =
         files.iter().filter(|file| path::file_name(file) == "Chart.yaml").map(|file| path::parent(file)).collect();
@@ -28,7 +34,7 @@ pub(super) fn check(analysis: &Analysis<'_>, files: &[String], complete: bool, r
         let in_built_folder = || FILE_NAMES.iter().any(|name| read.contains(&path::child(path::parent(file), name)));
         let is_hidden = file.split('/').any(|part| part.starts_with('.'));
         // `bootstrap` folders are applied by hand, and gen keeps the node keys of removed replicas on purpose.
-        let is_kept = analysis.config().is_some()
+        let is_kept = repository.config.is_some()
             && file.starts_with("bundles/")
             && file.contains("/node-keys/")
             && file.ends_with(".sops.yaml");
@@ -65,15 +71,11 @@ pub(super) fn check(analysis: &Analysis<'_>, files: &[String], complete: bool, r
     unlisted.retain(|(file, _)| !named.contains(file.as_str()));
     for file in folders.into_iter().filter(|file| !named.contains(path::parent(file))) {
         let error = Error::at(tree.span(file), "nothing lists this folder, so Flux never applies it");
-        report.warning(
-            UNLISTED_FILE,
-            error.hint("add it to the kustomization above, delete it, or list it in `.sourceignore`"),
-        );
+        found.report(error.hint("add it to the kustomization above, delete it, or list it in `.sourceignore`"));
     }
     for (_, span) in unlisted {
         let error = Error::at(span, "nothing lists this manifest, so Flux never applies it");
-        report
-            .warning(UNLISTED_FILE, error.hint("add it to a kustomization, delete it, or list it in `.sourceignore`"));
+        found.report(error.hint("add it to a kustomization, delete it, or list it in `.sourceignore`"));
     }
 }
 

@@ -2,14 +2,20 @@
 
 use foldhash::HashMap;
 
-use super::rules::TWO_OWNERS;
-use super::{Report, Site};
+use super::{Check, Rule};
 use crate::analysis::Unit;
+use crate::check::{ClusterContext, Findings};
 use crate::diag::{Error, Severity};
-use crate::flux::{self};
-use crate::helm;
 use crate::object::Id;
 use crate::yaml::Node;
+use crate::{flux, helm};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "two-owners",
+    severity: Severity::Error,
+    page: include_str!("two_owners.md"),
+    checks: &[Check::Cluster(check)],
+};
 
 /// The author has told Flux to share the object, or to leave it alone.
 fn is_shared(object: &Node) -> bool {
@@ -18,9 +24,9 @@ fn is_shared(object: &Node) -> bool {
         || flux::switch(object, "reconcile").eq_ignore_ascii_case("disabled")
 }
 
-pub(super) fn check(site: &Site<'_>, report: &mut Report) {
+fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let mut owners: HashMap<[&str; 4], (&Unit, &Node)> = HashMap::default();
-    for unit in site.graph.units.iter().filter(|unit| !unit.is_remote()) {
+    for unit in cluster.graph.units.iter().filter(|unit| !unit.is_remote()) {
         // Helm deletes a hook before it makes it, and leaves a CRD of `crds/` alone if it is there.
         for object in unit
             .objects
@@ -28,18 +34,19 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
             .filter(|object| unit.release().is_none() || !(helm::is_hook(object) || unit.is_from_crds(object)))
         {
             let id = Id::of(object);
-            let is_global = site.apis.is_namespaced(object) == Some(false);
+            let is_global = cluster.apis.is_namespaced(object) == Some(false);
             let (first_unit, first) = *owners
                 .entry([id.gvk.group, id.gvk.kind, if is_global { "" } else { id.namespace }, id.name])
                 .or_insert((unit, object));
-            let is_unknown = || {
-                ["name", "namespace"].iter().any(|key| object.dig(&["metadata", key]).is_some_and(Node::has_unknown))
-            };
-            if std::ptr::eq(first_unit, unit) || is_shared(first) || is_shared(object) || is_unknown() {
+            if std::ptr::eq(first_unit, unit)
+                || is_shared(first)
+                || is_shared(object)
+                || object.unknown_name().is_some()
+            {
                 continue;
             }
             let is_safe = |object: &Node| flux::switch(object, "prune").eq_ignore_ascii_case("disabled");
-            let is_of_chart = unit.release().is_some();
+            let is_of_chart = unit.release().or(first_unit.release()).is_some();
             let severity =
                 if is_safe(first) || is_safe(object) || is_of_chart { Severity::Warning } else { Severity::Error };
             let error = Error::at(
@@ -53,7 +60,7 @@ pub(super) fn check(site: &Site<'_>, report: &mut Report) {
             )
             .note(format!("by {} from here, and by {} from {}", unit.key.name, first_unit.key.name, first.span))
             .hint("apply it in one, and let the other depend on that");
-            report.add(TWO_OWNERS, severity, error);
+            found.report_as(severity, error);
         }
     }
 }
