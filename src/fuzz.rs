@@ -23,11 +23,11 @@ fn parts(input: &str) -> [&str; 3] {
 
 /// What gen prints of a document, it reads back as the same.
 pub fn yaml(input: &str) {
-    for mut document in yaml::parse(input, Span::default()).unwrap_or_default() {
+    for mut document in yaml::parse(input, &Span::default()).unwrap_or_default() {
         if yaml::normalize(&mut document, yaml::Dialect::Modern).is_ok() {
             let data = yaml::to_json(&document);
             let text = yaml::emit([&Node::list([yaml::from_json(&data)])], Layout::HUMAN);
-            let again = yaml::parse_one(&text, Span::default()).unwrap_or_else(|error| panic!("{error}:\n{text}"));
+            let again = yaml::parse_one(&text, &Span::default()).unwrap_or_else(|error| panic!("{error}:\n{text}"));
             assert_eq!(
                 yaml::to_json(&again)[0].to_string(),
                 yaml::to_json(&yaml::from_json(&data)).to_string(),
@@ -36,25 +36,25 @@ pub fn yaml(input: &str) {
             let _ = yaml::print(document);
         }
     }
-    let _ = yaml::parse_verbatim(input, Span::default()).map(|documents| yaml::emit(&documents, Layout::HUMAN));
+    let _ = yaml::parse_verbatim(input, &Span::default()).map(|documents| yaml::emit(&documents, Layout::HUMAN));
 }
 
 /// A file that gen encrypts, it opens again, with a good MAC. No damaged file makes it panic.
 pub fn sops(input: &str) {
     let (env, span) = (Environment::new([], "/".into()), Span::default());
     let key =
-        PrivateKey::parse_all(AgeIdentity::generate().1.expose_secret().as_bytes(), span).expect("the key is new");
+        PrivateKey::parse_all(AgeIdentity::generate().1.expose_secret().as_bytes(), &span).expect("the key is new");
     let mut policy = Policy::manifest(&[key[0].recipient()]);
     policy.select(None);
     let keyring = Keyring::new(&env).only(key);
-    let _ = CreationRules::parse(input, span);
+    let _ = CreationRules::parse(input, &span);
     for format in [Format::Yaml, Format::Json, Format::Dotenv, Format::Ini, Format::Binary] {
-        let _ = SopsFile::parse(input, format, span).and_then(|file| file.clear_bytes(&keyring));
+        let _ = SopsFile::parse(input, format, &span).and_then(|file| file.clear_bytes(&keyring));
         let sealed = format
-            .read(input.as_bytes(), span)
+            .read(input.as_bytes(), &span)
             .and_then(|documents| OpenFile::create(documents, format, &policy, None)?.text());
         if let Ok(text) = sealed {
-            let opened = SopsFile::parse(&text, format, span).and_then(|file| file.clear_bytes(&keyring));
+            let opened = SopsFile::parse(&text, format, &span).and_then(|file| file.clear_bytes(&keyring));
             opened.unwrap_or_else(|error| panic!("{}: {error}:\n{text}", format.name()));
         }
     }
@@ -86,7 +86,7 @@ pub fn substitution(input: &str) {
 pub fn selectors(input: &str) {
     let [selector, labels, _] = parts(input);
     let _ = LabelSelector::parse(selector)
-        .map(|selector| selector.matches(yaml::parse_one(labels, Span::default()).ok().as_ref()));
+        .map(|selector| selector.matches(yaml::parse_one(labels, &Span::default()).ok().as_ref()));
     if let Ok(pattern) = Pattern::new(selector) {
         pattern.matches(labels);
         assert!(pattern.literal().is_none_or(|text| pattern.matches(text)));

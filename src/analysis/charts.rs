@@ -7,7 +7,7 @@ use serde_json::json;
 use super::remote;
 use super::unit::absent;
 use super::walk::Walk;
-use crate::diag::{Error, Result};
+use crate::diag::{Error, Result, Span};
 use crate::helm::{Chart, Draft};
 use crate::kustomize::Builder;
 use crate::object::{self, HelmRelease, Reference, Source};
@@ -94,7 +94,7 @@ impl<'a> Walk<'_, 'a> {
 
     pub(super) fn chart(&self, origin: &Origin<'_, '_>) -> Result<Arc<Chart>> {
         let store = self.analysis.options.store.as_deref();
-        let store = store.ok_or_else(|| Error::not_built(<_>::default(), "its chart").hint("pass `--helm`"))?;
+        let store = store.ok_or_else(|| Error::not_built(&Span::default(), "its chart").hint("pass `--helm`"))?;
         let spec = |field: &str| origin.spec.map_or("", |spec| spec.text_at(&[field]));
         let values_files = origin.spec.map_or(&[][..], |spec| spec.list_at(&["valuesFiles"]));
         let ignores_missing = spec("ignoreMissingValuesFiles") == "true";

@@ -33,7 +33,7 @@ pub(crate) struct Entry {
     pub(super) kubernetes: Option<String>,
 }
 
-fn root_object(namespace: &str, name: &str, source_kind: &str, dir: &str, span: Span) -> Node {
+fn root_object(namespace: &str, name: &str, source_kind: &str, dir: &str, span: &Span) -> Node {
     let spec = json!({"path": format!("./{dir}"), "prune": true, "sourceRef": {"kind": source_kind, "name": name}});
     let metadata = json!({"name": name, "namespace": namespace});
     yaml::from_json(
@@ -44,7 +44,7 @@ fn root_object(namespace: &str, name: &str, source_kind: &str, dir: &str, span: 
 
 fn objects_of(tree: &dyn Tree, file: &str) -> Vec<Node> {
     let bytes = tree.read(file).ok().flatten().unwrap_or_default();
-    object::parse_manifests(&bytes, tree.span(file)).unwrap_or_default()
+    object::parse_manifests(&bytes, &tree.span(file)).unwrap_or_default()
 }
 
 impl Entry {
@@ -80,7 +80,7 @@ impl Entry {
     pub(crate) fn at(tree: &dyn Tree, dir: &str, namespace: &str) -> Self {
         let defined = Self::from_sync_file(tree, &path::child(dir, &format!("flux-system/{SYNC_FILE}")));
         defined.filter(|entry| entry.path() == dir).unwrap_or_else(|| {
-            Self::new(root_object(namespace, "flux-system", "GitRepository", dir, tree.span(dir)), true, "")
+            Self::new(root_object(namespace, "flux-system", "GitRepository", dir, &tree.span(dir)), true, "")
         })
     }
 
@@ -107,7 +107,7 @@ impl Entry {
         let namespace = or(object.namespace(), "flux-system");
         let (name, kind) =
             (or(spec.text_at(&["sync", "name"]), &namespace), or(spec.text_at(&["sync", "kind"]), "GitRepository"));
-        let root = root_object(&namespace, &name, &kind, dir.text(), dir.span);
+        let root = root_object(&namespace, &name, &kind, dir.text(), &dir.span);
         let patched = patch(&root, spec.list_at(&["kustomize", "patches"]));
         let is_assumed = patched.is_none();
         Some(Self {
@@ -130,7 +130,7 @@ fn patch(root: &Node, patches: &[Node]) -> Option<Node> {
         ("patches", Node::list(patches.iter().filter(is_for_root).cloned())),
     ];
     let mut patched = Builder::new(Arc::new(tree), Options::default()).build_with("", Node::map(fields)).ok()?.pop()?;
-    patched.for_each_mut(&mut |node| node.span = root.span);
+    patched.for_each_mut(&mut |node| node.span = root.span.clone());
     Some(patched)
 }
 

@@ -17,7 +17,7 @@ pub(crate) fn open_folder(
 ) -> Result<(Builder<'static>, String)> {
     let absolute = cwd.join(dir).canonicalize().map_err(|cause| match dir.to_str() {
         Some(text) if text.contains("://") => {
-            Error::not_built(Span::default(), "the folder is remote").hint("clone it first")
+            Error::not_built(&Span::default(), "the folder is remote").hint("clone it first")
         }
         _ => Error::io("open", dir, &cause),
     })?;

@@ -1,6 +1,6 @@
 //! What Flux applies to one cluster: its units, and an index of their objects.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, hash_map};
 use std::sync::OnceLock;
 
 use compact_str::CompactString;
@@ -58,8 +58,8 @@ impl Graph {
         for (number, object) in unit.objects.iter().enumerate().filter(|_| !unit.is_remote()) {
             let key = Key::of(object);
             self.by_kind.entry(key.kind.clone()).or_default().insert((position, number));
-            if !self.by_key.contains_key(&key) {
-                self.by_key.insert(key, (position, number));
+            if let hash_map::Entry::Vacant(first) = self.by_key.entry(key) {
+                first.insert((position, number));
                 children.extend(UnitKind::of(object).map(|kind| Unit::new(kind, object.clone(), Some(position))));
             }
         }

@@ -45,7 +45,7 @@ impl Walk<'_, '_> {
             && !files.exists(&dir)?
             && files.exists(&path::child(top, &dir))?
         {
-            return Err(Error::not_built(source.span, format_args!("the {} seems to hold only `{top}/`", source.key))
+            return Err(Error::not_built(&source.span, format_args!("the {} seems to hold only `{top}/`", source.key))
                 .hint("check a copy of that folder, outside the git repository"));
         }
         let excuse = |error: Error| {
@@ -53,12 +53,13 @@ impl Walk<'_, '_> {
                 Some(object) if object.includes_others() => {
                     (source.span, "the source includes other repositories, which may hold what is missing")
                 }
-                _ if flux::has_unknown_inputs(&unit.definition) => {
-                    (unit.definition.span, "the build fails without values that only the cluster or a key can give")
-                }
+                _ if flux::has_unknown_inputs(&unit.definition) => (
+                    unit.definition.span.clone(),
+                    "the build fails without values that only the cluster or a key can give",
+                ),
                 _ => return error,
             };
-            Error::not_built(span, reason).note(error.to_string())
+            Error::not_built(&span, reason).note(error.to_string())
         };
         let mut objects = flux::build_path(&found.builder, &dir, unit.definition.get("spec")).map_err(excuse)?;
         objects.retain(|object| Gvk::of(object).group != "kustomize.config.k8s.io");
@@ -115,5 +116,5 @@ impl Walk<'_, '_> {
 }
 
 fn fail(unit: &mut Unit, error: Error) {
-    unit.state = State::left_out(error.or_at(unit.kustomization().path_span()), &unit.key, Reach::AnyObject);
+    unit.state = State::left_out(error.or_at(&unit.kustomization().path_span()), &unit.key, Reach::AnyObject);
 }

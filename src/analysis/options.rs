@@ -93,18 +93,18 @@ pub(crate) fn read_variables(file: &Path, vars: &mut BTreeMap<String, String>) -
     let name = file.to_string_lossy();
     let (text, span) = (tree::read_text(file)?, Span::file(&name));
     let malformed = |span: Span| {
-        Error::at(span, "this gives no variable a single value")
+        Error::at(&span, "this gives no variable a single value")
             .hint("write NAME=VALUE lines, or a YAML mapping in a .yaml file")
     };
     if path::is_yaml(&name) || name.ends_with(".json") {
-        let document = yaml::parse_one(&text, span)?;
+        let document = yaml::parse_one(&text, &span)?;
         let values = document.get("data").filter(|_| document.get("kind").is_some()).unwrap_or(&document);
         if let Some(wrong) = values
             .children()
             .find(|value| value.scalar().is_none())
             .or(Some(values).filter(|values| !values.is_map() && !values.is_null()))
         {
-            return Err(malformed(wrong.span));
+            return Err(malformed(wrong.span.clone()));
         }
         vars.extend(values.entries().iter().map(|entry| (entry.key.text.to_string(), entry.value.text().to_owned())));
         return Ok(());

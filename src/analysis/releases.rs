@@ -225,7 +225,7 @@ fn jobs<'j>(units: &[&'j Unit], prepared: &'j [Prepared], kubernetes: &'j str) -
 
 /// Gives the objects that name no namespace that of their release, as Helm does when it applies them.
 fn add_namespaces(objects: &mut Objects, release: &Node, apis: &Apis<'_>) {
-    let namespace = Node::string(HelmRelease(release).target_namespace()).at(release.span);
+    let namespace = Node::string(HelmRelease(release).target_namespace()).at(&release.span);
     for object in objects.all.iter_mut().filter(|object| object.namespace().is_empty()) {
         if apis.is_namespaced(object).unwrap_or(!object.kind().starts_with("Cluster")) {
             object.get_or_insert("metadata", Node::null).set("namespace", namespace.clone());
@@ -234,16 +234,16 @@ fn add_namespaces(objects: &mut Objects, release: &Node, apis: &Apis<'_>) {
 }
 
 fn record(unit: &mut Unit, rendered: Result<Objects>) {
-    let place = unit.definition.span;
+    let place = unit.definition.span.clone();
     match (rendered, &mut unit.kind) {
         (Ok(objects), UnitKind::HelmRelease(release)) => {
             (release.crds, unit.objects, unit.state) = (objects.crds, objects.all, State::Built)
         }
         (Ok(_), _) => {}
         (Err(error), _) => {
-            unit.state = match error.or_at(place).into_gap(&unit.key, Reach::ChartObjects) {
+            unit.state = match error.or_at(&place).into_gap(&unit.key, Reach::ChartObjects) {
                 Ok(gap) => State::NotBuilt(gap),
-                Err(error) => State::Failed(error.moved_to(place)),
+                Err(error) => State::Failed(error.moved_to(&place)),
             };
         }
     }

@@ -37,7 +37,7 @@ pub(super) fn fetch(source: &Node, store: &Store) -> Option<Result<Arc<Files>>> 
         })?;
         if source.is_true(&["spec", "recurseSubmodules"]) {
             return Err(
-                Error::not_built(source.span, "a repository with submodules").hint("pass a checkout with `--source`")
+                Error::not_built(&source.span, "a repository with submodules").hint("pass a checkout with `--source`")
             );
         }
         let branch = format!("refs/heads/{}", given("branch").unwrap_or("master"));
@@ -49,7 +49,7 @@ pub(super) fn fetch(source: &Node, store: &Store) -> Option<Result<Arc<Files>>> 
     };
     let artifact = || {
         if given("semver").and(given("semverFilter")).is_some() && given("digest").is_none() {
-            return Err(Error::not_built(source.span, "a range of versions with `semverFilter`").hint("pin the tag"));
+            return Err(Error::not_built(&source.span, "a range of versions with `semverFilter`").hint("pin the tag"));
         }
         let wanted = given("digest").map(Wanted::Digest).or(given("semver").map(Wanted::Range));
         let is_insecure = Source(source).is_insecure();
@@ -61,5 +61,5 @@ pub(super) fn fetch(source: &Node, store: &Store) -> Option<Result<Arc<Files>>> 
         "OCIRepository" => require_known(source).and_then(|()| artifact()),
         _ => return None,
     };
-    Some(fetched.map_err(|error| error.or_at(source.dig(&["spec", "url"]).unwrap_or(source).span)))
+    Some(fetched.map_err(|error| error.or_at(&source.dig(&["spec", "url"]).unwrap_or(source).span)))
 }

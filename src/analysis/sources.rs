@@ -85,7 +85,7 @@ impl<'w, 'a> Sources<'w, 'a> {
             None if object.is_none() => Ok(None),
             None => {
                 let flag = if key.kind == "Bucket" { "" } else { "`--fetch`, or " };
-                let foreign = Error::not_built(reference.span, format_args!("the {key} is not this repository"));
+                let foreign = Error::not_built(&reference.span, format_args!("the {key} is not this repository"));
                 let files =
                     fetched().unwrap_or(Err(foreign.hint(format!("pass {flag}`--source {}=DIR`", key.name))))?;
                 plain(files.clone(), ["fetched", &files.request])
@@ -104,7 +104,7 @@ impl<'w, 'a> Sources<'w, 'a> {
             artifacts.find(|(_, artifact)| artifact.text_at(&["name"]) == reference.key.name)
         else {
             let foreign =
-                |_| Error::not_built(reference.span, format_args!("another controller fills the {}", reference.key));
+                |_| Error::not_built(&reference.span, format_args!("another controller fills the {}", reference.key));
             return graph.find(&reference.key).map(foreign).map_or(Ok(None), Err);
         };
         let mut description = yaml::to_json(artifact).to_string();
@@ -119,11 +119,12 @@ impl<'w, 'a> Sources<'w, 'a> {
                 .find(is_it)
                 .map(|source| Reference::new(source, "", &reference.key.namespace));
             let source = source.ok_or_else(|| {
-                Error::at(operation.span, format!("no source has the alias `{alias}`")).hint("add it to `spec.sources`")
+                Error::at(&operation.span, format!("no source has the alias `{alias}`"))
+                    .hint("add it to `spec.sources`")
             })?;
             if source.key.kind == "ExternalArtifact" || operation.has_unknown() {
                 return Err(Error::not_built(
-                    operation.span,
+                    &operation.span,
                     "a copy from another generated artifact, or of an unknown path",
                 ));
             }

@@ -66,7 +66,7 @@ impl Unit {
             UnitKind::Kustomization => State::NoSource,
             UnitKind::HelmRelease(_) => State::NotRendered,
             UnitKind::ResourceSet => {
-                State::left_out(Error::not_built(definition.span, "its templates"), &key, Reach::AnyObject)
+                State::left_out(Error::not_built(&definition.span, "its templates"), &key, Reach::AnyObject)
             }
         };
         let (objects, ciphertexts, remarks) = <_>::default();
@@ -166,11 +166,11 @@ impl State {
 
 /// Why something is not built that needs an object which the graph lacks.
 pub(super) fn absent(needed: &Reference) -> Error {
-    Error::not_built(needed.span, format_args!("the {} is not in what was built", needed.key))
+    Error::not_built(&needed.span, format_args!("the {} is not in what was built", needed.key))
 }
 
 /// Why something is not built whose settings gen cannot know.
 pub(super) fn unknown_setting(field: &Node, subject: &str) -> Error {
-    Error::not_built(field.span, format_args!("{subject} depends on a value that only the cluster or a key can give"))
+    Error::not_built(&field.span, format_args!("{subject} depends on a value that only the cluster or a key can give"))
         .hint("pass it with `--var`")
 }

@@ -216,7 +216,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             if let Some(limit) = limit {
                 let message = format!("the graph is past the limit of {MAX_DEPTH} levels, or of {limit}");
                 let hint = format!("check for a {} that applies renamed copies of itself", child.key.kind);
-                child.state = State::Failed(Error::at(child.definition.span, message).hint(hint));
+                child.state = State::Failed(Error::at(&child.definition.span, message).hint(hint));
             }
             match child.kind {
                 UnitKind::Kustomization => drop(self.graph.add(child)),

@@ -18,7 +18,7 @@ impl Crds {
     fn add_file(&mut self, tree: &dyn Tree, file: &str) -> Result<()> {
         let bytes = if path::is_yaml(file) || file.ends_with(".json") { tree.bytes(file)? } else { Vec::new() };
         if memchr::memmem::find(&bytes, b"openAPIV3Schema").is_some() {
-            for object in object::parse_manifests(&bytes, tree.span(file))? {
+            for object in object::parse_manifests(&bytes, &tree.span(file))? {
                 if let Some(GroupKind { group, kind }) = Crd::of(&object).map(Crd::group_kind) {
                     self.0.insert((group.to_owned(), kind.to_owned()), object);
                 }

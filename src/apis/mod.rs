@@ -103,7 +103,7 @@ mod tests {
         scope: Cluster, names: {kind: Mouse, plural: mice}, versions: [{name: v1, served: false}, {name: v2, served: true}]}}";
 
     fn node(text: &str) -> Node {
-        yaml::parse_one(text, <_>::default()).unwrap()
+        yaml::parse_one(text, &crate::diag::Span::default()).unwrap()
     }
 
     #[test]

@@ -111,7 +111,7 @@ fn choose(found: &[Installation], folder: Option<&str>, name: Option<&str>) -> R
 
 /// An installation in the cluster's folder that names no path, such as a FluxInstance without `sync`.
 fn undiscovered(work: &dyn Tree, folder: &str, options: &Options) -> Result<Option<Installation>> {
-    let sign = foreign::find(work, folder, false)?.and_then(|span| span.name());
+    let sign = foreign::find(work, folder, false)?.and_then(|span| span.name().map(str::to_owned));
     // A sync file that was not discovered is for another path, and the components alone follow nothing.
     let is_own = |file: &str| path::is_within(file, folder) && !path::file_name(file).starts_with("gotk-");
     Ok(sign.filter(|file| is_own(file)).map(|file| {
@@ -155,7 +155,7 @@ impl Installation {
         let file = path::child(path::parent(&self.file), "gotk-components.yaml");
         let text = work.text(&file)?.filter(|_| path::file_name(&self.file) == SYNC_FILE);
         let manifests = if text.is_some() { Manifests::Vendored } else { Manifests::External };
-        let installed = Installed::parse(&text.unwrap_or_default(), work.span(&file))?;
+        let installed = Installed::parse(&text.unwrap_or_default(), &work.span(&file))?;
         let version = installed.version.as_deref().filter(|version| installed::is_recordable(version));
         let namespace =
             Some(self.root().key.namespace.as_str()).filter(|namespace| ![USUAL_NAME, ""].contains(namespace));
@@ -184,7 +184,7 @@ impl Installation {
                 .map_or_else(|| branch_of(source.reference("name").unwrap_or("")), str::to_owned);
             return Ok(Pull { url: source.url().to_owned(), branch, secret: source.secret_name().to_owned() });
         }
-        let objects = yaml::parse(&work.text(&self.file)?.unwrap_or_default(), work.span(&self.file))?;
+        let objects = yaml::parse(&work.text(&self.file)?.unwrap_or_default(), &work.span(&self.file))?;
         let places = [&["spec", "sync"][..], &["spec", "values", "instance", "sync"]];
         let sync = objects.iter().find_map(|object| places.iter().find_map(|place| object.dig(place)));
         let text = |key: &str| sync.map_or("", |sync| sync.text_at(&[key]));

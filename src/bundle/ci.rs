@@ -126,7 +126,7 @@ pub(crate) fn gitlab(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Wor
 
 /// A stage that the user's pipeline has, if it lists them: `test`, or else the first.
 fn stage_in(pipeline: &str) -> Option<String> {
-    let documents = yaml::parse(pipeline, Span::file(GITLAB_FILE)).ok()?;
+    let documents = yaml::parse(pipeline, &Span::file(GITLAB_FILE)).ok()?;
     let stages: Vec<&str> = documents.last()?.list_at(&["stages"]).iter().map(Node::text).collect();
     let first = || stages.iter().find(|stage| !stage.is_empty() && !stage.starts_with('.'));
     stages.iter().find(|stage| **stage == "test").or_else(first).map(|stage| (*stage).to_owned())

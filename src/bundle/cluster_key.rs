@@ -123,10 +123,10 @@ fn recover(draft: &mut Draft<'_>, cluster: &Cluster, sealed: &Sealed, slot: &Slo
     let private = values.text_at(&[entry_name(cluster.sops.key_type)]);
     let file = Span::file(&slot.path);
     if cluster.sops.key_type == KeyType::Age {
-        let empty = || Error::at(file, "the Secret holds no age identity").hint("restore it with git");
-        return Ok(AgeIdentity::parse_all(private, Span::default()).flatten().next().ok_or_else(empty)?.id());
+        let empty = || Error::at(&file, "the Secret holds no age identity").hint("restore it with git");
+        return Ok(AgeIdentity::parse_all(private, &Span::default()).flatten().next().ok_or_else(empty)?.id());
     }
-    let key = PgpKey::parse(private.as_bytes()).map_err(|error| error.or_at(file))?;
+    let key = PgpKey::parse(private.as_bytes()).map_err(|error| error.or_at(&file))?;
     if !draft.work().exists(&public_key_path(&key.id()))? {
         draft.write(&public_key_path(&key.id()), key.armoured()?);
     }

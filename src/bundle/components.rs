@@ -34,7 +34,7 @@ impl<'a> Components<'a> {
 /// What to tell the user if `new` lacks CRDs that `old` has.
 pub(super) fn removed_crds(old: &str, new: &str) -> Option<String> {
     let names = |text: &str| -> Vec<String> {
-        let objects = yaml::parse(text, Span::default()).unwrap_or_default();
+        let objects = yaml::parse(text, &Span::default()).unwrap_or_default();
         objects.iter().filter(|object| object.is(kinds::CRD)).map(|crd| crd.name().to_owned()).collect()
     };
     let (mut removed, kept) = (names(old), names(new));

@@ -7,7 +7,7 @@ use super::installed::Installed;
 use crate::analysis::{Graph, planned_graph};
 use crate::apis::Apis;
 use crate::config::{Cluster, Config, Manifests};
-use crate::diag::{Error, Result, abridged};
+use crate::diag::{Error, Result, Span, abridged};
 use crate::object::{Gvk, Key, kinds};
 use crate::tree::{self, Overlay};
 use crate::yaml::Node;
@@ -21,7 +21,7 @@ pub(super) fn defined_by(apis: &Apis<'_>) -> Kinds {
 
 /// A file that cannot be parsed is for the build to report.
 fn kinds_in(bytes: Option<&[u8]>) -> Option<Kinds> {
-    let installed = Installed::parse(&tree::comparable(bytes?), <_>::default()).ok()?;
+    let installed = Installed::parse(&tree::comparable(bytes?), &Span::default()).ok()?;
     Some(defined_by(&installed.apis()))
 }
 
@@ -55,7 +55,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) ->
         .try_for_each(|graph| require_unused(graph, &removed))
         .and_then(|()| if draft.inputs.force { Ok(()) } else { require_built(&graphs[0], &removed) });
     let place = config.locate(&["clusters", &cluster.name, "flux", "components"]);
-    if draft.attempt(Problem::Stale, verdict.map_err(|error| error.or_at(place))).is_some() {
+    if draft.attempt(Problem::Stale, verdict.map_err(|error| error.or_at(&place))).is_some() {
         let releases = graphs[0].of_kind(kinds::HELM_RELEASE).next();
         draft.plan.notes.extend(releases.map(|_| {
             format!(

@@ -238,7 +238,7 @@ impl<'a> Draft<'a> {
         if let (Some(_), Some(needed), Some(planned)) =
             (&committed, &commit_needs, amended.as_ref().or(current.as_ref()))
         {
-            let data = |text: &str| yaml::parse_one(text, Span::default());
+            let data = |text: &str| yaml::parse_one(text, &Span::default());
             if !data(needed)?.same_data(&data(planned)?) {
                 self.plan.entangled.push(path.to_owned());
             }

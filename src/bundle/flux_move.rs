@@ -14,7 +14,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) ->
     if !draft.plan.commits.contains(&file) || cluster.flux.manifests != Manifests::Builtin || draft.inputs.force {
         return Ok(());
     }
-    let before = committed.text(&file)?.and_then(|text| Installed::parse(&text, committed.span(&file)).ok());
+    let before = committed.text(&file)?.and_then(|text| Installed::parse(&text, &committed.span(&file)).ok());
     let old = before.and_then(|before| Some(Key::of(before.controller("kustomize-controller")?).namespace));
     let Some(old) = old.filter(|old| *old != cluster.flux.namespace) else { return Ok(()) };
     let own_dirs = [cluster.flux_dir(), path::child(&cluster.path, "gen"), cluster.bundles_dir()];
@@ -27,7 +27,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) ->
         graph.objects().filter(is_lost).map(|object| format!("{}: the {}", object.span, Key::of(object))).collect();
     if !lost.is_empty() {
         let error = Error::at(
-            config.locate(&["clusters", &cluster.name, "flux", "namespace"]),
+            &config.locate(&["clusters", &cluster.name, "flux", "namespace"]),
             format!("a running Flux would prune the Namespace {old}, with these objects and what they have applied"),
         );
         let hint = "keep the namespace; or, if no cluster runs from here or you have run `flux uninstall` in it, pass `--force`";

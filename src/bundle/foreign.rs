@@ -13,7 +13,7 @@ pub(super) fn require_none(tree: &dyn Tree, cluster: &Cluster) -> Result<()> {
     }
     let Some(span) = find(tree, &cluster.path, cluster.flux.manifests == Manifests::Vendored)? else { return Ok(()) };
     Err(Error::at(
-        span,
+        &span,
         format!("the path of the cluster {} already belongs to another installation of Flux", cluster.name),
     )
     .note("gen never overwrites an installation, and `--force` does not change that")
@@ -34,12 +34,12 @@ pub(super) fn find(tree: &dyn Tree, folder: &str, vendored: bool) -> Result<Opti
             "gotk-components.yaml" | "gotk-sync.yaml" => return Ok(Some(tree.span(&file))),
             _ => {}
         }
-        let objects = object::parse_manifests(&bytes, tree.span(&file)).unwrap_or_default();
+        let objects = object::parse_manifests(&bytes, &tree.span(&file)).unwrap_or_default();
         let installs = |id: Id<'_>| {
             id.gvk.kind == "FluxInstance" || (id.name == "flux-system" && id.gvk.group == "source.toolkit.fluxcd.io")
         };
         if let Some(object) = objects.iter().find(|object| installs(Id::of(object))) {
-            return Ok(Some(object.span));
+            return Ok(Some(object.span.clone()));
         }
     }
     Ok(None)

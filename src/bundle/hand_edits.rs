@@ -35,8 +35,10 @@ const CHANGED_BY_FLUX: [&str; 10] = [
 pub(super) fn lost(vendored: &Installed, flux: &Flux, before: &[&Node], after: &[&Node]) -> Result<Vec<String>> {
     let mut settings = serde_json::json!({"namespace": flux.namespace});
     vendored.options().into_iter().flatten().for_each(|(key, value)| settings[key] = value);
-    let exported =
-        Installed::parse(&components::render(&serde_json::from_value(settings).unwrap_or_default())?, Span::default())?;
+    let exported = Installed::parse(
+        &components::render(&serde_json::from_value(settings).unwrap_or_default())?,
+        &Span::default(),
+    )?;
     let keys: BTreeSet<Key> = vendored.objects.iter().chain(&exported.objects).map(Key::of).collect();
     let of_flux = |objects: &[&Node]| values(objects.iter().copied().filter(|object| keys.contains(&Key::of(object))));
     let (in_file, original) = (values(vendored.objects.iter()), values(exported.objects.iter()));
@@ -69,7 +71,7 @@ pub(super) fn lost(vendored: &Installed, flux: &Flux, before: &[&Node], after: &
         };
         if !is_fluxs_own {
             let object = vendored.objects.iter().find(|object| Key::of(object) == *key);
-            let place = if is_added { Some(*span) } else { object.map(|object| object.span) };
+            let place = if is_added { Some(span.clone()) } else { object.map(|object| object.span.clone()) };
             let what = if is_whole { String::new() } else { format!("`{path}` of ") };
             let how = if is_added { "added or changed" } else { "removed" };
             let place = place.map(|place| format!("{place}: ")).unwrap_or_default();
@@ -107,7 +109,7 @@ fn permissions(rule: &Node, record: &mut dyn FnMut(&str, &str, Span)) {
     for (group, verb) in texts("apiGroups").flat_map(|group| texts("verbs").map(move |verb| (group, verb))) {
         for target in texts("resources").chain(texts("nonResourceURLs")).filter(|target| !target.is_empty()) {
             texts("resourceNames")
-                .for_each(|name| record("rules", &format!("{verb} {group} {target} {name}"), rule.span));
+                .for_each(|name| record("rules", &format!("{verb} {group} {target} {name}"), rule.span.clone()));
         }
     }
 }
@@ -125,11 +127,15 @@ fn flatten(node: &Node, path: &str, record: &mut dyn FnMut(&str, &str, Span)) {
         _ if node.is_null() || path.ends_with(".io/version") => {}
         _ if path.ends_with("[manager].image") => {
             let (registry, name) = text.rsplit_once('/').unwrap_or(("", text));
-            record(path, &format!("{registry}/{}", name.split([':', '@']).next().unwrap_or(name)), node.span);
+            record(path, &format!("{registry}/{}", name.split([':', '@']).next().unwrap_or(name)), node.span.clone());
         }
         _ if path.contains(".resources.") => {
-            record(path, &object::quantity(text).map_or(text.to_owned(), |amount| amount.to_string()), node.span);
+            record(
+                path,
+                &object::quantity(text).map_or(text.to_owned(), |amount| amount.to_string()),
+                node.span.clone(),
+            );
         }
-        _ => record(path, text, node.span),
+        _ => record(path, text, node.span.clone()),
     }
 }

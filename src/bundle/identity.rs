@@ -61,10 +61,10 @@ impl<'a> Identities<'a> {
             None if is_excused || !draft.plan.lock.is_current() => return self.accept(draft, file, id),
             Some(own) => {
                 let own_id = own.text().escape_debug();
-                Error::at(own.span, format!("the file holds the key {own_id}, but {LOCK_FILE} lists {id}"))
+                Error::at(&own.span, format!("the file holds the key {own_id}, but {LOCK_FILE} lists {id}"))
             }
             None => Error::at(
-                file.object().span,
+                &file.object().span,
                 format!("{LOCK_FILE} lists the key {id}, whose file had the annotation `{ANNOTATION}`"),
             ),
         };

@@ -59,7 +59,7 @@ pub(crate) fn find(tree: &dyn Tree, config: &Config, cluster: &Cluster) -> Vec<(
     }
     let report = |(key, cause, hint): Ignored| {
         let place = config.locate(&["clusters", &cluster.name, "flux", &key]);
-        let error = Error::at(place, format!("`{key}` has no effect: {cause}")).hint(hint);
+        let error = Error::at(&place, format!("`{key}` has no effect: {cause}")).hint(hint);
         (key, error)
     };
     found.into_iter().map(report).collect()
@@ -89,7 +89,7 @@ fn in_vendored<'a>(
     if options.is_empty() && text.contains(&format!("app.kubernetes.io/version: {}\n", cluster.flux.version)) {
         return Ok(Vec::new());
     }
-    let vendored = Installed::parse(&text, tree.span(&file))?;
+    let vendored = Installed::parse(&text, &tree.span(&file))?;
     let in_file = vendored.options().unwrap_or_else(|| installed::options_of(&<_>::default()));
     options.retain(|key, value| !installed::is_same_option(value, &in_file[key]));
     if !options.is_empty() {

@@ -32,7 +32,7 @@ pub(super) struct Installed {
 }
 
 impl Installed {
-    pub(super) fn parse(text: &str, file: Span) -> Result<Self> {
+    pub(super) fn parse(text: &str, file: &Span) -> Result<Self> {
         let objects = object::parse_manifests(text.as_bytes(), file)?;
         let labels = objects.iter().map(|object| object.label("app.kubernetes.io/version"));
         let comments = text.lines().filter_map(|line| line.strip_prefix(VERSION_COMMENT)).map(str::trim);

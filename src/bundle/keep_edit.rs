@@ -15,7 +15,7 @@ pub(super) fn refusal(file: &str, generated: &str, edited: &str) -> Error {
     let same_lines =
         generated.lines().zip(edited.lines()).enumerate().take_while(|(index, (a, b))| a == b || *index == 1).count();
     let error = Error::at(
-        Span::file(file).below(same_lines.min(edited.lines().count() - 1) + 1),
+        &Span::file(file).below(same_lines.min(edited.lines().count() - 1) + 1),
         "this generated file was edited by hand",
     );
     match patches(generated, edited).filter(|_| path::file_name(file).starts_with("gotk-")) {
@@ -32,7 +32,7 @@ pub(super) fn refusal(file: &str, generated: &str, edited: &str) -> Error {
 /// A `patches` field that turns the generated objects into the edited ones. Added objects are not shown, since one
 /// may be a Secret.
 fn patches(generated: &str, edited: &str) -> Option<String> {
-    let [before, after] = [generated, edited].map(|text| yaml::parse(text, Span::default()).ok());
+    let [before, after] = [generated, edited].map(|text| yaml::parse(text, &Span::default()).ok());
     let after = after?;
     let mut entries = Vec::new();
     for old in &before? {

@@ -44,7 +44,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, cluster: &Cluster) -> Result<()> {
 fn require_listed(draft: &mut Draft<'_>, file: &str, entries: &[&str]) -> Result<()> {
     draft.share(file, |text| {
         let Some(text) = text else { return Ok(Some(NOTICE.to_owned() + &templates::kustomization(entries)?)) };
-        let mut editor = Editor::new(text, Span::file(file))?;
+        let mut editor = Editor::new(text, &Span::file(file))?;
         for entry in entries {
             let lists = ["resources", "bases"].map(|key| editor.node().get(key).map(Node::items).unwrap_or_default());
             let covers =

@@ -177,7 +177,7 @@ fn require_moved(draft: &Draft<'_>, config: &Config, cluster: &Cluster, old: &Cl
     let Inputs { work, committed, will_commit, .. } = *draft.inputs;
     if holds_gen_files(work, &old.path)? || (will_commit && holds_gen_files(committed, &old.path)?) {
         return Err(Error::at(
-            config.locate(&["clusters", &cluster.name, "path"]),
+            &config.locate(&["clusters", &cluster.name, "path"]),
             format!("the cluster's files are in `{}`, not in `{}`", old.path, cluster.path),
         )
         .note("a running Flux follows the old path until it is given the new gotk-sync.yaml")
@@ -191,7 +191,7 @@ fn forget_cluster(draft: &mut Draft<'_>, config: &Config, name: &str, old: &Clus
     let folders = [format!("bootstrap/{name}"), format!("bundles/{name}")];
     if holds_gen_files(draft.work(), &old.path)? || !draft.work().files(&folders[0])?.is_empty() {
         return Err(Error::at(
-            config.locate(&["clusters"]),
+            &config.locate(&["clusters"]),
             format!("the cluster {name} is gone from gen.yaml, but its files are still here"),
         )
         .note("removing them loses the cluster's keys, and makes a running Flux fail or prune")

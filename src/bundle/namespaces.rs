@@ -38,7 +38,7 @@ pub(super) fn creator(graph: &Graph, name: &str) -> Creator {
     let releases = graph.of_kind(kinds::HELM_RELEASE).filter(|release| release.spec("kubeConfig").is_none());
     let own = graph.of_kind(kinds::NAMESPACE).find(|object| Id::of(object).name == name);
     if let Some(object) = own.or_else(|| releases.clone().find(is_installed_there)) {
-        return Creator::Known(object.span);
+        return Creator::Known(object.span.clone());
     }
     let unbuilt = graph.kustomizations().filter(|unit| !unit.is_remote()).find_map(|unit| match &unit.state {
         State::Failed(error) => Some(error.clone()),
@@ -54,7 +54,7 @@ pub(super) fn creator(graph: &Graph, name: &str) -> Creator {
     let mut unread = graph.of_kind(kinds::RESOURCE_SET).chain(graph.of_kind(kinds::NAMESPACE).filter(has_unknown_name));
     let unread = unread.next().or_else(|| releases.clone().find(names_it));
     let unread =
-        unread.map(|object| Error::not_built(object.span, format_args!("what the {} yields", Key::of(object))));
+        unread.map(|object| Error::not_built(&object.span, format_args!("what the {} yields", Key::of(object))));
     unbuilt.or(unread).map_or(Creator::Nothing, Creator::Perhaps)
 }
 

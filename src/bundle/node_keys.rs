@@ -86,7 +86,7 @@ pub(super) fn plan(
                     .open(draft.inputs.keyring, "to list its node ID in gen.lock")
                     .and_then(|(_, values)| NodeKey::parse(values.text_at(&[ENTRY])));
                 let id = key.map(|key| key.id()).inspect(|id| identities.accept(draft, &sealed, id));
-                (Problem::Stale, id.map_err(|error| error.or_at(Span::file(&slot.path))))
+                (Problem::Stale, id.map_err(|error| error.or_at(&Span::file(&slot.path))))
             }
             (None, Some(_)) => (Problem::Missing, Err(missing(&slot))),
             (None, None) if old.is_none() && was_listed(draft, cluster, node)? => (

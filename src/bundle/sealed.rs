@@ -78,7 +78,7 @@ pub(super) struct Sealed(SopsFile);
 impl Sealed {
     pub(super) fn read(tree: &dyn Tree, path: &str) -> Result<Option<Self>> {
         let Some(text) = tree.text(path)? else { return Ok(None) };
-        let file = SopsFile::parse(&text, Format::Yaml, Span::file(path))?;
+        let file = SopsFile::parse(&text, Format::Yaml, &Span::file(path))?;
         let [object] = file.documents() else {
             return Err(
                 Error::in_file(path, "the file must hold exactly one object").hint("restore it with `git restore`")
@@ -90,7 +90,7 @@ impl Sealed {
         if let Some(clear) =
             values.find(|entry| !entry.value.text().is_empty() && !ciphertext::is_value(entry.value.text()))
         {
-            return Err(Error::at(clear.value.span, format!("the value of `{}` is not encrypted", clear.key.text))
+            return Err(Error::at(&clear.value.span, format!("the value of `{}` is not encrypted", clear.key.text))
                 .hint("restore the file with `git restore`, and change it with `gen secret edit`"));
         }
         Ok(Some(Self(file)))
@@ -121,9 +121,9 @@ impl Sealed {
 
     /// The object in clear, and its data as text. `why` completes "gen must open this file ...".
     pub(super) fn open(&self, keyring: Option<&Keyring>, why: &str) -> Result<(Node, Node)> {
-        let span = self.object().span;
+        let span = self.object().span.clone();
         let keyring = keyring.ok_or_else(|| {
-            Error::at(span, format!("gen must open this file {why}")).hint("run `gen render` with an operator's key")
+            Error::at(&span, format!("gen must open this file {why}")).hint("run `gen render` with an operator's key")
         })?;
         let object = self
             .0
@@ -136,7 +136,7 @@ impl Sealed {
             values.set(
                 key,
                 Node::string(&text.ok_or_else(|| {
-                    Error::at(value.span, "the value is not base64 of text").hint("mend it with `gen secret edit`")
+                    Error::at(&value.span, "the value is not base64 of text").hint("mend it with `gen secret edit`")
                 })?),
             );
         }
@@ -180,7 +180,7 @@ impl Vault {
         let id = Id::of(sealed.object());
         if slot.is_named_by_path && (id.namespace, id.name) != (slot.namespace, slot.name) {
             let error = Error::at(
-                sealed.object().span,
+                &sealed.object().span,
                 format!("the file holds {}/{}, not {}/{}", id.namespace, id.name, slot.namespace, slot.name),
             );
             draft
@@ -265,7 +265,7 @@ fn public_key_text(bytes: Option<Vec<u8>>, id: &RecipientId) -> Result<String> {
     let bytes = bytes.ok_or_else(|| {
         Error::in_file(&path, "this public key is missing").hint(format!("restore it with `git restore`, or {export}"))
     })?;
-    let text = tree::decode(&bytes, Span::default()).unwrap_or_default().into_owned();
+    let text = tree::decode(&bytes, &Span::default()).unwrap_or_default().into_owned();
     if !text.contains("BEGIN PGP PUBLIC KEY BLOCK") || private_key::may_be_in(&text) {
         return Err(
             Error::in_file(&path, "this file must hold an armoured public key, and no private one").hint(export)
@@ -285,11 +285,13 @@ fn recipient_from(id: &RecipientId, read: impl Fn(&str) -> Result<Option<Vec<u8>
     }
     let path = public_key_path(id);
     let file = Span::file(&path);
-    let key = PgpKey::parse(public_key_text(read(&path)?, id)?.as_bytes()).map_err(|error| error.or_at(file))?;
+    let key = PgpKey::parse(public_key_text(read(&path)?, id)?.as_bytes()).map_err(|error| error.or_at(&file))?;
     match key.id() == *id {
         true => Ok(Recipient::Pgp(Box::new(key))),
-        false => Err(Error::at(file, format!("the file holds the key {}, not the one that it is named for", key.id()))
-            .hint("restore it with git")),
+        false => {
+            Err(Error::at(&file, format!("the file holds the key {}, not the one that it is named for", key.id()))
+                .hint("restore it with git"))
+        }
     }
 }
 

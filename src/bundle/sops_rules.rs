@@ -112,11 +112,11 @@ pub(super) fn is_for_values(rule: &Node) -> bool {
 
 /// `samples` are paths of files that gen makes, which no rule of the user's may take first.
 fn amend(text: &str, wanted: &[Node], samples: &[String]) -> Result<Option<String>> {
-    let mut editor = Editor::new(text, Span::file(RULES_FILE))?;
+    let mut editor = Editor::new(text, &Span::file(RULES_FILE))?;
     let rules = editor.get(&RULES).map(Node::items).unwrap_or_default().to_vec();
     let mut shadowed = false;
     for rule in rules[..rules.iter().rposition(is_gens_rule).unwrap_or(0)].iter().filter(|rule| !is_gens_rule(rule)) {
-        let pattern = go_regex(rule.text_at(&["path_regex"])).map_err(|error| error.or_at(rule.span))?;
+        let pattern = go_regex(rule.text_at(&["path_regex"])).map_err(|error| error.or_at(&rule.span))?;
         shadowed |= samples.iter().any(|sample| pattern.is_match(sample));
     }
     let mut positions: HashMap<&str, Vec<usize>> = HashMap::default();

@@ -82,7 +82,7 @@ pub(super) fn fill(engine: &Handlebars<'_>, name: &str, values: &Json) -> Result
 /// The documents of a template.
 pub(super) fn objects(name: &str, values: &Json) -> Result<Vec<Node>> {
     let text = fill(if name.starts_with("workload/") { &WORKLOADS } else { &ENGINE }, name, values)?;
-    Ok(yaml::parse(&text, Span::default())?.into_iter().filter(|document| !document.is_null()).collect())
+    Ok(yaml::parse(&text, &Span::default())?.into_iter().filter(|document| !document.is_null()).collect())
 }
 
 /// A template's documents, spelled as kustomize and flux would print them.

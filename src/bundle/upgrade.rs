@@ -33,7 +33,7 @@ pub(crate) fn plan(work: &dyn Tree, upgrade: &Upgrade<'_>) -> Result<(Edits, Str
     for cluster in choose(&config, upgrade.cluster)? {
         let file = cluster.components_file();
         let text = current_text(work, &config, cluster)?;
-        let current = Installed::parse(&text, Span::file(&file))?;
+        let current = Installed::parse(&text, &Span::file(&file))?;
         let is_vendored = cluster.flux.manifests == Manifests::Vendored;
         // Something else, such as Renovate, may have changed a vendored file.
         let from = current.version.as_deref().filter(|_| is_vendored).unwrap_or(&cluster.flux.version);
@@ -84,7 +84,7 @@ pub(crate) fn plan(work: &dyn Tree, upgrade: &Upgrade<'_>) -> Result<(Edits, Str
             None if flux.manifests == Manifests::Vendored => current_text(work, &config, cluster)?,
             None => components::render(flux)?,
         };
-        let target = Installed::parse(&manifests, Span::default())?;
+        let target = Installed::parse(&manifests, &Span::default())?;
         if Node::list(current.objects.clone()).same_data(&Node::list(target.objects.clone())) {
             continue;
         }
@@ -113,7 +113,7 @@ fn choose<'a>(config: &'a Config, name: Option<&str>) -> Result<Vec<&'a Cluster>
 fn current_text(work: &dyn Tree, config: &Config, cluster: &Cluster) -> Result<String> {
     if cluster.flux.manifests == Manifests::External {
         return Err(Error::at(
-            config.locate(&["clusters", &cluster.name, "flux", "manifests"]),
+            &config.locate(&["clusters", &cluster.name, "flux", "manifests"]),
             format!("something else installs Flux in the cluster {}", cluster.name),
         )
         .hint("upgrade it there; with Flux Operator, set `spec.distribution.version` of the FluxInstance"));
@@ -131,7 +131,7 @@ struct Exported<'a> {
 impl<'a> Exported<'a> {
     fn parse(name: &'a str, text: &'a str) -> Result<Self> {
         let refuse = |problem: &str| Error::in_file(name, problem).hint("write it with `flux install --export`");
-        let installed = Installed::parse(text, Span::file(name))?;
+        let installed = Installed::parse(text, &Span::file(name))?;
         let has_controllers =
             ["source-controller", "kustomize-controller"].iter().all(|name| installed.controller(name).is_some());
         if !has_controllers || served(&installed).is_empty() {

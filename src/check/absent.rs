@@ -7,7 +7,7 @@ use crate::object::{Key, Reference};
 
 /// The gap in `subject` where the object may be in a part that was not built.
 pub(super) fn unbuilt(subject: String, reference: &Reference) -> Gap {
-    Gap::new(subject, "which is not in what was built").at(reference.span)
+    Gap::new(subject, "which is not in what was built").at(&reference.span)
 }
 
 /// A finding with the likeliest remedy, or a gap if the graph is partial.
@@ -32,7 +32,7 @@ pub(super) fn report(graph: &Graph, reference: &Reference, severity: Severity, f
     };
     found.report_as(
         severity,
-        Error::at(reference.span, format!("nothing in the cluster's build is the {} {}", key.kind, key.name))
+        Error::at(&reference.span, format!("nothing in the cluster's build is the {} {}", key.kind, key.name))
             .note(format!("it is looked for in the namespace {}", key.namespace))
             .hint(hint),
     );

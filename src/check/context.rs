@@ -107,7 +107,7 @@ impl<'a> FileContext<'a> {
     /// `None` unless it is a SOPS file.
     pub(super) fn sops(&self) -> Option<&SopsFile> {
         let may_be_one = || self.is_named_as_sops() || (self.may_hold_secrets && ciphertext::is_in(self.bytes));
-        let parse = || SopsFile::parse(self.text(), Format::of(self.path), self.span()).ok();
+        let parse = || SopsFile::parse(self.text(), Format::of(self.path), &self.span()).ok();
         self.sops.get_or_init(|| may_be_one().then(parse).flatten()).as_ref()
     }
 }
@@ -123,7 +123,7 @@ impl SopsRules {
     pub(super) fn load(tree: &dyn Tree, files: &[String]) -> Self {
         let (mut by_folder, mut unreadable) = (Vec::new(), Vec::new());
         for file in files.iter().filter(|file| path::file_name(file) == RULES_FILE) {
-            match tree.text(file).and_then(|text| CreationRules::parse(&text.unwrap_or_default(), tree.span(file))) {
+            match tree.text(file).and_then(|text| CreationRules::parse(&text.unwrap_or_default(), &tree.span(file))) {
                 Ok(parsed) => by_folder.push((path::parent(file).to_owned(), parsed)),
                 Err(error) => unreadable.push(error),
             }

@@ -61,7 +61,8 @@ pub(crate) fn sarif(report: &Report) -> String {
         let uri = file.split('/').map(encode).collect::<Vec<_>>().join("/");
         // Square brackets would be read as a link.
         let text = message(finding).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
-        let location = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}});
+        let region = json!({"startLine": line, "startColumn": finding.detail.span().column().unwrap_or(1)});
+        let location = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}});
         json!({"ruleId": finding.rule, "level": finding.severity.name(), "message": {"text": text}, "locations": [location]})
     };
     let describe = |rule: &Rule| {
@@ -75,7 +76,8 @@ pub(crate) fn sarif(report: &Report) -> String {
     };
     let rules: Json = rules::ALL.iter().map(describe).collect();
     let driver = json!({"name": "gen", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
-    let run = json!({"tool": {"driver": driver}, "results": report.findings.iter().map(result).collect::<Json>()});
+    let results: Json = report.findings.iter().map(result).collect();
+    let run = json!({"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results});
     format!(
         "{:#}\n",
         json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})

@@ -77,7 +77,7 @@ impl Checker<'_> {
         });
         report.sort_and_dedup();
         let ignored = self.ignore.iter().try_for_each(|rule| report.ignore(rule, None));
-        ignored.map_err(|error| error.or_at(Span::file("--ignore")))?;
+        ignored.map_err(|error| error.or_at(&Span::file("--ignore")))?;
         report.ignore_as_configured(config).map(|()| report)
     }
 }
@@ -127,7 +127,7 @@ fn check_files(tree: &dyn Tree, files: &[String], sops_rules: &SopsRules, render
                     }
                 });
             }
-            Err(error) => report.gaps.push(Gap::new(file, error.message()).at(Span::file(file)).reaching(Reach::File)),
+            Err(error) => report.gaps.push(Gap::new(file, error.message()).at(&Span::file(file)).reaching(Reach::File)),
         }
         report
     };

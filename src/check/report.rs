@@ -114,10 +114,11 @@ impl Report {
 
     /// Sorts by place, and makes one finding of a fault that several clusters or Kustomizations reach.
     pub(super) fn sort_and_dedup(&mut self) {
-        let place = |detail: &Error| (detail.span().name(), detail.span().line());
-        self.findings.sort_by_cached_key(|finding| {
-            (place(&finding.detail), finding.rule, finding.detail.message().to_owned(), finding.severity)
-        });
+        fn order(finding: &Finding) -> impl Ord {
+            let place = finding.detail.span();
+            (place.name(), place.line(), finding.rule, finding.detail.message(), finding.severity)
+        }
+        self.findings.sort_by(|one, other| order(one).cmp(&order(other)));
         self.findings.dedup_by(|later, first| {
             let same = (later.rule, later.detail.span(), later.detail.message())
                 == (first.rule, first.detail.span(), first.detail.message());
@@ -131,7 +132,7 @@ impl Report {
             finding.clusters.dedup();
         }
         let mut seen = HashSet::default();
-        self.gaps.sort_by_cached_key(|gap| (gap.headline(), gap.place.name(), gap.place.line()));
+        self.gaps.sort_by_cached_key(|gap| (gap.headline(), gap.place.name().map(str::to_owned), gap.place.line()));
         self.gaps.retain(|gap| seen.insert(gap.headline()));
     }
 
@@ -151,13 +152,14 @@ impl Report {
         let Some(config) = config else { return Ok(()) };
         let ignored =
             config.check.ignore.iter().try_for_each(|ignore| self.ignore(&ignore.rule, ignore.path.as_deref()));
-        ignored.map_err(|error| error.or_at(config.locate(&["check", "ignore"])))
+        ignored.map_err(|error| error.or_at(&config.locate(&["check", "ignore"])))
     }
 
     /// Leaves out what `base` found too. Lines do not count, since edits elsewhere move them.
     pub(crate) fn subtract(&mut self, base: &Self) {
-        let identity =
-            |finding: &Finding| (finding.rule, finding.detail.span().name(), finding.detail.message().to_owned());
+        let identity = |finding: &Finding| {
+            (finding.rule, finding.detail.span().name().map(str::to_owned), finding.detail.message().to_owned())
+        };
         let mut old: HashMap<_, Vec<&Finding>> = HashMap::default();
         base.findings.iter().for_each(|finding| old.entry(identity(finding)).or_default().push(finding));
         // A fault that now reaches another cluster is new there.

@@ -42,7 +42,7 @@ impl<'a> Validated<'a> {
                 }
                 match kind {
                     FaultKind::Type if this.is_unset(error.span()) => {}
-                    FaultKind::Type if retyped().any(|span| *span == error.span()) => this.retyped.push(error),
+                    FaultKind::Type if retyped().any(|span| span == error.span()) => this.retyped.push(error),
                     _ => this.faults.push(Fault { kind, error }),
                 }
             }
@@ -51,7 +51,7 @@ impl<'a> Validated<'a> {
     }
 
     /// Whether a variable without a value stands there, which is a finding of its own.
-    pub(super) fn is_unset(&self, place: Span) -> bool {
-        self.unit.remarks.iter().any(|remark| matches!(remark, Remark::Unset { span, .. } if *span == place))
+    pub(super) fn is_unset(&self, place: &Span) -> bool {
+        self.unit.remarks.iter().any(|remark| matches!(remark, Remark::Unset { span, .. } if span == place))
     }
 }

@@ -98,7 +98,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
 /// Fails unless the repository has all that the cluster needs.
 fn require_rendered(config: &Config, cluster: &Cluster, lock: &Lock, tree: &dyn crate::tree::Tree) -> Result<()> {
     if config.url().is_none() && cluster.flux.manifests != Manifests::External && !cluster.is_adopted() {
-        return Err(Error::at(config.locate(&["git"]), "there is no git URL, so Flux would have nothing to pull")
+        return Err(Error::at(&config.locate(&["git"]), "there is no git URL, so Flux would have nothing to pull")
             .hint("run `gen bootstrap --url URL`"));
     }
     let Some(entry) = lock.clusters.get(&cluster.name) else {

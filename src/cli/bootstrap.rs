@@ -77,7 +77,7 @@ enum SopsType {
 
 impl Args {
     fn request(&self, location: &Location) -> Result<Request> {
-        let flag = |flag: &'static str| move |error: Error| error.or_at(Span::file(flag));
+        let flag = |flag: &'static str| move |error: Error| error.or_at(&Span::file(flag));
         let request = Request {
             cluster: location.cluster.clone(),
             url: self.url.as_deref().map(GitUrl::parse).transpose().map_err(flag("--url"))?,
@@ -161,7 +161,7 @@ fn read_token() -> Result<SecretString> {
         .take(MAX_TOKEN_BYTES + 1)
         .read_to_end(&mut bytes)
         .map_err(|cause| Error::io("read", "standard input", &cause))?;
-    let text = tree::decode(&bytes, Span::file("standard input"))?;
+    let text = tree::decode(&bytes, &Span::file("standard input"))?;
     match text.trim() {
         token if token.is_empty() || token.contains(char::is_control) || bytes.len() as u64 > MAX_TOKEN_BYTES => {
             Err(Error::in_file("--token-stdin", "standard input must hold the token alone, on one line")
@@ -210,7 +210,7 @@ fn choose_root(location: &Location, env: &Environment) -> Result<PathBuf> {
 /// Clones into a folder named as git would name it, unless a clone is there already. A dry run clones into `scratch`.
 fn clone(url: &str, scratch: Option<&Path>, env: &Environment) -> Result<PathBuf> {
     if !url.starts_with("file://") {
-        GitUrl::parse(url).map_err(|error| error.or_at(Span::file("--repo")))?;
+        GitUrl::parse(url).map_err(|error| error.or_at(&Span::file("--repo")))?;
     }
     let name = url
         .trim_end_matches('/')

@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &
     let base = args
         .base
         .as_deref()
-        .map(|name| repository.revision(name).map_err(|error| error.or_at(Span::file("--base"))))
+        .map(|name| repository.revision(name).map_err(|error| error.or_at(&Span::file("--base"))))
         .transpose()?;
     let (analysis, checker) =
         (repository.carried_analysis(&options)?, Checker { render: bundle::differences, ignore: &args.ignore });

@@ -113,7 +113,7 @@ fn source<'a>(given: Option<(&'a str, &'a str)>, release: Option<(&'a str, &'a s
     })?;
     let url = GitUrl::parse(url).map_err(|error| {
         error
-            .or_at(Span::file("--install-from"))
+            .or_at(&Span::file("--install-from"))
             .hint("give an HTTPS URL that the workflow can read without credentials")
     })?;
     require_plain_revision(revision).map(|()| (url, revision))

@@ -49,7 +49,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let input = from.as_deref().map(read_input).transpose()?;
     let text = input
         .as_ref()
-        .map(|(name, bytes)| tree::decode(bytes, Span::file(name)).map(|text| (name, text)))
+        .map(|(name, bytes)| tree::decode(bytes, &Span::file(name)).map(|text| (name, text)))
         .transpose()?;
     let wanted = Upgrade {
         cluster: location.cluster.as_deref(),

@@ -176,7 +176,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
             let (source, bytes) = read_input(file)?;
             amend::commit(location, change, keyring, env, &|work, _| {
                 let name = Config::require(work)?.one(cluster)?.name.clone();
-                let edits = import::file(work, &name, &bytes, Span::file(&source), keyring)?;
+                let edits = import::file(work, &name, &bytes, &Span::file(&source), keyring)?;
                 Ok(amend::wish(format!("Import keys of the cluster {name}"), edits))
             })?;
         }

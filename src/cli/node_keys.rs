@@ -178,7 +178,7 @@ fn find_keys(words: &[String]) -> Result<Vec<node_keys::Found>> {
     let mut found = Vec::new();
     for file in files {
         let (name, bytes) = read_input(Path::new(file))?;
-        found.extend(node_keys::found_in(&tree::decode(&bytes, Span::file(&name))?, Span::file(&name), node)?);
+        found.extend(node_keys::found_in(&tree::decode(&bytes, &Span::file(&name))?, &Span::file(&name), node)?);
     }
     Ok(found)
 }

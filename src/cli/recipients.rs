@@ -33,9 +33,9 @@ pub(super) fn parse(values: &[String], place: &str) -> Result<Vec<Given>> {
         for part in parts {
             let (id, key) = match RecipientId::parse(part) {
                 Err(_) if Path::new(part).is_file() => {
-                    from_file(part).map_err(|error| error.or_at(Span::file(part)))?
+                    from_file(part).map_err(|error| error.or_at(&Span::file(part)))?
                 }
-                parsed => (parsed.map_err(|error| error.or_at(Span::file(place)))?, None),
+                parsed => (parsed.map_err(|error| error.or_at(&Span::file(place)))?, None),
             };
             given.push(Given { name: name.map(str::to_owned), id, key });
         }
@@ -45,7 +45,7 @@ pub(super) fn parse(values: &[String], place: &str) -> Result<Vec<Given>> {
 
 fn from_file(path: &str) -> Result<(RecipientId, Option<PgpKey>)> {
     let bytes = tree::read_file(Path::new(path))?;
-    let key = match tree::decode(&bytes, Span::default()) {
+    let key = match tree::decode(&bytes, &Span::default()) {
         Ok(text) if text.contains("BEGIN PGP") => PgpKey::parse(text.as_bytes())?,
         Ok(text) => {
             let lines: Vec<&str> =

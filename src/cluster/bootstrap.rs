@@ -55,10 +55,10 @@ fn objects(tree: &dyn Tree, file: &str, keyring: &Keyring) -> Result<Vec<Object>
     let (text, span) = (tree.text(file)?.unwrap_or_default(), tree.span(file));
     let (stored, opened) = match is_encrypted(file, &text) {
         true => {
-            let encrypted = SopsFile::parse(&text, Format::Yaml, span)?;
+            let encrypted = SopsFile::parse(&text, Format::Yaml, &span)?;
             (encrypted.documents().to_vec(), encrypted.decrypt_unverified(keyring).unwrap_or_default())
         }
-        false => (object::parse_manifests(text.as_bytes(), span)?, Vec::new()),
+        false => (object::parse_manifests(text.as_bytes(), &span)?, Vec::new()),
     };
     let (mut opened, mut objects) = (opened.into_iter(), Vec::new());
     for mut masked in stored {

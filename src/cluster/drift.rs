@@ -242,7 +242,7 @@ fn lacks_namespace(client: &Client, wanted: &Wanted) -> Result<(), Fault> {
     if address.namespace.is_empty()
         && client.resource(&address.api_version, &address.kind)?.is_some_and(|resource| resource.namespaced)
     {
-        let error = Error::at(wanted.object.span, format!("the {} has no namespace", Id::of(&wanted.object).gvk.kind));
+        let error = Error::at(&wanted.object.span, format!("the {} has no namespace", Id::of(&wanted.object).gvk.kind));
         return Err(error.hint("give it one, or give its Kustomization a `targetNamespace`").into());
     }
     Ok(())

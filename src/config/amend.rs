@@ -46,7 +46,7 @@ impl Amendment {
     pub(crate) fn open(tree: &dyn Tree) -> Result<(Self, Config)> {
         let text = tree.text(CONFIG_FILE)?.ok_or_else(absent)?;
         let config = Config::parse_of_any_flux(&text)?;
-        Ok((Self { editor: Editor::new(&text, Span::file(CONFIG_FILE))?, text }, config))
+        Ok((Self { editor: Editor::new(&text, &Span::file(CONFIG_FILE))?, text }, config))
     }
 
     pub(crate) fn set(&mut self, cluster: &Cluster, setting: &Setting) -> Result<()> {
@@ -97,7 +97,7 @@ impl Amendment {
         let name = match (config.operator_names(key).next(), wanted) {
             (Some(known), Some(wanted)) if known != wanted => {
                 return Err(Error::at(
-                    config.locate(&["operators", known]),
+                    &config.locate(&["operators", known]),
                     format!("this key is that of the operator `{known}` already"),
                 )
                 .hint("leave the name out, or change it in gen.yaml"));

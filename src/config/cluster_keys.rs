@@ -25,6 +25,6 @@ pub(crate) fn earlier_keys_in(secret: &Node) -> Vec<RecipientId> {
 
 /// The same for the Secret in a file; none if that cannot be read.
 pub(crate) fn earlier_keys(tree: &dyn Tree, file: &str) -> Vec<RecipientId> {
-    let secret = tree.text(file).ok().flatten().and_then(|text| yaml::parse_one(&text, tree.span(file)).ok());
+    let secret = tree.text(file).ok().flatten().and_then(|text| yaml::parse_one(&text, &tree.span(file)).ok());
     secret.as_ref().map(earlier_keys_in).unwrap_or_default()
 }

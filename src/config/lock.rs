@@ -60,9 +60,9 @@ impl Lock {
         let damaged = |error: Error| {
             error.hint("restore gen.lock with git; after a merge conflict, keep the entries of both sides")
         };
-        require_known_version(&text, file, FORMAT)
+        require_known_version(&text, &file, FORMAT)
             .map_err(|error| if text.contains("<<<<<<<") { damaged(error) } else { error })?;
-        let (lock, node): (Self, _) = yaml::from_str(&text, file).map_err(damaged)?;
+        let (lock, node): (Self, _) = yaml::from_str(&text, &file).map_err(damaged)?;
         for (name, cluster) in &lock.clusters {
             cluster
                 .validate(name)

@@ -72,8 +72,8 @@ impl Config {
     /// Checks keys and types, but not yet whether the settings are complete and agree.
     fn parse_unchecked(text: &str) -> Result<Self> {
         let file = Span::file(CONFIG_FILE);
-        require_known_version(text, file, VERSION)?;
-        let (config, node) = yaml::from_str(text, file)?;
+        require_known_version(text, &file, VERSION)?;
+        let (config, node) = yaml::from_str(text, &file)?;
         Ok(Self { source: Some(node), ..config })
     }
 
@@ -92,7 +92,7 @@ impl Config {
     }
 
     fn locate_steps(&self, path: &[Step<'_>]) -> Span {
-        self.source.as_ref().map(|source| source.locate(path)).unwrap_or_default()
+        self.source.as_ref().map(|source| source.locate(path).clone()).unwrap_or_default()
     }
 
     pub(crate) fn url(&self) -> Option<GitUrl> {
@@ -157,7 +157,7 @@ impl Config {
         let Some(name) = name else { return Ok(self.clusters.values().collect()) };
         self.clusters.get(name).map(|cluster| vec![cluster]).ok_or_else(|| {
             let names: Vec<&str> = self.clusters.keys().map(String::as_str).collect();
-            Error::at(self.locate(&["clusters"]), format!("there is no cluster `{name}`"))
+            Error::at(&self.locate(&["clusters"]), format!("there is no cluster `{name}`"))
                 .hint(format!("use one of: {}", names.join(", ")))
         })
     }
@@ -168,11 +168,11 @@ fn absent() -> Error {
 }
 
 /// Comes before all else, since a later format may have keys that this one does not know.
-fn require_known_version(text: &str, file: Span, latest: u32) -> Result<()> {
+fn require_known_version(text: &str, file: &Span, latest: u32) -> Result<()> {
     let node = yaml::parse_one(text, file)?;
     match node.get("version") {
         Some(version) if version.text().parse::<u32>().is_ok_and(|number| !(1..=latest).contains(&number)) => {
-            Err(Error::at(version.span, format!("this gen reads format version {latest}, not {}", version.text()))
+            Err(Error::at(&version.span, format!("this gen reads format version {latest}, not {}", version.text()))
                 .hint("upgrade gen, or correct the version"))
         }
         _ => Ok(()),

@@ -66,7 +66,7 @@ impl FromStr for NodeKeysRequest {
 impl Request {
     /// Checks what can be checked without the repository.
     pub(crate) fn validate(&self) -> Result<()> {
-        let flag = |flag: &'static str| move |error: Error| error.or_at(Span::file(flag));
+        let flag = |flag: &'static str| move |error: Error| error.or_at(&Span::file(flag));
         self.cluster.iter().try_for_each(|name| require_name("cluster", name)).map_err(flag("--cluster"))?;
         self.branch.iter().try_for_each(|name| validate::require_branch(name)).map_err(flag("--sync-branch"))?;
         self.path.iter().try_for_each(|path| validate::folder(path).map(drop)).map_err(flag("--path"))?;
@@ -112,7 +112,7 @@ pub(crate) fn record(tree: &dyn Tree, request: &Request) -> Result<String> {
     }
     let text = current.as_deref().unwrap_or(NEW_FILE);
     let config = Config::parse_unchecked(text)?;
-    let mut editor = Editor::new(text, Span::file(CONFIG_FILE))?;
+    let mut editor = Editor::new(text, &Span::file(CONFIG_FILE))?;
     let url = request.url.as_ref().or(request.default_url.as_ref().filter(|_| config.git.url.is_none()));
     if let Some(url) = url.filter(|&url| config.url().as_ref() != Some(url)) {
         editor.set(&[Key("git")], "url", Node::string(&url.to_string()))?;
@@ -151,7 +151,7 @@ pub(super) fn set_operators<'a>(
 }
 
 pub(super) fn name_taken(config: &Config, name: &str) -> Error {
-    Error::at(config.locate(&["operators", name]), format!("the operator `{name}` has another key"))
+    Error::at(&config.locate(&["operators", name]), format!("the operator `{name}` has another key"))
         .hint("choose another name")
 }
 
@@ -185,7 +185,7 @@ fn record_default_operators(
     match new.first() {
         Some(_) if shared.len() == config.operators.len() => Ok(()),
         Some(name) if shared.is_empty() => Err(Error::at(
-            config.locate(&["clusters", name]),
+            &config.locate(&["clusters", name]),
             format!(
                 "the existing clusters share no operator, so gen cannot tell who should open the new cluster {name}"
             ),

@@ -63,7 +63,7 @@ fn overlap(a: &str, b: &str) -> bool {
 pub(super) fn validate(config: &mut Config) -> Result<()> {
     let at = |path: &[Step<'_>]| {
         let span = config.locate_steps(path);
-        move |error: Error| error.or_at(span)
+        move |error: Error| error.or_at(&span)
     };
     config.git.url.iter().try_for_each(|url| GitUrl::parse(url).map(drop)).map_err(at(&[Key("git"), Key("url")]))?;
     require_branch(config.branch()).map_err(at(&[Key("git"), Key("branch")]))?;
@@ -105,7 +105,7 @@ pub(super) fn require_built_in_flux(config: &Config) -> Result<()> {
         |cluster: &&Cluster| cluster.flux.manifests == Manifests::Builtin && cluster.flux.version != FLUX_VERSION;
     let Some(cluster) = config.clusters.values().find(is_other) else { return Ok(()) };
     Err(Error::at(
-        config.locate(&["clusters", &cluster.name, "flux", "version"]),
+        &config.locate(&["clusters", &cluster.name, "flux", "version"]),
         format!("this gen has the manifests of Flux {FLUX_VERSION}, not of {}", cluster.flux.version),
     )
     .hint("run `gen flux upgrade`; or, to stay, set `manifests: vendored` and keep gotk-components.yaml yourself"))
@@ -123,11 +123,11 @@ impl Scope<'_> {
     }
 
     fn at<T>(&self, path: &[Step<'_>], result: Result<T>) -> Result<T> {
-        result.map_err(|error| error.or_at(self.span(path)))
+        result.map_err(|error| error.or_at(&self.span(path)))
     }
 
     fn require(&self, holds: bool, path: &[Step<'_>], problem: impl FnOnce() -> String, hint: &str) -> Result<()> {
-        if holds { Ok(()) } else { Err(Error::at(self.span(path), problem()).hint(hint)) }
+        if holds { Ok(()) } else { Err(Error::at(&self.span(path), problem()).hint(hint)) }
     }
 
     /// Fails unless a text setting is `valid`. `what` completes "is not a valid ...".

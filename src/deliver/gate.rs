@@ -117,7 +117,7 @@ impl Gate<'_> {
             };
             let (old, new) = (tree::comparable(&old), tree::comparable(&new));
             let is_at_fault =
-                |line: usize| errors.iter().any(|error| error.detail.span() == self.base.span(&file).below(line));
+                |line: usize| errors.iter().any(|error| *error.detail.span() == self.base.span(&file).below(line));
             let mut pairs = old.lines().zip(new.lines()).zip(1..);
             if old != new
                 && old.lines().count() == new.lines().count()

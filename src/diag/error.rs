@@ -24,20 +24,20 @@ struct Details {
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self::at(Span::default(), message)
+        Self::at(&Span::default(), message)
     }
 
-    pub(crate) fn at(span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn at(span: &Span, message: impl Into<String>) -> Self {
         let (message, notes) = (message.into(), Vec::new());
-        Self(Box::new(Details { message, span, notes, hint: None, not_built: false, lacking: None }))
+        Self(Box::new(Details { message, span: span.clone(), notes, hint: None, not_built: false, lacking: None }))
     }
 
     pub(crate) fn in_file(name: &str, message: impl Into<String>) -> Self {
-        Self::at(Span::file(name), message)
+        Self::at(&Span::file(name), message)
     }
 
     /// Something that gen leaves out by design, because it needs the network or runs code.
-    pub(crate) fn not_built(span: Span, what: impl fmt::Display) -> Self {
+    pub(crate) fn not_built(span: &Span, what: impl fmt::Display) -> Self {
         let mut error = Self::at(span, what.to_string());
         error.0.not_built = true;
         error
@@ -85,7 +85,7 @@ impl Error {
         Ok(Gap {
             notes,
             remedy: hint,
-            ..Gap::new(subject, message).at(span).reaching(reach).with_cause(Cause::Unbuilt)
+            ..Gap::new(subject, message).at(&span).reaching(reach).with_cause(Cause::Unbuilt)
         })
     }
 
@@ -102,9 +102,9 @@ impl Error {
     }
 
     /// The same at another place. The earlier one becomes a note.
-    pub(crate) fn moved_to(mut self, span: Span) -> Self {
-        match std::mem::replace(&mut self.0.span, span) {
-            old if old == span || old == Span::default() => self,
+    pub(crate) fn moved_to(mut self, span: &Span) -> Self {
+        match std::mem::replace(&mut self.0.span, span.clone()) {
+            old if old == *span || old.is_nowhere() => self,
             old => self.note(format!("this is at {old}")),
         }
     }
@@ -121,15 +121,15 @@ impl Error {
     }
 
     /// Gives a place to an error that has none yet.
-    pub(crate) fn or_at(mut self, span: Span) -> Self {
-        if self.0.span == Span::default() {
-            self.0.span = span;
+    pub(crate) fn or_at(mut self, span: &Span) -> Self {
+        if self.0.span.is_nowhere() {
+            self.0.span = span.clone();
         }
         self
     }
 
-    pub(crate) fn span(&self) -> Span {
-        self.0.span
+    pub(crate) fn span(&self) -> &Span {
+        &self.0.span
     }
 
     /// The first line, without the place.

@@ -68,8 +68,8 @@ impl Gap {
         Self::new(subject, reason).with_cause(Cause::Failed)
     }
 
-    pub(crate) fn at(self, place: Span) -> Self {
-        Self { place, ..self }
+    pub(crate) fn at(self, place: &Span) -> Self {
+        Self { place: place.clone(), ..self }
     }
 
     pub(crate) fn reaching(self, reach: Reach) -> Self {
@@ -103,7 +103,7 @@ impl Gap {
 
     /// The same as an error, for a message or for a command that cannot go on without the subject.
     pub(crate) fn to_error(&self) -> Error {
-        let error = self.notes.iter().fold(Error::at(self.place, self.headline()), Error::note);
+        let error = self.notes.iter().fold(Error::at(&self.place, self.headline()), Error::note);
         self.remedy.iter().fold(error, Error::hint)
     }
 }

@@ -1,67 +1,72 @@
-//! A file and a line in eight bytes, cheap enough for every YAML node to carry one.
+//! A file, a line and a column, cheap enough for every YAML node to carry one.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::hash::{Hash, Hasher};
 
-use foldhash::HashMap;
+use arcstr::ArcStr;
 
-/// Where something was written. The default is nowhere; line 0 means the file as a whole.
-#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+/// Where something was written. The default is nowhere; line 0 means the file as a whole, and column 0 the whole line.
+///
+/// Spans on one line are equal, whatever their columns: gen shows, hides and edits whole lines.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Span {
-    file: u32,
+    file: Option<ArcStr>,
     line: u32,
+    column: u32,
 }
 
-/// File names, numbered from 1. The table only grows, so a number never changes its meaning.
-#[derive(Default)]
-struct Names {
-    by_number: Vec<Arc<str>>,
-    numbers: HashMap<Arc<str>, u32>,
-}
-
-fn names() -> MutexGuard<'static, Names> {
-    static NAMES: LazyLock<Mutex<Names>> = LazyLock::new(Mutex::default);
-    NAMES.lock().unwrap_or_else(PoisonError::into_inner)
+fn saturated(number: usize) -> u32 {
+    number.try_into().unwrap_or(u32::MAX)
 }
 
 impl Span {
     /// The whole of the file that users know by this name.
     pub(crate) fn file(name: &str) -> Self {
-        let mut names = names();
-        if let Some(&file) = names.numbers.get(name) {
-            return Self { file, line: 0 };
-        }
-        let name: Arc<str> = name.into();
-        names.by_number.push(name.clone());
-        let file = names.by_number.len() as u32;
-        names.numbers.insert(name, file);
-        Self { file, line: 0 }
+        Self { file: Some(name.into()), line: 0, column: 0 }
     }
 
-    /// The place so many lines further down.
-    pub(crate) fn below(self, lines: usize) -> Self {
-        Self { line: self.line.saturating_add(lines.try_into().unwrap_or(u32::MAX)), ..self }
+    /// The line so many further down.
+    pub(crate) fn below(&self, lines: usize) -> Self {
+        Self { file: self.file.clone(), line: self.line.saturating_add(saturated(lines)), column: 0 }
     }
 
-    pub(crate) fn above(self) -> Self {
-        Self { line: self.line.saturating_sub(1), ..self }
+    pub(crate) fn above(&self) -> Self {
+        Self { file: self.file.clone(), line: self.line.saturating_sub(1), column: 0 }
     }
 
-    pub(crate) fn name(self) -> Option<Arc<str>> {
-        names().by_number.get(self.file.checked_sub(1)? as usize).cloned()
+    /// Columns count characters, from 1.
+    pub(crate) fn in_column(self, column: usize) -> Self {
+        Self { column: saturated(column), ..self }
     }
 
-    pub(crate) fn line(self) -> Option<u32> {
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
+    pub(crate) fn line(&self) -> Option<u32> {
         (self.line > 0).then_some(self.line)
     }
 
-    /// The span as one number, to carry it through serde.
-    pub(crate) fn to_bits(self) -> u64 {
-        u64::from(self.file) << 32 | u64::from(self.line)
+    pub(crate) fn column(&self) -> Option<u32> {
+        (self.column > 0).then_some(self.column)
     }
 
-    pub(crate) fn from_bits(bits: u64) -> Self {
-        Self { file: (bits >> 32) as u32, line: bits as u32 }
+    pub(crate) fn is_nowhere(&self) -> bool {
+        self.file.is_none() && self.line == 0
+    }
+}
+
+impl PartialEq for Span {
+    fn eq(&self, other: &Self) -> bool {
+        self.line == other.line && self.file == other.file
+    }
+}
+
+impl Eq for Span {}
+
+impl Hash for Span {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.line, &self.file).hash(state);
     }
 }
 
@@ -69,7 +74,7 @@ impl fmt::Display for Span {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.name(), self.line()) {
             (Some(name), Some(line)) => write!(out, "{name}:{line}"),
-            (Some(name), None) => out.write_str(&name),
+            (Some(name), None) => out.write_str(name),
             (None, _) => out.write_str("(built in)"),
         }
     }

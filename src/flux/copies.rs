@@ -16,7 +16,7 @@ pub(crate) struct Copies<'a>(BTreeMap<String, (Arc<dyn Tree + 'a>, String)>);
 fn matcher(pattern: &str, place: &Node) -> Result<GlobMatcher> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
     glob.map(|glob| glob.compile_matcher()).map_err(|cause| {
-        Error::at(place.span, format!("the pattern is not valid: {}", cause.kind())).hint("write it like `apps/**`")
+        Error::at(&place.span, format!("the pattern is not valid: {}", cause.kind())).hint("write it like `apps/**`")
     })
 }
 
@@ -25,7 +25,7 @@ impl<'a> Copies<'a> {
     pub(crate) fn add(&mut self, operation: &Node, source: &Arc<dyn Tree + 'a>, pattern: &str) -> Result<()> {
         if !matches!(operation.text_at(&["strategy"]), "" | "Overwrite") {
             return Err(Error::not_built(
-                operation.span,
+                &operation.span,
                 format_args!("the copy strategy {}", operation.text_at(&["strategy"])),
             ));
         }
@@ -43,7 +43,7 @@ impl<'a> Copies<'a> {
             .filter(|file| glob.as_ref().is_none_or(|glob| glob.is_match(file)))
             .collect();
         if files.is_empty() {
-            return Err(Error::at(operation.span, format!("no file matches `{pattern}`"))
+            return Err(Error::at(&operation.span, format!("no file matches `{pattern}`"))
                 .hint("correct `from`, and check `.sourceignore`"));
         }
         for file in files {

@@ -50,14 +50,14 @@ pub(crate) fn opener(keyring: Keyring, keeps_ciphertext: bool) -> Opener<'static
             Input::Env(name) if Format::of(name) == Format::Binary => Format::Dotenv,
             Input::Env(name) | Input::File(name) | Input::Patch(name) => Format::of(name),
         };
-        match format.is_marked(&bytes).then(|| open_file(&bytes, format, format, file, &keyring)) {
+        match format.is_marked(&bytes).then(|| open_file(&bytes, format, format, &file, &keyring)) {
             Some(opened) if opened.is_ok() || !keeps_ciphertext => opened,
             _ => Ok(bytes),
         }
     })
 }
 
-fn open_file(bytes: &[u8], stored: Format, wanted: Format, file: Span, keyring: &Keyring) -> Result<Vec<u8>> {
+fn open_file(bytes: &[u8], stored: Format, wanted: Format, file: &Span, keyring: &Keyring) -> Result<Vec<u8>> {
     Ok(wanted.emit(&SopsFile::parse(&tree::decode(bytes, file)?, stored, file)?.decrypt_unverified(keyring)?))
 }
 
@@ -65,7 +65,7 @@ fn open_file(bytes: &[u8], stored: Format, wanted: Format, file: Span, keyring: 
 pub(crate) fn open_object(object: &mut Node, keyring: &Keyring) -> Result<()> {
     if is_encrypted(object) {
         if !is_exempt(object) {
-            let file = SopsFile::from_documents(vec![object.clone()], object.span)?;
+            let file = SopsFile::from_documents(vec![object.clone()], &object.span)?;
             *object = file.decrypt_unverified(keyring)?.swap_remove(0);
         }
         return Ok(());
@@ -76,9 +76,9 @@ pub(crate) fn open_object(object: &mut Node, keyring: &Keyring) -> Result<()> {
     {
         let bytes = object::data_bytes(object, field, value).unwrap_or_default();
         if let Some(stored) = Format::detect(&bytes) {
-            let plain = open_file(&bytes, stored, Format::of(key), Span::default(), keyring)
+            let plain = open_file(&bytes, stored, Format::of(key), &Span::default(), keyring)
                 .map_err(|error| error.note(format!("this is in the value at {}", value.span)))?;
-            opened.push((key.to_owned(), Node::string(&BASE64_STANDARD.encode(plain)).at(value.span)));
+            opened.push((key.to_owned(), Node::string(&BASE64_STANDARD.encode(plain)).at(&value.span)));
         }
     }
     opened.into_iter().for_each(|(key, value)| object.get_or_insert("data", Node::null).set(&key, value));
@@ -132,12 +132,12 @@ pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Cipher
         if is_exempt(object) || id.gvk.kind == "SopsSecret" {
             return Vec::new();
         }
-        let span = object.span;
+        let span = object.span.clone();
         let block = object.remove("sops");
         let documents = block.iter().map(|block| Node::map([("sops", block.clone())])).collect();
         return vec![Ciphertext {
             block,
-            ..found(span, Carrier::Object, SopsFile::from_documents(documents, span).ok())
+            ..found(span.clone(), Carrier::Object, SopsFile::from_documents(documents, &span).ok())
         }];
     }
     if id.gvk.kind != "ConfigMap" && !object::is_secret(object) {
@@ -148,7 +148,7 @@ pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Cipher
             let is_sealed = ciphertext::is_value(value.text());
             Some((
                 key,
-                value.span,
+                value.span.clone(),
                 if is_sealed { value.text().into() } else { object::data_bytes(object, field, value)? },
             ))
         })
@@ -157,14 +157,14 @@ pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Cipher
     {
         let text: String =
             values.iter().map(|(key, _, bytes)| format!("{key}={}\n", String::from_utf8_lossy(bytes))).collect();
-        return vec![found(*span, Carrier::EnvFile, SopsFile::parse(&text, Format::Dotenv, *span).ok())];
+        return vec![found(span.clone(), Carrier::EnvFile, SopsFile::parse(&text, Format::Dotenv, span).ok())];
     }
     let whole_file = |(_, span, bytes): &(&str, Span, Vec<u8>)| {
         if ciphertext::is_value(bytes) && ciphertext::is_in(bytes) && !is_exempt(object) {
-            return Some(found(*span, Carrier::Lost, None));
+            return Some(found(span.clone(), Carrier::Lost, None));
         }
         let format = Format::detect(bytes)?;
-        Some(found(*span, Carrier::Value, SopsFile::parse(&String::from_utf8_lossy(bytes), format, *span).ok()))
+        Some(found(span.clone(), Carrier::Value, SopsFile::parse(&String::from_utf8_lossy(bytes), format, span).ok()))
     };
     values.iter().filter_map(whole_file).collect()
 }

@@ -26,8 +26,8 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<&Node>) 
     let mut kustomization = match kustomize::find_file(tree, dir)? {
         Some(file) => {
             let span = tree.span(&file);
-            let first = yaml::parse(&tree.text(&file)?.unwrap_or_default(), span)?.into_iter().next();
-            first.filter(|node| !node.is_null()).unwrap_or_else(|| Node::map([]).at(span))
+            let first = yaml::parse(&tree.text(&file)?.unwrap_or_default(), &span)?.into_iter().next();
+            first.filter(|node| !node.is_null()).unwrap_or_else(|| Node::map([]).at(&span))
         }
         None => {
             let mut resources = Vec::new();
@@ -36,7 +36,7 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<&Node>) 
                 return Err(absent());
             }
             let entries = resources.iter().map(|resource| Node::string(&path::relative(dir, resource)));
-            Node::map([("resources", Node::list(entries))]).at(tree.span(dir))
+            Node::map([("resources", Node::list(entries))]).at(&tree.span(dir))
         }
     };
     if kustomization.is_map() {
@@ -91,7 +91,7 @@ fn add_spec(kustomization: &mut Node, spec: &Node, tree: &dyn Tree, dir: &str) -
     }
     for component in spec.list_at(&["components"]) {
         if component.text().starts_with('/') || component.text().contains("://") {
-            return Err(Error::at(component.span, "Flux takes only local, relative components")
+            return Err(Error::at(&component.span, "Flux takes only local, relative components")
                 .hint("write the path from `spec.path`"));
         }
         if spec.text_at(&["ignoreMissingComponents"]) != "true" || tree.resolve(dir, component.text())?.is_some() {

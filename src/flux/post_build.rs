@@ -51,10 +51,10 @@ pub(crate) fn post_build(
 
 /// Adds the owner labels and `commonMetadata`.
 fn add_metadata(object: &mut Node, kustomization: &Node) {
-    let span = object.span;
+    let span = object.span.clone();
     let metadata = object.get_or_insert("metadata", Node::null);
     let mut set = |field: &str, key: &str, value: Node| {
-        let map = metadata.get_or_insert(field, || Node::map([]).at(span));
+        let map = metadata.get_or_insert(field, || Node::map([]).at(&span));
         // A field of the wrong type is left for validation to find.
         if map.is_map() || map.is_null() {
             map.set(key, value);
@@ -65,7 +65,7 @@ fn add_metadata(object: &mut Node, kustomization: &Node) {
         common.iter().for_each(|entry| set(field, &entry.key.text, entry.value.clone()));
     }
     for key in ["name", "namespace"] {
-        let value = kustomization.dig(&["metadata", key]).cloned().unwrap_or_else(|| Node::string("").at(span));
+        let value = kustomization.dig(&["metadata", key]).cloned().unwrap_or_else(|| Node::string("").at(&span));
         set("labels", &[KUSTOMIZE_GROUP, "/", key].concat(), value);
     }
 }
@@ -84,7 +84,7 @@ mod tests {
 
     fn run(data: &str, are_revealed: bool) -> (Node, Output) {
         let [kustomization, secret, object] = [KUSTOMIZATION, SECRET, &format!("{{kind: ConfigMap, data: {data}}}")]
-            .map(|text| yaml::parse_one(text, Span::file("a.yaml")).unwrap());
+            .map(|text| yaml::parse_one(text, &Span::file("a.yaml")).unwrap());
         let sources: Vec<_> =
             Kustomization(&kustomization).variable_sources().map(|from| (from, Some(&secret))).collect();
         let secrets = SecretVariables { are_revealed, keep_expressions: false };

@@ -94,7 +94,7 @@ impl Variables {
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         {
             return Err(Error::at(
-                node.span,
+                &node.span,
                 format!("`{name}` is not a valid name for a variable, which fails every substitution from here"),
             )
             .hint("use letters, digits and `_`, and keep other keys in an object of their own"));
@@ -127,7 +127,7 @@ impl Variables {
         let mut expander = Expander::new(&lookup);
         let Some(text) = expander.expand(&text) else {
             let span = find(object, &|text| Expander::new(&lookup).expand(text).is_none());
-            return Err(Error::at(span, "this is not an expression that Flux can substitute").hint(ESCAPE_HINT));
+            return Err(Error::at(&span, "this is not an expression that Flux can substitute").hint(ESCAPE_HINT));
         };
         for name in expander.unset {
             let uses = |text: &str| {
@@ -136,10 +136,10 @@ impl Variables {
             };
             remarks.push(Remark::Unset { span: find(object, &uses), name });
         }
-        let parsed = yaml::parse_one(&text, Span::default())
+        let parsed = yaml::parse_one(&text, &Span::default())
             .and_then(|mut new| yaml::normalize(&mut new, Dialect::Legacy).map(|()| new));
         let mut new = parsed.map_err(|_| {
-            Error::at(find(object, &|text| text.contains("${")), "the object is not valid YAML after substitution")
+            Error::at(&find(object, &|text| text.contains("${")), "the object is not valid YAML after substitution")
                 .hint("Flux does not escape values; put quotes into the variable's value")
         })?;
         carry_over(object, &mut new, quoted, remarks);
@@ -162,7 +162,7 @@ pub(super) fn survey(object: &Node) -> Option<Vec<Span>> {
     fn visit(node: &Node, found: &mut Option<Vec<Span>>) {
         if node.spelling().contains('$') || node.entries().iter().any(|entry| entry.key.text.contains('$')) {
             let quoted = node.scalar().is_some_and(|scalar| matches!(scalar.style, Style::Single | Style::Double));
-            found.get_or_insert_default().extend(quoted.then_some(node.span));
+            found.get_or_insert_default().extend(quoted.then_some(node.span.clone()));
         }
         node.children().for_each(|child| visit(child, found));
     }
@@ -175,12 +175,12 @@ pub(super) fn survey(object: &Node) -> Option<Vec<Span>> {
 fn find(object: &Node, test: &dyn Fn(&str) -> bool) -> Span {
     fn search(node: &Node, test: &dyn Fn(&str) -> bool) -> Option<Span> {
         if node.spelling().contains('$') && test(node.spelling()) {
-            Some(node.span)
+            Some(node.span.clone())
         } else {
             node.children().find_map(|child| search(child, test))
         }
     }
-    search(object, test).unwrap_or(object.span)
+    search(object, test).unwrap_or(object.span.clone())
 }
 
 /// Gives the new nodes the places of the old, and notes strings that changed their type.
@@ -188,14 +188,14 @@ fn carry_over(old: &Node, new: &mut Node, quoted: &[Span], remarks: &mut Vec<Rem
     if old.scalar().is_some() || old.children().count() != new.children().count() {
         if old.spelling().contains('$') && new.scalar().is_none_or(|scalar| scalar.tag != Tag::Str) {
             remarks.push(Remark::Retyped {
-                span: old.span,
+                span: old.span.clone(),
                 became: new.describe(),
                 quoted: quoted.contains(&old.span),
             });
         }
-        return new.for_each_mut(&mut |node| node.span = old.span);
+        return new.for_each_mut(&mut |node| node.span = old.span.clone());
     }
-    new.span = old.span;
+    new.span = old.span.clone();
     old.items().iter().zip(new.items_mut()).for_each(|(old, new)| carry_over(old, new, quoted, remarks));
     old.entries()
         .iter()

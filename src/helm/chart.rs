@@ -91,7 +91,7 @@ impl Draft {
                 }
                 None => download(repository, name, range).and_then(|files| Self::packaged(&files)),
             };
-            draft.add(&format!("charts/dependency-{number}"), found.map_err(|error| error.or_at(dependency.span))?);
+            draft.add(&format!("charts/dependency-{number}"), found.map_err(|error| error.or_at(&dependency.span))?);
         }
         Ok(draft)
     }
@@ -134,13 +134,13 @@ impl Draft {
         let subcharts =
             self.0.below("charts").filter(|(name, _)| name.split_once('/').is_some_and(|(_, rest)| rest == METADATA));
         let present: Vec<Node> = subcharts
-            .filter_map(|(_, bytes)| yaml::parse_one(&tree::comparable(bytes), Span::default()).ok())
+            .filter_map(|(_, bytes)| yaml::parse_one(&tree::comparable(bytes), &Span::default()).ok())
             .collect();
         for file in
             ["Chart.lock", "requirements.lock", METADATA, "requirements.yaml"].map(|name| path::child(place, name))
         {
             let Some(text) = tree.text(&file)? else { continue };
-            let mut listed = yaml::parse_one(&text, tree.span(&file))?.list_at(&["dependencies"]).to_vec();
+            let mut listed = yaml::parse_one(&text, &tree.span(&file))?.list_at(&["dependencies"]).to_vec();
             if !listed.is_empty() {
                 let mut seen: Vec<String> = present.iter().map(|chart| chart.text_at(&["name"]).to_owned()).collect();
                 listed.retain(|dependency| {
@@ -164,11 +164,11 @@ impl Draft {
         let (tree, mut merged) = (tree.unwrap_or(&self.0), None);
         for entry in files {
             let file = path::join("", entry.text()).unwrap_or_default();
-            match tree.text(&file).map_err(|error| error.or_at(entry.span))? {
-                Some(text) => values::merge(merged.get_or_insert(Json::Null), values::parse(&text, tree.span(&file))?),
+            match tree.text(&file).map_err(|error| error.or_at(&entry.span))? {
+                Some(text) => values::merge(merged.get_or_insert(Json::Null), values::parse(&text, &tree.span(&file))?),
                 None if ignores_missing => {}
                 None => {
-                    let error = Error::at(entry.span, format!("the values file `{}` does not exist", entry.text()));
+                    let error = Error::at(&entry.span, format!("the values file `{}` does not exist", entry.text()));
                     return Err(error
                         .for_lack_of(file)
                         .hint("write its path from the top of the source; for a HelmRepository, of the chart"));
@@ -194,7 +194,7 @@ impl Draft {
             *bytes = tree::comparable(bytes).replace("---\n# Source: ", "---\n# From: ").into_bytes().into();
         }
         let text = tree::comparable(self.0.entries.get(METADATA).map_or(&[], |bytes| bytes));
-        let mut metadata = yaml::parse_one(&text, Span::default()).map_err(|error| error.about(METADATA))?;
+        let mut metadata = yaml::parse_one(&text, &Span::default()).map_err(|error| error.about(METADATA))?;
         let version = metadata.text_at(&["version"]).to_owned();
         if let Some((mut parsed, build)) =
             version::parse(&version).zip(build.and_then(|build| semver::BuildMetadata::new(build).ok()))

@@ -111,7 +111,7 @@ impl Job<'_> {
                 .filter(|others| nondeterministic::are_alike(&objects.all, others));
             let others = others.ok_or_else(|| {
                 Error::not_built(
-                    release.span,
+                    &release.span,
                     "its secret values cannot be masked: with others in their place, the chart fails or has other objects",
                 )
                 .hint("move the values that are no secrets into the HelmRelease")

@@ -32,10 +32,11 @@ pub(super) fn read(printed: &str, release: &Node) -> Result<Objects> {
     let printed = format!("\n{printed}");
     for part in printed.split(&format!("\n{SOURCE}")).skip(1) {
         let (source, text) = part.split_once('\n').unwrap_or((part, ""));
-        let parsed = object::parse_manifests(format!("{text}\n").as_bytes(), Span::default()).and_then(|mut parsed| {
-            // Kubernetes' own reader takes `yes` for true, and the last of two equal keys.
-            parsed.iter_mut().try_for_each(|object| yaml::normalize(object, Dialect::Legacy)).map(|()| parsed)
-        });
+        let parsed =
+            object::parse_manifests(format!("{text}\n").as_bytes(), &Span::default()).and_then(|mut parsed| {
+                // Kubernetes' own reader takes `yes` for true, and the last of two equal keys.
+                parsed.iter_mut().try_for_each(|object| yaml::normalize(object, Dialect::Legacy)).map(|()| parsed)
+            });
         let parsed = parsed.map_err(|error| error.about(source).without_place())?;
         match source.split_once('/').is_some_and(|(_, path)| is_in_crds(path)) {
             true => crds.extend(parsed.into_iter().filter(|object| object.is(kinds::CRD))),
@@ -62,7 +63,7 @@ pub(super) fn read(printed: &str, release: &Node) -> Result<Objects> {
             .for_each(|key| set(object, "labels", &format!("{HELM_GROUP}/{key}"), release.text_at(&["metadata", key])));
     }
     all.extend(hooks);
-    all.iter_mut().for_each(|object| object.for_each_mut(&mut |node| node.span = release.span));
+    all.iter_mut().for_each(|object| object.for_each_mut(&mut |node| node.span = release.span.clone()));
     Ok(Objects { all, crds: count })
 }
 
@@ -83,7 +84,7 @@ fn post_render(objects: Vec<Node>, renderer: &Node) -> Result<Vec<Node>> {
     let tree = Overlay::new(&nothing, [(FILE.to_owned(), Some(text.as_bytes()))]);
     let given = ["patches", "images"].into_iter().filter_map(|field| Some((field, renderer.get(field)?.clone())));
     let kustomization =
-        Node::map([("resources", Node::list([Node::string(FILE)]))].into_iter().chain(given)).at(renderer.span);
+        Node::map([("resources", Node::list([Node::string(FILE)]))].into_iter().chain(given)).at(&renderer.span);
     let mut objects = Builder::new(Arc::new(tree), Options { keep_order: true, ..Options::default() })
         .build_with("", kustomization)?;
     objects.iter_mut().try_for_each(|object| yaml::normalize(object, Dialect::Modern))?;

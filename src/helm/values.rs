@@ -25,7 +25,7 @@ pub(crate) struct Values {
     pub(super) integers: Vec<String>,
 }
 
-pub(super) fn parse(text: &str, file: Span) -> Result<Json> {
+pub(super) fn parse(text: &str, file: &Span) -> Result<Json> {
     let mut merged = Json::Null;
     for mut document in yaml::parse(text, file)? {
         yaml::normalize(&mut document, Dialect::Legacy)?;
@@ -33,8 +33,11 @@ pub(super) fn parse(text: &str, file: Span) -> Result<Json> {
             true => merge(&mut merged, yaml::to_json(&document)),
             false if document.is_null() => {}
             false => {
-                return Err(Error::at(document.span, format!("values must be a mapping, not {}", document.describe()))
-                    .hint("for one value, set `targetPath`"));
+                return Err(Error::at(
+                    &document.span,
+                    format!("values must be a mapping, not {}", document.describe()),
+                )
+                .hint("for one value, set `targetPath`"));
             }
         }
     }
@@ -59,7 +62,7 @@ pub(super) fn merge(values: &mut Json, more: Json) {
     }
 }
 
-fn unknown(span: Span, what: impl std::fmt::Display) -> Error {
+fn unknown(span: &Span, what: impl std::fmt::Display) -> Error {
     Error::not_built(span, format_args!("{what} that only a key or the cluster can give"))
 }
 
@@ -88,7 +91,7 @@ impl Values {
         {
             if *assignment.find(&values.public) != assignment.value {
                 let error = Error::not_built(
-                    release.span,
+                    &release.span,
                     "a large secret number for `targetPath`, which helm takes only on its command line",
                 );
                 return Err(error.hint("put quotes around it, if it is text"));
@@ -107,7 +110,7 @@ impl Values {
 fn compose(release: &Node, lookup: &Lookup<'_>, is_public: bool) -> Result<(Json, Vec<(String, Assignment)>)> {
     let inline = HelmRelease(release).values();
     if let Some(inline) = inline.filter(|inline| !is_public && inline.has_unknown()) {
-        return Err(unknown(inline.span, "its values hold one").hint("pass a variable's value with `--var`"));
+        return Err(unknown(&inline.span, "its values hold one").hint("pass a variable's value with `--var`"));
     }
     let (mut inline, mut values, mut integers) = (inline.map_or(Json::Null, yaml::to_json), Json::Null, Vec::new());
     for from in HelmRelease(release).values_from() {
@@ -119,14 +122,14 @@ fn compose(release: &Node, lookup: &Lookup<'_>, is_public: bool) -> Result<(Json
             text => text?,
         };
         let Some(text) = text else { continue };
-        let at_field = |error: Error| error.moved_to(field.span);
+        let at_field = |error: Error| error.moved_to(&field.span);
         if target.is_empty() {
             // The parser's messages may name a key, and here even that could be part of a secret.
             let unreadable = |_| {
-                Error::at(field.span, "these values are not a mapping in valid YAML")
+                Error::at(&field.span, "these values are not a mapping in valid YAML")
                     .hint("correct them; for one value, set `targetPath`")
             };
-            merge(&mut values, parse(&text, Span::default()).map_err(unreadable)?);
+            merge(&mut values, parse(&text, &Span::default()).map_err(unreadable)?);
             continue;
         }
         let assignments = assign::parse(target, &text, field.text_at(&["literal"]) == "true").map_err(at_field)?;
@@ -179,7 +182,7 @@ fn stored(from: &ValuesReference<'_>, source: &Node) -> Option<String> {
 fn read(from: &ValuesReference<'_>, source: &Node, is_public: bool) -> Result<Option<String>> {
     let id = object::Id::of(source);
     let Some((_, value)) = entry(from, source) else {
-        let lacking = Error::at(from.field.span, format!("the {id} has no key `{}`", from.values_key()))
+        let lacking = Error::at(&from.field.span, format!("the {id} has no key `{}`", from.values_key()))
             .hint("set `valuesKey` to one of its keys");
         return if from.object.optional { Ok(None) } else { Err(lacking) };
     };
@@ -189,5 +192,5 @@ fn read(from: &ValuesReference<'_>, source: &Node, is_public: bool) -> Result<Op
     stored(from, source)
         .filter(is_known)
         .map(Some)
-        .ok_or_else(|| unknown(from.field.span, format_args!("the {id} holds values")))
+        .ok_or_else(|| unknown(&from.field.span, format_args!("the {id} holds values")))
 }

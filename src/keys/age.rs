@@ -51,11 +51,11 @@ impl AgeIdentity {
     }
 
     /// Each identity in the text of a key file, or why gen cannot use it.
-    pub(crate) fn parse_all(text: &str, file: Span) -> impl Iterator<Item = Result<Self>> {
+    pub(crate) fn parse_all(text: &str, file: &Span) -> impl Iterator<Item = Result<Self>> {
         let lines = text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with('#'));
         lines.flat_map(move |(index, line)| {
             line.split_whitespace()
-                .map(move |word| Self::parse(word).map_err(|error| error.or_at(file.below(index + 1))))
+                .map(move |word| Self::parse(word).map_err(|error| error.or_at(&file.below(index + 1))))
         })
     }
 

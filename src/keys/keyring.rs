@@ -187,7 +187,7 @@ fn holds(found: &[Result<AgeIdentity>], recipient: &RecipientId) -> bool {
 }
 
 fn identities(source: &str, text: Result<String>) -> Vec<Result<AgeIdentity>> {
-    text.map_or_else(|error| vec![Err(error)], |text| AgeIdentity::parse_all(&text, Span::file(source)).collect())
+    text.map_or_else(|error| vec![Err(error)], |text| AgeIdentity::parse_all(&text, &Span::file(source)).collect())
 }
 
 fn append(path: &Path, text: &str) -> io::Result<()> {

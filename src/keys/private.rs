@@ -20,7 +20,7 @@ enum Kind {
 
 impl PrivateKey {
     /// The keys of a file, at least one: age identities, an SSH key, or PGP keys. None may have a passphrase.
-    pub(crate) fn parse_all(bytes: &[u8], file: Span) -> Result<Vec<Self>> {
+    pub(crate) fn parse_all(bytes: &[u8], file: &Span) -> Result<Vec<Self>> {
         let pgp = |bytes: &[u8]| -> Result<Vec<Self>> {
             let keys = PgpSecret::parse_all(bytes).map_err(|error| error.or_at(file))?;
             Ok(keys.into_iter().map(|key| Self(Arc::new(Kind::Pgp(Box::new(key))))).collect())

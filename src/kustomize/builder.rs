@@ -71,10 +71,10 @@ impl<'a> Builder<'a> {
         match self.tree.resolve("", dir)? {
             Some((dir, Kind::Dir)) => self.run(&*self.recipe(&dir)?),
             Some(_) => {
-                Err(Error::at(self.tree.span(dir), "this is a file")
+                Err(Error::at(&self.tree.span(dir), "this is a file")
                     .hint("name the folder that holds the kustomization"))
             }
-            None => Err(Error::at(self.tree.span(dir), "the folder does not exist").hint("check the path")),
+            None => Err(Error::at(&self.tree.span(dir), "the folder does not exist").hint("check the path")),
         }
     }
 
@@ -111,12 +111,12 @@ impl<'a> Builder<'a> {
             };
             let (loader, name) = (self.loader(dir), path::file_name(&file));
             let (text, span) = loader.text(&super::file::Text { value: name.to_owned(), ..<_>::default() })?;
-            Recipe::compile(loader, name, loader::first_document(&text, span)?, Strictness::Strict)
+            Recipe::compile(loader, name, loader::first_document(&text, &span)?, Strictness::Strict)
         })
     }
 
     /// The objects of the link-free path `file`.
     pub(crate) fn manifests(&self, file: &str) -> Result<Arc<Vec<Node>>> {
-        self.files.get(file, || manifests::parse_manifests(&self.tree.bytes(file)?, self.tree.span(file)))
+        self.files.get(file, || manifests::parse_manifests(&self.tree.bytes(file)?, &self.tree.span(file)))
     }
 }

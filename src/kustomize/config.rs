@@ -64,9 +64,9 @@ impl Config {
                 let mut more =
                     if is_crd { Self::from_definitions(&node)? } else { yaml::decode(&node, Strictness::KnownFields)? };
                 more.sort(None);
-                extra = extra.merged(&more).map_err(|error| error.or_at(entry.span))?;
+                extra = extra.merged(&more).map_err(|error| error.or_at(&entry.span))?;
             }
-            config = Arc::new(config.merged(&extra).map_err(|error| error.or_at(first.span))?);
+            config = Arc::new(config.merged(&extra).map_err(|error| error.or_at(&first.span))?);
         }
         Ok(config)
     }
@@ -171,7 +171,7 @@ impl Config {
     fn from_definitions(definitions: &Node) -> Result<Self> {
         if let Some(entry) = definitions.entries().iter().find(|entry| !entry.value.is_map() && !entry.value.is_null())
         {
-            return Err(Error::at(entry.value.span, "`crds` takes OpenAPI definitions by type name, not manifests")
+            return Err(Error::at(&entry.value.span, "`crds` takes OpenAPI definitions by type name, not manifests")
                 .hint(
                     "list a CustomResourceDefinition under `resources`, and its name references under `configurations`",
                 ));
@@ -208,7 +208,7 @@ impl<'a> Marks<'a> {
         };
         self.fields += fields.entries().len();
         if self.fields > MAX_CRD_FIELDS || self.trail.len() > yaml::MAX_DEPTH {
-            return Err(Error::at(fields.span, "the definitions expand past the limits on fields and nesting")
+            return Err(Error::at(&fields.span, "the definitions expand past the limits on fields and nesting")
                 .hint("list the fields under `configurations` instead"));
         }
         self.trail.push(name);

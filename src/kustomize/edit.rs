@@ -9,15 +9,15 @@ pub(super) fn blank() -> Node {
 }
 
 pub(super) fn wrong_type(node: &Node, wanted: &str) -> Error {
-    Error::at(node.span, format!("expected {wanted}, found {}", node.describe()))
+    Error::at(&node.span, format!("expected {wanted}, found {}", node.describe()))
         .hint("check the value and its indentation")
 }
 
 /// Gives a scalar new text. `source` is the place that asked for it.
-pub(super) fn assign(node: &mut Node, text: &str, tag: Tag, source: Span) -> Result<()> {
+pub(super) fn assign(node: &mut Node, text: &str, tag: Tag, source: &Span) -> Result<()> {
     let Some(scalar) = node.scalar_mut() else { return Err(wrong_type(node, "a single value")) };
     (scalar.text, scalar.tag) = (text.into(), tag);
-    node.span = source;
+    node.span = source.clone();
     Ok(())
 }
 
@@ -45,8 +45,8 @@ pub(super) fn overwrite(old: &mut Node, mut new: Node) {
 }
 
 /// Sets one entry of a mapping. Null, where kustomize has not made a mapping of it, stays null.
-pub(super) fn put(map: &mut Node, key: &str, text: &str, tag: Tag, source: Span) -> Result<()> {
-    let mut value = Node::new(Value::Scalar(Scalar::new(text, tag, Style::Plain)), source);
+pub(super) fn put(map: &mut Node, key: &str, text: &str, tag: Tag, source: &Span) -> Result<()> {
+    let mut value = Node::new(Value::Scalar(Scalar::new(text, tag, Style::Plain)), source.clone());
     if let Some(old) = map.get_mut(key) {
         overwrite(old, value);
     } else if let Value::Map(entries) = &mut map.value {
@@ -60,13 +60,13 @@ pub(super) fn put(map: &mut Node, key: &str, text: &str, tag: Tag, source: Span)
 
 /// Sets a field of `metadata`, and keeps its place if it has one. Empty text removes the field.
 pub(super) fn set_metadata(object: &mut Node, key: &str, text: &str) -> Result<()> {
-    let span = object.dig(&["metadata", key]).unwrap_or(object).span;
-    let metadata = object.get_or_insert("metadata", || Node::map([]).at(span));
+    let span = object.dig(&["metadata", key]).unwrap_or(object).span.clone();
+    let metadata = object.get_or_insert("metadata", || Node::map([]).at(&span));
     if text.is_empty() {
         metadata.remove(key);
         return Ok(());
     }
-    put(metadata, key, text, Tag::Open, span)
+    put(metadata, key, text, Tag::Open, &span)
 }
 
 /// Makes every value of `metadata.labels` or `.annotations` a string of its spelling, and drops the field if it is

@@ -107,14 +107,14 @@ pub(super) fn visit(
     let Some((first, rest)) = path.split_first() else { return act(node).map(|()| 1) };
     let part = Part::new(first)?;
     part.require_fit(node)?;
-    let span = create.map_or(node.span, |model| model.span);
+    let span = create.map_or(node.span.clone(), |model| model.span.clone());
     let fresh = |model: &Node| {
         let node = match (rest.first().map(|next| Part::new(next)), &model.value) {
             (Some(Ok(Part::Index(_) | Part::Where(..))), _) | (None, Value::List(_)) => Node::list([]),
             (None, Value::Scalar(_)) => edit::blank(),
             _ => Node::map([]),
         };
-        node.at(span)
+        node.at(&span)
     };
     match (part, create) {
         // kustomize adds to a null node without making a collection of it, so nothing shows.
@@ -129,7 +129,7 @@ pub(super) fn visit(
                 items.push(fresh(model));
             }
             let error = Error::at(
-                node.span,
+                &node.span,
                 format!("the list has {} items, and so none at index {index}", node.items().len()),
             );
             visit(node.items_mut().get_mut(index).ok_or_else(|| error.hint("indexes count from 0"))?, rest, create, act)
@@ -150,7 +150,7 @@ pub(super) fn visit(
             let count = matching.map(|item| visit(item, rest, create, act)).sum::<Result<usize>>()?;
             let (0, Some(_), Value::List(items)) = (count, create, &mut node.value) else { return Ok(count) };
             let value = Node::from(Scalar::new(pattern, Tag::Open, Style::Plain));
-            let mut item = if key.is_empty() { value } else { Node::map([(key, value)]) }.at(span);
+            let mut item = if key.is_empty() { value } else { Node::map([(key, value)]) }.at(&span);
             let count = visit(&mut item, rest, create, act)?;
             items.push(item);
             Ok(count)

@@ -100,8 +100,8 @@ fn walk(node: &mut Node, path: Option<&str>, create: Create, visit: &mut Visit<'
     if key.is_empty() {
         return Err(Error::new("a field spec's path has an empty key").hint("remove the extra `/`"));
     }
-    let span = node.span;
-    let fresh = || if rest.is_none() && create == Create::Scalar { edit::blank() } else { Node::map([]) }.at(span);
+    let span = node.span.clone();
+    let fresh = || if rest.is_none() && create == Create::Scalar { edit::blank() } else { Node::map([]) }.at(&span);
     let creates = create != Create::Nothing && !is_list;
     if creates && rest.is_some_and(|rest| rest.matches('/').count() > crate::yaml::MAX_DEPTH) {
         return Err(Error::new("a field spec's path is deeper than the limit on nesting").hint("shorten it"));

@@ -83,27 +83,27 @@ impl Kustomization {
         yaml::normalize(&mut node, Dialect::Legacy)?;
         let file: Self = yaml::decode(&node, strictness).map_err(|error| match node.get("spec") {
             Some(spec) if node.api_version().starts_with("kustomize.toolkit.fluxcd.io/") => {
-                Error::at(spec.span, "this is a Flux Kustomization, in the file name that kustomize keeps for its own")
+                Error::at(&spec.span, "this is a Flux Kustomization, in the file name that kustomize keeps for its own")
                     .hint("rename the file, for example to `ks.yaml`")
             }
             _ => error,
         })?;
         if !node.entries().iter().any(|entry| says_something(&entry.key.text, &entry.value)) {
             return Err(
-                Error::at(node.span, "the kustomization is empty").hint("list its files, or write `resources: []`")
+                Error::at(&node.span, "the kustomization is empty").hint("list its files, or write `resources: []`")
             );
         }
         let version = match file.kind.as_str() {
             "" | "Kustomization" => "kustomize.config.k8s.io/v1beta1",
             "Component" => "kustomize.config.k8s.io/v1alpha1",
             other => {
-                return Err(Error::at(file.kind.span, format!("unknown kind `{other}`"))
+                return Err(Error::at(&file.kind.span, format!("unknown kind `{other}`"))
                     .hint("write `Kustomization` or `Component`"));
             }
         };
         if !file.api_version.is_empty() && *file.api_version != version {
             return Err(Error::at(
-                file.api_version.span,
+                &file.api_version.span,
                 format!("the apiVersion `{}` does not go with this kind", *file.api_version),
             )
             .hint(format!("write `{version}`")));
@@ -111,7 +111,7 @@ impl Kustomization {
         match file.helm_charts.iter().chain(&file.helm_chart_inflation_generator).next() {
             Some(chart) => {
                 let name = chart["name"].as_str().or(chart["chartName"].as_str()).unwrap_or("");
-                Err(Error::not_built(chart.span, format_args!("the chart `{name}` in `helmCharts` needs helm"))
+                Err(Error::not_built(&chart.span, format_args!("the chart `{name}` in `helmCharts` needs helm"))
                     .hint("Flux does not inflate charts either; use a HelmRelease, or `kustomize build --enable-helm`"))
             }
             None => Ok(file),

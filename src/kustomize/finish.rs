@@ -49,7 +49,8 @@ pub(super) fn finish(mut layer: Layer<'_>, recipe: &Recipe, options: Options) ->
     }
     set.require_unique()?;
     if options.managed_by_label || wants("managedByLabel") {
-        let value = Text { value: "kustomize-v5.8.1".to_owned(), span: recipe.span, content: recipe.span };
+        let value =
+            Text { value: "kustomize-v5.8.1".to_owned(), span: recipe.span.clone(), content: recipe.span.clone() };
         let label = Pairs::from([("app.kubernetes.io/managed-by".to_owned(), value)]);
         transform::set_pairs(set, &label, &[FieldSpec::new(Gvk::default(), "metadata/labels", true)])?;
     }
@@ -62,10 +63,10 @@ pub(super) fn finish(mut layer: Layer<'_>, recipe: &Recipe, options: Options) ->
 /// Settles an object's annotations. `wanted` tells whether its origin and its transformations are among them.
 fn annotate(Resource { mut node, history, .. }: Resource, wanted: [bool; 2]) -> Node {
     edit::stringify(&mut node, "annotations");
-    let span = node.span;
+    let span = node.span.clone();
     let texts = if wanted.contains(&true) { origin::annotations(&history) } else { [None, None] };
     let Some(metadata) = node.get_mut("metadata") else { return node };
-    let mut annotations = metadata.remove("annotations").unwrap_or_else(|| Node::map([]).at(span));
+    let mut annotations = metadata.remove("annotations").unwrap_or_else(|| Node::map([]).at(&span));
     if let crate::yaml::Value::Map(entries) = &mut annotations.value {
         let is_internal = |key: &str| {
             INTERNAL.contains(&key)
@@ -76,7 +77,7 @@ fn annotate(Resource { mut node, history, .. }: Resource, wanted: [bool; 2]) -> 
     for ((key, text), wanted) in [origin::ORIGIN, origin::TRANSFORMATIONS].into_iter().zip(texts).zip(wanted) {
         match text {
             _ if !wanted => drop(annotations.remove(key)),
-            Some(text) => annotations.set(key, Node::string(&text).at(span)),
+            Some(text) => annotations.set(key, Node::string(&text).at(&span)),
             None => {}
         }
     }

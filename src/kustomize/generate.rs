@@ -81,7 +81,7 @@ impl Generated {
         shared: &GeneratorOptions,
     ) -> Result<Self> {
         if args.name.is_empty() {
-            return Err(Error::at(args.span, format!("the generated {kind} has no `name`")).hint("add one"));
+            return Err(Error::at(&args.span, format!("the generated {kind} has no `name`")).hint("add one"));
         }
         let mut metadata = Node::map([("name", Node::string(&args.name))]);
         if !args.namespace.is_empty() {
@@ -92,14 +92,14 @@ impl Generated {
             ("annotations", &shared.annotations, &args.options.annotations),
         ] {
             for (key, value) in shared.iter().chain(own) {
-                metadata.get_or_insert(field, Node::null).set(key, Node::string(value).at(value.span));
+                metadata.get_or_insert(field, Node::null).set(key, Node::string(value).at(&value.span));
             }
         }
         let mut node =
             Node::map([("apiVersion", Node::string("v1")), ("kind", Node::string(kind)), ("metadata", metadata)]);
         let (mut data, mut binary) = (Vec::new(), Vec::new());
         for (key, (bytes, span)) in read_sources(loader, args, kind == "Secret")? {
-            let entry = |text: &str| Entry { key: Scalar::string(&key), value: Node::string(text).at(span) };
+            let entry = |text: &str| Entry { key: Scalar::string(&key), value: Node::string(text).at(&span) };
             match str::from_utf8(&bytes) {
                 _ if kind == "Secret" => data.push(entry(&wrapped_base64(&bytes))),
                 Ok(text) => data.push(entry(text)),
@@ -108,12 +108,12 @@ impl Generated {
         }
         for (field, entries) in [("data", data), ("binaryData", binary)] {
             if !entries.is_empty() || (kind, field) == ("Secret", "data") {
-                node.set(field, Node::new(Value::Map(entries), args.span));
+                node.set(field, Node::new(Value::Map(entries), args.span.clone()));
             }
         }
         match &args.secret_type {
             Some(given) if kind != "Secret" => {
-                return Err(Error::at(given.span, "a ConfigMap has no `type`").hint("remove it"));
+                return Err(Error::at(&given.span, "a ConfigMap has no `type`").hint("remove it"));
             }
             Some(given) if !given.is_empty() => node.set("type", Node::string(given)),
             _ if kind == "Secret" => node.set("type", Node::string("Opaque")),
@@ -122,7 +122,7 @@ impl Generated {
         if args.options.immutable || shared.immutable {
             node.set("immutable", Scalar::plain("true").into());
         }
-        let mut resource = Resource::new(node.at(args.span));
+        let mut resource = Resource::new(node.at(&args.span));
         resource.history.generated = true;
         resource.history.needs_hash = !(args.options.disable_name_suffix_hash || shared.disable_name_suffix_hash);
         let behavior = match args.behavior.as_str() {
@@ -138,7 +138,7 @@ impl Generated {
         let node = &self.resource.node;
         let found = set.find_id(effective_id(node, set.schemas));
         let refuse = |problem: &str, hint: &str| {
-            let error = Error::at(node.span, format!("{} {problem}", Id::of(node))).hint(hint);
+            let error = Error::at(&node.span, format!("{} {problem}", Id::of(node))).hint(hint);
             Err(found.iter().fold(error, |error, &other| error.note(format!("see {}", set.get(other).node.span))))
         };
         match (&found[..], self.behavior) {
@@ -182,16 +182,16 @@ fn inherit(parent: &mut Node, field: &str, older: Option<&Node>, text: fn(&Node)
     let own = parent.remove(field);
     let entries = older.into_iter().chain(&own).flat_map(Node::entries);
     let merged: BTreeMap<&str, Node> =
-        entries.map(|entry| (&*entry.key.text, Node::string(text(&entry.value)).at(entry.value.span))).collect();
+        entries.map(|entry| (&*entry.key.text, Node::string(text(&entry.value)).at(&entry.value.span))).collect();
     if !merged.is_empty() {
-        parent.set(field, Node::map(merged).at(parent.span));
+        parent.set(field, Node::map(merged).at(&parent.span));
     }
 }
 
 fn read_sources(loader: Loader<'_>, args: &GeneratorArgs, secret: bool) -> Result<BTreeMap<String, (Vec<u8>, Span)>> {
     let mut values = BTreeMap::new();
-    let mut add = |key: &str, bytes: Vec<u8>, span: Span| match values.insert(key.to_owned(), (bytes, span)) {
-        Some((_, first)) => Err(Error::at(span, format!("the key `{key}` is generated twice"))
+    let mut add = |key: &str, bytes: Vec<u8>, span: Span| match values.insert(key.to_owned(), (bytes, span.clone())) {
+        Some((_, first)) => Err(Error::at(&span, format!("the key `{key}` is generated twice"))
             .note(format!("it is first set at {first}"))
             .hint("remove one, or name a file's key as in `key=path`")),
         None => Ok(()),
@@ -199,12 +199,12 @@ fn read_sources(loader: Loader<'_>, args: &GeneratorArgs, secret: bool) -> Resul
     for entry in args.envs.iter().chain(args.env.iter().filter(|env| !env.is_empty())) {
         let (bytes, file) = loader.input(entry, secret.then_some(Input::Env(entry)))?;
         let text = str::from_utf8(&bytes).map_err(|_| {
-            Error::at(file, "kustomize reads env files only in UTF-8, and this one is not").hint("save it as UTF-8")
+            Error::at(&file, "kustomize reads env files only in UTF-8, and this one is not").hint("save it as UTF-8")
         })?;
         for (index, line) in text.strip_prefix('\u{feff}').unwrap_or(text).split('\n').enumerate() {
             if line.len() >= MAX_ENV_LINE {
                 return Err(Error::at(
-                    file.below(index + 1),
+                    &file.below(index + 1),
                     "kustomize silently drops this line of over 64 KiB, and all after it",
                 )
                 .hint("put the value in a file of its own, under `files`"));
@@ -218,21 +218,21 @@ fn read_sources(loader: Loader<'_>, args: &GeneratorArgs, secret: bool) -> Resul
     }
     for literal in &args.literals {
         let Some((key, value)) = literal.split_once('=').filter(|(key, _)| !key.is_empty()) else {
-            return Err(Error::at(literal.span, "the literal has no key").hint("write it as `key=value`"));
+            return Err(Error::at(&literal.span, "the literal has no key").hint("write it as `key=value`"));
         };
         let unquoted = ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
-        add(key, unquoted.unwrap_or(value).into(), literal.span)?;
+        add(key, unquoted.unwrap_or(value).into(), literal.span.clone())?;
     }
     for entry in &args.files {
         let (key, file) = entry.split_once('=').unwrap_or((path::file_name(entry), entry));
         if key.is_empty() || file.is_empty() || file.contains('=') {
-            return Err(Error::at(entry.span, "the entry is neither `path` nor `key=path`")
+            return Err(Error::at(&entry.span, "the entry is neither `path` nor `key=path`")
                 .hint("use `=` at most once, with text on both sides"));
         }
         add(
             key,
-            loader.input(&Text { value: file.to_owned(), ..*entry }, secret.then_some(Input::File(key)))?.0,
-            entry.span,
+            loader.input(&Text { value: file.to_owned(), ..entry.clone() }, secret.then_some(Input::File(key)))?.0,
+            entry.span.clone(),
         )?;
     }
     Ok(values)
@@ -277,7 +277,7 @@ fn hash(object: &Node) -> Result<String> {
         }
         _ => {
             return Err(Error::at(
-                object.span,
+                &object.span,
                 format!("a patch has made a {kind} of a generated object that needs a hash"),
             )
             .hint("set `disableNameSuffixHash: true` in the generator's options"));

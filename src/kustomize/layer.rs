@@ -99,7 +99,7 @@ impl<'a, 't> Run<'a, 't> {
         let recipe = frame.recipe;
         let loader = self.builder.loader(&recipe.dir);
         self.gather(frame, &recipe.resources, &mut layer)?;
-        Config::extend(&mut layer.config, &recipe.config).map_err(|error| error.or_at(recipe.span))?;
+        Config::extend(&mut layer.config, &recipe.config).map_err(|error| error.or_at(&recipe.span))?;
 
         let mut generate = |mut generated: Generated, origin: Option<Arc<Origin>>| {
             generated.resource.history.origin = origin;
@@ -116,7 +116,7 @@ impl<'a, 't> Run<'a, 't> {
                 (dir, Kind::Dir) => self.enter(frame, entry, &dir, Some(layer))?,
                 _ => {
                     return Err(
-                        Error::at(entry.span, format!("`{}` is a file", **entry)).hint("name the component's folder")
+                        Error::at(&entry.span, format!("`{}` is a file", **entry)).hint("name the component's folder")
                     );
                 }
             };
@@ -125,17 +125,17 @@ impl<'a, 't> Run<'a, 't> {
         let config = layer.config();
         for (kind, step) in &recipe.steps {
             transform(&mut layer.set, step, &config, frame.builtin_origin(kind))
-                .map_err(|error| error.or_at(recipe.span))?;
+                .map_err(|error| error.or_at(&recipe.span))?;
         }
         for (settings, origin) in self.plugins(frame, &recipe.transformers)? {
-            let span = settings.span;
+            let span = settings.span.clone();
             transform(&mut layer.set, &plugin::transformer(loader, settings)?, &config, origin)
-                .map_err(|error| error.or_at(span))?;
+                .map_err(|error| error.or_at(&span))?;
         }
         for (settings, _) in self.plugins(frame, &recipe.validators)? {
-            let span = settings.span;
+            let span = settings.span.clone();
             validate(&mut layer.set, &plugin::transformer(loader, settings)?, &config)
-                .map_err(|error| error.or_at(span))?;
+                .map_err(|error| error.or_at(&span))?;
         }
         recipe.vars.iter().try_for_each(|var| vars::bind(var, &mut layer.set))?;
         layer.vars.extend(recipe.vars.iter().cloned());
@@ -146,7 +146,7 @@ impl<'a, 't> Run<'a, 't> {
     /// Adds files and bases to a layer.
     fn gather<'r>(&'r self, frame: &Frame<'_>, entries: &[Text], layer: &mut Layer<'r>) -> Result<()> {
         let mut absorb =
-            |entry: &Text, part: Result<Layer<'r>>| layer.absorb(part?).map_err(|error| error.or_at(entry.span));
+            |entry: &Text, part: Result<Layer<'r>>| layer.absorb(part?).map_err(|error| error.or_at(&entry.span));
         if self.parallel && entries.len() >= PARALLEL_FROM {
             let parts: Vec<_> = entries.par_iter().map(|entry| self.resource(frame, entry)).collect();
             entries.iter().zip(parts).try_for_each(|(entry, part)| absorb(entry, part))?;
@@ -184,7 +184,7 @@ impl<'a, 't> Run<'a, 't> {
     /// Runs a base on a new layer, or a component on the layer that is given.
     fn enter<'r>(&'r self, parent: &Frame<'_>, entry: &Text, dir: &str, onto: Option<Layer<'r>>) -> Result<Layer<'r>> {
         let refuse =
-            |problem: &str, hint: &str| Err(Error::at(entry.span, format!("`{}` {problem}", **entry)).hint(hint));
+            |problem: &str, hint: &str| Err(Error::at(&entry.span, format!("`{}` {problem}", **entry)).hint(hint));
         let ancestors = || std::iter::successors(Some(parent), |frame| frame.parent);
         if entry.starts_with('/') {
             return refuse("is an absolute path", "write it relative to this file's folder");
@@ -223,7 +223,7 @@ impl<'a, 't> Run<'a, 't> {
         let mut layer = Layer::new(&self.schemas);
         let mut paths = Vec::new();
         for entry in entries {
-            match manifests::from_text(entry, entry.content) {
+            match manifests::from_text(entry, &entry.content) {
                 Err(_) if !entry.trim().contains('\n') => paths.push(entry.clone()),
                 inline => layer.absorb(self.objects(inline?, frame.origin_path(&frame.recipe.file_name))?)?,
             }
@@ -240,8 +240,8 @@ impl<'a, 't> Run<'a, 't> {
 
 /// Adds one link to the chain of kustomizations that led to an error.
 fn listed_at(error: Error, entry: &Text) -> Error {
-    let error = error.or_at(entry.span);
-    if error.span() == entry.span || entry.span.line().is_none() {
+    let error = error.or_at(&entry.span);
+    if *error.span() == entry.span || entry.span.line().is_none() {
         error
     } else {
         error.note(format!("reached from {}", entry.span))

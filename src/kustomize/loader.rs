@@ -22,7 +22,7 @@ pub(crate) fn find_file(tree: &dyn Tree, dir: &str) -> Result<Option<String>> {
         [] => Ok(None),
         [name] => Ok(Some(path::child(dir, name))),
         _ => {
-            Err(Error::at(tree.span(dir), format!("the folder has several kustomization files: {}", found.join(", ")))
+            Err(Error::at(&tree.span(dir), format!("the folder has several kustomization files: {}", found.join(", ")))
                 .hint("keep one"))
         }
     }
@@ -47,19 +47,19 @@ impl Loader<'_> {
         } else {
             self.tree.resolve(self.dir, self.tree.absolute(entry))
         };
-        match found.map_err(|error| error.or_at(entry.span))? {
+        match found.map_err(|error| error.or_at(&entry.span))? {
             Some((path, _)) if remote::mount_of(&path) != remote::mount_of(self.dir) => {
-                Err(Error::at(entry.span, format!("`{}` leads outside its repository", **entry)).hint("correct the path"))
+                Err(Error::at(&entry.span, format!("`{}` leads outside its repository", **entry)).hint("correct the path"))
             }
             Some((file, Kind::File)) if !self.unrestricted && !path::is_within(&file, self.dir) => {
-                Err(Error::at(entry.span, format!("the file `{}` lies outside this kustomization's folder", **entry)).hint(
+                Err(Error::at(&entry.span, format!("the file `{}` lies outside this kustomization's folder", **entry)).hint(
                     "move it here, list its folder as a base, or pass `--load-restrictor LoadRestrictionsNone` as Flux does",
                 ))
             }
             Some(found) => Ok(found),
             None if remote::is_remote(entry) => {
                 let refusal = || Err(remote::not_built(entry).hint("pass `--fetch`, copy it into the repository, or give it a Flux source of its own"));
-                self.remotes.map_or_else(refusal, |remotes| remotes.locate(entry)).map_err(|error| error.or_at(entry.span))
+                self.remotes.map_or_else(refusal, |remotes| remotes.locate(entry)).map_err(|error| error.or_at(&entry.span))
             }
             None => Err(self.missing(entry)),
         }
@@ -67,11 +67,11 @@ impl Loader<'_> {
 
     fn missing(&self, entry: &Text) -> Error {
         if entry.is_empty() {
-            return Error::at(entry.span, "the path is empty").hint("remove the entry");
+            return Error::at(&entry.span, "the path is empty").hint("remove the entry");
         }
         // Inline YAML or a secret may stand where a path belongs.
         let shown = entry.lines().next().unwrap_or("");
-        let error = Error::at(entry.span, format!("`{shown}` does not exist"));
+        let error = Error::at(&entry.span, format!("`{shown}` does not exist"));
         let path = path::join(self.dir, entry);
         let error = path.iter().fold(error, Error::for_lack_of);
         if let Some(reason) = path.and_then(|path| self.tree.why_absent(&path)) {
@@ -88,7 +88,7 @@ impl Loader<'_> {
     pub(super) fn bytes(&self, entry: &Text) -> Result<(Vec<u8>, Span)> {
         match self.locate(entry)? {
             (file, Kind::File) => Ok((self.tree.bytes(&file)?, self.tree.span(&file))),
-            _ => Err(Error::at(entry.span, format!("`{}` is a folder", **entry)).hint("name each file in it instead")),
+            _ => Err(Error::at(&entry.span, format!("`{}` is a folder", **entry)).hint("name each file in it instead")),
         }
     }
 
@@ -96,26 +96,26 @@ impl Loader<'_> {
     pub(super) fn input(&self, entry: &Text, input: Option<Input<'_>>) -> Result<(Vec<u8>, Span)> {
         let (bytes, file) = self.bytes(entry)?;
         match self.opener.zip(input) {
-            Some((open, input)) => Ok((open(input, bytes, file)?, file)),
+            Some((open, input)) => Ok((open(input, bytes, file.clone())?, file)),
             None => Ok((bytes, file)),
         }
     }
 
     pub(super) fn text(&self, entry: &Text) -> Result<(String, Span)> {
         let (bytes, file) = self.bytes(entry)?;
-        Ok((tree::decode(&bytes, file)?.into_owned(), file))
+        Ok((tree::decode(&bytes, &file)?.into_owned(), file))
     }
 
     /// A file of settings for kustomize itself.
     pub(super) fn settings(&self, entry: &Text) -> Result<Node> {
         let (text, file) = self.text(entry)?;
-        let mut node = first_document(&text, file)?;
+        let mut node = first_document(&text, &file)?;
         yaml::normalize(&mut node, Dialect::Legacy)?;
         Ok(node)
     }
 }
 
 /// kustomize reads only the first document of its own files.
-pub(super) fn first_document(text: &str, start: Span) -> Result<Node> {
+pub(super) fn first_document(text: &str, start: &Span) -> Result<Node> {
     Ok(yaml::parse(text, start)?.into_iter().next().unwrap_or_else(|| Node::null().at(start)))
 }

@@ -44,7 +44,7 @@ pub(crate) fn print_files(objects: Vec<Node>) -> Result<Vec<(String, String)>> {
         let name = parts.collect::<Vec<_>>().join("_").to_lowercase() + ".yaml";
         if name.contains('/') || !seen.insert(name.clone()) {
             return Err(Error::at(
-                object.span,
+                &object.span,
                 format!("`{name}` cannot be this object's own file in the output folder"),
             )
             .hint("write the output to one file"));

@@ -28,7 +28,7 @@ macro_rules! settings {
 fn builtin_kind(config: &mut Node) -> Result<String> {
     let id = Id::of(config);
     if config.api_version() != "builtin" || id.gvk.kind == "HelmChartInflationGenerator" {
-        return Err(Error::not_built(config.span, format_args!("the plugin {id} runs code"))
+        return Err(Error::not_built(&config.span, format_args!("the plugin {id} runs code"))
             .hint("Flux runs no plugins either; commit the plugin's output instead"));
     }
     let kind = id.gvk.kind.to_owned();
@@ -36,7 +36,7 @@ fn builtin_kind(config: &mut Node) -> Result<String> {
 }
 
 fn unknown(config: &Node, role: &str) -> Error {
-    Error::at(config.span, format!("kustomize has no built-in {role} `{}`", config.kind()))
+    Error::at(&config.span, format!("kustomize has no built-in {role} `{}`", config.kind()))
         .hint("check the kind, and whether it belongs under `generators` or `transformers`")
 }
 
@@ -52,14 +52,14 @@ pub(super) fn generator(loader: Loader<'_>, mut config: Node) -> Result<Generate
     Generated::new(
         loader,
         kind,
-        &Located { value, span: config.span, content: config.span },
+        &Located { value, span: config.span.clone(), content: config.span },
         &GeneratorOptions::default(),
     )
 }
 
 fn workload_identity(config: &Node) -> Result<Generated> {
     if config.text_at(&["cloud"]) != "gke" {
-        return Err(Error::at(config.span, "IAMPolicyGenerator knows only one cloud").hint("write `cloud: gke`"));
+        return Err(Error::at(&config.span, "IAMPolicyGenerator knows only one cloud").hint("write `cloud: gke`"));
     }
     let [name, project] = ["name", "projectId"].map(|key| config.text_at(&["serviceAccount", key]));
     let account = Node::string(&format!("{name}@{project}.iam.gserviceaccount.com"));
@@ -68,7 +68,7 @@ fn workload_identity(config: &Node) -> Result<Generated> {
         .filter_map(|key| Some((key, config.dig(&["kubernetesService", key])?.clone())));
     let metadata = Node::map(names.chain([("annotations", Node::map([("iam.gke.io/gcp-service-account", account)]))]));
     let object = [("apiVersion", Node::string("v1")), ("kind", Node::string("ServiceAccount")), ("metadata", metadata)];
-    Ok(Generated::plain(Node::map(object).at(config.span)))
+    Ok(Generated::plain(Node::map(object).at(&config.span)))
 }
 
 pub(super) fn transformer(loader: Loader<'_>, mut config: Node) -> Result<Transformer> {
@@ -104,11 +104,11 @@ pub(super) fn transformer(loader: Loader<'_>, mut config: Node) -> Result<Transf
         "PatchStrategicMergeTransformer" => {
             let mut read = settings!(config, { paths: Vec<Text>, patches: Option<Text> });
             read.paths.extend(read.patches);
-            Transformer::Patch(Patch::strategic(loader, &read.paths, config.span)?)
+            Transformer::Patch(Patch::strategic(loader, &read.paths, &config.span)?)
         }
         "PrefixTransformer" | "SuffixTransformer" | "PrefixSuffixTransformer" => {
             if given.is_none() {
-                return Err(Error::at(config.span, "the transformer has no `fieldSpecs`")
+                return Err(Error::at(&config.span, "the transformer has no `fieldSpecs`")
                     .hint("add `- path: metadata/name` there"));
             }
             let read = settings!(config, { prefix: Text, suffix: Text });

@@ -38,7 +38,7 @@ pub(super) struct Recipe {
 
 impl Recipe {
     pub(super) fn compile(loader: Loader<'_>, file_name: &str, node: Node, strictness: Strictness) -> Result<Self> {
-        let span = node.span;
+        let span = node.span.clone();
         let mut file = Kustomization::from_node(node, strictness)?;
         let mut generated = Vec::new();
         for (plugin, kind, entries) in [
@@ -77,7 +77,7 @@ fn steps(loader: Loader<'_>, file: &mut Kustomization) -> Result<Vec<Named<Trans
     let given = |text: &mut Text| Some(take(text)).filter(|text| !text.is_empty());
     let mut steps = Vec::new();
     if let Some(first) = file.patches_strategic_merge.first() {
-        let patch = Patch::strategic(loader, &file.patches_strategic_merge, first.span)?;
+        let patch = Patch::strategic(loader, &file.patches_strategic_merge, &first.span)?;
         steps.push(("PatchStrategicMergeTransformer", Transformer::Patch(patch)));
     }
     for args in take(&mut file.patches) {

@@ -27,7 +27,7 @@ impl Known {
         };
         let mut node = copy(&resource.node, ["apiVersion", "kind"]);
         node.set("metadata", copy(resource.node.get("metadata").unwrap_or(&resource.node), ["name", "namespace"]));
-        node.span = resource.node.span;
+        node.span = resource.node.span.clone();
         Self {
             namespace: effective_id(&resource.node, schemas).namespace.into(),
             original_namespace: resource.original_id(schemas).namespace.into(),
@@ -134,24 +134,24 @@ struct Referrer<'a> {
 
 impl<'a> Referrer<'a> {
     fn update(&self, field: &mut Node) -> Result<()> {
-        let span = field.span;
+        let span = field.span.clone();
         if field.is_null() {
             return Ok(());
         }
         if field.scalar().is_some() {
-            return match self.choose(field.spelling(), None, false, span)?.map(|object| object.id().name) {
-                Some(name) if name != field.spelling() => edit::assign(field, name, Tag::Open, span),
+            return match self.choose(field.spelling(), None, false, &span)?.map(|object| object.id().name) {
+                Some(name) if name != field.spelling() => edit::assign(field, name, Tag::Open, &span),
                 _ => Ok(()),
             };
         }
         let name = field.get("name").ok_or_else(|| edit::wrong_type(field, "a name, or a mapping with `name`"))?;
-        let (old_name, name_span) = (name.spelling(), name.span);
-        let Some(object) = self.choose(old_name, field.get("namespace").map(Node::spelling), true, span)? else {
+        let (old_name, name_span) = (name.spelling(), name.span.clone());
+        let Some(object) = self.choose(old_name, field.get("namespace").map(Node::spelling), true, &span)? else {
             return Ok(());
         };
         let Id { name, namespace, .. } = object.id();
-        edit::put(field, "name", name, Tag::Open, name_span)?;
-        if namespace.is_empty() { Ok(()) } else { edit::put(field, "namespace", namespace, Tag::Open, span) }
+        edit::put(field, "name", name, Tag::Open, &name_span)?;
+        if namespace.is_empty() { Ok(()) } else { edit::put(field, "namespace", namespace, Tag::Open, &span) }
     }
 
     fn is_global(&self) -> bool {
@@ -199,7 +199,7 @@ impl<'a> Referrer<'a> {
         name: &str,
         namespace: Option<&str>,
         sets_namespace: bool,
-        span: Span,
+        span: &Span,
     ) -> Result<Option<&'a Known>> {
         let mut found = self.candidates(name, namespace);
         found.retain(|object| {

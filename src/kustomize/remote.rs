@@ -45,7 +45,7 @@ pub(super) fn mount_of(path: &str) -> &str {
 }
 
 pub(super) fn not_built(entry: &str) -> Error {
-    Error::not_built(Span::default(), format_args!("`{}` is remote", redact::url_credentials(entry)))
+    Error::not_built(&Span::default(), format_args!("`{}` is remote", redact::url_credentials(entry)))
 }
 
 /// A folder of a git repository, as kustomize spells it.
@@ -97,7 +97,7 @@ impl<'a> Remotes<'a> {
     fn mount(&self, entry: &str) -> Result<(String, Kind)> {
         let (place, is_web) = (entry.split('?').next().unwrap_or(entry), entry.starts_with("http"));
         let is_file = |files: &Arc<Files>| {
-            files.entries.values().all(|bytes| manifests::parse_manifests(bytes, Span::default()).is_ok())
+            files.entries.values().all(|bytes| manifests::parse_manifests(bytes, &Span::default()).is_ok())
         };
         let (files, dir) = match Base::parse(entry) {
             _ if is_web && (path::is_yaml(place) || place.ends_with(".json")) => {

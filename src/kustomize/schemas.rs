@@ -24,14 +24,14 @@ impl Choice {
         match (field.get("path"), field.get("version")) {
             (Some(path), None) => {
                 let value = yaml::to_json(&loader.settings(path)?);
-                Ok(Some(Self::Custom(Located { value, span: path.span, content: path.span })))
+                Ok(Some(Self::Custom(Located { value, span: path.span.clone(), content: path.span.clone() })))
             }
             (Some(_), Some(version)) => {
-                Err(Error::at(version.span, "`openapi` has both `path` and `version`").hint("keep one"))
+                Err(Error::at(&version.span, "`openapi` has both `path` and `version`").hint("keep one"))
             }
             (None, Some(version)) if **version == "v1.21.2" => Ok(Some(Self::Builtin)),
             (None, Some(version)) if !version.is_empty() => {
-                Err(Error::at(version.span, format!("kustomize has no schema for Kubernetes {}", **version))
+                Err(Error::at(&version.span, format!("kustomize has no schema for Kubernetes {}", **version))
                     .hint("write `v1.21.2`, or give a schema file as `path`"))
             }
             (None, _) => Ok(None),
@@ -57,7 +57,7 @@ impl Schemas {
                 Choice::Builtin => None,
                 Choice::Custom(document) => Some(
                     OpenApi::custom(document.value.clone(), self.builtin_needed.load(Ordering::Relaxed))
-                        .map_err(|error| error.or_at(document.span))?,
+                        .map_err(|error| error.or_at(&document.span))?,
                 ),
             };
             self.chosen.get_or_init(|| custom);

@@ -113,7 +113,7 @@ impl<'a> ResourceSet<'a> {
             HashMap::with_capacity_and_hasher(self.resources.len(), <_>::default());
         for resource in self.iter() {
             if let Some(first) = seen.insert(effective_id(&resource.node, self.schemas), resource) {
-                let error = Error::at(resource.node.span, format!("{} is in the build twice", Id::of(&resource.node)));
+                let error = Error::at(&resource.node.span, format!("{} is in the build twice", Id::of(&resource.node)));
                 return Err(match first.node.span == resource.node.span {
                     true => error.hint(
                         "this file is reached by two ways; list it once, or give each copy its own prefix or namespace",

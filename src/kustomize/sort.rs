@@ -79,16 +79,17 @@ pub(super) fn compare_kinds(a: Gvk<'_>, b: Gvk<'_>) -> Ordering {
 
 /// Sorts as the kustomization asks, or else in the default order unless `keep_order` is set.
 pub(super) fn sort(objects: &mut [Node], options: Option<&Located<SortOptions>>, keep_order: bool) -> Result<()> {
-    let ranking = match options.map(|options| (options.order.as_str(), &options.legacy_sort_options, options.span)) {
-        None if keep_order => return Ok(()),
-        None => &None,
-        Some(("fifo", None, _)) => return Ok(()),
-        Some(("legacy", ranking, _)) => ranking,
-        Some((_, _, span)) => {
-            return Err(Error::at(span, "`sortOptions` is not valid")
-                .hint("write `order: fifo`, or `order: legacy` with optional `legacySortOptions`"));
-        }
-    };
+    let ranking =
+        match options.map(|options| (options.order.as_str(), &options.legacy_sort_options, options.span.clone())) {
+            None if keep_order => return Ok(()),
+            None => &None,
+            Some(("fifo", None, _)) => return Ok(()),
+            Some(("legacy", ranking, _)) => ranking,
+            Some((_, _, span)) => {
+                return Err(Error::at(&span, "`sortOptions` is not valid")
+                    .hint("write `order: fifo`, or `order: legacy` with optional `legacySortOptions`"));
+            }
+        };
     objects.sort_by_cached_key(|object| {
         let Id { gvk, namespace, name } = Id::of(object);
         let rank = match ranking {

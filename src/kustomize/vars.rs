@@ -53,7 +53,7 @@ pub(super) fn bind(var: &Located<Var>, set: &mut ResourceSet<'_>) -> Result<()> 
         [] => {}
         [position] => set.update(position, |resource| resource.vars.push(var.name.clone())),
         _ => {
-            return Err(Error::at(var.span, format!("the var `{}` matches several objects", var.name))
+            return Err(Error::at(&var.span, format!("the var `{}` matches several objects", var.name))
                 .hint("add `namespace` to `objref`"));
         }
     }
@@ -62,8 +62,8 @@ pub(super) fn bind(var: &Located<Var>, set: &mut ResourceSet<'_>) -> Result<()> 
 
 pub(super) fn require_unique(vars: &[Located<Var>]) -> Result<()> {
     let mut seen = HashMap::default();
-    vars.iter().try_for_each(|var| match seen.insert(var.name.as_str(), var.span) {
-        Some(first) => Err(Error::at(var.span, format!("the var `{}` is declared twice", var.name))
+    vars.iter().try_for_each(|var| match seen.insert(var.name.as_str(), var.span.clone()) {
+        Some(first) => Err(Error::at(&var.span, format!("the var `{}` is declared twice", var.name))
             .note(format!("it is first declared at {first}"))
             .hint("vars are global to a build; rename one, or use `replacements`")),
         None => Ok(()),
@@ -78,7 +78,7 @@ pub(super) fn resolve(vars: &[Located<Var>], set: &mut ResourceSet<'_>, specs: &
         set.iter().flat_map(|resource| resource.vars.iter().map(|name| (name.as_str(), &resource.node))).collect();
     let mut values = HashMap::default();
     for var in vars {
-        let value = read(var, sources.get(var.name.as_str()).copied()).map_err(|error| error.or_at(var.span))?;
+        let value = read(var, sources.get(var.name.as_str()).copied()).map_err(|error| error.or_at(&var.span))?;
         values.extend(value.map(|value| (var.name.as_str(), value)));
     }
     set.iter_mut().try_for_each(|resource| {
@@ -113,7 +113,7 @@ fn read(var: &Var, object: Option<&Node>) -> Result<Option<Scalar>> {
     Ok(Some(match (scalar.tag, scalar.text.parse::<i64>(), scalar.typed(Dialect::Modern)) {
         (Tag::Int, Ok(number), _) => Typed::Int(number.into()).into(),
         (Tag::Int, Err(_), _) => {
-            return Err(Error::at(field.span, "a var can take an integer only in decimal")
+            return Err(Error::at(&field.span, "a var can take an integer only in decimal")
                 .hint("write it in decimal, or quote it"));
         }
         (Tag::Float | Tag::Bool, _, Ok(value)) => value.into(),

@@ -59,6 +59,11 @@ impl Reference {
             (field.given(&["kind"]).unwrap_or(kind), field.given(&["namespace"]).unwrap_or(namespace));
         let key = Key::new(kind, namespace, field.text_at(&["name"]));
         let known = !field.has_unknown() && !key.name.is_empty() && !key.namespace.contains("${");
-        Self { key, span: field.get("name").unwrap_or(field).span, optional: field.is_true(&["optional"]), known }
+        Self {
+            key,
+            span: field.get("name").unwrap_or(field).span.clone(),
+            optional: field.is_true(&["optional"]),
+            known,
+        }
     }
 }

@@ -7,11 +7,11 @@ use crate::tree;
 use crate::yaml::{self, Dialect, Node, Value};
 
 /// The objects of a file, with lists flattened and empty documents dropped.
-pub(crate) fn parse_manifests(bytes: &[u8], file: Span) -> Result<Vec<Node>> {
+pub(crate) fn parse_manifests(bytes: &[u8], file: &Span) -> Result<Vec<Node>> {
     let objects = from_text(&tree::decode(bytes, file)?, file)?;
     match &objects[..] {
         [_, second, ..] if matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => Err(Error::at(
-            second.span,
+            &second.span,
             "the file is UTF-16, of which kustomize and Flux silently read only the first document",
         )
         .hint("save it as UTF-8")),
@@ -19,7 +19,7 @@ pub(crate) fn parse_manifests(bytes: &[u8], file: Span) -> Result<Vec<Node>> {
     }
 }
 
-pub(crate) fn from_text(text: &str, start: Span) -> Result<Vec<Node>> {
+pub(crate) fn from_text(text: &str, start: &Span) -> Result<Vec<Node>> {
     let documents = yaml::parse(text, start)?;
     let separators = count_separators(text, start)?;
     let mut pending: VecDeque<Node> = documents.into();
@@ -44,7 +44,7 @@ pub(crate) fn from_text(text: &str, start: Span) -> Result<Vec<Node>> {
         match node.remove("items") {
             Some(Node { value: Value::List(items), .. }) => pending.extend(items.into_iter().map(as_json)),
             Some(items) if !items.is_null() => {
-                return Err(Error::at(items.span, format!("`items` must be a list, not {}", items.describe()))
+                return Err(Error::at(&items.span, format!("`items` must be a list, not {}", items.describe()))
                     .hint("start each item with `- `"));
             }
             _ => {}
@@ -65,13 +65,13 @@ fn as_json(mut item: Node) -> Node {
 }
 
 /// kustomize cuts a file at lines that start with `---`, and allows nothing but a comment after the dashes.
-fn count_separators(text: &str, start: Span) -> Result<usize> {
+fn count_separators(text: &str, start: &Span) -> Result<usize> {
     let mut count = 0;
     for (at, _) in text.match_indices("\n---") {
         let Some((rest, _)) = text[at + 4..].split_once('\n') else { break };
         if !rest.trim().is_empty() && !rest.trim_start().starts_with('#') {
             let line = text[..at].matches('\n').count() + 2;
-            return Err(Error::at(start.below(line), "kustomize allows nothing after `---` but a comment")
+            return Err(Error::at(&start.below(line), "kustomize allows nothing after `---` but a comment")
                 .hint("move the rest to the next line"));
         }
         count += 1;
@@ -82,10 +82,10 @@ fn count_separators(text: &str, start: Span) -> Result<usize> {
 pub(crate) fn require_identity(node: &Node) -> Result<()> {
     let kind = node.kind();
     let error = if !node.is_map() {
-        Error::at(node.span, format!("expected a Kubernetes object, found {}", node.describe()))
+        Error::at(&node.span, format!("expected a Kubernetes object, found {}", node.describe()))
             .hint("a file that is no manifest, such as a JSON patch, does not belong among the resources")
     } else if kind.is_empty() {
-        Error::at(node.span, "the object has no `kind`")
+        Error::at(&node.span, "the object has no `kind`")
             .hint("add it; a file that is no manifest, such as Helm values, does not belong among the resources")
     } else if node.name().is_empty() && !kind.ends_with("List") {
         let hint = match kind {
@@ -94,7 +94,7 @@ pub(crate) fn require_identity(node: &Node) -> Result<()> {
             }
             _ => "add it; kustomize cannot work with `generateName` alone",
         };
-        Error::at(node.get("metadata").unwrap_or(node).span, format!("the {kind} has no `metadata.name`")).hint(hint)
+        Error::at(&node.get("metadata").unwrap_or(node).span, format!("the {kind} has no `metadata.name`")).hint(hint)
     } else {
         return Ok(());
     };

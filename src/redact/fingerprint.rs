@@ -98,7 +98,7 @@ impl Fingerprints {
         for (field, key, value) in object::data_values(object) {
             let bytes = object::data_bytes(object, field, value).unwrap_or_else(|| value.text().into());
             if !(from_env_file && key.starts_with("sops_")) {
-                hidden.insert(key.to_owned(), Node::new(self.of(&bytes), value.span));
+                hidden.insert(key.to_owned(), Node::new(self.of(&bytes), value.span.clone()));
             }
         }
         object.remove("stringData");

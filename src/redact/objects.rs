@@ -51,7 +51,7 @@ impl Redactor {
         for object in objects {
             for (_, key, value) in data_values(object) {
                 if (is_secret(object) || key == "node_key.json") && !value.text().is_empty() {
-                    secrets.entry(value.span).or_default().push(value.text().to_owned());
+                    secrets.entry(value.span.clone()).or_default().push(value.text().to_owned());
                 }
             }
         }
@@ -101,7 +101,7 @@ mod tests {
     use crate::yaml;
 
     fn shown(text: &str) -> String {
-        let mut objects = yaml::parse(text, Span::file("a.yaml")).unwrap();
+        let mut objects = yaml::parse(text, &Span::file("a.yaml")).unwrap();
         let redactor = Redactor::new(&objects);
         objects.iter_mut().for_each(|object| redactor.hide(object));
         yaml::to_json(&Node::list(objects)).to_string()

@@ -38,7 +38,7 @@ pub(crate) fn may_hold_secrets(bytes: &[u8]) -> bool {
 }
 
 /// The line at a place, unless it or its file could hold a secret.
-pub(crate) fn source_line(tree: &dyn Tree, place: Span) -> Option<String> {
+pub(crate) fn source_line(tree: &dyn Tree, place: &Span) -> Option<String> {
     static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i-u)passw|token|secret|credential|key\b|://\w+:\w+@").expect("the pattern is valid")
     });
@@ -75,7 +75,7 @@ mod tests {
     fn the_value_of_a_variable_is_not_shown_and_its_neighbours_are() {
         let text = "spec:\n  postBuild:\n    substitute:\n      A: 1\n# note\n      B: 2\n  prune: maybe\n";
         let files = Files::of([("a.yaml", text)]);
-        let shown = |line: usize| source_line(&files, Span::file("a.yaml").below(line));
+        let shown = |line: usize| source_line(&files, &Span::file("a.yaml").below(line));
         assert_eq!([shown(4), shown(6), shown(7)], [None, None, Some("prune: maybe".to_owned())]);
     }
 

@@ -21,15 +21,15 @@ pub(crate) struct SopsFile {
 }
 
 impl SopsFile {
-    pub(crate) fn parse(text: &str, format: Format, file: Span) -> Result<Self> {
+    pub(crate) fn parse(text: &str, format: Format, file: &Span) -> Result<Self> {
         Self::new(format.parse(text, file)?, Shape::of(text, format), file)
     }
 
-    pub(crate) fn from_documents(documents: Vec<Node>, file: Span) -> Result<Self> {
+    pub(crate) fn from_documents(documents: Vec<Node>, file: &Span) -> Result<Self> {
         Self::new(formats::without_empty(documents)?, Shape::new(Format::Yaml, None), file)
     }
 
-    fn new(mut documents: Vec<Node>, shape: Shape, file: Span) -> Result<Self> {
+    fn new(mut documents: Vec<Node>, shape: Shape, file: &Span) -> Result<Self> {
         // Every document has the same block, and only the first is read.
         let blocks: Vec<Option<Node>> = documents.iter_mut().map(take_metadata).collect();
         match blocks.into_iter().next().flatten() {

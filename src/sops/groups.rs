@@ -101,11 +101,11 @@ pub(super) fn data_key(metadata: &Node, keyring: &Keyring, reach: Reach) -> Resu
             Some((kind, _)) => format!("it also has a `{kind}` key, which `gen secret` uses through your `sops`"),
             None => "put an age identity in SOPS_AGE_KEY_FILE or sops' keys.txt, or import a PGP key into gpg".into(),
         };
-        return Err(causes.into_iter().fold(Error::at(metadata.span, problem), Error::note).hint(hint));
+        return Err(causes.into_iter().fold(Error::at(&metadata.span, problem), Error::note).hint(hint));
     }
     let shares: Vec<&[u8]> = shares.iter().map(ExposeSecret::expose_secret).collect();
     let key = if groups.len() == 1 { DataKey::from_bytes(shares[0]) } else { shamir::combine(&shares) };
-    key.ok_or_else(|| Error::at(metadata.span, "the file's data key is damaged").hint("restore the file with git"))
+    key.ok_or_else(|| Error::at(&metadata.span, "the file's data key is damaged").hint("restore the file with git"))
 }
 
 /// A group's share. Each key that fails adds a line to `causes`.

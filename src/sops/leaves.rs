@@ -138,7 +138,7 @@ impl<'a> Pass<'a> {
         node.flow = false;
         match &mut node.value {
             Value::Scalar(scalar) => {
-                self.scalar(scalar, self.selection.encrypts(matched)).map_err(|error| error.or_at(node.span))?
+                self.scalar(scalar, self.selection.encrypts(matched)).map_err(|error| error.or_at(&node.span))?
             }
             Value::Map(entries) => {
                 for entry in entries {

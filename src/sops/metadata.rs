@@ -47,7 +47,7 @@ pub(super) fn verify_mac(metadata: &Node, key: &DataKey, mac: &str) -> Result<()
     match key.open(metadata.text_at(&["mac"]), &time) {
         Some(stored) if stored.bytes == mac.as_bytes() => Ok(()),
         _ => Err(Error::at(
-            metadata.get("mac").unwrap_or(metadata).span,
+            &metadata.get("mac").unwrap_or(metadata).span,
             "the MAC does not match: the file was changed without its key",
         )
         .hint("restore it with git; if the change is yours, `gen secret edit --ignore-mac` seals it again")),

@@ -45,7 +45,7 @@ impl OpenFile {
     ) -> Result<()> {
         let wanted = wrap::regroup(&self.metadata, choose);
         let done = wanted.and_then(|wanted| wrap::changes(&mut self.metadata, &self.key, &wanted, keyring));
-        done.map_err(|error| error.or_at(self.metadata.span))
+        done.map_err(|error| error.or_at(&self.metadata.span))
     }
 
     /// As [`rewrap`](Self::rewrap), but with a new data key, which cloud keys get through the user's `sops`.
@@ -57,7 +57,7 @@ impl OpenFile {
         let (key, mut metadata) = (DataKey::generate()?, self.metadata.clone());
         let wanted = wrap::regroup(&metadata, choose);
         let done = wanted.and_then(|wanted| wrap::all(&mut metadata, &key, &wanted, Some(keyring)));
-        done.map_err(|error| error.or_at(metadata.span))?;
+        done.map_err(|error| error.or_at(&metadata.span))?;
         (self.key, self.metadata, self.known) = (key, metadata, Ciphertexts::default());
         Ok(())
     }
@@ -84,10 +84,10 @@ impl OpenFile {
 
     /// The plaintext may be gone once the file is written, so a file that would not open must never be.
     fn require_readable(&self, text: &str) -> Result<()> {
-        let file = SopsFile::parse(text, self.shape.format, Span::default());
+        let file = SopsFile::parse(text, self.shape.format, &Span::default());
         file.and_then(|file| file.open_verified(self.key.clone())).map(drop).map_err(|cause| {
-            let first = self.documents.first().map(|document| document.span).unwrap_or_default();
-            Error::at(first, "the file would not open again once encrypted")
+            let first = self.documents.first().map(|document| document.span.clone()).unwrap_or_default();
+            Error::at(&first, "the file would not open again once encrypted")
                 .note(cause.message())
                 .hint("look for a rule that also matches ciphertext, or a value that this format cannot hold")
         })

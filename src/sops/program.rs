@@ -69,6 +69,6 @@ fn update_keys(command: Command, keys: &Node, rule: Node, input: &[u8]) -> Resul
         std::fs::write(path, text).map_err(|cause| Error::io("write", path, &cause))?;
     }
     run(command.args(["--config"]).args([&config]).args(["updatekeys", "--yes"]).args([&file]), input)?;
-    let mut document = yaml::parse_one(&crate::tree::read_text(&file)?, Span::default())?;
+    let mut document = yaml::parse_one(&crate::tree::read_text(&file)?, &Span::default())?;
     Ok(document.remove("sops").unwrap_or_else(Node::null))
 }

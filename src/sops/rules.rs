@@ -41,7 +41,7 @@ pub(crate) struct CreationRules {
 }
 
 impl CreationRules {
-    pub(crate) fn parse(text: &str, file: Span) -> Result<Self> {
+    pub(crate) fn parse(text: &str, file: &Span) -> Result<Self> {
         let document = yaml::parse_one(text, file)?;
         let rules = document.list_at(&["creation_rules"]).iter().cloned().map(CreationRule::new);
         Ok(Self { rules: rules.collect::<Result<_>>()?, stores: document.get("stores").cloned() })
@@ -72,16 +72,16 @@ impl CreationRules {
     ) -> Result<Policy> {
         let store = if format == Format::Binary { "json_binary" } else { format.name() };
         let indent = self.stores.as_ref().and_then(|stores| stores.text_at(&[store, "indent"]).parse::<u8>().ok());
-        let groups = keys.groups(load).map_err(|error| error.or_at(keys.span))?;
+        let groups = keys.groups(load).map_err(|error| error.or_at(&keys.span))?;
         Ok(Policy { settings: rule.settings(groups.len())?, groups, indent: indent.map(usize::from) })
     }
 }
 
 impl CreationRule {
     fn new(fields: Node) -> Result<Self> {
-        let path = go_regex(fields.text_at(&["path_regex"])).map_err(|error| error.or_at(fields.span))?;
+        let path = go_regex(fields.text_at(&["path_regex"])).map_err(|error| error.or_at(&fields.span))?;
         let recipients = holders(&fields).into_iter().flatten().flat_map(recipients).collect();
-        Ok(Self { path, recipients, span: fields.span, fields })
+        Ok(Self { path, recipients, span: fields.span.clone(), fields })
     }
 
     /// The keys in SOPS_AGE_RECIPIENTS and its like, if any is set, as a rule for every path.
@@ -89,7 +89,7 @@ impl CreationRule {
         let set = || KEY_VARIABLES.iter().filter_map(|(name, field)| Some((*name, *field, env.var(name)?)));
         let Some((first, ..)) = set().next() else { return Ok(None) };
         let fields = set().map(|(_, field, text)| (field, Node::list(words(&Node::string(text)).map(Node::string))));
-        Self::new(Node::map(fields).at(Span::file(first))).map(Some)
+        Self::new(Node::map(fields).at(&Span::file(first))).map(Some)
     }
 
     pub(crate) fn fields(&self) -> &Node {
@@ -119,7 +119,7 @@ impl CreationRule {
             None => Node::map([("unencrypted_suffix", Node::string(selection::DEFAULT_SUFFIX))]),
         };
         let wrong = |node: &Node, name: &str, kind: &str| {
-            Error::at(node.span, format!("`{name}` must be {kind}")).hint("correct it, or remove it")
+            Error::at(&node.span, format!("`{name}` must be {kind}")).hint("correct it, or remove it")
         };
         if let Some(flag) = self.fields.get("mac_only_encrypted").filter(|flag| !flag.is_null()) {
             match Scalar::plain(flag.text()).typed(yaml::Dialect::Legacy) {

@@ -41,12 +41,12 @@ impl Selection {
         };
         if let Some(second) = rules.next() {
             return Err(Error::at(
-                second.value.span,
+                &second.value.span,
                 format!("`{}` cannot be combined with `{}`", second.key.text, rule.key.text),
             )
             .hint("keep one"));
         }
-        let regex = || go_regex(rule.value.text()).map_err(|error| error.or_at(rule.value.span));
+        let regex = || go_regex(rule.value.text()).map_err(|error| error.or_at(&rule.value.span));
         let test = match rule.value.text() {
             suffix if rule.key.text.ends_with("suffix") => Test::Suffix(suffix.to_owned()),
             _ if rule.key.text.ends_with("comment_regex") => Test::Comment(regex()?),

@@ -21,7 +21,7 @@ pub(super) struct Listed {
 }
 
 fn parse(bytes: &[u8]) -> Option<Index> {
-    let index = yaml::parse_one(&tree::decode(bytes, Span::default()).ok()?, Span::default()).ok()?;
+    let index = yaml::parse_one(&tree::decode(bytes, &Span::default()).ok()?, &Span::default()).ok()?;
     let listed = |entry: &Node| Listed {
         version: entry.text_at(&["version"]).to_owned(),
         url: entry.list_at(&["urls"]).first().map_or("", Node::text).to_owned(),
@@ -36,7 +36,7 @@ impl Store {
     fn helm_login(&self, repository: &str) -> Option<(Credential, bool)> {
         let file =
             self.env.path("HELM_REPOSITORY_CONFIG").or(self.helm_config().map(|dir| dir.join("repositories.yaml")))?;
-        let known = yaml::parse_one(&tree::read_text(&file).ok()?, Span::default()).ok()?;
+        let known = yaml::parse_one(&tree::read_text(&file).ok()?, &Span::default()).ok()?;
         let is_it = |entry: &&Node| {
             entry.text_at(&["url"]).trim_end_matches('/') == repository && !entry.text_at(&["password"]).is_empty()
         };

@@ -136,7 +136,7 @@ impl Store {
                 Some(content) if is_pinned || !self.may_fetch => (content, Some(", as last fetched".to_owned())),
                 None if !self.may_fetch => {
                     return Err(Error::not_built(
-                        Span::default(),
+                        &Span::default(),
                         format_args!("{shown} is remote, and not in the cache"),
                     )
                     .hint("pass `--fetch`"));

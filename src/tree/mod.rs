@@ -127,14 +127,14 @@ impl dyn Tree + '_ {
     pub(crate) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         match self.resolve("", path)? {
             Some((real, Kind::File)) => self.bytes(&real).map(Some),
-            Some(_) => Err(Error::at(self.span(path), "expected a file, found a folder").hint("move the folder away")),
+            Some(_) => Err(Error::at(&self.span(path), "expected a file, found a folder").hint("move the folder away")),
             None => Ok(None),
         }
     }
 
     /// As [`read`](Self::read), decoded as text.
     pub(crate) fn text(&self, path: &str) -> Result<Option<String>> {
-        self.read(path)?.map(|bytes| Ok(decode(&bytes, self.span(path))?.into_owned())).transpose()
+        self.read(path)?.map(|bytes| Ok(decode(&bytes, &self.span(path))?.into_owned())).transpose()
     }
 
     pub(crate) fn exists(&self, path: &str) -> Result<bool> {

@@ -6,11 +6,11 @@ use std::path::Path;
 use crate::diag::{Error, Result, Span};
 
 /// Decodes UTF-8, or UTF-16 with a byte-order mark, and drops the mark.
-pub(crate) fn decode(bytes: &[u8], file: Span) -> Result<Cow<'_, str>> {
+pub(crate) fn decode<'a>(bytes: &'a [u8], file: &Span) -> Result<Cow<'a, str>> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
         let line = text.split('\n').position(|line| line.contains('\u{fffd}')).map_or(0, |index| index + 1);
-        return Err(Error::at(file.below(line), "the text is not valid UTF-8").hint("save the file as UTF-8"));
+        return Err(Error::at(&file.below(line), "the text is not valid UTF-8").hint("save the file as UTF-8"));
     }
     Ok(text)
 }
@@ -22,5 +22,5 @@ pub(crate) fn comparable(bytes: &[u8]) -> String {
 
 /// Reads a text file that the user named, wherever it is.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    Ok(decode(&super::read_file(path)?, Span::file(&path.to_string_lossy()))?.into_owned())
+    Ok(decode(&super::read_file(path)?, &Span::file(&path.to_string_lossy()))?.into_owned())
 }

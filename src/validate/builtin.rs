@@ -24,7 +24,7 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
             node.get(field)
                 .is_none_or(|value| value.is_empty() || (value.scalar().is_some() && value.text().is_empty()))
         }) {
-            validator.fault(node.span, field, "is missing", "add it");
+            validator.fault(&node.span, field, "is missing", "add it");
         }
     };
     match name {
@@ -34,7 +34,7 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
             let policy = node.dig(&["spec", "template", "spec", "restartPolicy"]);
             if let Some(policy) = policy.filter(|policy| matches!(policy.text(), "Never" | "OnFailure")) {
                 validator.fault(
-                    policy.span,
+                    &policy.span,
                     "spec.template.spec.restartPolicy",
                     "must be `Always`",
                     "remove it, or use a Job",
@@ -58,7 +58,7 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
             require(&["ports"])
         }
         "core.v1.Probe" if !["exec", "httpGet", "tcpSocket", "grpc"].iter().any(|way| node.get(way).is_some()) => {
-            validator.fault(node.span, "", "has no handler", "add `httpGet`, `tcpSocket`, `exec` or `grpc`")
+            validator.fault(&node.span, "", "has no handler", "add `httpGet`, `tcpSocket`, `exec` or `grpc`")
         }
         "core.v1.HTTPGetAction" | "core.v1.TCPSocketAction" => check_port_name(node, "port", validator),
         "batch.v1.CronJobSpec" => {
@@ -66,7 +66,7 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
             if let Some(schedule) = node.get("schedule").filter(|value| !value.has_unknown() && is_wrong(value.text()))
             {
                 validator.fault(
-                    schedule.span,
+                    &schedule.span,
                     "schedule",
                     "must have five fields",
                     "write minute, hour, day, month and weekday",
@@ -101,7 +101,7 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
             let pod = node.dig(&["template", "spec"]).filter(|pod| pod.is_map());
             if let Some(pod) = pod.filter(|pod| matches!(pod.text_at(&["restartPolicy"]), "" | "Always")) {
                 validator.fault(
-                    pod.span,
+                    &pod.span,
                     "template.spec.restartPolicy",
                     "must be set for a job",
                     "write `Never` or `OnFailure`",
@@ -118,7 +118,7 @@ pub(super) fn check(name: &str, node: &Node, validator: &mut Validator<'_>) {
     }
     if let ("core.v1.ServiceSpec", ports @ [_, _, ..]) = (name, node.list_at(&["ports"])) {
         for port in ports.iter().filter(|port| port.is_map() && port.text_at(&["name"]).is_empty()) {
-            validator.fault(port.span, "ports", "has several ports, and this one has no name", "name each");
+            validator.fault(&port.span, "ports", "has several ports, and this one has no name", "name each");
         }
     }
 }
@@ -128,7 +128,7 @@ fn check_port_name(node: &Node, field: &str, validator: &mut Validator<'_>) {
     let is_quoted_number =
         |port: &&Node| port.scalar().is_some_and(|scalar| scalar.tag == Tag::Str) && port.text().parse::<u32>().is_ok();
     if let Some(port) = node.get(field).filter(is_quoted_number) {
-        validator.fault(port.span, field, "is a number in quotes", "remove the quotes");
+        validator.fault(&port.span, field, "is a number in quotes", "remove the quotes");
     }
 }
 
@@ -136,7 +136,7 @@ fn check_text(node: &Node, field: &str, valid: fn(&str) -> bool, rule: &str, val
     if let Some(value) =
         node.get(field).filter(|value| !value.text().is_empty() && !value.has_unknown() && !valid(value.text()))
     {
-        validator.fault(value.span, field, "is not a valid name", rule);
+        validator.fault(&value.span, field, "is not a valid name", rule);
     }
 }
 
@@ -144,7 +144,7 @@ fn check_port(node: &Node, field: &str, validator: &mut Validator<'_>) {
     if let Some(port) =
         node.get(field).filter(|port| port.text().parse::<i64>().is_ok_and(|number| !(1..=65535).contains(&number)))
     {
-        validator.fault(port.span, field, "is not a port", "use 1 to 65535");
+        validator.fault(&port.span, field, "is not a port", "use 1 to 65535");
     }
 }
 
@@ -158,7 +158,7 @@ fn check_keys(object: &Node, validator: &mut Validator<'_>) {
         if (key.len() > 253 || !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)))
             && is_known(field, key)
         {
-            validator.fault(value.span, field, "has an invalid key", "use letters, digits, `-`, `_` and `.`");
+            validator.fault(&value.span, field, "has an invalid key", "use letters, digits, `-`, `_` and `.`");
         }
     }
 }
@@ -168,7 +168,7 @@ fn check_secret_type(secret: &Node, validator: &mut Validator<'_>) {
         values.entries().iter().any(|entry| entry.key.tag == Tag::Unknown) || (!values.is_map() && values.has_unknown())
     });
     if let Some((problem, hint)) = object::secret_type::fault(secret).filter(|_| !has_unknown_keys) {
-        validator.fault(secret.get("type").unwrap_or(secret).span, "", &problem, &hint);
+        validator.fault(&secret.get("type").unwrap_or(secret).span, "", &problem, &hint);
     }
 }
 
@@ -185,7 +185,7 @@ fn check_selector(workload: &Node, validator: &mut Validator<'_>) {
         labels.and_then(|labels| labels.get(&entry.key.text)).is_none_or(|label| label.text() != entry.value.text())
     }) {
         validator.fault(
-            entry.value.span,
+            &entry.value.span,
             "spec.selector",
             &format!("does not match the template's label `{}`", entry.key.text),
             "make the two equal",
@@ -206,7 +206,7 @@ fn check_mounts(pod: &Node, validator: &mut Validator<'_>) {
     for name in mounts.filter_map(|mount| mount.get("name")).filter(|name| !name.has_unknown()) {
         if !pod.list_at(&["volumes"]).iter().any(|volume| volume.text_at(&["name"]) == name.text()) {
             validator.fault(
-                name.span,
+                &name.span,
                 "volumes",
                 &format!("lacks `{}`, which a container mounts", name.text()),
                 "add the volume, or correct the mount's name",

@@ -61,14 +61,14 @@ pub(super) fn check(node: &Node, schema: &Node, validator: &mut Validator<'_>) {
             rule.map(|rule| rule.text_at(&["message"])).filter(|message| !message.is_empty()).unwrap_or(&failure.rule);
         match failure.kind {
             ErrorKind::ValidationFailure => validator.fault(
-                node.span,
+                &node.span,
                 "",
                 &format!("breaks a rule of its CRD: {}", message.trim()),
                 "change it so that the rule holds",
             ),
             _ => {
                 let reason = format!("against a rule that gen cannot evaluate: {}", message.trim());
-                let gap = Gap::new(validator.subject(""), reason).at(node.span).reaching(Reach::Field);
+                let gap = Gap::new(validator.subject(""), reason).at(&node.span).reaching(Reach::Field);
                 validator.verdict.gaps.push(gap.remedy("only the API server can tell"));
             }
         }

@@ -19,22 +19,22 @@ pub(super) fn check(metadata: &Node, validator: &mut Validator<'_>) {
     for Entry { key, value } in
         known(annotations).filter(|entry| !names::is_qualified_name(&entry.key.text.to_lowercase()))
     {
-        validator.fault(value.span, "annotations", &format!("has the invalid key `{}`", key.text), KEY_RULE);
+        validator.fault(&value.span, "annotations", &format!("has the invalid key `{}`", key.text), KEY_RULE);
     }
     if known(annotations).map(|entry| entry.key.text.len() + entry.value.text().len()).sum::<usize>()
         > MAX_ANNOTATION_BYTES
     {
-        validator.fault(metadata.span, "annotations", "is over 256 KiB", "move the data to a ConfigMap");
+        validator.fault(&metadata.span, "annotations", "is over 256 KiB", "move the data to a ConfigMap");
     }
 }
 
 pub(super) fn check_labels(labels: Option<&Node>, field: &str, validator: &mut Validator<'_>) {
     for Entry { key, value } in known(labels) {
         if !names::is_qualified_name(&key.text) {
-            validator.fault(value.span, field, &format!("has the invalid key `{}`", key.text), KEY_RULE);
+            validator.fault(&value.span, field, &format!("has the invalid key `{}`", key.text), KEY_RULE);
         } else if !value.has_unknown() && !names::is_label_value(value.text()) {
             let rule = "use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
-            validator.fault(value.span, field, &format!("has an invalid value for `{}`", key.text), rule);
+            validator.fault(&value.span, field, &format!("has an invalid value for `{}`", key.text), rule);
         }
     }
 }
@@ -63,7 +63,7 @@ pub(super) fn check_name(object: &Node, validator: &mut Validator<'_>) {
         [("name", valid, rule), ("namespace", namespace.is_empty() || names::is_dns_label(namespace), LABEL_RULE)]
     {
         if let Some(field) = object.dig(&["metadata", key]).filter(|field| !valid && !field.has_unknown()) {
-            validator.fault(field.span, &format!("metadata.{key}"), "is not a valid name", rule);
+            validator.fault(&field.span, &format!("metadata.{key}"), "is not a valid name", rule);
         }
     }
 }

@@ -60,7 +60,7 @@ impl Validation<'_> {
             return verdict;
         }
         let only = |kind: FaultKind, error: Error| Verdict {
-            faults: vec![Fault { kind, error: error.or_at(api_version.span) }],
+            faults: vec![Fault { kind, error: error.or_at(&api_version.span) }],
             ..Verdict::default()
         };
         let (schema, is_namespaced, may_be_newer) = match self.apis.look_up(object) {
@@ -70,14 +70,14 @@ impl Validation<'_> {
             Lookup::NoSuchKind { error, .. } => return only(FaultKind::Other, error),
             Lookup::Unknown => {
                 let subject = format!("the fields of {} {}", api_version.text(), object.kind());
-                verdict.gaps.push(Gap::new(subject, "for which there is no schema").at(object.span));
+                verdict.gaps.push(Gap::new(subject, "for which there is no schema").at(&object.span));
                 verdict.lacks_schema = true;
                 (None, None, false)
             }
         };
         if is_namespaced == Some(true) && object.namespace().is_empty() {
             let message = format!("the {} {} has no namespace, and Flux gives it none", object.kind(), object.name());
-            let error = Error::at(object.span, message)
+            let error = Error::at(&object.span, message)
                 .hint("set `metadata.namespace`, the kustomization's `namespace`, or `targetNamespace`");
             verdict.faults.push(Fault { kind: FaultKind::NoNamespace, error });
         }
@@ -105,7 +105,7 @@ mod tests {
         min: {type: integer}, max: {type: integer}, zone: {type: string, pattern: '^[a-z]+$'}}}}}}}]}}";
 
     fn faults(text: &str) -> Vec<(FaultKind, String)> {
-        let [crd, object] = [CRD, text].map(|text| yaml::parse_one(text, Span::default()).unwrap());
+        let [crd, object] = [CRD, text].map(|text| yaml::parse_one(text, &Span::default()).unwrap());
         let validation =
             Validation { apis: &Apis::new([&crd]), compiled: &<_>::default(), is_partial: false, judged: None };
         validation.run(&object).faults.into_iter().map(|fault| (fault.kind, fault.error.message().to_owned())).collect()

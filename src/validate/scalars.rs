@@ -11,7 +11,7 @@ use crate::yaml::{Node, Scalar, Tag};
 /// Flux Operator adds its own kinds to the lists in Flux's CRDs.
 const OPERATOR_KINDS: [&str; 3] = ["FluxInstance", "ResourceSet", "ResourceSetInputProvider"];
 
-pub(super) fn check(scalar: &Scalar, span: Span, schema: &Node, validator: &mut Validator<'_>) {
+pub(super) fn check(scalar: &Scalar, span: &Span, schema: &Node, validator: &mut Validator<'_>) {
     let text = scalar.text.as_str();
     for entry in schema.entries() {
         let (keyword, limit) = (entry.key.text.as_str(), entry.value.text());
@@ -74,14 +74,14 @@ fn is_refused(pattern: &str, text: &str, validator: &Validator<'_>) -> bool {
 pub(super) fn size(
     count: usize,
     [least, most, unit]: [&str; 3],
-    span: Span,
+    span: &Span,
     schema: &Node,
     validator: &mut Validator<'_>,
 ) {
     [least, most].into_iter().for_each(|keyword| bound(count, keyword, unit, span, schema, validator));
 }
 
-fn bound(count: usize, keyword: &str, unit: &str, span: Span, schema: &Node, validator: &mut Validator<'_>) {
+fn bound(count: usize, keyword: &str, unit: &str, span: &Span, schema: &Node, validator: &mut Validator<'_>) {
     match (schema.text_at(&[keyword]).parse::<usize>(), keyword.starts_with("min")) {
         (Ok(least), true) if count < least => {
             validator.fault(span, "", &format!("has too few {unit}"), &format!("the least is {least}"))
@@ -96,6 +96,6 @@ fn bound(count: usize, keyword: &str, unit: &str, span: Span, schema: &Node, val
 /// A number, or a string such as `250m`, `1.5Gi` or `1e3`.
 pub(super) fn quantity(node: &Node, validator: &mut Validator<'_>) {
     if !node.has_unknown() && crate::object::quantity(node.text()).is_none() {
-        validator.report(FaultKind::Other, node.span, "", "is not a quantity", "write it like `250m`, `2` or `512Mi`");
+        validator.report(FaultKind::Other, &node.span, "", "is not a quantity", "write it like `250m`, `2` or `512Mi`");
     }
 }

@@ -52,12 +52,12 @@ impl<'a> Validator<'a> {
     }
 
     /// `problem` follows the [subject](Self::subject).
-    pub(super) fn report(&mut self, kind: FaultKind, span: Span, below: &str, problem: &str, hint: &str) {
+    pub(super) fn report(&mut self, kind: FaultKind, span: &Span, below: &str, problem: &str, hint: &str) {
         let error = Error::at(span, format!("{} {problem}", self.subject(below))).hint(hint);
         self.verdict.faults.push(Fault { kind, error });
     }
 
-    pub(super) fn fault(&mut self, span: Span, below: &str, problem: &str, hint: &str) {
+    pub(super) fn fault(&mut self, span: &Span, below: &str, problem: &str, hint: &str) {
         self.report(FaultKind::Other, span, below, problem, hint);
     }
 
@@ -84,7 +84,7 @@ impl<'a> Validator<'a> {
         let Some(schema) = schema::definition(name).filter(|_| !node.is_null()) else { return };
         let was_builtin = std::mem::replace(&mut self.builtin, true);
         if name.ends_with("resource.Quantity") {
-            self.judged.iter_mut().for_each(|judged| judged.push(node.span));
+            self.judged.iter_mut().for_each(|judged| judged.push(node.span.clone()));
             scalars::quantity(node, self);
         } else {
             self.value(node, schema);
@@ -111,7 +111,7 @@ impl<'a> Validator<'a> {
         match &node.value {
             Value::Map(entries) => self.mapping(node, entries, schema),
             Value::List(items) => self.list(node, items, schema),
-            Value::Scalar(scalar) => scalars::check(scalar, node.span, schema, self),
+            Value::Scalar(scalar) => scalars::check(scalar, &node.span, schema, self),
         }
         if !self.builtin
             && self.verdict.faults.len() == before
@@ -137,7 +137,7 @@ impl<'a> Validator<'a> {
         };
         let Some(first) = wanted().next() else { return true };
         if let (Some(judged), true) = (&mut self.judged, node.scalar().is_some() || first == "string") {
-            judged.push(node.span);
+            judged.push(node.span.clone());
         }
         let tag = node.scalar().map(|scalar| scalar.tag);
         let fits = |name: &str| match name {
@@ -160,7 +160,7 @@ impl<'a> Validator<'a> {
             "boolean" => ("true or false", "write it without quotes"),
             _ => (if first == "integer" { "an integer" } else { "a number" }, "write one, without quotes"),
         };
-        self.report(FaultKind::Type, node.span, "", &format!("must be {wanted}, not {}", node.describe()), hint);
+        self.report(FaultKind::Type, &node.span, "", &format!("must be {wanted}, not {}", node.describe()), hint);
         false
     }
 
@@ -182,7 +182,7 @@ impl<'a> Validator<'a> {
                 ("apiVersion" | "kind", _) if is_object => {}
                 (_, Some(schema)) => self.inside(step, |this| this.value(value, schema)),
                 (_, None) if is_open => {}
-                (name, None) => self.unknown_field(name, value.span, properties),
+                (name, None) => self.unknown_field(name, &value.span, properties),
             }
         }
         let has_unknown_key = entries.iter().any(|entry| entry.key.tag == Tag::Unknown);
@@ -194,13 +194,13 @@ impl<'a> Validator<'a> {
             let is_filled = property.is_some_and(|property| property.get("default").is_some())
                 || (self.builtin && builtin::is_optional(name, schema));
             if !(is_given || is_filled || self.partial || (name == "status" && self.path.is_empty())) {
-                self.fault(node.span, name, "is missing", "add it");
+                self.fault(&node.span, name, "is missing", "add it");
             }
         }
-        scalars::size(entries.len(), ["minProperties", "maxProperties", "keys"], node.span, schema, self);
+        scalars::size(entries.len(), ["minProperties", "maxProperties", "keys"], &node.span, schema, self);
     }
 
-    fn unknown_field(&mut self, name: &str, span: Span, properties: Option<&Node>) {
+    fn unknown_field(&mut self, name: &str, span: &Span, properties: Option<&Node>) {
         let known = || properties.map(Node::entries).unwrap_or_default().iter().map(|entry| entry.key.text.as_str());
         let near = nearest(name, known());
         let is_typo = near.is_some_and(|near| strsim::damerau_levenshtein(near, name) <= 2);
@@ -220,7 +220,7 @@ impl<'a> Validator<'a> {
         for (index, (item, item_schema)) in items.iter().filter_map(|item| Some((item, item_schema?))).enumerate() {
             self.inside(format_args!("[{index}]"), |this| this.value(item, item_schema));
         }
-        scalars::size(items.len(), ["minItems", "maxItems", "items"], node.span, schema, self);
+        scalars::size(items.len(), ["minItems", "maxItems", "items"], &node.span, schema, self);
         let keys = schema.list_at(&["x-kubernetes-list-map-keys"]);
         if items.len() > 1 && (!keys.is_empty() || schema.text_at(&["x-kubernetes-list-type"]) == "set") {
             let mut seen = HashSet::default();
@@ -241,7 +241,7 @@ impl<'a> Validator<'a> {
             {
                 let by = keys.iter().map(Node::text).collect::<Vec<_>>().join("` and `");
                 self.fault(
-                    again.span,
+                    &again.span,
                     "",
                     &format!(
                         "has two items with the same `{}`, which server-side apply refuses",
@@ -275,7 +275,7 @@ impl<'a> Validator<'a> {
             };
             if !holds {
                 self.fault(
-                    node.span,
+                    &node.span,
                     "",
                     &format!("does not meet the `{}` of its schema", entry.key.text),
                     "see which of its fields exclude or need each other",

@@ -109,7 +109,7 @@ impl Entity {
     }
 
     pub(super) fn manifests(&self) -> Result<Vec<Json>> {
-        let documents = yaml::parse(self.text("/entity/spec/capiYaml"), Span::default()).map_err(|_| foreign())?;
+        let documents = yaml::parse(self.text("/entity/spec/capiYaml"), &Span::default()).map_err(|_| foreign())?;
         Ok(documents.iter().filter(|document| document.is_map()).map(yaml::to_json).collect())
     }
 

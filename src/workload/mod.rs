@@ -40,6 +40,6 @@ impl<'a> Declared<'a> {
     /// An error at one of its settings, such as `pools.general.replicas`.
     pub(crate) fn error(&self, setting: &str, message: impl Into<String>) -> Error {
         let own = ["clusters", &self.cluster.name, "workloads", &self.workload.name];
-        Error::at(self.config.locate(&own.into_iter().chain(setting.split('.')).collect::<Vec<_>>()), message)
+        Error::at(&self.config.locate(&own.into_iter().chain(setting.split('.')).collect::<Vec<_>>()), message)
     }
 }

@@ -91,7 +91,7 @@ impl Rules<'_> {
         ] {
             if !holds {
                 let span = self.declared.config.locate(&["templates", name, key]);
-                let error = Error::at(span, format!("`{key}` of the template {name} is not valid"));
+                let error = Error::at(&span, format!("`{key}` of the template {name} is not valid"));
                 self.breaches.push(error.hint(format!("write it like `{example}`")));
             }
         }

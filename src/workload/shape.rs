@@ -116,7 +116,7 @@ impl Shape {
     /// What was rendered into a workload's folder, if anything that can be read.
     pub(crate) fn rendered(tree: &dyn Tree, dir: &str) -> Result<Option<Self>> {
         let file = rendered_file(dir);
-        let objects = tree.text(&file)?.and_then(|text| yaml::parse(&text, tree.span(&file)).ok());
+        let objects = tree.text(&file)?.and_then(|text| yaml::parse(&text, &tree.span(&file)).ok());
         Ok(Self::of(&objects.iter().flatten().map(yaml::to_json).collect::<Vec<_>>()))
     }
 

@@ -26,21 +26,21 @@ fn walk(node: &mut Node, dialect: Dialect, in_flow: bool, is_root: bool) -> Resu
     let in_flow = in_flow || std::mem::take(&mut node.flow);
     node.flow = false;
     match &mut node.value {
-        Value::Scalar(scalar) => reduce(scalar, dialect, in_flow).map_err(|error| error.or_at(node.span)),
+        Value::Scalar(scalar) => reduce(scalar, dialect, in_flow).map_err(|error| error.or_at(&node.span)),
         Value::List(items) => items.iter_mut().try_for_each(|item| walk(item, dialect, in_flow, false)),
         Value::Map(entries) => {
             for entry in entries.iter_mut() {
                 // Go turns keys into text at the top of a manifest, and everywhere in a kustomization file.
                 let key = &mut entry.key;
                 if key.text == "<<" && dialect == Dialect::Modern {
-                    return Err(Error::at(entry.value.span, "kustomize drops the key `<<` if it is quoted or tagged")
+                    return Err(Error::at(&entry.value.span, "kustomize drops the key `<<` if it is quoted or tagged")
                         .hint("to merge a mapping, write a plain `<<`; for data, choose another key"));
                 }
                 if dialect == Dialect::Legacy {
                     reduce(key, dialect, false)?;
                 } else if !is_root && !matches!(key.tag, Tag::Str | Tag::Open | Tag::Unknown) {
                     return Err(Error::at(
-                        entry.value.span,
+                        &entry.value.span,
                         format!("the key `{}` is {}, not a string", key.text, key.tag.describe()),
                     )
                     .hint("put the key in quotes"));
@@ -123,7 +123,7 @@ fn refold(text: &str) -> String {
 /// Sorts keys, and gives text the treatment that it gets when Go reads JSON with a YAML parser.
 fn arrange(node: &mut Node) -> Result<()> {
     match &mut node.value {
-        Value::Scalar(scalar) => reread(scalar).map_err(|error| error.or_at(node.span)),
+        Value::Scalar(scalar) => reread(scalar).map_err(|error| error.or_at(&node.span)),
         Value::List(items) => items.iter_mut().try_for_each(arrange),
         Value::Map(entries) => {
             order::sort(entries);

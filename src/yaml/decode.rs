@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use serde::de::value::{BorrowedStrDeserializer, U64Deserializer};
+use serde::de::value::{BorrowedStrDeserializer, U32Deserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Visitor};
 
 use super::{Dialect, Entry, Node, Style, Typed, Value};
@@ -22,7 +22,7 @@ pub(crate) enum Strictness {
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(node: &'a Node, strictness: Strictness) -> Result<T> {
-    T::deserialize(Source { node, strictness, name: "the document" }).map_err(|error| error.or_at(node.span))
+    T::deserialize(Source { node, strictness, name: "the document" }).map_err(|error| error.or_at(&node.span))
 }
 
 /// A value with the place where it was written.
@@ -42,7 +42,8 @@ impl<T> Deref for Located<T> {
     }
 }
 
-/// The struct name by which [`Located`] asks [`Source`] for a sequence of two spans and the value.
+/// The struct name by which [`Located`] asks [`Source`] for a sequence: the file, the line, the column, 1 if the value
+/// starts on that line, and the value.
 const LOCATED: &str = "$located";
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
@@ -57,9 +58,11 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
             }
 
             fn visit_seq<A: de::SeqAccess<'de>>(self, mut parts: A) -> Result<Self::Value, A::Error> {
-                let span = Span::from_bits(parts.next_element()?.unwrap_or(0));
-                let content = Span::from_bits(parts.next_element()?.unwrap_or(0));
-                let value = parts.next_element()?.ok_or_else(|| de::Error::invalid_length(2, &self))?;
+                let file = parts.next_element()?.filter(|name: &&str| !name.is_empty()).map(Span::file);
+                let mut number = || parts.next_element().map(Option::unwrap_or_default);
+                let span = file.unwrap_or_default().below(number()?).in_column(number()?);
+                let content = if number()? == 1 { span.above() } else { span.below(0) };
+                let value = parts.next_element()?.ok_or_else(|| de::Error::invalid_length(4, &self))?;
                 Ok(Located { value, span, content })
             }
         }
@@ -108,7 +111,7 @@ struct Source<'a> {
 impl<'a> Source<'a> {
     fn mismatch(self, wanted: &str) -> Error {
         let error =
-            Error::at(self.node.span, format!("`{}` needs {wanted} here, not {}", self.name, self.node.describe()));
+            Error::at(&self.node.span, format!("`{}` needs {wanted} here, not {}", self.name, self.node.describe()));
         match wanted {
             "a string" if self.node.scalar().is_some() => error.hint("put the value in quotes"),
             "a list" => error.hint("start each item with `- `"),
@@ -121,7 +124,7 @@ impl<'a> Source<'a> {
     }
 
     fn read<S: DeserializeSeed<'a>>(self, seed: S) -> Result<S::Value> {
-        seed.deserialize(self).map_err(|error| error.or_at(self.node.span))
+        seed.deserialize(self).map_err(|error| error.or_at(&self.node.span))
     }
 
     fn fields<V: Visitor<'a>>(self, known: Option<&'static [&'static str]>, visitor: V) -> Result<V::Value> {
@@ -177,17 +180,27 @@ impl<'a> Deserializer<'a> for Source<'a> {
         if name != LOCATED {
             return visitor.visit_newtype_struct(self);
         }
-        let span = self.node.span;
+        let span = &self.node.span;
         let is_block = self.node.scalar().is_some_and(|scalar| matches!(scalar.style, Style::Literal | Style::Folded));
-        let spans = [span, if is_block { span } else { span.above() }].map(Span::to_bits).into_iter();
-        visitor.visit_seq(Items { spans, items: std::slice::from_ref(self.node).iter(), parent: self })
+        let numbers = [span.line().unwrap_or(0), span.column().unwrap_or(0), u32::from(!is_block)].into_iter();
+        visitor.visit_seq(Items {
+            file: Some(span.name().unwrap_or("")),
+            numbers,
+            items: std::slice::from_ref(self.node).iter(),
+            parent: self,
+        })
     }
 
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         if !self.node.is_list() && !self.node.is_null() {
             return Err(self.mismatch("a list"));
         }
-        visitor.visit_seq(Items { spans: std::iter::empty(), items: self.node.items().iter(), parent: self })
+        visitor.visit_seq(Items {
+            file: None,
+            numbers: std::iter::empty(),
+            items: self.node.items().iter(),
+            parent: self,
+        })
     }
 
     fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
@@ -217,19 +230,23 @@ impl<'a> Deserializer<'a> for Source<'a> {
     }
 }
 
-/// The items of a list, after the spans of a [`Located`] if it is one.
-struct Items<'a, Spans> {
-    spans: Spans,
+/// The items of a list, after the place of a [`Located`] if it is one.
+struct Items<'a, Numbers> {
+    file: Option<&'a str>,
+    numbers: Numbers,
     items: std::slice::Iter<'a, Node>,
     parent: Source<'a>,
 }
 
-impl<'a, Spans: Iterator<Item = u64>> de::SeqAccess<'a> for Items<'a, Spans> {
+impl<'a, Numbers: Iterator<Item = u32>> de::SeqAccess<'a> for Items<'a, Numbers> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        match self.spans.next() {
-            Some(bits) => seed.deserialize(U64Deserializer::new(bits)).map(Some),
+        if let Some(file) = self.file.take() {
+            return seed.deserialize(BorrowedStrDeserializer::new(file)).map(Some);
+        }
+        match self.numbers.next() {
+            Some(number) => seed.deserialize(U32Deserializer::new(number)).map(Some),
             None => self.items.next().map(|node| Source { node, ..self.parent }.read(seed)).transpose(),
         }
     }
@@ -253,7 +270,7 @@ impl<'a> de::MapAccess<'a> for Fields<'a> {
                     Some(_) if value.is_null() => continue,
                     Some(field) => name = field,
                     None if self.value.strictness == Strictness::Lenient => continue,
-                    None => return Err(unknown("field", name, known).or_at(value.span)),
+                    None => return Err(unknown("field", name, known).or_at(&value.span)),
                 }
             }
             self.value = Source { node: value, name, ..self.value };

@@ -28,14 +28,14 @@ enum Edit<'a> {
 }
 
 impl Editor {
-    pub(crate) fn new(text: &str, file: Span) -> Result<Self> {
+    pub(crate) fn new(text: &str, file: &Span) -> Result<Self> {
         let node = parse_one(text, file)?;
         node.reject_duplicate_keys()?;
         let mut lines = text.replace("\r\n", "\n");
         if !lines.is_empty() && !lines.ends_with('\n') {
             lines.push('\n');
         }
-        Ok(Self { text: lines, node, file, crlf: text.contains("\r\n"), changed: false, pending: None })
+        Ok(Self { text: lines, node, file: file.clone(), crlf: text.contains("\r\n"), changed: false, pending: None })
     }
 
     pub(crate) fn node(&self) -> &Node {
@@ -55,13 +55,20 @@ impl Editor {
     /// should be, `edits` runs again with each edit checked, to find the one at fault.
     pub(crate) fn batch(&mut self, edits: impl Fn(&mut Self) -> Result<()>) -> Result<()> {
         let pending = YamlFile::from_str(&self.text).ok().filter(|_| !self.node.is_null());
-        let mut trial = Self { text: self.text.clone(), node: self.node.clone(), pending, changed: false, ..*self };
+        let mut trial = Self {
+            text: self.text.clone(),
+            node: self.node.clone(),
+            pending,
+            changed: false,
+            file: self.file.clone(),
+            ..*self
+        };
         if trial.pending.is_some() && edits(&mut trial).is_ok() {
             if !trial.changed {
                 return Ok(());
             }
             let text = trial.pending.as_ref().map(YamlFile::to_string).unwrap_or_default();
-            if let Some(node) = parse_one(&text, self.file).ok().filter(|node| node.same_data(&trial.node)) {
+            if let Some(node) = parse_one(&text, &self.file).ok().filter(|node| node.same_data(&trial.node)) {
                 (self.text, self.node, self.changed) = (text, node, true);
                 return Ok(());
             }
@@ -142,7 +149,7 @@ impl Editor {
                 edit_syntax(&syntax, path, edit).map(|()| syntax.to_string())?
             }
         };
-        let (node, mut wanted) = (parse_one(&text, self.file).ok()?, self.node.clone());
+        let (node, mut wanted) = (parse_one(&text, &self.file).ok()?, self.node.clone());
         edit_node(&mut wanted, path, edit)?;
         wanted.same_data(&node).then_some((text, node))
     }
@@ -189,7 +196,7 @@ mod tests {
 
     #[test]
     fn edits_keep_comments_and_line_ends_and_quote_strings() {
-        let mut editor = Editor::new("# top\r\na:  # why\r\n  b: 1\r\n", Span::default()).unwrap();
+        let mut editor = Editor::new("# top\r\na:  # why\r\n  b: 1\r\n", &Span::default()).unwrap();
         editor.push(&[Step::Key("a"), Step::Key("yes"), Step::Key("list")], Node::string("0123")).unwrap();
         let expected = "# top\r\na:  # why\r\n  b: 1\r\n  \"yes\":\r\n    list:\r\n      - \"0123\"\r\n";
         assert_eq!(editor.finish().unwrap(), expected);
@@ -197,7 +204,7 @@ mod tests {
 
     #[test]
     fn an_edit_that_an_alias_would_spread_is_refused() {
-        let mut editor = Editor::new("a: &shared\n  x: 1\nb: *shared\n", Span::default()).unwrap();
+        let mut editor = Editor::new("a: &shared\n  x: 1\nb: *shared\n", &Span::default()).unwrap();
         let error = editor.set(&[Step::Key("a")], "x", Node::string("two")).unwrap_err();
         assert!(error.to_string().contains("edit it by hand"));
         assert!(editor.batch(|editor| editor.set(&[Step::Key("a")], "x", Node::string("two"))).is_err());
@@ -211,7 +218,7 @@ mod tests {
             editor.set(&[Step::Key("more")], "e", Node::string("z"))
         };
         let [mut single, mut batched] =
-            [(); 2].map(|()| Editor::new("rules:\n  - a: 1\n  # why\n  - b: 2\n", Span::default()).unwrap());
+            [(); 2].map(|()| Editor::new("rules:\n  - a: 1\n  # why\n  - b: 2\n", &Span::default()).unwrap());
         edits(&mut single).unwrap();
         batched.batch(edits).unwrap();
         assert_eq!(single.finish().unwrap(), batched.finish().unwrap());

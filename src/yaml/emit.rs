@@ -208,7 +208,7 @@ mod tests {
 
     #[test]
     fn a_tagged_key_does_not_become_a_merge_key() {
-        let documents = crate::yaml::parse_verbatim("!!str <<: a\n", Default::default()).unwrap();
+        let documents = crate::yaml::parse_verbatim("!!str <<: a\n", &Default::default()).unwrap();
         assert_eq!(emit(&documents, Layout::SOPS), "\"<<\": a\n");
     }
 }

@@ -1,4 +1,4 @@
-//! The node type. Every node remembers the file and line that it came from.
+//! The node type. Every node remembers the place that it came from.
 
 use foldhash::HashMap;
 
@@ -8,7 +8,7 @@ use crate::diag::{Error, Result, Span};
 #[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) value: Value,
-    /// For the value of a mapping entry, the line of its key.
+    /// For the value of a mapping entry, the place of its key.
     pub(crate) span: Span,
     /// Written with braces or brackets.
     pub(crate) flow: bool,
@@ -68,10 +68,10 @@ impl Node {
     }
 
     /// This node, with `span` as the place of all its parts that have none.
-    pub(crate) fn at(mut self, span: Span) -> Self {
+    pub(crate) fn at(mut self, span: &Span) -> Self {
         self.for_each_mut(&mut |node| {
-            if node.span == Span::default() {
-                node.span = span;
+            if node.span.is_nowhere() {
+                node.span = span.clone();
             }
         });
         self
@@ -192,10 +192,10 @@ impl Node {
     }
 
     /// The place of the deepest node on `path` that exists.
-    pub(crate) fn locate(&self, path: &[Step<'_>]) -> Span {
+    pub(crate) fn locate(&self, path: &[Step<'_>]) -> &Span {
         match path.split_first().and_then(|(first, rest)| Some((self.step(*first)?, rest))) {
             Some((child, rest)) => child.locate(rest),
-            None => self.span,
+            None => &self.span,
         }
     }
 
@@ -272,7 +272,7 @@ pub(super) fn reject_duplicates(entries: &[Entry]) -> Result<()> {
             _ => seen.insert(&entry.key.text, entry),
         };
         if let Some(earlier) = earlier {
-            return Err(Error::at(entry.value.span, format!("duplicate key `{}`", entry.key.text))
+            return Err(Error::at(&entry.value.span, format!("duplicate key `{}`", entry.key.text))
                 .note(format!("it is first set at {}", earlier.value.span))
                 .hint("keep one of the two; if they belong to different documents, put `---` between them"));
         }

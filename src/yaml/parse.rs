@@ -18,17 +18,17 @@ const MAX_ALIAS_BYTES: usize = 128 << 20;
 const MAX_REPARSED_BYTES: usize = 64 << 20;
 
 /// The documents of a text, with `<<` merged. Lines count from `start`.
-pub(crate) fn parse(text: &str, start: Span) -> Result<Vec<Node>> {
+pub(crate) fn parse(text: &str, start: &Span) -> Result<Vec<Node>> {
     read(text, start, Mode::Merged)
 }
 
 /// The documents of a text with their comments, and with `<<` left as a key.
-pub(crate) fn parse_verbatim(text: &str, start: Span) -> Result<Vec<Node>> {
+pub(crate) fn parse_verbatim(text: &str, start: &Span) -> Result<Vec<Node>> {
     read(text, start, Mode::Verbatim)
 }
 
 /// For a text with secrets that a person has typed: fails where reading it would drop part of a value.
-pub(crate) fn require_whole_values(text: &str, start: Span) -> Result<()> {
+pub(crate) fn require_whole_values(text: &str, start: &Span) -> Result<()> {
     read(text, start, Mode::Secrets).map(drop)
 }
 
@@ -40,11 +40,11 @@ enum Mode {
 }
 
 /// The only document of a text that is not empty; null if there is none.
-pub(crate) fn parse_one(text: &str, start: Span) -> Result<Node> {
+pub(crate) fn parse_one(text: &str, start: &Span) -> Result<Node> {
     let mut documents = parse(text, start)?.into_iter().filter(|document| !document.is_null());
     let first = documents.next().unwrap_or_else(|| Node::null().at(start));
     match documents.next() {
-        Some(second) => Err(Error::at(second.span, "a second YAML document starts here, but only one is allowed")
+        Some(second) => Err(Error::at(&second.span, "a second YAML document starts here, but only one is allowed")
             .hint("remove the `---` above it, or move the document to a file of its own")),
         None => Ok(first),
     }
@@ -57,12 +57,12 @@ enum Failure {
     Unquoted(Range<usize>),
 }
 
-fn read(text: &str, start: Span, mode: Mode) -> Result<Vec<Node>> {
+fn read(text: &str, start: &Span, mode: Mode) -> Result<Vec<Node>> {
     let mut text = Cow::Borrowed(text);
     let mut reparsed = 0;
     loop {
         let swallowed = (mode == Mode::Secrets).then(Swallowed::default);
-        let builder = Builder { start, verbatim: mode != Mode::Merged, swallowed, ..Builder::default() };
+        let builder = Builder { start: start.clone(), verbatim: mode != Mode::Merged, swallowed, ..Builder::default() };
         let fault = match builder.run(&text) {
             Ok(documents) => return Ok(documents),
             Err(Failure::Refused(error)) => return Err(error),
@@ -71,7 +71,9 @@ fn read(text: &str, start: Span, mode: Mode) -> Result<Vec<Node>> {
                 reparsed += text.len();
                 if reparsed > MAX_REPARSED_BYTES {
                     let line = start.below(text[..range.start].matches('\n').count() + 1);
-                    return Err(Error::at(line, "too many values in brackets end in `:` or are `-`").hint("quote them"));
+                    return Err(
+                        Error::at(&line, "too many values in brackets end in `:` or are `-`").hint("quote them")
+                    );
                 }
                 let quoted = format!("'{}'", text[range.clone()].replace('\'', "''"));
                 text.to_mut().replace_range(range, &quoted);
@@ -95,11 +97,11 @@ fn ends_flow_item(text: &str, at: usize, symbol: u8) -> bool {
     matches!(text.as_bytes().get(at..at + 2), Some([found, b',' | b']' | b'}']) if *found == symbol)
 }
 
-fn syntax_error(fault: &ScanError, text: &str, start: Span) -> Error {
+fn syntax_error(fault: &ScanError, text: &str, start: &Span) -> Error {
     let number = fault.marker().line();
     let line = text.lines().nth(number.saturating_sub(1)).unwrap_or("");
     if matches!(fault.kind(), ErrorKind::RecursionLimitExceeded) {
-        return too_deep(start.below(number));
+        return too_deep(&start.below(number));
     }
     let hint = if text.lines().any(|line| line.starts_with("<<<<<<< ")) {
         "the file has an unresolved merge conflict; resolve it"
@@ -112,10 +114,10 @@ fn syntax_error(fault: &ScanError, text: &str, start: Span) -> Error {
     } else {
         "check the indentation here and above, and quote values that hold `: ` or start with a symbol"
     };
-    Error::at(start.below(number), format!("invalid YAML: {}", fault.info())).hint(hint)
+    Error::at(&start.below(number), format!("invalid YAML: {}", fault.info())).hint(hint)
 }
 
-fn too_deep(span: Span) -> Error {
+fn too_deep(span: &Span) -> Error {
     Error::at(span, format!("nesting is deeper than the limit of {MAX_DEPTH} levels")).hint("flatten the document")
 }
 
@@ -167,7 +169,7 @@ impl Builder {
                 if text[first..end].starts_with(':') || text[first..end].contains('?') {
                     let problem =
                         "invalid YAML: in brackets, kustomize and Flux take no value with `?` or a leading `:`";
-                    let error = Error::at(self.start.below(place.start.line()), problem);
+                    let error = Error::at(&self.start.below(place.start.line()), problem);
                     return Err(Failure::Refused(error.hint("put the value in quotes")));
                 }
                 if ends_flow_item(text, end, b':') {
@@ -192,9 +194,12 @@ impl Builder {
             if let Some(swallowed) = &mut self.swallowed {
                 let top_key = self.open.first().and_then(|document| document.key.as_ref());
                 let in_metadata = top_key.is_some_and(|key| key.text() == "metadata");
-                swallowed.see(&event, &place, text, self.start, in_metadata).map_err(Failure::Refused)?;
+                swallowed.see(&event, &place, text, &self.start, in_metadata).map_err(Failure::Refused)?;
             }
-            self.take(event, self.start.below(place.start.line()), place.start.col()).map_err(Failure::Refused)?;
+            // A text that starts inside a file may be indented there, by an unknown amount.
+            let column = if self.start.line().is_none() { place.start.col() + 1 } else { 0 };
+            let span = self.start.below(place.start.line()).in_column(column);
+            self.take(event, span, place.start.col()).map_err(Failure::Refused)?;
         }
         if let Some(last) = self.documents.last_mut().filter(|_| !self.comments.is_empty()) {
             last.comments.get_or_insert_default().below.extend(self.comments.drain(..).map(|(_, text)| text));
@@ -238,7 +243,7 @@ impl Builder {
 
     fn open(&mut self, value: Value, style: StructureStyle, anchor: usize, span: Span, column: usize) -> Result<()> {
         if self.open.len() >= MAX_DEPTH {
-            return Err(too_deep(span));
+            return Err(too_deep(&span));
         }
         let node = Node { flow: style == StructureStyle::Flow, ..self.begin(value, span) };
         self.open.push(Open { node, anchor, column, key: None });
@@ -261,20 +266,20 @@ impl Builder {
 
     fn alias(&mut self, anchor: usize, span: Span) -> Result<()> {
         let Some(target) = self.anchors.get(&anchor) else {
-            return Err(Error::at(span, "this alias stands inside its own anchor, which makes a cycle")
+            return Err(Error::at(&span, "this alias stands inside its own anchor, which makes a cycle")
                 .hint("write the value out instead"));
         };
         let (bytes, depth) = target.measure();
         if self.open.len() + depth > MAX_DEPTH {
-            return Err(too_deep(span));
+            return Err(too_deep(&span));
         }
-        self.charge(bytes, span)?;
+        self.charge(bytes, &span)?;
         let Node { value, flow, .. } = self.anchors[&anchor].clone();
         let node = Node { flow, ..self.begin(value, span) };
         self.finish(node, 0)
     }
 
-    fn charge(&mut self, bytes: usize, span: Span) -> Result<()> {
+    fn charge(&mut self, bytes: usize, span: &Span) -> Result<()> {
         self.copied_bytes += bytes;
         if self.copied_bytes > MAX_ALIAS_BYTES {
             return Err(Error::at(span, format!("aliases expand past the limit of {} MiB", MAX_ALIAS_BYTES >> 20))
@@ -286,7 +291,7 @@ impl Builder {
     /// Gives a complete node to its parent.
     fn finish(&mut self, mut node: Node, anchor: usize) -> Result<()> {
         if anchor != 0 {
-            self.charge(node.measure().0, node.span)?;
+            self.charge(node.measure().0, &node.span)?;
             self.anchors.insert(anchor, node.clone());
         }
         let Some(parent) = self.open.last_mut() else {
@@ -300,7 +305,7 @@ impl Builder {
                 entries.push(Entry { key, value: node });
             }
             (_, Some(key)) => {
-                return Err(Error::at(key.span, format!("a key must be text, but this one is {}", key.describe()))
+                return Err(Error::at(&key.span, format!("a key must be text, but this one is {}", key.describe()))
                     .hint("quote the value if it starts with `{{` or `[`"));
             }
             (Value::List(items), None) => items.push(node),
@@ -365,10 +370,10 @@ fn merge_keys(node: &mut Node) -> Result<()> {
     super::node::reject_duplicates(&merges)?;
     let mut present: HashSet<_> = entries.iter().map(|entry| entry.key.text.clone()).collect();
     for Entry { value, .. } in merges {
-        let span = value.span;
+        let span = value.span.clone();
         for source in if let Value::List(sources) = value.value { sources } else { vec![value] } {
             let Value::Map(inherited) = source.value else {
-                return Err(Error::at(span, "`<<` takes a mapping or a list of mappings")
+                return Err(Error::at(&span, "`<<` takes a mapping or a list of mappings")
                     .hint("point it at the anchor of a mapping"));
             };
             entries.extend(inherited.into_iter().filter(|entry| present.insert(entry.key.text.clone())));

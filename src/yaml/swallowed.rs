@@ -17,7 +17,7 @@ pub(super) struct Swallowed {
     last_text: (usize, Span),
 }
 
-fn refusal(span: Span, symbol: char, taken_for: &str) -> Error {
+fn refusal(span: &Span, symbol: char, taken_for: &str) -> Error {
     Error::at(span, format!("YAML takes the `{symbol}` here for the start of {taken_for}, and would drop that text"))
         .hint("if it belongs to the value, put the value in single quotes; if not, remove it")
 }
@@ -29,14 +29,14 @@ impl Swallowed {
         event: &Event<'_>,
         place: &granit_parser::Span,
         text: &str,
-        start: Span,
+        start: &Span,
         in_metadata: bool,
     ) -> Result<()> {
         if let Event::Scalar { tag, .. } | Event::MappingStart { tag, .. } | Event::SequenceStart { tag, .. } = event
             && let Some(tag) = tag
             && !tag.suffix_in_namespace("tag:yaml.org,2002:").is_some_and(|name| STANDARD_TAGS.contains(&&*name))
         {
-            return Err(refusal(start.below(place.tag_start().unwrap_or(place.start).line()), '!', "a tag"));
+            return Err(refusal(&start.below(place.tag_start().unwrap_or(place.start).line()), '!', "a tag"));
         }
         match event {
             Event::Alias { anchor_id, .. } => drop(self.unused_anchors.remove(anchor_id)),
@@ -45,10 +45,10 @@ impl Swallowed {
                 if !(is_plain && value.is_empty()) {
                     self.last_text = (place.end.byte_offset().unwrap_or(0), start.below(place.start.line()));
                 } else if is_before_comment(text.get(self.last_text.0..).unwrap_or("")) {
-                    return Err(refusal(self.last_text.1, '#', "a comment"));
+                    return Err(refusal(&self.last_text.1, '#', "a comment"));
                 }
                 if *anchor_id != 0 && is_plain && !in_metadata {
-                    self.unused_anchors.insert(*anchor_id, self.last_text.1);
+                    self.unused_anchors.insert(*anchor_id, self.last_text.1.clone());
                 }
             }
             _ => {}
@@ -58,7 +58,7 @@ impl Swallowed {
 
     pub(super) fn finish(self) -> Result<()> {
         let first = self.unused_anchors.into_values().min_by_key(|span| span.line());
-        first.map_or(Ok(()), |span| Err(refusal(span, '&', "an anchor")))
+        first.map_or(Ok(()), |span| Err(refusal(&span, '&', "an anchor")))
     }
 }
 
@@ -78,7 +78,7 @@ mod tests {
         for value in ["!Hunter2", "&Hunter2", "#Hunter2", "!Hunter2 x", "&Hunter2 x", "!!Hunter2", "! Hunter2", "!"] {
             for rest in ["", "\n", "\n\nlast: z\n"] {
                 let text = format!("a:\n  user: bob\n  password: {value}{rest}");
-                let error = require_whole_values(&text, Span::file("f")).unwrap_err().to_string();
+                let error = require_whole_values(&text, &Span::file("f")).unwrap_err().to_string();
                 assert!(error.starts_with("f:3: ") && !error.contains("Hunter2"), "{value}: {error}");
             }
         }
@@ -87,6 +87,6 @@ mod tests {
     #[test]
     fn ordinary_tags_anchors_and_comments_pass() {
         let text = "metadata:\n  name: &app web\na: &x one\nb: *x\nc: !!str 5\nd: # none\ne: #why\n  f: '!g' #h\n";
-        require_whole_values(text, Span::default()).unwrap();
+        require_whole_values(text, &Span::default()).unwrap();
     }
 }

@@ -7,12 +7,12 @@ use super::{Node, parse_one};
 use crate::diag::{Error, Result, Span};
 
 /// The value of a file, and its nodes, with which later checks can point at a line.
-pub(crate) fn from_str<T: DeserializeOwned>(text: &str, file: Span) -> Result<(T, Node)> {
+pub(crate) fn from_str<T: DeserializeOwned>(text: &str, file: &Span) -> Result<(T, Node)> {
     // Our own parser goes first, for its limits and its messages.
     let node = parse_one(text, file)?;
     node.reject_duplicate_keys()?;
     if !node.is_map() {
-        return Err(Error::at(node.span, format!("expected a mapping of settings, found {}", node.describe()))
+        return Err(Error::at(&node.span, format!("expected a mapping of settings, found {}", node.describe()))
             .hint("start the file with `version: 1`"));
     }
     let skipped = super::parse(text, file)?.iter().take_while(|document| document.is_null()).count();
@@ -20,7 +20,7 @@ pub(crate) fn from_str<T: DeserializeOwned>(text: &str, file: Span) -> Result<(T
     let value = T::deserialize(document.unwrap_or_else(|| serde_yaml::Deserializer::from_str(text)));
     value
         .map(|value| (value, node))
-        .map_err(|fault| explain(&fault).or_at(file.below(fault.location().map_or(0, |at| at.line()))))
+        .map_err(|fault| explain(&fault).or_at(&file.below(fault.location().map_or(0, |at| at.line()))))
 }
 
 /// Rewords one of serde's messages, which have the form `path: what at line N column M`.

@@ -49,7 +49,7 @@ fn each_example_breaks_its_rule_and_each_fix_leaves_no_finding() {
         let sandbox = Sandbox::new();
         sandbox.git("config --global user.name Test");
         sandbox.git("config --global user.email test@example.com");
-        sandbox.run(&Regex::new("`(gen bootstrap --repo .*?)`").unwrap().captures(fix).unwrap()[1]).ok();
+        sandbox.run(fix.rsplit('`').nth(1).unwrap()).ok();
 
         carry_out(&sandbox, example);
         let report = sandbox.run("gen check --strict --format json");

@@ -33,7 +33,7 @@ pub(super) fn require_unread(
         return Ok(());
     }
     Err(Error::at(
-        unit.kustomization().path_span(),
+        &unit.kustomization().path_span(),
         format!("under the path `./{}`, Flux would walk gen.yaml, bootstrap/ or bundles/", unit.path()),
     )
     .note(format!("the {} would fail on them, or apply what is not its own", unit.key))
@@ -45,7 +45,7 @@ pub(super) fn require_own_folder(installation: &Installation) -> Result<()> {
     let root = installation.graph.root();
     let place = root.kustomization().path_span();
     config::folder(&format!("./{}", root.path())).map(drop).map_err(|error| {
-        error.or_at(place).note("a cluster's path must not hold gen.yaml, bootstrap/ or bundles/").hint(MOVE_HINT)
+        error.or_at(&place).note("a cluster's path must not hold gen.yaml, bootstrap/ or bundles/").hint(MOVE_HINT)
     })
 }
 
@@ -74,7 +74,7 @@ pub(super) fn show_bundles(work: &dyn Tree, graph: &Graph, cluster: &str, edits:
         return Ok(());
     }
     Err(Error::at(
-        ignore.map_or(source.span, |rules| rules.span),
+        &ignore.map_or(source.span, |rules| rules.span.clone()),
         format!("the {} leaves out bundles/{cluster}, which Flux must see", source.key),
     )
     .hint("add the line `!/bundles/` to its ignore rules, commit, and run the command again"))

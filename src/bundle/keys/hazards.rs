@@ -26,7 +26,10 @@ pub(super) fn uses_own_secret(unit: &Unit, cluster: &Cluster) -> bool {
 
 /// The SOPS files that a Kustomization decrypts. Only their `sops` blocks are sure to be whole.
 pub(super) fn decrypted_by(unit: &Unit) -> impl Iterator<Item = (Span, &SopsFile)> {
-    unit.ciphertexts.iter().filter(|_| unit.decrypts()).filter_map(|found| Some((found.span, found.file.as_ref()?)))
+    unit.ciphertexts
+        .iter()
+        .filter(|_| unit.decrypts())
+        .filter_map(|found| Some((found.span.clone(), found.file.as_ref()?)))
 }
 
 pub(super) fn require_none(scene: &Scene<'_>, config: &Config, access: &Access<'_>) -> Result<()> {
@@ -67,7 +70,7 @@ impl Watch<'_> {
         }
         let secret = Key::new("Secret", &cluster.flux.namespace, cluster.sops.secret_name());
         if let Some(object) = graph.find(&secret).filter(|_| site.fate == Fate::Rotated) {
-            return Err(Error::at(object.span, format!("Flux applies the {secret} from git, and would put the old key back"))
+            return Err(Error::at(&object.span, format!("Flux applies the {secret} from git, and would put the old key back"))
                 .hint("annotate it with `kustomize.toolkit.fluxcd.io/prune: disabled`, let Flux sync, and take it out of the build"));
         }
         let is_bystander = |id: &RecipientId| !self.access.known().any(|known| known.names(id));
@@ -82,7 +85,7 @@ impl Watch<'_> {
                     unit.key,
                     secret_name(unit)
                 );
-                return Err(Error::at(span, message).hint(format!(
+                return Err(Error::at(&span, message).hint(format!(
                     "let it use the {secret}; or pass `--skip PATH`, which leaves its files open to the old key"
                 )));
             }
@@ -94,7 +97,7 @@ impl Watch<'_> {
     fn stranger(&self, graph: &Graph) -> Result<()> {
         let Some((span, _)) = graph.kustomizations().find_map(|unit| self.losing(unit).next()) else { return Ok(()) };
         Err(Error::at(
-            span,
+            &span,
             format!("the cluster {} decrypts this too, perhaps with the key that is to be replaced", graph.name),
         )
         .hint(

@@ -52,7 +52,7 @@ pub(crate) fn private_keys(
     let (_, values) = sealed.open(Some(keyring), "for the cluster's key")?;
     let mut keys = Vec::new();
     for entry in values.entries().iter().filter(|entry| key_entry_stem(&entry.key.text).is_some()) {
-        keys.extend(PrivateKey::parse_all(entry.value.text().as_bytes(), Span::file(&path))?);
+        keys.extend(PrivateKey::parse_all(entry.value.text().as_bytes(), &Span::file(&path))?);
     }
     keys.sort_by_key(|key| id_of(key) != current);
     match keys.first() {

@@ -27,7 +27,7 @@ pub(crate) type Entries = BTreeMap<String, SecretString>;
 const GIT_ENTRIES: [&str; 4] = ["identity", "password", "bearerToken", "githubAppPrivateKey"];
 
 /// Imports a file of private keys, or every key and git credential in manifests of Secrets.
-pub(crate) fn file(work: &dyn Tree, cluster: &str, bytes: &[u8], span: Span, keyring: &Keyring) -> Result<Edits> {
+pub(crate) fn file(work: &dyn Tree, cluster: &str, bytes: &[u8], span: &Span, keyring: &Keyring) -> Result<Edits> {
     let text = tree::decode(bytes, span).unwrap_or_default();
     if !text.contains("kind") || !text.contains("metadata") {
         return keys(work, cluster, PrivateKey::parse_all(bytes, span)?, &Entries::new(), keyring)
@@ -46,7 +46,7 @@ pub(crate) fn file(work: &dyn Tree, cluster: &str, bytes: &[u8], span: Span, key
             _ => continue,
         };
         let more =
-            import(&edits.applied_to(work), cluster, &entries, keyring).map_err(|error| error.or_at(secret.span))?;
+            import(&edits.applied_to(work), cluster, &entries, keyring).map_err(|error| error.or_at(&secret.span))?;
         edits.extend(more);
         is_useful = true;
     }
@@ -60,7 +60,7 @@ fn entries_of(secret: &Node) -> Result<Entries> {
     let entry = |(field, name, value): (&str, &str, &Node)| {
         let text = object::data_bytes(secret, field, value).and_then(|bytes| String::from_utf8(bytes).ok());
         let text = text
-            .ok_or_else(|| Error::at(value.span, "the value is not base64 of text").hint("export the Secret again"))?;
+            .ok_or_else(|| Error::at(&value.span, "the value is not base64 of text").hint("export the Secret again"))?;
         Ok((name.to_owned(), text.into()))
     };
     object::data_values(secret).map(entry).collect()
@@ -73,7 +73,7 @@ pub(crate) fn cluster_keys(work: &dyn Tree, cluster: &str, entries: &Entries, ke
     for (name, text) in entries {
         match key_entry_stem(name) {
             Some(_) => found.extend(
-                PrivateKey::parse_all(text.expose_secret().as_bytes(), Span::default())
+                PrivateKey::parse_all(text.expose_secret().as_bytes(), &Span::default())
                     .map_err(|error| error.note(format!("this is the entry `{name}`")))?,
             ),
             None => drop(others.insert(name.clone(), text.clone())),

@@ -48,7 +48,7 @@ pub(super) fn take(tree: &dyn Tree, files: &[String]) -> Inventory {
     inventory
 }
 
-fn parse(text: &str, name: &str, span: Span) -> Result<SopsFile> {
+fn parse(text: &str, name: &str, span: &Span) -> Result<SopsFile> {
     SopsFile::parse(text, Format::stored(name, text), span)
 }
 
@@ -76,7 +76,7 @@ fn separate_documents(text: &str) -> Option<Vec<(usize, &str)>> {
 impl Carrier {
     fn of(path: &str, bytes: &[u8]) -> Option<Self> {
         let file = Span::file(path);
-        let text = tree::decode(bytes, file).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
+        let text = tree::decode(bytes, &file).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
         let (has_plain, has_encoded) = (ciphertext::is_in(&*text), ciphertext::is_in_base64(&*text));
         if !has_plain && !has_encoded {
             return None;
@@ -85,16 +85,16 @@ impl Carrier {
             Self { path: path.to_owned(), text: text.to_string(), parts: Vec::new(), unreadable: Vec::new() };
         let documents = separate_documents(&text).unwrap_or_else(|| vec![(0, &text)]);
         for (lines_above, document) in documents.into_iter().filter(|(_, document)| ciphertext::is_in(document)) {
-            carrier.add(parse(document, path, file.below(lines_above)), document, None);
+            carrier.add(parse(document, path, &file.below(lines_above)), document, None);
         }
-        let objects = if has_encoded { yaml::parse(&text, file).unwrap_or_default() } else { Vec::new() };
+        let objects = if has_encoded { yaml::parse(&text, &file).unwrap_or_default() } else { Vec::new() };
         for secret in objects.iter().filter(|object| object::is_secret(object)) {
             for (field, key, value) in object::data_values(secret).filter(|(field, ..)| *field == "data") {
                 let inner = object::data_bytes(secret, field, value).and_then(|bytes| String::from_utf8(bytes).ok());
                 let Some(inner) = inner.filter(|inner| ciphertext::is_in(inner)) else { continue };
                 let parsed = match text.contains(value.text()) {
-                    true => parse(&inner, key, file),
-                    false => Err(Error::at(value.span, "the base64 of this SOPS file is spread over several lines")),
+                    true => parse(&inner, key, &file),
+                    false => Err(Error::at(&value.span, "the base64 of this SOPS file is spread over several lines")),
                 };
                 carrier.add(parsed, &inner, Some(value.text()));
             }

@@ -67,7 +67,7 @@ pub(crate) fn remove(scene: &Scene<'_>, cluster: Option<&str>, who: &str) -> Res
         }
         if site.operators == [leaver.clone()] {
             return Err(Error::at(
-                before.locate(&["operators"]),
+                &before.locate(&["operators"]),
                 format!("{who} is the last operator of the cluster {name}"),
             )
             .note("nobody could open its key any more")
@@ -119,7 +119,7 @@ fn identify(config: &Config, who: &str) -> Result<RecipientId> {
     named.map(|(_, id)| id).map_or_else(|| RecipientId::parse(who), Ok).map_err(|cause| {
         let names = || config.operators().map(|(name, _)| name);
         let all = || format!("give a recipient, or one of: {}", names().collect::<Vec<_>>().join(", "));
-        Error::at(config.locate(&["operators"]), format!("no operator has this name, and {}", cause.message()))
+        Error::at(&config.locate(&["operators"]), format!("no operator has this name, and {}", cause.message()))
             .hint(nearest(who, names()).map_or_else(all, |near| format!("did you mean `{near}`?")))
     })
 }
@@ -131,7 +131,7 @@ fn spread(access: &mut Access<'_>, config: &Config, leaver: &RecipientId) -> Res
     while let Some(key) = pending.pop() {
         if let Some(name) = operators.get(&key).filter(|_| key != *leaver) {
             return Err(Error::at(
-                config.locate(&["operators", name]),
+                &config.locate(&["operators", name]),
                 format!("the key of the operator {name} is also a cluster's, which the leaver could open"),
             )
             .hint(format!("first add a key of their own with `gen key add`, and run `gen key remove {name}`")));

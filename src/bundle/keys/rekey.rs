@@ -73,7 +73,7 @@ pub(super) fn plan(scene: &Scene<'_>, config: &Config, mut access: Access<'_>, m
         let path = &job.carrier.path;
         match text {
             Ok(text) => changed.write(path, text),
-            Err(error) => failures.push(error.or_at(Span::file(path))),
+            Err(error) => failures.push(error.or_at(&Span::file(path))),
         }
         if job.parts.iter().any(|(_, verdict)| verdict.needs_new_data_key) && !secrets.contains_key(path) {
             rekeyed.resealed.push(path.clone());
@@ -108,7 +108,7 @@ fn renew_secrets(
             edits.files.extend(new.public_file.map(|(path, text)| (path, Some(text))));
             lock.clusters.entry(cluster.name.clone()).or_default().key = new.id.to_string();
             site.held.earlier.extend(site.held.current.replace(new.id));
-            keys.splice(0..0, PrivateKey::parse_all(new.private.expose_secret().as_bytes(), Span::default())?);
+            keys.splice(0..0, PrivateKey::parse_all(new.private.expose_secret().as_bytes(), &Span::default())?);
         }
         secrets.insert(cluster.key_file(), keys);
     }

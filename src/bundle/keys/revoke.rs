@@ -68,7 +68,7 @@ impl<'a> Revocation<'a> {
         if !shared.is_empty() {
             revoked.shared = shared.into_iter().map(|(folder, ids)| (folder.to_owned(), ids)).collect();
             revoked.old_rules =
-                CreationRules::parse(&work.text(RULES_FILE)?.unwrap_or_default(), work.span(RULES_FILE))?;
+                CreationRules::parse(&work.text(RULES_FILE)?.unwrap_or_default(), &work.span(RULES_FILE))?;
         }
         let mut files = Vec::new();
         revoked.shared.keys().try_for_each(|folder| work.files(folder).map(|found| files.extend(found)))?;

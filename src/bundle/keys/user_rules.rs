@@ -33,10 +33,10 @@ impl UserRules {
         for path in files.iter().filter(|file| path::file_name(file) == RULES_FILE) {
             let text = tree.text(path)?.unwrap_or_default();
             let rule = |rule: &Node| {
-                let pattern = go_regex(rule.text_at(&["path_regex"])).map_err(|error| error.or_at(rule.span))?;
+                let pattern = go_regex(rule.text_at(&["path_regex"])).map_err(|error| error.or_at(&rule.span))?;
                 Ok((pattern, !is_gens_rule(rule)))
             };
-            let document = yaml::parse_one(&text, Span::file(path))?;
+            let document = yaml::parse_one(&text, &Span::file(path))?;
             let rules = document.list_at(&["creation_rules"]);
             // gen's rules matter here only where they come before one of the user's.
             let count = rules.iter().rposition(|rule| !is_gens_rule(rule)).map_or(0, |last| last + 1);
@@ -66,7 +66,7 @@ impl UserRules {
         for file in self.0.iter().filter(|file| file.rules.iter().any(|(_, is_users)| *is_users)) {
             let is_free = kept.iter().all(|(path, _)| *path != file.path);
             let text = if is_free { swap_keys(&file.text, access) } else { file.text.clone() };
-            let mut editor = Editor::new(&text, Span::file(&file.path))?;
+            let mut editor = Editor::new(&text, &Span::file(&file.path))?;
             for position in (0..file.rules.len())
                 .filter(|&position| file.rules[position].1 && !kept.contains(&(&file.path, position)))
             {
@@ -112,9 +112,8 @@ fn amend_rule(
     let opens_alone = node.list_at(&["key_groups"]).len() < 2;
     let verdict = access.judge(None, &access.owners(None, &recipients, true), &recipients, opens_alone);
     if verdict.regroup(&recipients).is_empty() && !recipients.is_empty() {
-        return Err(
-            Error::at(node.span, "this rule would be left with no recipient").hint("give it another one, or remove it")
-        );
+        return Err(Error::at(&node.span, "this rule would be left with no recipient")
+            .hint("give it another one, or remove it"));
     }
     let edited = holders.iter().try_for_each(|(path, holder)| amend_holder(editor, path, holder, &verdict, directory));
     match edited {

@@ -172,7 +172,7 @@ impl Examiner<'_> {
         let open = |(span, file): &(Span, &SopsFile)| {
             file.decrypt_unverified(&keyring).map(drop).map_err(|cause| {
                 Error::at(
-                    *span,
+                    span,
                     format!("the key of the cluster {} does not open this, and Flux needs it", cluster.name),
                 )
                 .note(cause.message())

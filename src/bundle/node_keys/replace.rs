@@ -53,12 +53,12 @@ fn set_of<'a>(cluster: &'a Cluster, namespace: &str, name: &str) -> Option<&'a N
 }
 
 /// The keys in a `node_key.json`, or in manifests of Secrets and ConfigMaps. `node` says whose a single key is.
-pub(crate) fn found_in(text: &str, file: Span, node: Option<&str>) -> Result<Vec<Found>> {
+pub(crate) fn found_in(text: &str, file: &Span, node: Option<&str>) -> Result<Vec<Found>> {
     let is_manifest = text.contains("kind") && text.contains("metadata");
     let mut found = Vec::new();
     if !is_manifest {
         NodeKey::parse(text).map_err(|error| error.or_at(file))?;
-        found.push(Found { node: String::new(), json: text.into(), span: file });
+        found.push(Found { node: String::new(), json: text.into(), span: file.clone() });
     }
     let objects = if is_manifest { object::parse_manifests(text.as_bytes(), file)? } else { Vec::new() };
     for object in &objects {
@@ -67,16 +67,16 @@ pub(crate) fn found_in(text: &str, file: Span, node: Option<&str>) -> Result<Vec
             continue;
         };
         if ciphertext::is_value(value.text()) {
-            return Err(Error::at(value.span, "the key is encrypted")
+            return Err(Error::at(&value.span, "the key is encrypted")
                 .hint("pipe `gen secret decrypt FILE` in, with `-` as the file"));
         }
         let json = object::data_bytes(object, field, value).and_then(|bytes| String::from_utf8(bytes).ok());
         let json = json
-            .ok_or_else(|| Error::at(value.span, "the value is not base64 of text").hint("export the object again"))?;
+            .ok_or_else(|| Error::at(&value.span, "the value is not base64 of text").hint("export the object again"))?;
         let Id { namespace, name, .. } = Id::of(object);
         let replica =
             name.rsplit_once("-node-key-").map_or(name.to_owned(), |(app, ordinal)| format!("{app}-{ordinal}"));
-        found.push(Found { node: format!("{namespace}/{replica}"), json: json.into(), span: value.span });
+        found.push(Found { node: format!("{namespace}/{replica}"), json: json.into(), span: value.span.clone() });
     }
     match (&mut found[..], node) {
         ([], _) => {
@@ -90,7 +90,7 @@ pub(crate) fn found_in(text: &str, file: Span, node: Option<&str>) -> Result<Vec
         }
         (all, None) => {
             if let Some(nameless) = all.iter().find(|key| parts(&key.node).is_err()) {
-                return Err(Error::at(nameless.span, "nothing says whose key this is")
+                return Err(Error::at(&nameless.span, "nothing says whose key this is")
                     .hint("name the replica, as in `gen node-keys import cosmos/hub-0 FILE`"));
             }
         }
@@ -125,10 +125,10 @@ pub(crate) fn import(work: &dyn Tree, cluster: Option<&str>, found: &[Found], ke
     let mut changed = Vec::new();
     for key in found {
         let (namespace, name, ordinal) = parts(&key.node)?;
-        let id = NodeKey::parse(key.json.expose_secret()).map_err(|error| error.or_at(key.span))?.id();
+        let id = NodeKey::parse(key.json.expose_secret()).map_err(|error| error.or_at(&key.span))?.id();
         match ids.insert(&key.node, id.clone()) {
             Some(other) if other != id => {
-                return Err(Error::at(key.span, format!("there are two different keys for {}", key.node))
+                return Err(Error::at(&key.span, format!("there are two different keys for {}", key.node))
                     .hint("import only the one that its peers know"));
             }
             None if !is_stored(work, cluster, &lock, key, &id, keyring) => changed.push(key),
@@ -228,14 +228,14 @@ fn store(
         if let Some(old) = ids.insert(node.clone(), id.clone()).filter(|old| *old != id) {
             edits.notes.push(format!("the node ID of {node} changes from {old} to {id}; tell the peers that list it"));
         }
-        stored.push((node, id, *span));
+        stored.push((node, id, span.clone()));
     }
     for (node, id, span) in stored {
         for (name, entry) in &lock.clusters {
             let is_twin =
                 |(other, other_id): &(&String, &String)| **other_id == id && (name, *other) != (&cluster.name, node);
             if let Some((twin, _)) = entry.node_keys.iter().find(is_twin) {
-                return Err(Error::at(span, format!("this key for {node} is also that of {twin} in the cluster {name}"))
+                return Err(Error::at(&span, format!("this key for {node} is also that of {twin} in the cluster {name}"))
                     .hint(format!("two nodes must not share a key; to move it, first run `gen node-keys rotate --cluster {name} {twin}`")));
             }
         }

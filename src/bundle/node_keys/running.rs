@@ -25,7 +25,7 @@ pub(super) fn full_node(tree: &dyn Tree, graph: &Graph, namespace: &str, name: &
     let is_it = |key: Key| key.kind == KIND && key.name == name && ["", namespace].contains(&key.namespace.as_str());
     let in_file = |file: &String| {
         let bytes = tree.bytes(file).ok().filter(|bytes| memchr::memmem::find(bytes, KIND.as_bytes()).is_some())?;
-        object::parse_manifests(&bytes, tree.span(file)).ok()?.into_iter().find(|object| is_it(Key::of(object)))
+        object::parse_manifests(&bytes, &tree.span(file)).ok()?.into_iter().find(|object| is_it(Key::of(object)))
     };
     Ok(tree.files("")?.iter().filter(|file| path::is_yaml(file)).find_map(in_file))
 }
@@ -88,7 +88,7 @@ pub(super) fn require_none_rekeyed(
         }
         let set = format!("{}/{}", keys.namespace, keys.name);
         return Err(Error::at(
-            object.span,
+            &object.span,
             format!("the {KIND} {set} is already in the repository, and new keys would change its node IDs"),
         )
         .hint(format!(

@@ -17,47 +17,49 @@ pub(crate) enum Quotes {
 }
 
 /// The values of a file in clear. Without `quotes`, one that has two readings is refused.
-pub(super) fn parse(text: &str, file: Span, quotes: Option<Quotes>) -> Result<Node> {
+pub(super) fn parse(text: &str, file: &Span, quotes: Option<Quotes>) -> Result<Node> {
     sops::require_line_feeds(text, file)?;
     let lines =
         text.lines().map(str::trim_start).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     let pairs = lines.map(|(line, number)| {
         let span = file.below(number);
-        line.split_once('=').map(|(key, value)| (key, value, span)).ok_or_else(|| malformed(span))
+        line.split_once('=').map(|(key, value)| (key, value, span.clone())).ok_or_else(|| malformed(&span))
     });
     values(pairs, file, quotes)
 }
 
 /// The same for what sops has read from such a file, which is each line as it stands.
 pub(super) fn reread(document: &Node, quotes: Option<Quotes>) -> Result<Node> {
-    let pairs =
-        document.entries().iter().map(|Entry { key, value }| Ok((key.text.trim_start(), value.text(), value.span)));
-    values(pairs, document.span, quotes)
+    let pairs = document
+        .entries()
+        .iter()
+        .map(|Entry { key, value }| Ok((key.text.trim_start(), value.text(), value.span.clone())));
+    values(pairs, &document.span, quotes)
 }
 
-fn malformed(span: Span) -> Error {
+fn malformed(span: &Span) -> Error {
     Error::at(span, "the line is not `KEY=value`").hint("write each value on one line, with no space around `=`")
 }
 
 fn values<'a>(
     pairs: impl Iterator<Item = Result<(&'a str, &'a str, Span)>>,
-    file: Span,
+    file: &Span,
     quotes: Option<Quotes>,
 ) -> Result<Node> {
     let (mut entries, mut lines_of) = (Vec::new(), BTreeMap::new());
     for pair in pairs {
         let (key, written, span) = pair?;
         let key = key.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).map_or(key, str::trim_start);
-        manifest::require_key(key).map_err(|_| malformed(span))?;
-        if let Some(first) = lines_of.insert(key, span) {
-            return Err(Error::at(span, format!("duplicate key `{key}`"))
+        manifest::require_key(key).map_err(|_| malformed(&span))?;
+        if let Some(first) = lines_of.insert(key, span.clone()) {
+            return Err(Error::at(&span, format!("duplicate key `{key}`"))
                 .note(format!("it is first set at {first}"))
                 .hint("keep one of the two"));
         }
-        let value = value(key, written, quotes).map_err(|error| error.or_at(span))?;
-        entries.push(Entry { key: Scalar::string(key), value: Node::string(&value).at(span) });
+        let value = value(key, written, quotes).map_err(|error| error.or_at(&span))?;
+        entries.push(Entry { key: Scalar::string(key), value: Node::string(&value).at(&span) });
     }
-    Ok(Node::new(Value::Map(entries), file))
+    Ok(Node::new(Value::Map(entries), file.clone()))
 }
 
 fn value(key: &str, written: &str, quotes: Option<Quotes>) -> Result<String> {
@@ -108,7 +110,7 @@ mod tests {
     use super::*;
 
     fn read(line: &str, quotes: Option<Quotes>) -> Option<String> {
-        parse(line, Span::default(), quotes).ok().map(|values| values.text_at(&["A"]).to_owned())
+        parse(line, &Span::default(), quotes).ok().map(|values| values.text_at(&["A"]).to_owned())
     }
 
     #[test]

@@ -36,31 +36,31 @@ pub(crate) fn secrets_in(
     keyring: &Keyring,
 ) -> Result<Vec<Imported>> {
     let file = Span::file(file_name);
-    let text = tree::decode(bytes, file)?;
+    let text = tree::decode(bytes, &file)?;
     let documents = match Format::detect(text.as_bytes()) {
         Some(found) => {
             let format = Some(Format::stored(file_name, &text)).filter(|named| *named != Format::Binary);
-            let documents = SopsFile::parse(&text, format.unwrap_or(found), file)?.decrypt(keyring)?;
+            let documents = SopsFile::parse(&text, format.unwrap_or(found), &file)?.decrypt(keyring)?;
             match format.unwrap_or(found) {
                 Format::Dotenv => vec![env_file::reread(&documents[0], quotes)?],
                 _ => documents,
             }
         }
-        None if is_env(file_name, &text) => vec![env_file::parse(&text, file, quotes)?],
-        None => yaml::require_whole_values(&text, file).and_then(|()| yaml::parse(&text, file))?,
+        None if is_env(file_name, &text) => vec![env_file::parse(&text, &file, quotes)?],
+        None => yaml::require_whole_values(&text, &file).and_then(|()| yaml::parse(&text, &file))?,
     };
     let mut secrets: Vec<Imported> = Vec::new();
     for document in documents.iter().filter(|document| !document.is_null()).flat_map(without_lists) {
         document.reject_duplicate_keys()?;
-        let imported = read(document, file_name, naming).map_err(|error| error.or_at(document.span))?;
+        let imported = read(document, file_name, naming).map_err(|error| error.or_at(&document.span))?;
         if secrets.iter().any(|earlier| earlier.name == imported.name) {
-            return Err(Error::at(document.span, format!("this is a second Secret for the name {}", imported.name))
+            return Err(Error::at(&document.span, format!("this is a second Secret for the name {}", imported.name))
                 .hint("import a file with several Secrets under their own names, which must differ"));
         }
         secrets.push(imported);
     }
     if secrets.is_empty() {
-        return Err(no_values().or_at(file));
+        return Err(no_values().or_at(&file));
     }
     Ok(secrets)
 }
@@ -123,7 +123,7 @@ fn as_text(mapping: &Node) -> Result<Node> {
     let mut values = mapping.clone();
     for Entry { key, value } in values.entries_mut() {
         let Some(scalar) = value.scalar() else {
-            return Err(Error::at(value.span, format!("`{}` is {}, not a single value", key.text, value.describe()))
+            return Err(Error::at(&value.span, format!("`{}` is {}, not a single value", key.text, value.describe()))
                 .hint("to keep the whole file as one value, use `gen secret set --from-file`"));
         };
         if scalar.binary_bytes().is_none() && !value.is_null() {

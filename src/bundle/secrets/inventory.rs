@@ -43,7 +43,7 @@ fn describe(work: &dyn Tree, clusters: &[&Cluster], file: &str) -> Result<Vec<Li
     if Format::detect(text.as_bytes()).is_none() {
         return Ok(Vec::new());
     }
-    let sealed = match SopsFile::parse(&text, Format::stored(file, &text), work.span(file)) {
+    let sealed = match SopsFile::parse(&text, Format::stored(file, &text), &work.span(file)) {
         Ok(sealed) => sealed,
         Err(error) if is_named => return Err(error),
         // Such as a page that quotes a SOPS file.

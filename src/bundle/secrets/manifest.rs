@@ -73,7 +73,7 @@ pub(crate) fn set(secret: &mut Node, key: &str, bytes: &[u8]) {
 pub(crate) fn remove(secret: &mut Node, key: &str) -> Result<()> {
     if ["data", "stringData"].map(|field| remove_from(secret, field, key)) == [false; 2] {
         let keys: Vec<&str> = object::data_values(secret).map(|(_, key, _)| key).collect();
-        return Err(Error::at(secret.span, format!("the Secret has no key `{key}`"))
+        return Err(Error::at(&secret.span, format!("the Secret has no key `{key}`"))
             .hint(format!("its keys are: {}", keys.join(", "))));
     }
     Ok(())
@@ -98,7 +98,7 @@ pub(crate) fn set_type(secret: &mut Node, wanted: &str, is_new: bool) -> Result<
         secret.set("type", Node::string(wanted));
     } else if current != wanted {
         return Err(Error::at(
-            secret.span,
+            &secret.span,
             format!("the Secret has the type {current}, which Kubernetes will not change"),
         )
         .hint("remove the secret, let that reach the cluster, and make it again"));
@@ -123,7 +123,7 @@ pub(crate) fn start_required_keys(secret: &mut Node) -> Vec<&'static str> {
 pub(super) fn validate(secret: &Node) -> Result<()> {
     validate_fields(secret)?;
     match secret_type::fault(secret) {
-        Some((problem, hint)) => Err(Error::at(secret.span, format!("the Secret {problem}")).hint(hint)),
+        Some((problem, hint)) => Err(Error::at(&secret.span, format!("the Secret {problem}")).hint(hint)),
         None => Ok(()),
     }
 }
@@ -131,16 +131,16 @@ pub(super) fn validate(secret: &Node) -> Result<()> {
 /// The part of [`validate`] that also holds for some values of a Secret, without the rest.
 pub(super) fn validate_fields(secret: &Node) -> Result<()> {
     if let Some(entry) = secret.entries().iter().find(|entry| !FIELDS.contains(&entry.key.text.as_str())) {
-        return Err(Error::at(entry.value.span, "a Secret has no such field, and it would not be encrypted")
+        return Err(Error::at(&entry.value.span, "a Secret has no such field, and it would not be encrypted")
             .hint("indent it below `stringData:`"));
     }
     let mut fields = ["data", "stringData"].into_iter().filter_map(|field| secret.get(field));
     if let Some(wrong) = fields.find(|values| !values.is_map() && !values.is_null()) {
-        return Err(Error::at(wrong.span, format!("this must be a mapping, not {}", wrong.describe()))
+        return Err(Error::at(&wrong.span, format!("this must be a mapping, not {}", wrong.describe()))
             .hint("write each value below it as `key: value`"));
     }
     object::data_values(secret)
-        .try_for_each(|(_, key, value)| require_key(key).map_err(|error| error.or_at(value.span)))?;
+        .try_for_each(|(_, key, value)| require_key(key).map_err(|error| error.or_at(&value.span)))?;
     validate_values(secret, &|_| false)
 }
 
@@ -155,7 +155,7 @@ fn validate_values(secret: &Node, is_open: &dyn Fn(&Node) -> bool) -> Result<()>
     let mut size = 0;
     for (field, key, value) in object::data_values(secret).filter(|(.., value)| !is_open(value)) {
         let refuse =
-            |problem: &str, hint: &str| Error::at(value.span, format!("the value of `{key}` {problem}")).hint(hint);
+            |problem: &str, hint: &str| Error::at(&value.span, format!("the value of `{key}` {problem}")).hint(hint);
         if !is_string(value) {
             return Err(refuse(&format!("must be a string, not {}", value.describe()), "put it in quotes"));
         }
@@ -169,7 +169,7 @@ fn validate_values(secret: &Node, is_open: &dyn Fn(&Node) -> bool) -> Result<()>
         size += bytes.len();
     }
     if size > MAX_BYTES {
-        return Err(too_large().or_at(secret.span));
+        return Err(too_large().or_at(&secret.span));
     }
     Ok(())
 }

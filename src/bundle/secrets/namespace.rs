@@ -56,7 +56,7 @@ impl Namespaces<'_> {
         for (file, text) in files.iter().filter(|(file, _)| path::is_within(file, &dir) && path::is_yaml(file)) {
             let was_encrypted = self.base.read(file)?.is_some_and(|bytes| Format::detect(&bytes).is_some());
             if !was_encrypted || self.choice == Some(NamespaceChoice::Create) {
-                let objects = yaml::parse(text.as_deref().unwrap_or(""), Span::file(file))?;
+                let objects = yaml::parse(text.as_deref().unwrap_or(""), &Span::file(file))?;
                 needed.extend(objects.iter().map(|object| Id::of(object).namespace.to_owned()));
             }
         }
@@ -121,7 +121,7 @@ fn has_other_secret(
 fn require_no_draft(drafted: &Graph, namespace: &str) -> Result<()> {
     match namespaces::creator(drafted, namespace) {
         Creator::Known(span) => {
-            Err(Error::at(span, format!("this creates the Namespace {namespace}, but it is not committed"))
+            Err(Error::at(&span, format!("this creates the Namespace {namespace}, but it is not committed"))
                 .note("a commit with the Secret alone would stop all of the cluster's Secrets")
                 .hint("commit it first; or pass `--no-commit`, and commit both together"))
         }

@@ -10,7 +10,7 @@ pub(crate) struct Entitled(Option<CreationRules>);
 
 impl Entitled {
     pub(crate) fn load(work: &dyn Tree) -> Result<Self> {
-        Ok(Self(work.text(RULES_FILE)?.map(|text| CreationRules::parse(&text, work.span(RULES_FILE))).transpose()?))
+        Ok(Self(work.text(RULES_FILE)?.map(|text| CreationRules::parse(&text, &work.span(RULES_FILE))).transpose()?))
     }
 
     /// Fails if a key opens the file that is neither an operator's nor the cluster's current one. A file that was merged

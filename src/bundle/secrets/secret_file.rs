@@ -43,7 +43,7 @@ impl SecretFile {
         let text =
             work.text(path)?.ok_or_else(|| Error::in_file(path, "there is no such file").hint("check the path"))?;
         let format = Format::stored(path, &text);
-        let sealed = SopsFile::parse(&text, format, Span::file(path))?;
+        let sealed = SopsFile::parse(&text, format, &Span::file(path))?;
         let file = if verify { sealed.open(keyring) } else { sealed.open_ignoring_mac(keyring) }?;
         let original = file.documents.clone();
         Ok(Self { path: path.to_owned(), format, stored: Some(text), file, original, is_verified: verify })
@@ -88,9 +88,9 @@ impl SecretFile {
             self.require_same_keys()?;
             self.require_valid_secrets()?;
             let text = self.file.text()?;
-            require_covered(&SopsFile::parse(&text, self.format, file)?).map(|()| text)
+            require_covered(&SopsFile::parse(&text, self.format, &file)?).map(|()| text)
         };
-        attempt().map_err(|error| error.or_at(file))
+        attempt().map_err(|error| error.or_at(&file))
     }
 
     /// The advice for a file with values that Flux's substitution would change.

@@ -30,7 +30,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         if let Some((parent, wait)) =
             graph.parent(unit).and_then(|parent| Some((parent, parent.kustomization().wait()?)))
         {
-            waits.entry(parent.key.clone()).or_default().push((unit.key.clone(), wait.span));
+            waits.entry(parent.key.clone()).or_default().push((unit.key.clone(), wait.span.clone()));
         }
     }
     report_cycles(&waits, found);
@@ -57,7 +57,7 @@ fn report_cycles(waits: &Waits, found: &mut Findings<'_>) {
                     .chain([target.name.as_str()])
                     .collect();
                 let error = Error::at(
-                    *span,
+                    span,
                     format!("these {}s wait for each other for ever: {}", target.kind, names.join(" -> ")),
                 );
                 found.report(

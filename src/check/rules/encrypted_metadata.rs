@@ -16,7 +16,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         let message =
             "the object's apiVersion, kind, name or namespace is encrypted, and kustomize needs them in clear";
         found.report(
-            Error::at(ciphertext.span, message)
+            Error::at(&ciphertext.span, message)
                 .hint("encrypt the file again with `--encrypted-regex '^(data|stringData)$'`"),
         );
     }

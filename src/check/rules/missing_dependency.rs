@@ -41,7 +41,7 @@ fn missing(target: &Reference, graph: &Graph) -> Error {
         (None, None) => "add it, or remove the dependency".to_owned(),
     };
     Error::at(
-        target.span,
+        &target.span,
         format!("this waits for ever for the {} {}, which the cluster does not have", target.key.kind, target.key.name),
     )
     .hint(hint)

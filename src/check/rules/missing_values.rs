@@ -19,7 +19,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         let (values, wanted) = (&from.object, from.values_key());
         match cluster.graph.find(&values.key) {
             Some(source) if !object::data_values(source).any(|(_, key, _)| key == wanted) => {
-                let error = Error::at(values.span, format!("the {} has no key `{wanted}`", values.key.kind));
+                let error = Error::at(&values.span, format!("the {} has no key `{wanted}`", values.key.kind));
                 found.report(
                     error.note(format!("it is defined at {}", source.span)).hint("set `valuesKey` to one of its keys"),
                 );

@@ -19,14 +19,14 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             let message = "this ConfigMap would be applied with ciphertext, since Flux decrypts no input of a `configMapGenerator`";
             // A program may decrypt a whole file by itself, but none takes ciphertext from its environment.
             let severity = if *carrier == Carrier::EnvFile { Severity::Error } else { Severity::Warning };
-            found.report_as(severity, Error::at(*span, message).hint("use a `secretGenerator`"));
+            found.report_as(severity, Error::at(span, message).hint("use a `secretGenerator`"));
         } else if !unit.decrypts() {
             let outcome = if *carrier == Carrier::Object { "fails on it" } else { "applies the ciphertext" };
             let message = format!(
                 "this {kind} is encrypted, but the Kustomization {} has no decryption and {outcome}",
                 unit.key.name
             );
-            let error = Error::at(*span, message).note(format!("it is defined at {}", unit.definition.span));
+            let error = Error::at(span, message).note(format!("it is defined at {}", unit.definition.span));
             found.report(error.hint("give it `decryption: {provider: sops, secretRef: {name: ...}}`"));
         }
     }

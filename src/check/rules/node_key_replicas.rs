@@ -36,7 +36,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
                 let is_surplus = setting == "replicas" && actual < wanted;
                 found.report_as(
                     if is_surplus { Severity::Warning } else { Severity::Error },
-                    Error::at(field.unwrap_or(node).span, message).hint("make the two equal, and run `gen render`"),
+                    Error::at(&field.unwrap_or(node).span, message).hint("make the two equal, and run `gen render`"),
                 );
             }
         }

@@ -30,13 +30,13 @@ fn check_file(file: &FileContext<'_>, found: &mut Findings<'_>) {
     }
     private_key::report(file, |form| form == Form::Node, found);
     if may_be_manifest(file.path) {
-        for document in &yaml::parse(file.text(), file.span()).unwrap_or_default() {
+        for document in &yaml::parse(file.text(), &file.span()).unwrap_or_default() {
             search(file.tree, file.path, document, found);
             for literal in
                 document.list_at(&["secretGenerator"]).iter().flat_map(|generator| generator.list_at(&["literals"]))
             {
                 if let Some((key, value)) = literal.text().split_once('=') {
-                    check_value(key, value.trim_matches(['"', '\'']).as_bytes(), literal.span, found);
+                    check_value(key, value.trim_matches(['"', '\'']).as_bytes(), &literal.span, found);
                 }
             }
         }
@@ -83,9 +83,9 @@ fn search(tree: &dyn Tree, file: &str, node: &Node, found: &mut Findings<'_>) {
     }
     let is_for_secret = node.text_at(&["target", "kind"]) == "Secret";
     let patches = match (node.get("patch"), node.get("path")) {
-        (Some(patch), _) => yaml::parse(patch.text(), patch.span).ok(),
+        (Some(patch), _) => yaml::parse(patch.text(), &patch.span).ok(),
         (None, Some(name)) if is_for_secret => path::join(path::parent(file), name.text())
-            .and_then(|name| yaml::parse(&tree.text(&name).ok()??, tree.span(&name)).ok()),
+            .and_then(|name| yaml::parse(&tree.text(&name).ok()??, &tree.span(&name)).ok()),
         _ => None,
     };
     for patch in patches.iter().flatten().filter(|patch| is_for_secret || object::resembles_secret(patch)) {
@@ -115,11 +115,11 @@ fn check_field(field: &str, key: &str, value: &Node, found: &mut Findings<'_>) {
     let is_known = value.scalar().is_some_and(|scalar| !matches!(scalar.tag, Tag::Unknown | Tag::Null));
     if is_known && matches!(&*field.to_ascii_lowercase(), "data" | "stringdata") && !is_placeholder(value.text()) {
         let decoded = (field == "data").then(|| BASE64_STANDARD.decode(value.text().replace(['\n', '\r'], "")).ok());
-        check_value(key, &decoded.flatten().unwrap_or_else(|| value.text().into()), value.span, found);
+        check_value(key, &decoded.flatten().unwrap_or_else(|| value.text().into()), &value.span, found);
     }
 }
 
-fn check_value(key: &str, bytes: &[u8], span: Span, found: &mut Findings<'_>) {
+fn check_value(key: &str, bytes: &[u8], span: &Span, found: &mut Findings<'_>) {
     let text = String::from_utf8_lossy(bytes);
     let is_public = PUBLIC_KEYS.contains(&key)
         || ["-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC", "-----BEGIN PGP PUBLIC"]

@@ -22,7 +22,7 @@ fn check(file: &FileContext<'_>, found: &mut Findings<'_>) {
 pub(super) fn report(file: &FileContext<'_>, test: fn(Form) -> bool, found: &mut Findings<'_>) {
     for (offset, form) in private_key::find(file.text()).into_iter().filter(|(_, form)| test(*form)) {
         let line = file.span().below(file.text()[..offset].matches('\n').count() + 1);
-        let error = Error::at(line, format!("this is {} in clear", form.describe()));
+        let error = Error::at(&line, format!("this is {} in clear", form.describe()));
         found.report(error.hint("remove or encrypt it, and replace the key: it stays in git's history"));
     }
 }

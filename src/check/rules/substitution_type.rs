@@ -24,11 +24,11 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         for remark in &validated.unit.remarks {
             if let Remark::Retyped { span, became, quoted } = remark
                 && !validated.judged.contains(span)
-                && !validated.is_unset(*span)
-                && (*quoted || is_quoted_in_file(cluster.tree, *span))
+                && !validated.is_unset(span)
+                && (*quoted || is_quoted_in_file(cluster.tree, span))
             {
                 found.warn(
-                    Error::at(*span, format!("this quoted value becomes {became} when Flux substitutes it")).hint(HINT),
+                    Error::at(span, format!("this quoted value becomes {became} when Flux substitutes it")).hint(HINT),
                 );
             }
         }
@@ -36,7 +36,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
 }
 
 /// A JSON patch drops the quotes of the whole object before Flux sees them.
-fn is_quoted_in_file(tree: &dyn Tree, span: Span) -> bool {
+fn is_quoted_in_file(tree: &dyn Tree, span: &Span) -> bool {
     let text = span
         .name()
         .and_then(|file| tree.read(&file).ok().flatten())

@@ -23,7 +23,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         let field = copy.dig(&["spec", "path"]).unwrap_or(copy);
         if !field.has_unknown() && !field.text().contains("${") {
             let error = Error::at(
-                field.span,
+                &field.span,
                 format!(
                     "this takes over the root Kustomization {}, and points it away from the cluster's folder",
                     root.key.name
@@ -45,7 +45,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         .filter_map(|field| root.spec(field))
         .filter(|field| installs_flux && field.text() != root.key.namespace)
     {
-        let error = Error::at(field.span, "on the root Kustomization, this also moves or renames Flux's own objects");
+        let error = Error::at(&field.span, "on the root Kustomization, this also moves or renames Flux's own objects");
         found.report(error.hint("set it on a Kustomization of your own"));
     }
     cluster.graph.kustomizations().for_each(|unit| check_unit(cluster, unit, found));
@@ -57,7 +57,7 @@ fn check_first_run(graph: &Graph, found: &mut Findings<'_>) {
     let mut warn = |needed: Reference| {
         let message =
             format!("on a new cluster this waits for ever, since the {} is applied only after it", needed.key);
-        found.warn(Error::at(needed.span, message).hint("apply that from an earlier Kustomization"));
+        found.warn(Error::at(&needed.span, message).hint("apply that from an earlier Kustomization"));
     };
     for unit in graph.kustomizations().skip(1) {
         let ancestors = graph.upwards(unit).skip(1);
@@ -73,7 +73,7 @@ fn check_first_run(graph: &Graph, found: &mut Findings<'_>) {
 fn check_unit(cluster: &ClusterContext<'_>, unit: &Unit, found: &mut Findings<'_>) {
     let is_on = |field: &str| unit.spec(field).is_some_and(|value| value.text() == "true");
     let mut warn = |field: &str, message: &str, hint: &str| {
-        found.warn(Error::at(unit.spec(field).unwrap_or(&unit.definition).span, message).hint(hint))
+        found.warn(Error::at(&unit.spec(field).unwrap_or(&unit.definition).span, message).hint(hint))
     };
     if is_on("wait") && unit.spec("healthChecks").is_some_and(|checks| !checks.is_empty()) {
         warn("healthChecks", "Flux ignores `healthChecks` when `wait` is on", "keep one of the two");

@@ -50,7 +50,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             let severity =
                 if is_safe(first) || is_safe(object) || is_of_chart { Severity::Warning } else { Severity::Error };
             let error = Error::at(
-                object.span,
+                &object.span,
                 format!(
                     "the {} {} is applied by more than one Kustomization{}",
                     id.gvk.kind,

@@ -22,7 +22,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         if ciphertext.carrier == Carrier::Lost {
             let message = format!("this value is encrypted, but the {kind} has no `sops` block to open it with");
             found.report(
-                Error::at(ciphertext.span, message).hint("restore the file with git, and change it with `sops edit`"),
+                Error::at(&ciphertext.span, message).hint("restore the file with git, and change it with `sops edit`"),
             );
         } else if unit.decrypts() && ciphertext.can_be_decrypted_by_flux() {
             check_key(cluster, unit, ciphertext, found);
@@ -49,11 +49,11 @@ fn check_key(
         // Flux has that key until the rotation is finished, and the file's recipients are a finding of their own.
         Some(false) if earlier_keys().any(|key| opens(&key) == Some(true)) => {}
         Some(false) => {
-            let error = Error::at(*span, format!("the key of the cluster {} cannot open this", cluster.graph.name));
+            let error = Error::at(span, format!("the key of the cluster {} cannot open this", cluster.graph.name));
             found.report(error.hint(
                 "list the file's folder in the cluster's `sops.paths`, run `gen render`, and then `gen key add` with your own key",
             ));
         }
-        None => found.gap(Gap::new("whether Flux can decrypt", "where its key is not one of gen.lock").at(*span)),
+        None => found.gap(Gap::new("whether Flux can decrypt", "where its key is not one of gen.lock").at(span)),
     }
 }

@@ -18,14 +18,14 @@ fn check(file: &FileContext<'_>, found: &mut Findings<'_>) {
     let Some(parsed) = file.sops() else {
         if file.is_named_as_sops() && !ciphertext::is_in(file.text()) && has_values(file.text(), Format::of(file.path))
         {
-            let error = Error::at(file.span(), "the file is named as a SOPS file, but nothing in it is encrypted");
+            let error = Error::at(&file.span(), "the file is named as a SOPS file, but nothing in it is encrypted");
             found.report(error.hint("run `gen secret encrypt` on it"));
         }
         return;
     };
     for value in parsed.wrongly_clear().unwrap_or_default().into_iter().filter(|value| !is_placeholder(value.text())) {
         let error = Error::at(
-            value.span,
+            &value.span,
             "this value is in clear, where the file's own rule demands ciphertext; sops and Flux fail on it",
         );
         found.report(
@@ -34,7 +34,7 @@ fn check(file: &FileContext<'_>, found: &mut Findings<'_>) {
     }
     if parsed.selects_nothing(&is_placeholder) {
         let error = Error::at(
-            file.span(),
+            &file.span(),
             "the file has a `sops` block, but its rule selects nothing, so nothing is encrypted",
         );
         found.report(error.hint(
@@ -45,7 +45,7 @@ fn check(file: &FileContext<'_>, found: &mut Findings<'_>) {
 
 fn has_values(text: &str, format: Format) -> bool {
     match format {
-        Format::Yaml | Format::Json => yaml::parse(text, Span::default())
+        Format::Yaml | Format::Json => yaml::parse(text, &Span::default())
             .unwrap_or_default()
             .iter()
             .any(|document| !object::is_secret(document) && sops::has_content(document, &is_placeholder)),

@@ -70,21 +70,21 @@ fn check(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
     let named: HashSet<&str> = named.iter().map(String::as_str).collect();
     unlisted.retain(|(file, _)| !named.contains(file.as_str()));
     for file in folders.into_iter().filter(|file| !named.contains(path::parent(file))) {
-        let error = Error::at(tree.span(file), "nothing lists this folder, so Flux never applies it");
+        let error = Error::at(&tree.span(file), "nothing lists this folder, so Flux never applies it");
         found.report(error.hint("add it to the kustomization above, delete it, or list it in `.sourceignore`"));
     }
     for (_, span) in unlisted {
-        let error = Error::at(span, "nothing lists this manifest, so Flux never applies it");
+        let error = Error::at(&span, "nothing lists this manifest, so Flux never applies it");
         found.report(error.hint("add it to a kustomization, delete it, or list it in `.sourceignore`"));
     }
 }
 
 fn first_object(tree: &dyn Tree, file: &str) -> Option<Span> {
-    let objects = object::parse_manifests(&tree.bytes(file).ok()?, tree.span(file)).ok()?;
+    let objects = object::parse_manifests(&tree.bytes(file).ok()?, &tree.span(file)).ok()?;
     objects
         .iter()
         .find(|object| object.get("apiVersion").is_some() && !TOOL_GROUPS.contains(&Gvk::of(object).group))
-        .map(|object| object.span)
+        .map(|object| object.span.clone())
 }
 
 /// Every value of a kustomization that could be a path, from the top of the repository.
@@ -96,7 +96,7 @@ fn named_paths(tree: &dyn Tree, file: &str) -> Vec<String> {
         node.children().for_each(|child| collect(child, dir, paths));
     }
     let mut paths = Vec::new();
-    let documents = tree.text(file).ok().flatten().and_then(|text| yaml::parse(&text, Span::default()).ok());
+    let documents = tree.text(file).ok().flatten().and_then(|text| yaml::parse(&text, &Span::default()).ok());
     documents.iter().flatten().for_each(|document| collect(document, path::parent(file), &mut paths));
     paths
 }

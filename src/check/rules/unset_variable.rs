@@ -21,7 +21,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             Remark::Unset { name, span } => {
                 let message =
                     format!("the variable `{name}` is not set: Flux 2.8 puts nothing in its place, and Flux 2.9 fails");
-                let error = Error::at(*span, message).note(format!("the {} substitutes here", unit.key));
+                let error = Error::at(span, message).note(format!("the {} substitutes here", unit.key));
                 found.report(error.hint(format!("set it in `postBuild`; or {}", ESCAPE_HINT.replace("...", name))));
             }
             Remark::Unknown { source } => found.gap(unbuilt(format!("the variables of the {}", source.key), source)),

@@ -41,7 +41,7 @@ fn check_file(file: &FileContext<'_>, found: &mut Findings<'_>) {
     }
     let severity =
         if config::is_gens_rule(rule.fields()) && !surplus.is_empty() { Severity::Error } else { Severity::Warning };
-    let error = Error::at(file.span(), "the file's recipients are not those of its rule in .sops.yaml")
+    let error = Error::at(&file.span(), "the file's recipients are not those of its rule in .sops.yaml")
         .note(format!("the rule is at {}", rule.span))
         .hint(
             "in a cluster's folders, run `gen key add`, `gen key remove RECIPIENT` or, for an earlier key of the cluster, \

@@ -37,7 +37,7 @@ pub(super) fn record(
     }
     edits.write(CONFIG_FILE, config::record(work, request)?);
     if let Some((source, bytes)) = sops_key {
-        let imported = import::file(&edits.applied_to(work), &name, bytes, Span::file(source), keyring)?;
+        let imported = import::file(&edits.applied_to(work), &name, bytes, &Span::file(source), keyring)?;
         edits.extend(imported);
     }
     Ok(())

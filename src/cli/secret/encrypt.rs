@@ -46,7 +46,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
     if let Some(pattern) = &args.encrypted_regex {
-        go_regex(pattern).map_err(|error| error.or_at(Span::file("--encrypted-regex")))?;
+        go_regex(pattern).map_err(|error| error.or_at(&Span::file("--encrypted-regex")))?;
     }
     let places = args.files.iter().map(|file| Site::of_file(file, location, env)).collect::<Result<Vec<_>>>()?;
     let site = &places[0].0;
@@ -72,7 +72,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
             }
             let named = Format::ALL.into_iter().find(|format| args.input_type.as_deref() == Some(format.name()));
             let format = named.unwrap_or(Format::of(path));
-            let documents = format.read(&bytes, Span::file(path))?;
+            let documents = format.read(&bytes, &Span::file(path))?;
             let choice = rules::choose(site, work, path, format, &keyring, env)?;
             let policy = policy_for(choice, &documents, args.encrypted_regex.as_deref())?;
             let secret_file = SecretFile::create(path, documents, format, &policy, &keyring)?;
@@ -86,10 +86,10 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
 /// The text of a file that is a SOPS file, and has nothing in clear that its own rule selects.
 fn encrypted_already(path: &str, bytes: &[u8]) -> Result<Option<String>> {
     let file = Span::file(path);
-    let Ok(text) = tree::decode(bytes, file) else { return Ok(None) };
-    let Ok(sealed) = SopsFile::parse(&text, Format::stored(path, &text), file) else { return Ok(None) };
+    let Ok(text) = tree::decode(bytes, &file) else { return Ok(None) };
+    let Ok(sealed) = SopsFile::parse(&text, Format::stored(path, &text), &file) else { return Ok(None) };
     match sealed.wrongly_clear()?.first() {
-        Some(clear) => Err(Error::at(clear.span, "this value was added in clear to a file that is encrypted already")
+        Some(clear) => Err(Error::at(&clear.span, "this value was added in clear to a file that is encrypted already")
             .hint("take it out, and add it with `gen secret edit`")),
         None => Ok(Some(text.into_owned())),
     }
@@ -108,7 +108,7 @@ pub(super) fn policy_for(choice: Choice, documents: &[Node], keys: Option<&str>)
         // The user's own rule is followed to the letter wherever it selects anything.
         Some(_) if !is_gens && documents.iter().any(has_data) => {}
         Some(other) if documents.iter().any(is_object) => {
-            return Err(Error::at(other.span, "this document is no Kubernetes object, but others in the file are")
+            return Err(Error::at(&other.span, "this document is no Kubernetes object, but others in the file are")
                 .note("one rule cannot encrypt all of this one and only the data of those")
                 .hint("give it `apiVersion` and `kind`, or move it to a file of its own"));
         }

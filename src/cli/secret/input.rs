@@ -19,7 +19,8 @@ pub(super) struct KeyArgs {
 
 impl KeyArgs {
     pub(super) fn keyring(&self, env: &Environment) -> Result<Keyring> {
-        let read = |file: &PathBuf| PrivateKey::parse_all(&tree::read_file(file)?, Span::file(&file.to_string_lossy()));
+        let read =
+            |file: &PathBuf| PrivateKey::parse_all(&tree::read_file(file)?, &Span::file(&file.to_string_lossy()));
         Ok(Keyring::new(env).with(self.age_key_file.as_ref().map(read).transpose()?.unwrap_or_default()))
     }
 }
@@ -32,7 +33,7 @@ pub(super) fn value(what: &str, file: Option<&Path>, as_text: bool) -> Result<Ve
         _ => {
             let (source, bytes) = read_input(file.unwrap_or(Path::new("-")))?;
             match encoding_rs::Encoding::for_bom(&bytes) {
-                _ if as_text => without_line_end(tree::decode(&bytes, Span::file(&source))?.as_bytes().to_vec()),
+                _ if as_text => without_line_end(tree::decode(&bytes, &Span::file(&source))?.as_bytes().to_vec()),
                 None => without_line_end(bytes),
                 Some((encoding, _)) => {
                     let problem = format!("the value starts with the byte-order mark of {}", encoding.name());

@@ -47,7 +47,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         if matches!(target, Target::File(_)) {
             // A mistyped path must not delete a file of another kind.
             let text = work.text(&path)?.unwrap_or_default();
-            SopsFile::parse(&text, Format::stored(&path, &text), Span::file(&path))?;
+            SopsFile::parse(&text, Format::stored(&path, &text), &Span::file(&path))?;
         }
         if path.starts_with("bootstrap/") {
             notes

@@ -48,7 +48,7 @@ pub(super) fn choose(
     let (rules, seen_as) = match find_rules(site, work, &file, env)? {
         Some((config, text)) => {
             let name = config.strip_prefix(&site.root).unwrap_or(&config).to_string_lossy();
-            let rules = CreationRules::parse(&text, Span::file(&name))?;
+            let rules = CreationRules::parse(&text, &Span::file(&name))?;
             let dir = config.parent().map(|dir| dir.canonicalize().unwrap_or(dir.to_owned())).unwrap_or_default();
             (rules, file.strip_prefix(dir).unwrap_or(&file))
         }

@@ -56,7 +56,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         )
         .hint("leave it out to be asked for it, pipe it in, or pass `--from-file`"));
     }
-    manifest::require_key(key).map_err(|error| error.or_at(Span::file("KEY")))?;
+    manifest::require_key(key).map_err(|error| error.or_at(&Span::file("KEY")))?;
     let (site, target) = args.target.resolve(location, env)?;
     let value = input::value(key, args.from_file.as_deref(), args.text)?;
     if value.len() > manifest::MAX_BYTES {

@@ -185,7 +185,7 @@ impl<'a> Site<'a> {
             if let Some(entitled) = &entitled
                 && secret_file.stored.as_ref().is_some_and(|stored| *stored != text)
             {
-                entitled.require_only(path, &SopsFile::parse(&text, secret_file.format, work.span(path))?)?;
+                entitled.require_only(path, &SopsFile::parse(&text, secret_file.format, &work.span(path))?)?;
             }
             Ok((path.clone(), Some(text)))
         });

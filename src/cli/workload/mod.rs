@@ -87,6 +87,6 @@ fn find<'a>(config: &'a Config, location: &Location, name: &str) -> Result<Decla
             .map_or("add it under a cluster's `workloads`; `gen workload list` names those there".to_owned(), |near| {
                 format!("did you mean `{near}`?")
             });
-        Error::at(config.locate(&["clusters"]), format!("there is no workload `{}`", name.escape_debug())).hint(hint)
+        Error::at(&config.locate(&["clusters"]), format!("there is no workload `{}`", name.escape_debug())).hint(hint)
     })
 }

@@ -33,7 +33,7 @@ pub(super) fn find(declared: Declared<'_>, tree: &dyn Tree, env: &Environment) -
     let for_cluster_api = format!("{dir}/secrets/{}/{CREDENTIALS}.sops.yaml", Workload::namespace_of(name));
     for file in [&format!("{dir}/vcd-{name}.sops.yaml"), &for_cluster_api, &for_all] {
         if let Some(text) = tree.text(file)? {
-            let stored = SopsFile::parse(&text, Format::stored(file, &text), tree.span(file))?;
+            let stored = SopsFile::parse(&text, Format::stored(file, &text), &tree.span(file))?;
             return in_file(declared, file, &stored, &Keyring::new(env));
         }
     }

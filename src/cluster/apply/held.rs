@@ -94,11 +94,11 @@ fn holds(values: &Values, bytes: &[u8]) -> bool {
 }
 
 fn public_halves(bytes: &[u8]) -> Option<Vec<String>> {
-    let keys = PrivateKey::parse_all(bytes, Span::default()).ok()?;
+    let keys = PrivateKey::parse_all(bytes, &Span::default()).ok()?;
     Some(keys.iter().map(|key| key.recipient().id().to_string()).collect())
 }
 
 fn open(file: &[u8], job: &Job<'_>) -> Option<Values> {
-    let parsed = SopsFile::parse(&crate::tree::comparable(file), Format::Yaml, Span::default()).ok()?;
+    let parsed = SopsFile::parse(&crate::tree::comparable(file), Format::Yaml, &Span::default()).ok()?;
     Some(values(parsed.decrypt_unverified(job.keyring).ok()?.first()?))
 }

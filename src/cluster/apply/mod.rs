@@ -118,13 +118,13 @@ fn rehearse(client: &Client, wanted: &Wanted) -> Result<Option<bool>> {
         Verdict::Settled => Ok(None),
         Verdict::Differs { .. } => Ok(Some(false)),
         Verdict::Refused { doing, refusal, .. } => {
-            Err(Error::from(Fault::Refused(doing, refusal)).or_at(wanted.object.span))
+            Err(Error::from(Fault::Refused(doing, refusal)).or_at(&wanted.object.span))
         }
         Verdict::Missing => match client.apply(&wanted.body(&Json::Null), &wanted.shown, wanted.has_secrets, true) {
             // Its namespace, its CRD or its role is yet to come. It has another dry run then.
             Ok(_) => Ok(Some(true)),
             Err(Fault::Refused(_, refusal)) if refusal.code == 404 => Ok(Some(true)),
-            Err(fault) => Err(Error::from(fault).or_at(wanted.object.span)),
+            Err(fault) => Err(Error::from(fault).or_at(&wanted.object.span)),
         },
     }
 }

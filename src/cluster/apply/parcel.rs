@@ -61,8 +61,8 @@ impl Parcel {
         for file in job.cluster.bootstrap_files(job.tree)? {
             let (text, span) = (job.tree.text(&file)?.unwrap_or_default(), job.tree.span(&file));
             let objects = match is_encrypted(&file, &text) {
-                true => SopsFile::parse(&text, Format::Yaml, span)?.decrypt(job.keyring)?,
-                false => object::parse_manifests(text.as_bytes(), span)?,
+                true => SopsFile::parse(&text, Format::Yaml, &span)?.decrypt(job.keyring)?,
+                false => object::parse_manifests(text.as_bytes(), &span)?,
             };
             for mut object in objects {
                 yaml::normalize(&mut object, yaml::Dialect::Modern)?;
@@ -70,12 +70,12 @@ impl Parcel {
                 if id.gvk.kind == "Namespace" {
                     self.bare_namespaces.insert(id.name.to_owned());
                 } else if id.gvk.kind.is_empty() || id.name.is_empty() || id.namespace.is_empty() {
-                    return Err(Error::at(span, "this is no Kubernetes object with a kind, a name and a namespace")
+                    return Err(Error::at(&span, "this is no Kubernetes object with a kind, a name and a namespace")
                         .hint(
                             "make a Secret of it with `gen secret import --bootstrap`, or move it out of this folder",
                         ));
                 } else if let Some((_, twin)) = self.objects.iter().find(|(_, other)| Id::of(&other.object) == id) {
-                    return Err(Error::at(span, format!("the {id} is also in {}", twin.object.span))
+                    return Err(Error::at(&span, format!("the {id} is also in {}", twin.object.span))
                         .hint("keep one of the two"));
                 } else {
                     self.objects.push((Stage::Secrets, Wanted::new(object, true)));
@@ -119,7 +119,7 @@ impl Parcel {
         for object in root.objects.iter().filter(is_own) {
             if object.has_unknown() {
                 return Err(Error::at(
-                    object.span,
+                    &object.span,
                     format!("the {} has a value that no key here opens, or that only the cluster has", Id::of(object)),
                 )
                 .hint(format!("move it out of {dir}, and Flux applies it later")));

@@ -89,8 +89,11 @@ fn resource(client: &Client, parcel: &Parcel, wanted: &Wanted) -> Result<(String
     let apis = Apis::new(parcel.objects.iter().map(|(_, wanted)| &wanted.object));
     apis.crd(Gvk::of(&wanted.object).group_kind()).map(|crd| (crd.plural().to_owned(), crd.is_namespaced())).ok_or_else(
         || {
-            Error::at(wanted.object.span, format!("the server has no kind {} in {}", address.kind, address.api_version))
-                .hint("move the object to a Kustomization that depends on the one with its CRD")
+            Error::at(
+                &wanted.object.span,
+                format!("the server has no kind {} in {}", address.kind, address.api_version),
+            )
+            .hint("move the object to a Kustomization that depends on the one with its CRD")
         },
     )
 }

@@ -59,10 +59,10 @@ impl Version {
     fn open(file: &[u8], wanted: &Wanted, job: &Job<'_>) -> Option<Self> {
         let text = tree::comparable(file);
         let objects =
-            SopsFile::parse(&text, Format::Yaml, Span::default()).ok()?.decrypt_unverified(job.keyring).ok()?;
+            SopsFile::parse(&text, Format::Yaml, &Span::default()).ok()?.decrypt_unverified(job.keyring).ok()?;
         let secret = objects.iter().find(|object| Id::of(object) == Id::of(&wanted.object))?;
         let written =
-            yaml::parse(&text, Span::default()).ok()?.first()?.text_at(&["sops", "lastmodified"]).parse().ok();
+            yaml::parse(&text, &Span::default()).ok()?.first()?.text_at(&["sops", "lastmodified"]).parse().ok();
         Some(Self { values: held::values(secret), written })
     }
 }
@@ -91,7 +91,7 @@ fn require_no_older_values(
         let is_younger = written.zip(sent_at).is_some_and(|(written, sent)| written.duration_since(sent) > CLOCK_STEP);
         if !is_younger && !history.iter().any(|version| version.values.get(&key) == Some(&value)) {
             let message = format!("the cluster has a later `{key}` in the {} than this checkout", wanted.shown);
-            return Err(Error::at(wanted.object.span, message)
+            return Err(Error::at(&wanted.object.span, message)
                 .note("`gen apply` sent it from a commit that is not in this branch's history")
                 .hint(ROLLBACK_HINT));
         }

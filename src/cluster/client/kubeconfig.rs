@@ -27,7 +27,7 @@ pub(super) async fn load(connection: &Connection, env: &Environment) -> Result<C
     };
     for file in &files {
         merged =
-            merged.merge(read(file)?).map_err(|cause| unusable(&cause).or_at(Span::file(&file.to_string_lossy())))?;
+            merged.merge(read(file)?).map_err(|cause| unusable(&cause).or_at(&Span::file(&file.to_string_lossy())))?;
     }
     let wanted = connection.context.as_ref().or(merged.current_context.as_ref());
     let Some(context) = merged.contexts.iter().find(|context| Some(&context.name) == wanted) else {
@@ -70,8 +70,8 @@ fn read(file: &PathBuf) -> Result<Kubeconfig> {
     let mut config = Kubeconfig::read_from(file).map_err(|cause| match cause {
         KubeconfigError::ReadConfig(cause, _) => Error::io("read", file, &cause),
         // Our own parser names the line without showing it.
-        _ => tree::read_text(file).and_then(|text| yaml::parse(&text, span)).err().unwrap_or_else(|| {
-            Error::at(span, "this is not a kubeconfig").hint("`kubectl config view` tells what is wrong with it")
+        _ => tree::read_text(file).and_then(|text| yaml::parse(&text, &span)).err().unwrap_or_else(|| {
+            Error::at(&span, "this is not a kubeconfig").hint("`kubectl config view` tells what is wrong with it")
         }),
     })?;
     // kubectl writes an empty one, which must not hide that of a later file.

@@ -60,7 +60,7 @@ pub(in crate::diff) fn in_fields(name: &Name, fields: &[Field]) -> Option<Danger
 fn readers(tree: &dyn Tree, file: &str) -> Option<Readers> {
     let text = tree::comparable(&tree.read(file).ok()??);
     let format = Format::detect(text.as_bytes()).or(ciphertext::is_in(&text).then(|| Format::of(file)))?;
-    Some(SopsFile::parse(&text, format, tree.span(file)).ok()?.readers())
+    Some(SopsFile::parse(&text, format, &tree.span(file)).ok()?.readers())
 }
 
 /// The changed recipients of files and of the rules for new ones, whether Flux applies the files or not.
@@ -106,7 +106,7 @@ pub(in crate::diff) fn recipients(old: &dyn Tree, new: &dyn Tree, changed: &BTre
 
 fn changed_rules(old: &dyn Tree, new: &dyn Tree, file: &str) -> Vec<Danger> {
     let [old, new] = [old, new].map(|tree| {
-        let rules = tree.text(file).ok().flatten().and_then(|text| CreationRules::parse(&text, tree.span(file)).ok());
+        let rules = tree.text(file).ok().flatten().and_then(|text| CreationRules::parse(&text, &tree.span(file)).ok());
         rules.map(|rules| rules.readers()).unwrap_or_default()
     });
     let differing = old.iter().filter_map(|(pattern, before)| {

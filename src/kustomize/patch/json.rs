@@ -14,12 +14,12 @@ pub(in crate::kustomize) struct JsonPatch(Vec<Node>);
 
 impl JsonPatch {
     /// The operations, or `None` if the text is not a list.
-    pub(super) fn parse(text: &str, start: Span) -> Result<Option<Self>> {
+    pub(super) fn parse(text: &str, start: &Span) -> Result<Option<Self>> {
         let mut node = loader::first_document(text, start)?;
         if text.starts_with('[')
             && let Err(fault) = serde_json::from_str::<serde::de::IgnoredAny>(text)
         {
-            return Err(Error::at(start.below(fault.line()), "a patch that starts with `[` must be strict JSON")
+            return Err(Error::at(&start.below(fault.line()), "a patch that starts with `[` must be strict JSON")
                 .hint("put keys and strings in double quotes, or write each operation as `- op: ...`"));
         }
         if !node.is_list() {
@@ -44,13 +44,13 @@ impl JsonPatch {
         if let Some(metadata) =
             object.get_mut("metadata").filter(|metadata| metadata.is_map() && !resource.history.is_blank())
         {
-            let span = metadata.span;
-            metadata.get_or_insert("annotations", || Node::map([]).at(span));
+            let span = metadata.span.clone();
+            metadata.get_or_insert("annotations", || Node::map([]).at(&span));
         }
         let mut copied = 0;
         for operation in &self.0 {
             run(operation, object, &mut copied)
-                .map_err(|error| error.or_at(operation.span).note(format!("while patching the {name}")))?;
+                .map_err(|error| error.or_at(&operation.span).note(format!("while patching the {name}")))?;
         }
         if !object.is_map() {
             return Err(edit::wrong_type(object, "the patch to leave an object"));
@@ -77,7 +77,7 @@ fn run(operation: &Node, object: &mut Node, copied: &mut usize) -> Result<()> {
             Error::new(format!("the operation has no `{field}`")).hint("add one, such as `/spec/replicas`")
         })
     };
-    let value = || operation.get("value").cloned().unwrap_or_else(|| Node::null().at(operation.span));
+    let value = || operation.get("value").cloned().unwrap_or_else(|| Node::null().at(&operation.span));
     let path = pointer("path")?;
     match operation.text_at(&["op"]) {
         "add" => Place::find(object, path)?.add(value()),

@@ -83,8 +83,8 @@ pub(super) fn merge<'a>(
         };
         for (key, value) in known {
             if pool[item].get(key).is_none() {
-                let span = pool[item].span;
-                edit::put(&mut pool[item], key, value, Tag::Open, span)?;
+                let span = pool[item].span.clone();
+                edit::put(&mut pool[item], key, value, Tag::Open, &span)?;
             }
         }
         merged.put(&pool, &query, item);

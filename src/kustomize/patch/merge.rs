@@ -61,7 +61,7 @@ impl<'a> Merger<'a> {
             Side::Patch(patch) if node.is_null() => Ok(self.adopt(patch, shape)?.map_or(Fate::Dropped, Fate::Replaced)),
             Side::Patch(patch) if std::mem::discriminant(&patch.value) != std::mem::discriminant(&node.value) => {
                 Err(Error::at(
-                    patch.span,
+                    &patch.span,
                     format!("the patch has {} where the object has {}", patch.describe(), node.describe()),
                 )
                 .note(format!("the object's field is at {}", node.span))
@@ -177,7 +177,7 @@ fn take_directive(node: &mut Node) -> Result<Directive> {
         "replace" => (Directive::Replace, "replace"),
         "delete" => (Directive::Delete, "delete"),
         other => {
-            return Err(Error::at(value.span, format!("unknown directive `$patch: {other}`"))
+            return Err(Error::at(&value.span, format!("unknown directive `$patch: {other}`"))
                 .hint("write `merge`, `replace` or `delete`"));
         }
     };

@@ -46,12 +46,12 @@ pub(super) enum Patch {
 
 impl PatchArgs {
     /// The patch's text, and the place that its lines count from.
-    fn text(&self, loader: Loader<'_>, span: Span) -> Result<(String, Span)> {
+    fn text(&self, loader: Loader<'_>, span: &Span) -> Result<(String, Span)> {
         match (self.patch.trim(), self.path.as_str()) {
             ("", "") => Err(Error::at(span, "the entry has neither `patch` nor `path`").hint("add one")),
             ("", _) => {
                 let (bytes, file) = loader.input(&self.path, Some(Input::Patch(&self.path)))?;
-                Ok((tree::decode(&bytes, file)?.into_owned(), file))
+                Ok((tree::decode(&bytes, &file)?.into_owned(), file))
             }
             (inline, "") => {
                 let skipped = self.patch[..self.patch.len() - self.patch.trim_start().len()].matches('\n').count();
@@ -65,20 +65,20 @@ impl PatchArgs {
 impl Patch {
     /// An entry of `patches`, whose content decides its type.
     pub(super) fn either(loader: Loader<'_>, args: Located<PatchArgs>) -> Result<Self> {
-        let (text, start) = args.text(loader, args.span)?;
+        let (text, start) = args.text(loader, &args.span)?;
         let PatchArgs { target, options, .. } = args.value;
-        let mut documents = match manifests::from_text(&text, start) {
+        let mut documents = match manifests::from_text(&text, &start) {
             Ok(documents) => documents,
             Err(error) => {
-                let operations = JsonPatch::parse(&text, start)?.ok_or(error)?;
+                let operations = JsonPatch::parse(&text, &start)?.ok_or(error)?;
                 let target =
-                    target.ok_or_else(|| Error::at(args.span, "a JSON patch needs a `target`").hint("add one"))?;
+                    target.ok_or_else(|| Error::at(&args.span, "a JSON patch needs a `target`").hint("add one"))?;
                 return Ok(Self::Json(target, operations, true));
             }
         };
         match target {
             Some(_) if documents.len() > 1 => {
-                Err(Error::at(args.span, "a patch with a `target` may hold only one document")
+                Err(Error::at(&args.span, "a patch with a `target` may hold only one document")
                     .hint("give each document an entry of its own, or remove the `target`"))
             }
             Some(target) if !documents.is_empty() => {
@@ -89,13 +89,13 @@ impl Patch {
     }
 
     /// `patchesStrategicMerge`, where each entry is a patch or the path of one.
-    pub(super) fn strategic(loader: Loader<'_>, entries: &[Text], span: Span) -> Result<Self> {
+    pub(super) fn strategic(loader: Loader<'_>, entries: &[Text], span: &Span) -> Result<Self> {
         let mut documents = Vec::new();
         for entry in entries {
-            documents.extend(match manifests::from_text(entry, entry.content) {
+            documents.extend(match manifests::from_text(entry, &entry.content) {
                 Err(_) if !entry.trim().contains('\n') => {
                     let (bytes, file) = loader.bytes(entry)?;
-                    manifests::parse_manifests(&bytes, file)?
+                    manifests::parse_manifests(&bytes, &file)?
                 }
                 inline => inline?,
             });
@@ -109,17 +109,19 @@ impl Patch {
     /// An entry of `patchesJson6902`.
     pub(super) fn json(loader: Loader<'_>, args: Located<PatchArgs>) -> Result<Self> {
         let (text, start) = if args.path.is_empty() && !args.patch.is_empty() {
-            (args.patch.value.clone(), args.patch.content)
+            (args.patch.value.clone(), args.patch.content.clone())
         } else {
-            args.text(loader, args.span)?
+            args.text(loader, &args.span)?
         };
         let Some(target) = args.value.target.filter(|target| !matches!(target.name, Pattern::Any)) else {
-            return Err(Error::at(args.span, "an entry of `patchesJson6902` needs a `target` with a `name`")
+            return Err(Error::at(&args.span, "an entry of `patchesJson6902` needs a `target` with a `name`")
                 .hint("add it, or move the entry to `patches`"));
         };
-        match JsonPatch::parse(&text, start)? {
+        match JsonPatch::parse(&text, &start)? {
             Some(operations) if !operations.is_empty() => Ok(Self::Json(target, operations, false)),
-            _ => Err(Error::at(args.span, "the patch is not a list of operations").hint("start each one with `- op:`")),
+            _ => {
+                Err(Error::at(&args.span, "the patch is not a list of operations").hint("start each one with `- op:`"))
+            }
         }
     }
 
@@ -165,7 +167,7 @@ fn find_target(set: &mut ResourceSet<'_>, patch: &Node) -> Result<usize> {
             let same_kind: Vec<&Node> =
                 set.iter().map(|resource| &resource.node).filter(|node| Id::of(node).gvk.kind == id.gvk.kind).collect();
             let name = nearest(id.name, same_kind.iter().map(|node| Id::of(node).name));
-            let error = Error::at(patch.span, format!("the patch is for {id}, which is not in the build"));
+            let error = Error::at(&patch.span, format!("the patch is for {id}, which is not in the build"));
             Err(match same_kind.iter().find(|node| Some(Id::of(node).name) == name) {
                 Some(node) => error
                     .note(format!("the nearest is {} ({}) at {}", Id::of(node), node.api_version(), node.span))
@@ -173,7 +175,7 @@ fn find_target(set: &mut ResourceSet<'_>, patch: &Node) -> Result<usize> {
                 None => error.hint("list the object under `resources`, or remove the patch"),
             })
         }
-        _ => Err(Error::at(patch.span, format!("the patch for {id} matches several objects"))
+        _ => Err(Error::at(&patch.span, format!("the patch for {id} matches several objects"))
             .hint("use the name that one of them has now, or give the patch a `target`")),
     }
 }
@@ -182,10 +184,11 @@ fn merge_into(resource: &mut Resource, patch: &Node, options: PatchOptions, sche
     if options.allow_name_change || options.allow_kind_change {
         resource.remember_id(schemas);
     }
-    let kept =
-        |path: &[&str]| resource.node.dig(path).map(|node| (node.text().to_owned(), node.span)).unwrap_or_default();
+    let kept = |path: &[&str]| {
+        resource.node.dig(path).map(|node| (node.text().to_owned(), node.span.clone())).unwrap_or_default()
+    };
     let (kind, name, namespace) = (kept(&["kind"]), kept(&["metadata", "name"]), kept(&["metadata", "namespace"]));
-    let span = resource.node.span;
+    let span = resource.node.span.clone();
     merge::merge_object(&mut resource.node, patch, schemas.merge_keys())
         .map_err(|error| error.note(format!("while patching the {} {} of {span}", kind.0, name.0)))?;
     if resource.is_deleted() {
@@ -195,13 +198,13 @@ fn merge_into(resource: &mut Resource, patch: &Node, options: PatchOptions, sche
         resource.history = History::default();
     }
     if !options.allow_kind_change {
-        edit::put(&mut resource.node, "kind", &kind.0, Tag::Open, kind.1)?;
+        edit::put(&mut resource.node, "kind", &kind.0, Tag::Open, &kind.1)?;
     }
     for (key, (text, span)) in
         [("namespace", namespace)].into_iter().chain((!options.allow_name_change).then_some(("name", name)))
     {
         edit::set_metadata(&mut resource.node, key, &text)?;
-        resource.node.dig_mut(&["metadata", key]).into_iter().for_each(|field| field.span = span);
+        resource.node.dig_mut(&["metadata", key]).into_iter().for_each(|field| field.span = span.clone());
     }
     Ok(())
 }

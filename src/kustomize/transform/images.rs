@@ -43,7 +43,7 @@ impl Image {
             Ok(simple @ Pattern::Simple(_)) => Matcher::Simple(simple, args.name.len()),
             _ => {
                 let pattern = format!("^{}(:[a-zA-Z0-9_.{{}}-]*)?(@sha256:[a-zA-Z0-9_.{{}}-]*)?$", args.name);
-                Matcher::Regex(go_regex(&pattern).map_err(|error| error.or_at(args.span))?)
+                Matcher::Regex(go_regex(&pattern).map_err(|error| error.or_at(&args.span))?)
             }
         };
         Ok(Self { span: args.span, args: args.value, matcher })
@@ -76,7 +76,7 @@ impl Image {
         };
         let mut image = if new_name.is_empty() { name } else { new_name }.to_owned();
         image.extend([[":", &tag], ["@", digest]].into_iter().filter(|[_, part]| !part.is_empty()).flatten());
-        edit::assign(field, &image, Tag::Open, self.span)
+        edit::assign(field, &image, Tag::Open, &self.span)
     }
 }
 

@@ -25,7 +25,6 @@ use crate::yaml::{Located, Tag};
 /// The field specs of a plugin. `None` stands for the layer's own.
 pub(super) type OwnSpecs = Option<FieldSpecs>;
 
-#[expect(clippy::large_enum_variant, reason = "a kustomization has few steps, and the largest is the most common")]
 pub(super) enum Transformer {
     Patch(Patch),
     Namespace(Namespace, OwnSpecs),
@@ -62,7 +61,7 @@ impl Transformer {
                 suffix.iter().try_for_each(|suffix| names::add_affix(set, suffix, false, &or(own, &config.name_suffix)))
             }
             Self::Labels(args) => {
-                set_pairs(set, &args.pairs, &label_specs(args, config).map_err(|error| error.or_at(args.span))?)
+                set_pairs(set, &args.pairs, &label_specs(args, config).map_err(|error| error.or_at(&args.span))?)
             }
             Self::CommonLabels(pairs, own) => set_pairs(set, pairs, &or(own, &config.common_labels)),
             Self::Annotations(pairs, own) => set_pairs(set, pairs, &or(own, &config.common_annotations)),
@@ -91,7 +90,7 @@ pub(super) fn set_pairs(set: &mut ResourceSet<'_>, pairs: &Pairs, specs: &[Field
     }
     set.iter_mut().try_for_each(|resource| {
         fieldspec::visit_all(specs, &mut resource.node, Create::Map, &mut |map| {
-            pairs.iter().try_for_each(|(key, value)| edit::put(map, key, value, Tag::Str, value.span))
+            pairs.iter().try_for_each(|(key, value)| edit::put(map, key, value, Tag::Str, &value.span))
         })
     })
 }
@@ -105,7 +104,7 @@ fn set_replicas(set: &mut ResourceSet<'_>, args: &Located<ReplicaArgs>, specs: &
             found = true;
             set.update(position, |resource| {
                 fieldspec::visit_all([spec], &mut resource.node, Create::Scalar, &mut |field| {
-                    edit::assign(field, &args.count.to_string(), Tag::Int, args.span)
+                    edit::assign(field, &args.count.to_string(), Tag::Int, &args.span)
                 })
             })?;
         }
@@ -124,5 +123,5 @@ fn set_replicas(set: &mut ResourceSet<'_>, args: &Located<ReplicaArgs>, specs: &
             specs.iter().map(|spec| spec.kind.as_str()).collect::<Vec<_>>().join(", ")
         ),
     };
-    Err(Error::at(args.span, format!("no object with replicas is named `{}`", args.name)).hint(hint))
+    Err(Error::at(&args.span, format!("no object with replicas is named `{}`", args.name)).hint(hint))
 }

@@ -31,7 +31,8 @@ pub(super) fn add_affix(set: &mut ResourceSet<'_>, affix: &Text, in_front: bool,
             }
             fieldspec::visit_all([spec], &mut resource.node, Create::Scalar, &mut |field| {
                 let name = if in_front { [affix, field.spelling()] } else { [field.spelling(), affix] }.concat();
-                edit::assign(field, &name, Tag::Open, field.span)
+                let span = field.span.clone();
+                edit::assign(field, &name, Tag::Open, &span)
             })?;
         }
     }

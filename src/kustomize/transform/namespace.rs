@@ -82,6 +82,6 @@ impl Namespace {
         if self.unset_only && !field.text().is_empty() {
             return Ok(());
         }
-        edit::assign(field, &self.name, Tag::Str, self.name.span)
+        edit::assign(field, &self.name, Tag::Str, &self.name.span)
     }
 }

@@ -77,7 +77,7 @@ impl Replacement {
             }
             if entry.source.is_some() || entry.targets.as_ref().is_some_and(|targets| !targets.is_empty()) {
                 return Err(
-                    Error::at(entry.span, "the entry has both `path` and a replacement of its own").hint("keep one")
+                    Error::at(&entry.span, "the entry has both `path` and a replacement of its own").hint("keep one")
                 );
             }
             let node = loader.settings(&entry.path)?;
@@ -94,17 +94,17 @@ impl Replacement {
             (None, Some(text), Some(targets)) if !targets.is_empty() => {
                 Ok(Self { from: Supply::Literal(text), targets })
             }
-            _ => Err(Error::at(args.span, "a replacement needs `targets`, and one of `source` and `sourceValue`")
+            _ => Err(Error::at(&args.span, "a replacement needs `targets`, and one of `source` and `sourceValue`")
                 .hint("add what is missing")),
         }
     }
 
     pub(super) fn apply(&self, set: &mut ResourceSet<'_>) -> Result<()> {
         let value = match &self.from {
-            Supply::Literal(text) => Node::from(Scalar::new(text, Tag::Open, Style::Plain)).at(text.span),
-            Supply::Field(source) => source.read(set).map_err(|error| error.or_at(source.span))?,
+            Supply::Literal(text) => Node::from(Scalar::new(text, Tag::Open, Style::Plain)).at(&text.span),
+            Supply::Field(source) => source.read(set).map_err(|error| error.or_at(&source.span))?,
         };
-        self.targets.iter().try_for_each(|target| target.write(set, &value).map_err(|error| error.or_at(target.span)))
+        self.targets.iter().try_for_each(|target| target.write(set, &value).map_err(|error| error.or_at(&target.span)))
     }
 }
 
@@ -186,7 +186,7 @@ impl Target {
         for position in selected {
             for path in if self.field_paths.is_empty() { &default[..] } else { &self.field_paths } {
                 set.update(position, |resource| self.write_path(&mut resource.node, path, value))
-                    .map_err(|error| error.or_at(path.span))?;
+                    .map_err(|error| error.or_at(&path.span))?;
             }
         }
         Ok(())
@@ -221,7 +221,7 @@ impl Target {
             Ok(_) => parts.push(value.text()),
         }
         scalar.text = parts.join(delimiter).into();
-        field.span = value.span;
+        field.span = value.span.clone();
         Ok(())
     }
 }
@@ -229,7 +229,7 @@ impl Target {
 /// A scalar takes only the text, and keeps its type.
 fn copy(field: &mut Node, value: &Node) {
     match field.scalar_mut() {
-        Some(scalar) => (scalar.text, field.span) = (value.spelling().into(), value.span),
+        Some(scalar) => (scalar.text, field.span) = (value.spelling().into(), value.span.clone()),
         None => *field = value.clone(),
     }
 }
@@ -237,10 +237,10 @@ fn copy(field: &mut Node, value: &Node) {
 /// Writes into the JSON or YAML that a string holds. `delimiter` does not apply there.
 fn write_embedded(holder: &mut Node, path: &[String], create: Option<&Node>, value: &Node) -> Result<usize> {
     let text = holder.spelling();
-    let span = holder.span;
+    let span = holder.span.clone();
     let not_structured =
-        |_| Error::at(span, "the path leads into a value that holds no JSON or YAML").hint("shorten the path");
-    let Some(mut document) = yaml::parse_verbatim(text, Span::default()).map_err(not_structured)?.into_iter().next()
+        |_| Error::at(&span, "the path leads into a value that holds no JSON or YAML").hint("shorten the path");
+    let Some(mut document) = yaml::parse_verbatim(text, &Span::default()).map_err(not_structured)?.into_iter().next()
     else {
         return Ok(0);
     };
@@ -248,7 +248,7 @@ fn write_embedded(holder: &mut Node, path: &[String], create: Option<&Node>, val
         copy(field, value);
         Ok(())
     })
-    .map_err(|error| error.or_at(span))?;
+    .map_err(|error| error.or_at(&span))?;
     let written = if text.trim_start().starts_with(['{', '[']) {
         yaml::normalize(&mut document, Dialect::Modern)?;
         yaml::go_json(yaml::to_json(&document), text.contains('\n') && text.contains("  "))
@@ -256,5 +256,5 @@ fn write_embedded(holder: &mut Node, path: &[String], create: Option<&Node>, val
         yaml::emit([&document], Layout::EMBEDDED).trim().to_owned()
     };
     let tag = holder.scalar().map_or(Tag::Str, |scalar| scalar.tag);
-    edit::assign(holder, &written, tag, span).map(|()| count)
+    edit::assign(holder, &written, tag, &span).map(|()| count)
 }

@@ -33,14 +33,14 @@ impl ValueAdd {
         let mut addition: Self = yaml::decode(config, Strictness::Lenient)?;
         let value =
             Some(addition.value.trim()).filter(|value| !value.is_empty()).unwrap_or(path::file_name(loader.dir));
-        addition.value = Text { value: value.to_owned(), span: config.span, content: config.span };
+        addition.value = Text { value: value.to_owned(), span: config.span.clone(), content: config.span.clone() };
         if !addition.target_file_path.is_empty() {
             let more: Self = yaml::decode(&loader.settings(&addition.target_file_path)?, Strictness::Lenient)?;
             addition.targets.extend(more.targets);
         }
         if addition.targets.is_empty() || addition.targets.iter().any(|target| target.field_path.is_empty()) {
             return Err(
-                Error::at(config.span, "the transformer needs `targets`, each with a `fieldPath`").hint("add them")
+                Error::at(&config.span, "the transformer needs `targets`, each with a `fieldPath`").hint("add them")
             );
         }
         Ok(addition)
@@ -76,8 +76,8 @@ impl ValueAdd {
                         .concat()
                 }
             };
-            edit::assign(field, &text, Tag::Open, self.value.span)
+            edit::assign(field, &text, Tag::Open, &self.value.span)
         };
-        fieldpath::visit(object, &path, Some(&edit::blank().at(self.value.span)), write).map(drop)
+        fieldpath::visit(object, &path, Some(&edit::blank().at(&self.value.span)), write).map(drop)
     }
 }

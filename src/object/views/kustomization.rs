@@ -20,7 +20,7 @@ impl<'a> Kustomization<'a> {
 
     /// Where its path is written, or would be.
     pub(crate) fn path_span(self) -> Span {
-        self.0.spec("path").unwrap_or(self.0).span
+        self.0.spec("path").unwrap_or(self.0).span.clone()
     }
 
     pub(crate) fn source(self) -> Reference {

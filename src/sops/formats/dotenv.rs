@@ -7,7 +7,7 @@ use crate::yaml::{Entry, Node, Scalar, Value};
 /// The fields of the `sops` block start with this.
 const PREFIX: &str = "sops_";
 
-pub(super) fn parse(text: &str, file: Span) -> Result<Node> {
+pub(super) fn parse(text: &str, file: &Span) -> Result<Node> {
     let (mut entries, mut comments, mut metadata) = (Vec::new(), Vec::new(), None);
     for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
         let span = file.below(index + 1);
@@ -16,11 +16,11 @@ pub(super) fn parse(text: &str, file: Span) -> Result<Node> {
             continue;
         }
         let (key, value) = line.split_once('=').ok_or_else(|| {
-            Error::at(span, "the line has no `=`").hint("write `KEY=value` on one line, with `\\n` for a line break")
+            Error::at(&span, "the line has no `=`").hint("write `KEY=value` on one line, with `\\n` for a line break")
         })?;
-        let mut value = Node::string(&value.replace("\\n", "\n")).at(span);
+        let mut value = Node::string(&value.replace("\\n", "\n")).at(&span);
         if let Some(name) = key.strip_prefix(PREFIX) {
-            flat::set(metadata.get_or_insert_with(|| Node::map([]).at(span)), name, value);
+            flat::set(metadata.get_or_insert_with(|| Node::map([]).at(&span)), name, value);
         } else {
             value.comments.get_or_insert_default().above = std::mem::take(&mut comments);
             entries.push(Entry { key: Scalar::string(key), value });

@@ -27,7 +27,7 @@ struct Reader<'a> {
     comments: Vec<&'a str>,
 }
 
-pub(super) fn parse(text: &str, file: Span) -> Result<Node> {
+pub(super) fn parse(text: &str, file: &Span) -> Result<Node> {
     let mut reader = Reader { lines: text.lines().enumerate(), comments: Vec::new() };
     let mut sections = Vec::new();
     let mut section = Section { name: DEFAULT, span: file.below(1), comment: None, keys: Vec::new() };
@@ -39,13 +39,13 @@ pub(super) fn parse(text: &str, file: Span) -> Result<Node> {
             let (name, rest) = header
                 .rsplit_once(']')
                 .filter(|(name, _)| !name.is_empty())
-                .ok_or_else(|| Error::at(span, "the section's header is not complete").hint("write it as `[name]`"))?;
+                .ok_or_else(|| Error::at(&span, "the section's header is not complete").hint("write it as `[name]`"))?;
             reader.cut_comment(rest);
             let next = Section { name, span, comment: reader.take_comment(), keys: Vec::new() };
             sections.push(std::mem::replace(&mut section, next));
         } else if !line.is_empty() {
-            let (key, rest) = split_key(line).map_err(|error| error.or_at(span))?;
-            let mut value = Node::string(&reader.value(rest).map_err(|error| error.or_at(span))?).at(span);
+            let (key, rest) = split_key(line).map_err(|error| error.or_at(&span))?;
+            let mut value = Node::string(&reader.value(rest).map_err(|error| error.or_at(&span))?).at(&span);
             value.comments.get_or_insert_default().below.extend(reader.take_comment());
             section.keys.push(Entry { key: Scalar::string(key), value });
         }
@@ -61,10 +61,10 @@ impl Section<'_> {
     fn into_entry(mut self) -> Result<Entry> {
         let key = Scalar::string(self.name);
         if self.name == "sops" {
-            let mut value = Node::map([]).at(self.span);
+            let mut value = Node::map([]).at(&self.span);
             for field in self.keys {
                 let text = field.value.text().replace("\\n", "\n");
-                flat::set(&mut value, &field.key.text, Node::string(&text).at(field.value.span));
+                flat::set(&mut value, &field.key.text, Node::string(&text).at(&field.value.span));
             }
             value.comments.get_or_insert_default().above.extend(self.comment);
             return Ok(Entry { key, value });

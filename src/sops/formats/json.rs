@@ -7,9 +7,9 @@ use serde_json::ser::{Formatter, PrettyFormatter, Serializer};
 use crate::diag::{Error, Result, Span};
 use crate::yaml::{self, Dialect, Node, Typed};
 
-pub(super) fn parse(text: &str, file: Span) -> Result<Node> {
+pub(super) fn parse(text: &str, file: &Span) -> Result<Node> {
     let json: Json = serde_json::from_str(text).map_err(|cause| {
-        Error::at(file.below(cause.line()), format!("invalid JSON: {cause}"))
+        Error::at(&file.below(cause.line()), format!("invalid JSON: {cause}"))
             .hint("check the commas, quotes and brackets here and above")
     })?;
     // The YAML parser knows each value's line and keeps a repeated key, but takes some characters for line breaks.
@@ -28,7 +28,7 @@ pub(super) fn require_exact_numbers(node: &Node) -> Result<()> {
     if let Some(Ok(Typed::Int(number))) = node.scalar().map(|scalar| scalar.typed(Dialect::Modern))
         && (number as f64).to_string() != number.to_string()
     {
-        return Err(Error::at(node.span, "sops would round this number").hint("put it in quotes"));
+        return Err(Error::at(&node.span, "sops would round this number").hint("put it in quotes"));
     }
     node.children().try_for_each(require_exact_numbers)
 }

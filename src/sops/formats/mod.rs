@@ -80,7 +80,7 @@ impl Format {
     }
 
     /// The documents that are not empty, with their metadata, if any, under `sops`.
-    pub(super) fn parse(self, text: &str, file: Span) -> Result<Vec<Node>> {
+    pub(super) fn parse(self, text: &str, file: &Span) -> Result<Vec<Node>> {
         match self {
             Self::Yaml => without_empty(yaml::parse_verbatim(text, file)?),
             Self::Json | Self::Binary => Ok(vec![json::parse(text, file)?]),
@@ -90,7 +90,7 @@ impl Format {
     }
 
     /// The documents of a file in clear.
-    pub(crate) fn read(self, bytes: &[u8], file: Span) -> Result<Vec<Node>> {
+    pub(crate) fn read(self, bytes: &[u8], file: &Span) -> Result<Vec<Node>> {
         if self == Self::Binary {
             let data = str::from_utf8(bytes).map_or_else(|_| Scalar::binary(bytes), Scalar::string);
             return Ok(vec![Node::map([("data", data.into())]).at(file)]);
@@ -114,14 +114,14 @@ impl Format {
         for document in documents {
             if !document.is_map() {
                 return Err(Error::at(
-                    document.span,
+                    &document.span,
                     format!("sops holds mappings, and this is {}", document.describe()),
                 )
                 .hint("put it under a key"));
             }
             if let Some(reserved) = document.get("sops") {
                 let name = if self == Self::Dotenv { "sops_..." } else { "sops" };
-                return Err(Error::at(reserved.span, format!("sops keeps the name `{name}` for its own data"))
+                return Err(Error::at(&reserved.span, format!("sops keeps the name `{name}` for its own data"))
                     .hint("rename this; or, if the file is encrypted already, change it with `gen secret edit`"));
             }
             self.require_storable_values(document)?;
@@ -132,13 +132,13 @@ impl Format {
     fn require_storable_values(self, node: &Node) -> Result<()> {
         let is_text = |key: &Scalar| matches!(key.typed(Dialect::Modern), Ok(Typed::Str(_)));
         if let Some(entry) = node.entries().iter().find(|entry| !is_text(&entry.key)) {
-            return Err(Error::at(entry.value.span, "sops takes only text as a key").hint("put the key in quotes"));
+            return Err(Error::at(&entry.value.span, "sops takes only text as a key").hint("put the key in quotes"));
         }
         if let Some(Ok(Typed::Int(number))) = node.scalar().map(|scalar| scalar.typed(Dialect::Modern))
             && self == Self::Yaml
             && i64::try_from(number).is_err()
         {
-            return Err(Error::at(node.span, "the number is too large for sops").hint("put it in quotes"));
+            return Err(Error::at(&node.span, "the number is too large for sops").hint("put it in quotes"));
         }
         node.children().try_for_each(|child| self.require_storable_values(child))
     }
@@ -166,7 +166,7 @@ impl Format {
 }
 
 /// Lines that end in a carriage return alone would all be taken for one value, or for one comment.
-pub(crate) fn require_line_feeds(text: &str, file: Span) -> Result<()> {
+pub(crate) fn require_line_feeds(text: &str, file: &Span) -> Result<()> {
     match text.contains('\r') && !text.contains('\n') {
         true => Err(Error::at(file, "the lines end in a carriage return alone").hint("save the file with LF or CRLF")),
         false => Ok(()),
