@@ -5,6 +5,7 @@ mod analysis;
 mod apis;
 mod atomic;
 mod bundle;
+mod change;
 mod check;
 mod cli;
 mod cluster;
@@ -13,6 +14,7 @@ mod deliver;
 mod diag;
 mod diff;
 mod digest;
+mod drawing;
 mod flux;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

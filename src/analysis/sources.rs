@@ -80,7 +80,8 @@ impl<'w, 'a> Sources<'w, 'a> {
             Some((name, tree)) => plain(tree.clone(), ["given", name]),
             None if key.kind == "ExternalArtifact" => self.composed(reference, graph, decrypts),
             None if self.is_own(key, graph) => {
-                plain(analysis.carried.clone().map_or_else(|| analysis.tree.clone(), |carried| carried), ["own", ""])
+                let whole: Arc<dyn Tree + 'a> = analysis.tree.clone();
+                plain(analysis.carried.clone().unwrap_or(whole), ["own", ""])
             }
             None if object.is_none() => Ok(None),
             None => {

@@ -24,9 +24,10 @@ pub(crate) use self::revoke::Revocation;
 pub(crate) use self::verify::{Drill, verify};
 use super::sealed::Sealed;
 use super::{Edits, git_auth};
-use crate::config::{Config, Lock};
+use crate::bundle::public_key_path;
+use crate::config::{Cluster, Config, Lock};
 use crate::diag::{Error, Result};
-use crate::keys::{DeployKey, Keyring};
+use crate::keys::{DeployKey, Keyring, RecipientId};
 use crate::tree::{Tree, path};
 
 /// The repository in which keys are changed.
@@ -89,4 +90,25 @@ pub(crate) fn rotate_deploy_key(work: &dyn Tree, cluster: Option<&str>, keyring:
     ];
     let entries = entries.map(|(name, text)| (name.to_owned(), text.into())).into();
     import::git_credential(work, &cluster.name, &entries, keyring)
+}
+
+/// The text of a cluster's key, and with `all` of its earlier ones. Without a keyring they are the public keys.
+pub(crate) fn export(tree: &dyn Tree, cluster: &Cluster, keyring: Option<&Keyring>, all: bool) -> Result<String> {
+    let lock = Lock::load(tree)?;
+    lock.key_of(&cluster.name)?;
+    let public_text = |id: &RecipientId| match id {
+        RecipientId::Age(recipient) => Ok(format!("{recipient}\n")),
+        RecipientId::Pgp(_) => tree.text(&public_key_path(id))?.ok_or_else(|| {
+            Error::in_file(&public_key_path(id), "this public key is missing").hint("restore it with git")
+        }),
+    };
+    let count = if all { usize::MAX } else { 1 };
+    let texts: Vec<String> = match keyring {
+        None => Held::read(tree, &lock, cluster)?.all().take(count).map(public_text).collect::<Result<_>>()?,
+        Some(keyring) => {
+            let keys = private_keys(tree, &lock, cluster, keyring)?;
+            keys.iter().take(count).map(|key| key.text().expose_secret().to_owned()).collect()
+        }
+    };
+    Ok(texts.concat())
 }

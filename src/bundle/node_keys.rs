@@ -16,7 +16,7 @@ use super::draft::{Draft, Problem};
 use super::identity::Identities;
 use super::sealed::{Sealed, Slot, Vault};
 use super::templates;
-use crate::config::{Cluster, Config, KeyKind, NodeKeys};
+use crate::config::{Cluster, Config, KeyKind, LOCK_FILE, Lock, NodeKeys};
 use crate::diag::{Error, Result, Span};
 use crate::keys::{Keyring, NodeKey};
 use crate::tree::Tree;
@@ -161,4 +161,27 @@ fn peer_values(cluster: &Cluster, keys: &NodeKeys, ids: &Ids) -> Json {
         .map(|(ordinal, peer)| json!({"name": format!("{name}-{ordinal}"), "peer": peer}))
         .collect();
     json!({"name": name, "namespace": namespace, "ids": own_ids.join(","), "peers": peers.join(","), "replicas": replicas})
+}
+
+/// The node keys called `set`, or else all that the cluster has; at least one.
+pub(crate) fn choose<'a>(cluster: &'a Cluster, set: Option<&str>) -> Result<Vec<&'a NodeKeys>> {
+    let name = |keys: &NodeKeys| format!("{}/{}", keys.namespace, keys.name);
+    let chosen: Vec<&NodeKeys> =
+        cluster.node_keys.iter().filter(|keys| set.is_none_or(|set| set == name(keys))).collect();
+    let hint = match &cluster.node_keys[..] {
+        _ if !chosen.is_empty() => return Ok(chosen),
+        [] => "add some with `gen bootstrap --node-keys NS/NAME=N`".to_owned(),
+        all => format!("use one of: {}", all.iter().map(name).collect::<Vec<_>>().join(", ")),
+    };
+    Err(Error::new(format!("the cluster {} has no such node keys", cluster.name)).hint(hint))
+}
+
+/// The addresses of the replicas that [`choose`] gives.
+pub(crate) fn peers_of(cluster: &Cluster, lock: &Lock, set: Option<&str>) -> Result<Vec<String>> {
+    let chosen = choose(cluster, set)?;
+    let ids = lock.clusters.get(&cluster.name).map(|entry| entry.node_keys.clone()).unwrap_or_default();
+    if let Some(node) = chosen.iter().flat_map(|keys| keys.nodes()).find(|node| !ids.contains_key(node)) {
+        return Err(Error::in_file(LOCK_FILE, format!("{node} has no key yet")).hint("run `gen render`"));
+    }
+    Ok(chosen.iter().flat_map(|keys| peers(cluster, keys, &ids)).collect())
 }

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use super::Outcome;
 use super::change::ChangeArgs;
 use super::input::read_input;
 use super::location::Location;
-use super::{Outcome, amend};
 use crate::bundle::upgrade::{self, Upgrade};
+use crate::change::ChangeRequest;
 use crate::diag::{Result, Span};
-use crate::keys::Keyring;
 use crate::process::Environment;
 use crate::tree;
 
@@ -51,15 +51,16 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         .as_ref()
         .map(|(name, bytes)| tree::decode(bytes, &Span::file(name)).map(|text| (name, text)))
         .transpose()?;
+    let changer = change.changer(location, env)?;
     let wanted = Upgrade {
         cluster: location.cluster.as_deref(),
         exported: text.as_ref().map(|(name, text)| (name.as_str(), &**text)),
         allow_removed_apis: *allow_removed_apis,
-        drop_edits: change.force,
+        drop_edits: changer.options.force,
     };
-    amend::commit(location, change, &Keyring::new(env), env, &|work, _| {
+    changer.amend(&|work, _| {
         let (edits, version) = upgrade::plan(work, &wanted)?;
-        Ok(amend::wish(format!("Upgrade Flux to {version}"), edits))
+        Ok(ChangeRequest::of_edits(format!("Upgrade Flux to {version}"), edits))
     })?;
     Ok(Outcome::Success)
 }

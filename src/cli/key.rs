@@ -1,24 +1,19 @@
 //! `gen key`.
 
-mod live;
 mod show;
-pub(super) mod steps;
 
 use std::path::PathBuf;
 
-use super::change::{ChangeArgs, Scope, Wish};
-use super::connect::ConnectArgs;
+use super::Outcome;
+use super::change::ChangeArgs;
+use super::connect::{self, ConnectArgs};
 use super::input::read_input;
 use super::location::Location;
 use super::table::Format;
-use super::{Outcome, amend, recipients, summary, terminal};
-use crate::bundle::Edits;
-use crate::bundle::keys::{self, Rekeyed, Scene, import};
-use crate::config::Config;
-use crate::diag::{Error, Result, Span};
-use crate::keys::Keyring;
+use crate::change::{keys, recipients};
+use crate::cluster::apply;
+use crate::diag::{Result, Span};
 use crate::process::Environment;
-use crate::tree::{Tree, path};
 
 /// Manage who can open a cluster's files: its operators, and its own key
 #[derive(clap::Args)]
@@ -132,102 +127,30 @@ struct RekeyArgs {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let (keyring, cluster) = (&Keyring::new(env), location.cluster.as_deref());
+    let changer = |change: &ChangeArgs| change.changer(location, env);
     match &args.command {
         Command::List { format } => return show::list(*format, location, env),
         Command::Export { public, all } => return show::export(*public, *all, location, env),
         Command::Verify { format } => return show::verify(*format, location, env),
         Command::Add { recipient, name, rekey } => {
             let given = recipients::parse(std::slice::from_ref(recipient), "RECIPIENT")?;
-            let who = given.first().map(|given| given.id.to_string()).unwrap_or_default();
-            rekey.run(Scope::Operator(&who), location, keyring, env, None, &|scene| {
-                let mut edits = Edits::default();
-                let [(own_name, id)] = &recipients::resolve(&given, scene.work, keyring, &mut edits.files)?[..] else {
-                    return Err(Error::new("there are several recipients").hint("add one at a time"));
-                };
-                let (name, rekeyed) = keys::add(scene, cluster, name.as_deref().or(own_name.as_deref()), id, edits)?;
-                Ok((format!("Add the operator {name}"), rekeyed))
-            })?;
+            keys::add(&changer(&rekey.change)?, &given, name.as_deref(), &rekey.skip)
         }
-        Command::Remove { who, rekey } => {
-            rekey.run(Scope::Operator(who), location, keyring, env, Some(who), &|scene| {
-                Ok((format!("Remove the operator {who}, and replace the keys"), keys::remove(scene, cluster, who)?))
-            })?
-        }
+        Command::Remove { who, rekey } => keys::remove(&changer(&rekey.change)?, who, &rekey.skip),
         Command::Rotate { finish: true, allow_unbuilt, rekey, .. } => {
-            rekey.finish(*allow_unbuilt, location, keyring, env)?
+            keys::finish_rotation(&changer(&rekey.change)?, *allow_unbuilt, &rekey.skip)
         }
-        Command::Rotate { deploy_key: true, rekey, .. } => {
-            let change = amend::commit(location, &rekey.change, keyring, env, &|work, _| {
-                Ok(amend::wish("Replace the deploy key", keys::rotate_deploy_key(work, cluster, keyring)?))
-            })?;
-            if !rekey.change.dry_run {
-                terminal::report(
-                    &(summary::identities(&change) + &steps::after_new_deploy_key(change.config.one(cluster)?)),
-                )?;
-            }
-        }
-        Command::Rotate { rekey, .. } => rekey.run(Scope::Files(&[]), location, keyring, env, None, &|scene| {
-            let rekeyed = keys::rotate(scene, cluster)?;
-            Ok((format!("Rotate the key of the cluster {}", rekeyed.rotated.join(", ")), rekeyed))
-        })?,
-        Command::Import { file: None, change, connect, .. } => live::import(change, connect, location, env)?,
+        Command::Rotate { deploy_key: true, rekey, .. } => keys::rotate_deploy_key(&changer(&rekey.change)?),
+        Command::Rotate { rekey, .. } => keys::rotate(&changer(&rekey.change)?, &rekey.skip),
         Command::Import { file: Some(file), change, .. } => {
             let (source, bytes) = read_input(file)?;
-            amend::commit(location, change, keyring, env, &|work, _| {
-                let name = Config::require(work)?.one(cluster)?.name.clone();
-                let edits = import::file(work, &name, &bytes, &Span::file(&source), keyring)?;
-                Ok(amend::wish(format!("Import keys of the cluster {name}"), edits))
-            })?;
+            keys::import_file(&changer(change)?, &bytes, &Span::file(&source))
+        }
+        Command::Import { file: None, change, connect, .. } => {
+            let client = connect.connect(env)?;
+            let (config, name) = connect::managed(&client, location, env)?;
+            keys::import_entries(&changer(change)?, &name, &apply::importable(&client, config.one(Some(&name))?)?)
         }
     }
-    Ok(Outcome::Success)
-}
-
-/// A change of keys, with the message of its commit.
-type Planner<'a> = dyn Fn(&Scene<'_>) -> Result<(String, Rekeyed)> + 'a;
-
-impl RekeyArgs {
-    fn run(
-        &self,
-        scope: Scope<'_>,
-        location: &Location,
-        keyring: &Keyring,
-        env: &Environment,
-        leaver: Option<&str>,
-        plan: &Planner<'_>,
-    ) -> Result<()> {
-        let change = amend::commit_in(scope, location, &self.change, keyring, env, &|work, repo| {
-            let (skipped, is_on_head) = (self.skipped(work)?, !self.change.no_commit);
-            let (message, rekeyed) = amend::in_scene(work, repo, keyring, Some(&skipped), is_on_head, plan)?;
-            let report = steps::after_rekeying(&rekeyed, leaver, work)?;
-            Ok(Wish { report, rekeys_except: Some(skipped), ..amend::wish(message, rekeyed.edits) })
-        });
-        change.map(drop)
-    }
-
-    fn finish(&self, allow_unbuilt: bool, location: &Location, keyring: &Keyring, env: &Environment) -> Result<()> {
-        let change = amend::commit(location, &self.change, keyring, env, &|work, repo| {
-            let repo = repo.ok_or_else(|| {
-                Error::new("there is no git repository, and so no branch that Flux follows").hint("run it in a clone")
-            })?;
-            let skipped = self.skipped(work)?;
-            let finish = |scene: &Scene<'_>| keys::finish(scene, repo, location.cluster.as_deref(), allow_unbuilt);
-            let (edits, clusters) = amend::in_scene(work, Some(repo), keyring, Some(&skipped), false, finish)?;
-            let message = format!("Drop the earlier keys of {}", clusters.join(", "));
-            let report = steps::after_finishing(&clusters);
-            Ok(Wish { report, rekeys_except: Some(skipped), ..amend::wish(message, edits) })
-        });
-        change.map(drop)
-    }
-
-    fn skipped(&self, work: &dyn Tree) -> Result<Vec<String>> {
-        let inside =
-            |text: &String| match path::join("", text).filter(|path| !path.is_empty()) {
-                Some(path) if work.exists(&path)? => Ok(path),
-                _ => Err(Error::in_file("--skip", format!("the repository has no `{text}`"))
-                    .hint("write the path from its top")),
-            };
-        self.skip.iter().map(inside).collect()
-    }
+    .map(|()| Outcome::Success)
 }

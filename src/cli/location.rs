@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::analysis::Repository;
-use crate::config::Config;
 use crate::diag::{Error, Result};
 use crate::git::GitUrl;
 use crate::process::Environment;
-use crate::tree::Tree;
 
 #[derive(clap::Args)]
 pub(super) struct Location {
@@ -42,13 +40,4 @@ impl Location {
     pub(super) fn root(&self, env: &Environment) -> Result<PathBuf> {
         Ok(self.repository(env)?.root().to_owned())
     }
-}
-
-pub(super) fn no_config(root: &Path) -> Error {
-    Error::new(format!("there is no gen.yaml in {}", root.display()))
-        .hint("pass `--repo`, or start one with `gen bootstrap`")
-}
-
-pub(super) fn require_config(tree: &dyn Tree, root: &Path) -> Result<Config> {
-    Config::load(tree)?.ok_or_else(|| no_config(root))
 }

@@ -1,6 +1,5 @@
 //! The command line: one file a command. Only this module sees the terminal and the process's environment.
 
-mod amend;
 mod apply;
 mod bootstrap;
 mod build;
@@ -21,12 +20,10 @@ mod kind;
 mod location;
 mod manual;
 mod node_keys;
-mod recipients;
 mod render;
 mod schema;
 mod secret;
 mod status;
-mod summary;
 mod table;
 mod terminal;
 mod tree;

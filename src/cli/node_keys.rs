@@ -10,13 +10,13 @@ use serde_json::json;
 use super::change::ChangeArgs;
 use super::connect::ConnectArgs;
 use super::input::read_input;
-use super::location::{self, Location};
+use super::location::Location;
 use super::table::{Format, table};
-use super::{Outcome, amend, summary, terminal};
+use super::{Outcome, terminal};
 use crate::bundle::node_keys;
-use crate::config::{Cluster, Config, LOCK_FILE, Lock, NodeKeys};
-use crate::diag::{Error, Result, Span};
-use crate::git::WorkTree;
+use crate::change::{ChangeRequest, summary};
+use crate::config::{Config, Lock};
+use crate::diag::{Result, Span};
 use crate::keys::Keyring;
 use crate::process::Environment;
 use crate::tree::{self};
@@ -97,7 +97,7 @@ enum Command {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let (keyring, cluster) = (Keyring::new(env), location.cluster.as_deref());
+    let cluster = location.cluster.as_deref();
     let change = match &args.command {
         Command::List { format } => return list(&read(location, env)?, cluster, *format),
         Command::Peers { set } => return peers(&read(location, env)?, cluster, set.as_deref()),
@@ -105,13 +105,20 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
             return live::verify(set.as_deref(), *format, connect, location, env);
         }
         Command::Migrate { set, change, connect } => return live::migrate(set, change, connect, location, env),
-        Command::Rotate { node, change } => amend::commit(location, change, &keyring, env, &|work, _| {
-            Ok(amend::wish(format!("Rotate the node key of {node}"), node_keys::rotate(work, cluster, node)?))
+        Command::Rotate { node, change } => change.changer(location, env)?.amend(&|work, _| {
+            Ok(ChangeRequest::of_edits(
+                format!("Rotate the node key of {node}"),
+                node_keys::rotate(work, cluster, node)?,
+            ))
         })?,
         Command::Import { words, change } => {
             let found = find_keys(words)?;
-            amend::commit(location, change, &keyring, env, &|work, _| {
-                Ok(amend::wish("Import node keys", node_keys::import(work, cluster, &found, &keyring)?))
+            let changer = change.changer(location, env)?;
+            changer.amend(&|work, _| {
+                Ok(ChangeRequest::of_edits(
+                    "Import node keys",
+                    node_keys::import(work, cluster, &found, &changer.keyring)?,
+                ))
             })?
         }
     };
@@ -119,9 +126,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
 }
 
 fn read(location: &Location, env: &Environment) -> Result<(Config, Lock)> {
-    let root = location.root(env)?;
-    let tree = WorkTree::open(&root)?;
-    Ok((location::require_config(&tree, &root)?, Lock::load(&tree)?))
+    let (tree, config) = location.repository(env)?.managed()?;
+    Ok((config, Lock::load(&tree)?))
 }
 
 fn list((config, lock): &(Config, Lock), cluster: Option<&str>, format: Format) -> Result<Outcome> {
@@ -144,28 +150,8 @@ fn list((config, lock): &(Config, Lock), cluster: Option<&str>, format: Format) 
     Ok(Outcome::Success)
 }
 
-/// The node keys called `set`, or else all that the cluster has; at least one.
-fn choose<'a>(cluster: &'a Cluster, set: Option<&str>) -> Result<Vec<&'a NodeKeys>> {
-    let name = |keys: &NodeKeys| format!("{}/{}", keys.namespace, keys.name);
-    let chosen: Vec<&NodeKeys> =
-        cluster.node_keys.iter().filter(|keys| set.is_none_or(|set| set == name(keys))).collect();
-    let hint = match &cluster.node_keys[..] {
-        _ if !chosen.is_empty() => return Ok(chosen),
-        [] => "add some with `gen bootstrap --node-keys NS/NAME=N`".to_owned(),
-        all => format!("use one of: {}", all.iter().map(name).collect::<Vec<_>>().join(", ")),
-    };
-    Err(Error::new(format!("the cluster {} has no such node keys", cluster.name)).hint(hint))
-}
-
 fn peers((config, lock): &(Config, Lock), cluster: Option<&str>, set: Option<&str>) -> Result<Outcome> {
-    let cluster = config.one(cluster)?;
-    let chosen = choose(cluster, set)?;
-    let ids = lock.clusters.get(&cluster.name).map(|entry| entry.node_keys.clone()).unwrap_or_default();
-    if let Some(node) = chosen.iter().flat_map(|keys| keys.nodes()).find(|node| !ids.contains_key(node)) {
-        return Err(Error::in_file(LOCK_FILE, format!("{node} has no key yet")).hint("run `gen render`"));
-    }
-    let peers: Vec<String> = chosen.iter().flat_map(|keys| node_keys::peers(cluster, keys, &ids)).collect();
-    terminal::data(peers.join(",") + "\n").map(|()| Outcome::Success)
+    terminal::data(node_keys::peers_of(config.one(cluster)?, lock, set)?.join(",") + "\n").map(|()| Outcome::Success)
 }
 
 /// The replica may stand before its file or after it.

@@ -1,12 +1,11 @@
 //! `gen render`.
 
-use super::change::{self, ChangeArgs, Scope, Wish};
-use super::location::{self, Location};
-use super::{Outcome, summary, terminal};
+use super::change::ChangeArgs;
+use super::location::Location;
+use super::{Outcome, terminal};
+use crate::change::summary;
 use crate::diag::Result;
-use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::tree::Tree;
 
 /// Make the files match gen.yaml, and commit them with it
 ///
@@ -21,18 +20,9 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let root = location.root(env)?;
-    let wish = |work: &dyn Tree| {
-        location::require_config(work, &root)?;
-        change::require_repository(&root, &args.change)?;
-        Ok(Wish {
-            credentials: args.change.credentials(None, env)?,
-            only: location.cluster.clone(),
-            ..Wish::new("Render gen.yaml", <_>::default())
-        })
-    };
-    let change = change::make(&root, Scope::Render, &args.change, &Keyring::new(env), env, &wish)?;
-    if !args.change.dry_run {
+    let changer = args.change.changer(location, env)?;
+    let change = changer.render()?;
+    if !changer.options.dry_run {
         terminal::report(&summary::identities(&change))?;
     }
     Ok(Outcome::Success)

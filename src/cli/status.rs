@@ -8,7 +8,7 @@ use super::location::Location;
 use super::table::{Format, table};
 use super::{Outcome, terminal};
 use crate::cluster::status::{self, Cause, Row, State};
-use crate::diag::Result;
+use crate::diag::{BOLD, Result};
 use crate::process::Environment;
 
 /// How many digits of a commit or a digest a table shows.
@@ -72,7 +72,7 @@ fn text(rows: &[Row], cluster: &str) -> String {
         let others: Vec<String> = affected.filter(|name| *name != cause.object).collect();
         let held = if others.is_empty() { String::new() } else { format!("  it holds up: {}\n", others.join(", ")) };
         let body = terminal::plain(&format!("{}: {}\n{held}", cause.object, cause.message.replace('\n', "\n  ")));
-        out += &format!("\n{0}Root cause:{0:#} {body}", terminal::BOLD);
+        out += &format!("\n{0}Root cause:{0:#} {body}", BOLD);
     }
     let ready = rows.iter().filter(|row| row.state == State::Ready).count();
     out + &format!("\n{ready} of {} are ready in the cluster {}.\n", rows.len(), terminal::plain(cluster))

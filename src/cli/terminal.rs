@@ -5,9 +5,19 @@ use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::diag::{Error, Result, Severity};
+use crate::diag::{Error, Output, Result, Severity};
 
-pub(super) const BOLD: Style = Style::new().bold();
+pub(super) struct Terminal;
+
+impl Output for Terminal {
+    fn note(&self, text: &str) {
+        note(text);
+    }
+
+    fn report(&self, text: &str) -> Result<()> {
+        report(text)
+    }
+}
 
 /// Writes data to stdout, byte for byte.
 pub(super) fn data(bytes: impl AsRef<[u8]>) -> Result<()> {

@@ -1,15 +1,13 @@
 //! `gen tree`.
 
-use std::fmt::Write;
-
 use clap::ValueEnum;
-use serde_json::{Value as Json, json};
 
 use super::graph::{self, GraphArgs};
 use super::location::Location;
 use super::{Outcome, terminal};
-use crate::analysis::{Graph, Secrets, State, Unit};
+use crate::analysis::Secrets;
 use crate::diag::Result;
+use crate::drawing;
 use crate::process::Environment;
 
 /// Draw the Kustomizations that Flux would follow
@@ -34,98 +32,9 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let (repository, options) = args.graph.open(false, location, env)?;
     let graphs = repository.analysis(&options)?.graphs(Secrets::Redacted)?;
     terminal::data(match args.format {
-        Format::Text => graphs
-            .iter()
-            .map(|graph| format!("{}\n{}", graph.name, text(graph, 0, "", true)))
-            .collect::<String>()
-            .replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"),
-        Format::Json => format!("{:#}\n", json!({"clusters": graphs.iter().map(json).collect::<Json>()})),
-        Format::Mermaid => mermaid(&graphs),
+        Format::Text => drawing::text(&graphs),
+        Format::Json => drawing::json(&graphs),
+        Format::Mermaid => drawing::mermaid(&graphs),
     })?;
     graph::report_gaps(&graphs).map(|()| Outcome::Success)
-}
-
-fn state(unit: &Unit) -> &'static str {
-    match unit.state {
-        State::Built => "built",
-        State::NotBuilt(_) | State::NoSource | State::NotRendered => "not built",
-        State::Failed(_) => "failed",
-    }
-}
-
-fn full_name(unit: &Unit) -> String {
-    format!("{}/{}", unit.key.namespace, unit.key.name)
-}
-
-fn summary(unit: &Unit) -> String {
-    match (&unit.state, unit.objects.len()) {
-        (State::Built, 1) => "1 object".to_owned(),
-        (State::Built, count) => format!("{count} objects"),
-        _ => state(unit).to_owned(),
-    }
-}
-
-fn text(graph: &Graph, position: usize, indent: &str, last: bool) -> String {
-    let unit = &graph.units[position];
-    let after: Vec<String> = unit.depends_on().map(|other| other.key.name.to_string()).collect();
-    let after = if after.is_empty() { String::new() } else { format!(", after {}", after.join(", ")) };
-    let mut out = format!(
-        "{indent}{} {}  ./{}  ({}{after})\n",
-        if last { "└──" } else { "├──" },
-        full_name(unit),
-        unit.path(),
-        summary(unit)
-    );
-    let children: Vec<usize> = (position..graph.units.len())
-        .filter(|&other| graph.units[other].parent == Some(position) && graph.units[other].is_kustomization())
-        .collect();
-    let indent = [indent, if last { "    " } else { "│   " }].concat();
-    out.extend(children.iter().map(|&child| text(graph, child, &indent, children.last() == Some(&child))));
-    out
-}
-
-fn json(graph: &Graph) -> Json {
-    let describe = |unit: &Unit| {
-        let source = unit.source().key;
-        json!({
-            "namespace": unit.key.namespace.as_str(),
-            "name": unit.key.name.as_str(),
-            "path": format!("./{}", unit.path()),
-            "source": {"kind": source.kind.as_str(), "namespace": source.namespace.as_str(), "name": source.name.as_str()},
-            "parent": unit.parent.map(|parent| full_name(&graph.units[parent])),
-            "dependsOn": unit.depends_on().map(|other| format!("{}/{}", other.key.namespace, other.key.name)).collect::<Json>(),
-            "state": state(unit),
-            "objects": unit.objects.len(),
-        })
-    };
-    json!({"name": graph.name, "kustomizations": graph.kustomizations().map(describe).collect::<Json>()})
-}
-
-/// A solid arrow applies; a dotted one waits.
-fn mermaid(graphs: &[Graph]) -> String {
-    // Anything else could end a label, or be read as markup.
-    let label =
-        |text: &str| {
-            text.chars()
-                .map(|c| {
-                    if c.is_alphanumeric() || " /.-".contains(c) {
-                        c.to_string()
-                    } else {
-                        format!("#{};", u32::from(c))
-                    }
-                })
-                .collect::<String>()
-        };
-    let mut out = "flowchart LR\n".to_owned();
-    for (cluster, graph) in graphs.iter().enumerate() {
-        let _ = writeln!(out, "  subgraph c{cluster}[\"{}\"]", label(&graph.name));
-        for (position, unit) in graph.units.iter().enumerate().filter(|(_, unit)| unit.is_kustomization()) {
-            let _ = writeln!(out, "    c{cluster}k{position}[\"{}<br>{}\"]", label(&full_name(unit)), summary(unit));
-            out.extend(unit.parent.map(|parent| format!("    c{cluster}k{parent} --> c{cluster}k{position}\n")));
-            let targets = unit.depends_on().filter_map(|other| graph.position(&other.key));
-            out.extend(targets.map(|target| format!("    c{cluster}k{position} -.-> c{cluster}k{target}\n")));
-        }
-        out.push_str("  end\n");
-    }
-    out
 }

@@ -16,7 +16,7 @@ use crate::yaml::{Editor, Node, Scalar};
 const NEW_FILE: &str = include_str!("../../templates/gen.yaml");
 
 /// Settings to record. What is `None` or empty stays as it is.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Request {
     /// The cluster to add or change.
     pub(crate) cluster: Option<String>,

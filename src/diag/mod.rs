@@ -3,11 +3,13 @@
 mod error;
 mod finding;
 mod gap;
+mod output;
 mod span;
 mod words;
 
 pub(crate) use error::{Error, Result, nearest};
 pub(crate) use finding::{Finding, Severity};
 pub(crate) use gap::{Cause, Gap, Reach};
+pub(crate) use output::{BOLD, Output};
 pub(crate) use span::Span;
 pub(crate) use words::{abridged, counted};

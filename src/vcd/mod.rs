@@ -2,10 +2,12 @@
 //!
 //! A client stores one record for each cluster, with the Cluster API objects inside. CSE acts on it, and writes its status.
 
+pub(crate) mod connect;
 mod entity;
 mod session;
 mod site;
 mod task;
+mod token;
 mod update;
 
 use std::time::Duration;

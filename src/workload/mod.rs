@@ -1,8 +1,11 @@
 //! The rules of workload clusters: what may be created, and what a running one may become.
 
+pub(crate) mod history;
+pub(crate) mod lookup;
 mod settings;
 mod shape;
 mod transition;
+pub(crate) mod upgrades;
 mod version;
 
 pub(crate) use self::settings::check;

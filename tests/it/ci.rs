@@ -151,7 +151,7 @@ fn the_release_workflow_tells_gen_its_repository_and_its_tag() {
     let workflow = documents(&own_file(".github/workflows/release.yml")).remove(0);
     let build = steps_of(&workflow["jobs"]["build"]).iter().find(|step| step["run"] == "cargo xtask dist").unwrap();
     for variable in ["GEN_RELEASE_REPOSITORY", "GEN_RELEASE_TAG"] {
-        assert!(build["env"][variable].is_string() && own_file("src/cli/ci.rs").contains(variable), "{variable}");
+        assert!(build["env"][variable].is_string() && own_file("src/change/ci.rs").contains(variable), "{variable}");
     }
 }
 

@@ -10,7 +10,7 @@ mod secret_file;
 mod store;
 
 pub(crate) use env_file::Quotes;
-pub(crate) use import::{Naming, secrets_in};
+pub(crate) use import::{Imported, Naming, secrets_in};
 pub(crate) use inventory::{Listed, list};
 pub(crate) use namespace::{NamespaceChoice, Namespaces};
 pub(crate) use readers::Entitled;

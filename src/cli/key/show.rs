@@ -3,25 +3,20 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use secrecy::ExposeSecret;
 use serde_json::{Value as Json, json};
 
 use crate::bundle::keys::{self, Drill, Held, Scene};
-use crate::bundle::public_key_path;
-use crate::cli::location::{self, Location};
+use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
-use crate::cli::{Outcome, amend, terminal};
+use crate::cli::{Outcome, terminal};
 use crate::config::Lock;
 use crate::diag::{Error, Result};
-use crate::git::WorkTree;
 use crate::keys::{Keyring, RecipientId};
 use crate::process::Environment;
-use crate::tree::Tree;
 
 pub(super) fn list(format: Format, location: &Location, env: &Environment) -> Result<Outcome> {
-    let root = location.root(env)?;
-    let tree = &WorkTree::open(&root)?;
-    let (config, lock) = (location::require_config(tree, &root)?, Lock::load(tree)?);
+    let (tree, config) = &location.repository(env)?.managed()?;
+    let lock = Lock::load(tree)?;
     let (mut rows, mut clusters) = (Vec::new(), Vec::new());
     for cluster in config.select(location.cluster.as_deref())? {
         let held = Held::read(tree, &lock, cluster)?;
@@ -54,32 +49,16 @@ pub(super) fn list(format: Format, location: &Location, env: &Environment) -> Re
 }
 
 pub(super) fn export(public: bool, all: bool, location: &Location, env: &Environment) -> Result<Outcome> {
-    let root = location.root(env)?;
-    let tree: &dyn Tree = &WorkTree::open(&root)?;
-    let (config, lock) = (location::require_config(tree, &root)?, Lock::load(tree)?);
-    let cluster = config.one(location.cluster.as_deref())?;
-    lock.key_of(&cluster.name)?;
-    let public_text = |id: &RecipientId| match id {
-        RecipientId::Age(recipient) => Ok(format!("{recipient}\n")),
-        RecipientId::Pgp(_) => tree.text(&public_key_path(id))?.ok_or_else(|| {
-            Error::in_file(&public_key_path(id), "this public key is missing").hint("restore it with git")
-        }),
-    };
-    let count = if all { usize::MAX } else { 1 };
-    let texts: Vec<String> = if public {
-        Held::read(tree, &lock, cluster)?.all().take(count).map(public_text).collect::<Result<_>>()?
-    } else {
-        let keys = keys::private_keys(tree, &lock, cluster, &Keyring::new(env))?;
-        keys.iter().take(count).map(|key| key.text().expose_secret().to_owned()).collect()
-    };
-    terminal::data(texts.concat()).map(|()| Outcome::Success)
+    let (tree, config) = &location.repository(env)?.managed()?;
+    let keyring = (!public).then(|| Keyring::new(env));
+    terminal::data(keys::export(tree, config.one(location.cluster.as_deref())?, keyring.as_ref(), all)?)?;
+    Ok(Outcome::Success)
 }
 
 pub(super) fn verify(format: Format, location: &Location, env: &Environment) -> Result<Outcome> {
-    let root = location.root(env)?;
-    let work = &WorkTree::open(&root)?;
-    location::require_config(work, &root)?;
-    let files = amend::files(work, amend::open_repo(&root)?.as_ref())?;
+    let repository = location.repository(env)?;
+    let work = &repository.managed()?.0;
+    let files = repository.files(work)?;
     let scene = Scene { work, files: &files, keyring: &Keyring::new(env), skipped: None, out_of_reach: None };
     let (drills, notes) = keys::verify(&scene, location.cluster.as_deref())?;
     match format {

@@ -3,17 +3,16 @@
 use serde_json::json;
 
 use crate::bundle;
+use crate::change::ChangeRequest;
 use crate::cli::change::ChangeArgs;
 use crate::cli::connect::{self, ConnectArgs};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
-use crate::cli::{Outcome, amend, terminal};
+use crate::cli::{Outcome, terminal};
 use crate::cluster::Client;
 use crate::cluster::node_keys::{self, Patch, Replica};
 use crate::config::{self, Cluster, Lock};
 use crate::diag::{Error, Result};
-use crate::git::WorkTree;
-use crate::keys::Keyring;
 use crate::process::Environment;
 
 pub(super) fn verify(
@@ -25,14 +24,14 @@ pub(super) fn verify(
 ) -> Result<Outcome> {
     let client = args.connect(env)?;
     let (config, name) = connect::managed(&client, location, env)?;
-    let lock = Lock::load(&WorkTree::open(&location.root(env)?)?)?;
+    let lock = Lock::load(&location.repository(env)?.work_tree()?)?;
     report(&client, config.one(Some(&name))?, &lock, set, format)
 }
 
 fn report(client: &Client, cluster: &Cluster, lock: &Lock, set: Option<&str>, format: Format) -> Result<Outcome> {
     let ids = lock.clusters.get(&cluster.name).map(|entry| entry.node_keys.clone()).unwrap_or_default();
     let mut replicas: Vec<Replica> = Vec::new();
-    for keys in super::choose(cluster, set)? {
+    for keys in bundle::node_keys::choose(cluster, set)? {
         replicas.extend(node_keys::verify(client, keys, &ids)?);
     }
     let row = |replica: &Replica| {
@@ -62,26 +61,26 @@ pub(super) fn migrate(
         .split_once('/')
         .ok_or_else(|| Error::new("this names no CosmosFullNode").hint("write NAMESPACE/NAME, such as `cosmos/hub`"))?;
     config::require_name("namespace", namespace).and(config::require_name("node", app))?;
-    let (client, keyring) = (args.connect(env)?, Keyring::new(env));
+    let (client, changer) = (args.connect(env)?, change.changer(location, env)?);
     let (_, name) = connect::managed(&client, location, env)?;
     let keys = node_keys::old_keys(&client, namespace, app)?;
     // Git comes first: once Flux applies these ConfigMaps, it would put back whatever other key git had.
-    let made = amend::commit(location, change, &keyring, env, &|work, _| {
-        Ok(amend::wish(
+    let made = changer.amend(&|work, _| {
+        Ok(ChangeRequest::of_edits(
             format!("Carry over the node keys of {set}"),
-            bundle::node_keys::import(work, Some(&name), &keys, &keyring)?,
+            bundle::node_keys::import(work, Some(&name), &keys, &changer.keyring)?,
         ))
     })?;
     for key in &keys {
-        let outcome = match node_keys::restore(&client, app, key, change.dry_run)? {
-            Patch::Needed if change.dry_run => "would be patched",
+        let outcome = match node_keys::restore(&client, app, key, changer.options.dry_run)? {
+            Patch::Needed if changer.options.dry_run => "would be patched",
             Patch::Needed => "patched",
             Patch::Done => "has the key already",
             Patch::NotOwned => "left alone, as the operator does not own it yet; run this again once it does",
         };
         terminal::report(&format!("ConfigMap {}: {outcome}\n", key.node))?;
     }
-    if change.dry_run {
+    if changer.options.dry_run {
         return Ok(Outcome::Success);
     }
     let outcome = report(&client, made.config.one(Some(&name))?, &made.plan.lock, Some(set), Format::Text)?;

@@ -1,7 +1,7 @@
 //! `gen secret decrypt`.
 
 use super::input::KeyArgs;
-use super::site::TargetArgs;
+use super::target::TargetArgs;
 use crate::cli::location::Location;
 use crate::cli::terminal;
 use crate::diag::{Result, Span};
@@ -31,9 +31,10 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let (bytes, name) = match args.target.file(location, env)? {
         Some((file, name)) => (tree::read_file(&file)?, name),
         None => {
-            let (site, target) = args.target.resolve(location, env)?;
-            let path = site.find(site.work_tree(), &target, site.is_in_bootstrap(&target, args.target.bootstrap))?;
-            (site.work_tree().read(&path)?.unwrap_or_default(), path)
+            let (folder, target) = args.target.resolve(location, env)?;
+            let path =
+                folder.find(folder.work_tree(), &target, folder.is_in_bootstrap(&target, args.target.bootstrap))?;
+            (folder.work_tree().read(&path)?.unwrap_or_default(), path)
         }
     };
     let span = Span::file(&name);

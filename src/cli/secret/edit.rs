@@ -1,19 +1,11 @@
 //! `gen secret edit`.
 
-use super::site::{NamespaceArgs, Site, Target, TargetArgs};
-use super::{editor, encrypt, input, rules};
-use crate::bundle::secrets::SecretFile;
-use crate::cli::amend;
-use crate::cli::change::{ChangeArgs, Wish};
+use super::input;
+use super::target::{self, NamespaceArgs, TargetArgs};
+use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
-use crate::deliver::Checkout;
-use crate::diag::{Error, Result, Span};
-use crate::git::WorkTree;
-use crate::keys::Keyring;
+use crate::diag::Result;
 use crate::process::Environment;
-use crate::sops::Format;
-use crate::tree::{self, Tree, path};
-use crate::yaml::Node;
 
 /// Change a Secret or any SOPS file in your editor, and commit it encrypted
 ///
@@ -35,112 +27,8 @@ pub(super) struct Args {
     change: ChangeArgs,
 }
 
-/// What is being edited.
-struct Session<'a> {
-    args: &'a Args,
-    site: Site<'a>,
-    target: Target,
-    keyring: Keyring,
-    env: &'a Environment,
-}
-
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
-    let (site, target) = args.target.resolve(location, env)?;
-    let session = Session { args, site, target, keyring: Keyring::new(env), env };
-    let mut secret_file = session.open()?;
-    let shown = shown(&secret_file)?;
-    let (mut bytes, unedited) = (shown.clone(), secret_file.documents().to_vec());
-    loop {
-        bytes = editor::edit(&bytes, path::file_name(&secret_file.path), &session.site.root, env)?;
-        if bytes == shown && secret_file.stored.is_none() {
-            return Err(Error::new(format!("{} does not exist, and nothing was written for it", session.target))
-                .hint("check the name with `gen secret list`, or add a value and save the file"));
-        }
-        secret_file.replace(unedited.clone());
-        let saved = session.save(&mut secret_file, (bytes != shown).then_some(&bytes));
-        // Going back to the editor is of no use once the file is another, as after a commit whose push failed.
-        match saved {
-            Err(error)
-                if is_current(&WorkTree::open(&session.site.root)?, &secret_file)? && input::wants_retry(&error) => {}
-            _ => return saved,
-        }
-    }
-}
-
-impl Session<'_> {
-    /// The file in clear. What would refuse a new one is found out now, before the user has typed its values.
-    fn open(&self) -> Result<SecretFile> {
-        let work = self.site.work_tree();
-        let bootstrap = self.site.is_in_bootstrap(&self.target, self.args.target.bootstrap);
-        let new = match (self.site.find(work, &self.target, bootstrap), &self.target) {
-            (Ok(path), _) => return SecretFile::open(work, &path, &self.keyring, !self.args.ignore_mac),
-            (Err(_), Target::File(path)) => self.create(path, Vec::new())?,
-            (Err(_), Target::Secret(secret)) => self.site.in_store(work, bootstrap, |store| {
-                let mut secret_file = store.open(secret, &self.keyring)?;
-                secret_file.secret()?.set("stringData", Node::map([]));
-                let files = [(secret_file.path.clone(), Some(secret_file.text()?))].into();
-                self.site.namespaces_for(work, &files, &self.args.namespace).map(|_| secret_file)
-            })?,
-        };
-        if let Some(repo) = amend::open_repo(&self.site.root)? {
-            let checkout = Checkout { work_tree: work, head: &repo.head()?, uncommitted: &repo.uncommitted()? };
-            checkout.require_not_deleted(&new.path)?;
-        }
-        Ok(new)
-    }
-
-    fn create(&self, path: &str, documents: Vec<Node>) -> Result<SecretFile> {
-        let format = Format::of(path);
-        let choice = rules::choose(&self.site, self.site.work_tree(), path, format, &self.keyring, self.env)?;
-        let policy = encrypt::policy_for(choice, &documents, None)?;
-        SecretFile::create(path, documents, format, &policy, &self.keyring)
-    }
-
-    /// `edited` is `None` if the editor changed nothing.
-    fn save(&self, secret_file: &mut SecretFile, edited: Option<&Vec<u8>>) -> Result<()> {
-        if let Some(bytes) = edited {
-            let documents =
-                secret_file.format.read(bytes, &Span::file(&format!("{} (as edited)", secret_file.path)))?;
-            match &self.target {
-                // What is encrypted in a new file depends on what it holds.
-                Target::File(path) if secret_file.stored.is_none() => *secret_file = self.create(path, documents)?,
-                _ => secret_file.replace(documents),
-            }
-        }
-        let (notes, named) =
-            (Vec::from_iter(edited.and(secret_file.substitution_remark())), [secret_file.path.clone()]);
-        self.site.change(&self.args.change, &self.args.namespace, &named, &self.keyring, &|work: &dyn Tree| {
-            if !is_current(work, secret_file)? {
-                return Err(Error::in_file(&secret_file.path, "the file was changed while you edited it")
-                    .hint("run the command again, to edit what it holds now"));
-            }
-            Ok(Wish {
-                notes: notes.clone(),
-                ..self.site.wish_for(work, format!("Edit {}", self.target), &[secret_file])?
-            })
-        })
-    }
-}
-
-fn is_current(work: &dyn Tree, secret_file: &SecretFile) -> Result<bool> {
-    let lines = |text: &String| tree::comparable(text.as_bytes());
-    Ok(work.text(&secret_file.path)?.as_ref().map(lines) == secret_file.stored.as_ref().map(lines))
-}
-
-/// The text for the editor, provided that saving it would change no value by itself.
-fn shown(secret_file: &SecretFile) -> Result<Vec<u8>> {
-    let (format, documents) = (secret_file.format, secret_file.documents());
-    let bytes = format.emit(documents);
-    if matches!(format, Format::Dotenv | Format::Ini) && secret_file.stored.is_some() {
-        let read = format.read(&bytes, &Span::file(&secret_file.path))?;
-        let same = |(old, new): (&Node, &Node)| old.children().zip(new.children()).all(|(old, new)| old.same_data(new));
-        if !documents.iter().zip(&read).all(same) {
-            return Err(Error::in_file(
-                &secret_file.path,
-                "a value has a carriage return or a `\\n` that editing would lose",
-            )
-            .hint("print the file with `gen secret decrypt`, mend it, and encrypt it again"));
-        }
-    }
-    Ok(bytes)
+    let (folder, target) = args.target.resolve(location, env)?;
+    let writer = target::writer(folder, &args.change, &args.namespace, location, env);
+    writer.edit(&target, args.target.bootstrap, args.ignore_mac, input::wants_retry)
 }

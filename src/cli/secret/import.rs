@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use super::input::KeyArgs;
-use super::site::{self, NamespaceArgs, Site};
+use super::target::{self, NamespaceArgs};
 use crate::bundle::secrets::{self, Naming, Quotes, SecretName};
-use crate::cli::change::{ChangeArgs, Wish};
+use crate::cli::change::ChangeArgs;
 use crate::cli::input::read_input;
 use crate::cli::location::Location;
 use crate::diag::Result;
 use crate::process::Environment;
 use crate::sops::Format;
-use crate::tree::{self, Tree};
+use crate::tree::{self};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,13 +52,13 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
-    let site = Site::of_repository(location, env)?;
+    let folder = target::managed(location, env)?;
     let keyring = args.keys.keyring(env)?;
     let naming = Naming {
         name: args.name.as_deref().map(SecretName::parse).transpose()?,
         namespace: args.namespace.clone().or(args.bootstrap.then(|| "kube-system".to_owned())),
     };
-    let found = site::existing(&args.file, location, env)?;
+    let found = target::existing(&args.file, location, env)?;
     let (_, bytes) = read_input(found.as_ref().unwrap_or(&args.file))?;
     let file_name = if found.is_some() { args.file.to_string_lossy() } else { "standard input".into() };
     let quotes = args.strip_quotes.then_some(Quotes::Strip).or(args.keep_quotes.then_some(Quotes::Keep));
@@ -67,20 +67,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         found.is_some_and(|file| file.is_file()) && Format::detect(tree::comparable(&bytes).as_bytes()).is_none();
     let note =
         is_clear.then(|| format!("{file_name} still holds the values in clear; delete it, and do not commit it"));
-    let message = match &imported[..] {
-        [only] => format!("Import the secret {}", only.name),
-        _ => format!("Import {} secrets", imported.len()),
-    };
-    site.change(&args.change, &args.new_namespace, &[], &keyring, &|work: &dyn Tree| {
-        site.in_store(work, args.bootstrap, |store| {
-            let mut secret_files = Vec::new();
-            for secret in &imported {
-                let mut secret_file = store.open(&secret.name, &keyring)?;
-                secret.merge_into(&mut secret_file)?;
-                secret_files.push(secret_file);
-            }
-            let notes = Vec::from_iter(note.clone());
-            Ok(Wish { notes, ..site.wish_for(work, message.clone(), &secret_files.iter().collect::<Vec<_>>())? })
-        })
-    })
+    let mut writer = target::writer(folder, &args.change, &args.new_namespace, location, env);
+    writer.changer.keyring = keyring;
+    writer.import(&imported, args.bootstrap, note.as_deref())
 }

@@ -3,12 +3,11 @@
 use serde_json::json;
 
 use crate::bundle::secrets::{self, Listed};
-use crate::cli::location::{self, Location};
+use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
-use crate::cli::{amend, terminal};
+use crate::cli::terminal;
 use crate::config::Config;
 use crate::diag::Result;
-use crate::git::WorkTree;
 use crate::process::Environment;
 use crate::tree::Tree;
 
@@ -30,13 +29,13 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
-    let root = location.root(env)?;
-    let work: &dyn Tree = &WorkTree::open(&root)?;
+    let repository = location.repository(env)?;
+    let work: &dyn Tree = &repository.work_tree()?;
     let config = Config::load(work)?;
     if let Some(name) = &location.cluster {
-        location::require_config(work, &root)?.select(Some(name))?;
+        repository.require_config(work)?.select(Some(name))?;
     }
-    let files = amend::files(work, amend::open_repo(&root)?.as_ref())?;
+    let files = repository.files(work)?;
     let (mut rows, mut unreadable) = secrets::list(work, config.as_ref(), &files);
     rows.retain(|row| row.bootstrap || !args.bootstrap);
     rows.retain(|row| location.cluster.as_ref().is_none_or(|name| row.clusters.contains(name)));

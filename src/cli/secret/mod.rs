@@ -2,15 +2,13 @@
 
 mod decrypt;
 mod edit;
-mod editor;
 mod encrypt;
 mod import;
 mod input;
 mod list;
 mod remove;
-mod rules;
 mod set;
-mod site;
+mod target;
 
 use super::Outcome;
 use super::location::Location;

@@ -4,14 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::input;
-use super::site::{NamespaceArgs, Target, TargetArgs};
-use crate::bundle::secrets::{SecretFile, manifest};
-use crate::cli::change::{ChangeArgs, Wish};
+use super::target::{self, NamespaceArgs, TargetArgs};
+use crate::bundle::secrets::manifest;
+use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
 use crate::diag::{Error, Result, Span};
-use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::tree::Tree;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,7 +47,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
-    let (key, bootstrap) = (&args.key, args.target.bootstrap);
+    let key = &args.key;
     if !args.value.is_empty() || key.contains('=') {
         return Err(Error::new(
             "a value is never taken from an argument, which other users and your shell's history see",
@@ -57,25 +55,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         .hint("leave it out to be asked for it, pipe it in, or pass `--from-file`"));
     }
     manifest::require_key(key).map_err(|error| error.or_at(&Span::file("KEY")))?;
-    let (site, target) = args.target.resolve(location, env)?;
+    let (folder, target) = args.target.resolve(location, env)?;
     let value = input::value(key, args.from_file.as_deref(), args.text)?;
-    if value.len() > manifest::MAX_BYTES {
-        return Err(manifest::too_large());
-    }
-    let keyring = Keyring::new(env);
-    site.change(&args.change, &args.namespace, &[], &keyring, &|work: &dyn Tree| {
-        let mut secret_file = match &target {
-            Target::File(path) => SecretFile::open(work, path, &keyring, true)?,
-            Target::Secret(secret) => site.in_store(work, bootstrap, |store| store.open(secret, &keyring))?,
-        };
-        let is_new = secret_file.stored.is_none();
-        let secret = secret_file.secret()?;
-        args.kind.iter().try_for_each(|kind| manifest::set_type(secret, kind, is_new))?;
-        manifest::set(secret, key, &value);
-        let started = if is_new { manifest::start_required_keys(secret) } else { Vec::new() };
-        let notes = started
-            .iter()
-            .map(|key| format!("a Secret of this type must have `{key}`, which is empty until you set it"));
-        Ok(Wish { notes: notes.collect(), ..site.wish_for(work, format!("Set {key} in {target}"), &[&secret_file])? })
-    })
+    let writer = target::writer(folder, &args.change, &args.namespace, location, env);
+    writer.set(&target, args.target.bootstrap, key, &value, args.kind.as_deref())
 }

@@ -1,17 +1,16 @@
 //! `gen workload delete`.
 
 use super::live::{self, Target};
-use super::site::{self, MACHINE_TIMEOUT};
 use crate::cli::connect::ConnectArgs;
-use crate::cli::location::{self, Location};
-use crate::cli::{amend, input, terminal};
+use crate::cli::location::Location;
+use crate::cli::{input, terminal};
 use crate::cluster::workloads::Managed;
-use crate::config::{CONFIG_FILE, Config, Via};
+use crate::config::Via;
 use crate::diag::{Error, Result};
-use crate::git::{Repo, WorkTree};
 use crate::process::Environment;
-use crate::tree::{self, Tree};
-use crate::workload::{self, Declared};
+use crate::tree::Tree;
+use crate::vcd::connect::{self as site, MACHINE_TIMEOUT};
+use crate::workload::{Declared, history, lookup};
 
 /// Destroy a workload's cluster, with its machines and their disks
 ///
@@ -33,13 +32,12 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
-    let (root, name) = (location.root(env)?, &args.target.name);
-    let (tree, repo) = (WorkTree::open(&root)?, amend::open_repo(&root)?);
-    let config = location::require_config(&tree, &root)?;
-    let earlier = repo.as_ref().map(earlier_configs).transpose()?.unwrap_or_default();
-    let is_listed = super::lookup(&config, location, name)?.is_some();
-    let declared = last_declared([&config].into_iter().chain(&earlier), location, name)?
-        .map_or_else(|| super::find(&config, location, name), Ok)?;
+    let (repository, name) = (location.repository(env)?, &args.target.name);
+    let ((tree, config), repo) = (repository.managed()?, repository.git()?);
+    let earlier = repo.map(history::earlier_configs).transpose()?.unwrap_or_default();
+    let is_listed = lookup::named(&config, location.cluster.as_deref(), name)?.is_some();
+    let declared = lookup::last_declared([&config].into_iter().chain(&earlier), location.cluster.as_deref(), name)?
+        .map_or_else(|| lookup::find(&config, location.cluster.as_deref(), name), Ok)?;
     match declared.workload.via {
         Via::Cse => on_site(args, declared, &tree, env)?,
         Via::Flux if args.force || args.target.id.is_some() => {
@@ -48,7 +46,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
             );
         }
         Via::Flux => {
-            require_gone(declared, &tree, repo.as_ref(), is_listed, config.branch())?;
+            history::require_gone(declared, &tree, repo, is_listed, config.branch())?;
             in_manager(args, declared, location, env)?;
         }
     }
@@ -59,26 +57,6 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         ));
     }
     Ok(())
-}
-
-/// Every committed gen.yaml, the latest first.
-fn earlier_configs(repo: &Repo) -> Result<Vec<Config>> {
-    Ok(repo
-        .versions(CONFIG_FILE)?
-        .iter()
-        .filter_map(|bytes| Config::parse_of_any_flux(&tree::comparable(bytes)).ok())
-        .collect())
-}
-
-/// The latest description of a workload, which tells where its cluster is. It may have left gen.yaml by now.
-fn last_declared<'a>(
-    configs: impl Iterator<Item = &'a Config>,
-    location: &Location,
-    name: &str,
-) -> Result<Option<Declared<'a>>> {
-    let all = configs.flat_map(|config| super::all(config, location).unwrap_or_default());
-    let named: Vec<Declared<'a>> = all.filter(|declared| declared.workload.name == name).collect();
-    super::require_one_cluster(&named).map(|()| named.first().copied())
 }
 
 fn confirm(args: &Args, declared: Declared<'_>, place: &str) -> Result<()> {
@@ -99,28 +77,6 @@ fn on_site(args: &Args, declared: Declared<'_>, tree: &dyn Tree, env: &Environme
     confirm(args, declared, &format!("with the ID {}", entity.id()))?;
     site.delete(&entity, args.force, &terminal::progress)?;
     terminal::report(&format!("Deleted the cluster {name}.\n"))
-}
-
-/// Flux would make the cluster again while the followed branch has it.
-fn require_gone(
-    declared: Declared<'_>,
-    tree: &dyn Tree,
-    repo: Option<&Repo>,
-    is_listed: bool,
-    branch: &str,
-) -> Result<()> {
-    let (name, file) = (&declared.workload.name, workload::rendered_file(&declared.dir()));
-    if is_listed || tree.exists(&file)? {
-        return Err(Error::new(format!("the workload {name} is still in git, so Flux would make it again"))
-            .hint(format!("run `gen workload remove {name}`, and merge that into {branch}")));
-    }
-    let Some(repo) = repo else { return Ok(()) };
-    let followed: &dyn Tree = &repo.files_at(repo.followed(branch)?)?;
-    match followed.exists(&file)? {
-        true => Err(Error::new(format!("the workload {name} is still on the branch {branch}, which Flux follows"))
-            .hint("push or merge its removal, and run `git fetch`")),
-        false => Ok(()),
-    }
 }
 
 fn in_manager(args: &Args, declared: Declared<'_>, location: &Location, env: &Environment) -> Result<()> {

@@ -1,17 +1,13 @@
 //! The commands that edit a workload in gen.yaml, render and commit.
 
 use clap::builder::BoolishValueParser;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use crate::bundle::Edits;
-use crate::cli::amend;
+use crate::change::workloads::{self, Edit};
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
-use crate::config::{Amendment, CONFIG_FILE, Via};
 use crate::diag::Result;
-use crate::keys::Keyring;
 use crate::process::Environment;
-use crate::workload::{Declared, Release};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -111,98 +107,25 @@ pub(super) struct MachineArgs {
     storage_profile: Option<String>,
 }
 
-/// New values by their keys below the workload, in the order in which to set them. Null removes one.
-type Values<'a> = Vec<(Vec<&'a str>, Json)>;
-
 pub(super) fn run(command: &Command, location: &Location, env: &Environment) -> Result<()> {
-    let (Command::Upgrade { common, .. }
-    | Command::Scale { common, .. }
-    | Command::AddPool { common, .. }
-    | Command::Set { common, .. }
-    | Command::Remove { common }) = command;
-    let name = common.name.as_str();
-    amend::commit(location, &common.change, &Keyring::new(env), env, &|work, _| {
-        let (mut amendment, config) = Amendment::open(work)?;
-        let declared = super::find(&config, location, name)?;
-        let (message, values) = describe(command, declared)?;
-        for (keys, value) in values {
-            amendment.set_in_workloads(declared.cluster, &[&[name], &keys[..]].concat(), &value)?;
+    let sized = |&Size { replicas, min, max }: &Size| workloads::Size { replicas, min, max };
+    let (common, edit) = match command {
+        Command::Upgrade { common, template } => (common, Edit::Upgrade { template }),
+        Command::Scale { common, pool, size, control_plane } => {
+            (common, Edit::Scale { pool: pool.as_deref(), size: sized(size), control_plane: *control_plane })
         }
-        let mut edits = Edits::default();
-        edits.write(CONFIG_FILE, amendment.finish()?.0);
-        if declared.workload.via == Via::Cse && !matches!(command, Command::Remove { .. }) {
-            edits.notes.push(format!("`gen workload apply {name}` takes the change to the site"));
+        Command::AddPool { common, pool, size, machines } => {
+            let machines = vec![
+                ("diskGi", json!(machines.disk_gi)),
+                ("sizingPolicy", json!(machines.sizing_policy)),
+                ("placementPolicy", json!(machines.placement_policy)),
+                ("vgpuPolicy", json!(machines.vgpu_policy)),
+                ("storageProfile", json!(machines.storage_profile)),
+            ];
+            (common, Edit::AddPool { pool, size: sized(size), machines })
         }
-        Ok(amend::wish(message, edits))
-    })
-    .map(drop)
-}
-
-/// The commit message, and what to change.
-fn describe<'a>(command: &'a Command, declared: Declared<'_>) -> Result<(String, Values<'a>)> {
-    let name = &declared.workload.name;
-    Ok(match command {
-        Command::Upgrade { template, .. } => {
-            require_upgrade(declared, template)?;
-            (format!("Upgrade the workload {name} to {template}"), vec![(vec!["template"], json!(template))])
-        }
-        Command::Scale { pool, size, control_plane, .. } => {
-            let mut values = pool.as_ref().map(|pool| resized(declared, pool, size)).transpose()?.unwrap_or_default();
-            values.extend(control_plane.map(|count| (vec!["controlPlane", "replicas"], json!(count))));
-            (format!("Scale the workload {name}"), values)
-        }
-        Command::AddPool { pool, .. } if declared.workload.pools.contains_key(pool) => {
-            let error =
-                declared.error(&format!("pools.{pool}"), format!("the workload {name} has a pool {pool} already"));
-            return Err(error.hint("choose another name, or resize it with `gen workload scale`"));
-        }
-        Command::AddPool { pool, size, machines, .. } => {
-            let is_autoscaled = size.min.or(size.max).is_some();
-            let mut settings = json!({
-                "replicas": size.replicas.or((!is_autoscaled).then_some(1)), "min": size.min, "max": size.max,
-                "diskGi": machines.disk_gi, "sizingPolicy": machines.sizing_policy, "placementPolicy": machines.placement_policy,
-                "vgpuPolicy": machines.vgpu_policy, "storageProfile": machines.storage_profile,
-            });
-            settings.as_object_mut().into_iter().for_each(|entries| entries.retain(|_, value| !value.is_null()));
-            (format!("Add the pool {pool} to the workload {name}"), vec![(vec!["pools", pool], settings)])
-        }
-        Command::Set { health_check, auto_repair, .. } => {
-            let given = [("healthCheck", health_check), ("autoRepair", auto_repair)]
-                .into_iter()
-                .filter(|(_, value)| value.is_some());
-            (
-                format!("Change the settings of the workload {name}"),
-                given.map(|(key, value)| (vec![key], json!(value))).collect(),
-            )
-        }
-        Command::Remove { .. } => (format!("Remove the workload {name} from git"), vec![(Vec::new(), Json::Null)]),
-    })
-}
-
-fn require_upgrade(declared: Declared<'_>, template: &str) -> Result<()> {
-    let (name, from) = (&declared.workload.name, declared.template());
-    let problem = match declared.config.templates.get(template) {
-        None => Some(format!("there is no template `{}`", template.escape_debug())),
-        Some(_) if template == declared.workload.template => None,
-        Some(to) => Release::of(from).why_no_upgrade(Release::of(to)).map(|reason| {
-            format!("the workload {name} cannot go from {} to {}: {reason}", from.kubernetes, to.kubernetes)
-        }),
+        &Command::Set { ref common, health_check, auto_repair } => (common, Edit::Set { health_check, auto_repair }),
+        Command::Remove { common } => (common, Edit::Remove),
     };
-    let hint = format!("`gen workload upgrades {name}` lists the templates that it may move to");
-    problem.map_or(Ok(()), |problem| Err(declared.error("template", problem).hint(hint)))
-}
-
-fn resized<'a>(declared: Declared<'_>, pool: &'a str, size: &Size) -> Result<Values<'a>> {
-    let pools = &declared.workload.pools;
-    let Some(old) = pools.get(pool) else {
-        let names: Vec<&str> = pools.keys().map(String::as_str).collect();
-        let error = declared
-            .error("pools", format!("the workload {} has no pool `{}`", declared.workload.name, pool.escape_debug()));
-        return Err(error.hint(format!("use one of: {}; or add it with `gen workload add-pool`", names.join(", "))));
-    };
-    let sizes = match size.replicas {
-        Some(_) => [("replicas", size.replicas), ("min", None), ("max", None)],
-        None => [("min", size.min.or(old.min)), ("max", size.max.or(old.max)), ("replicas", None)],
-    };
-    Ok(sizes.into_iter().map(|(key, value)| (vec!["pools", pool, key], json!(value))).collect())
+    workloads::edit(&common.change.changer(location, env)?, &common.name, &edit)
 }

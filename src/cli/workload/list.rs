@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::site;
-use crate::cli::location::{self, Location};
+use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::{connect, terminal};
-use crate::config::{Machines, Template};
+use crate::config::Machines;
 use crate::diag::Result;
-use crate::git::WorkTree;
 use crate::process::Environment;
-use crate::workload::{Declared, Release};
+use crate::vcd::connect as site;
+use crate::workload::upgrades::{self, Candidate};
+use crate::workload::{Declared, Release, lookup};
 
 /// List the workloads in gen.yaml
 #[derive(clap::Args)]
@@ -41,9 +41,8 @@ pub(super) struct UpgradesArgs {
 }
 
 pub(super) fn list(args: &ListArgs, location: &Location, env: &Environment) -> Result<()> {
-    let root = location.root(env)?;
-    let config = location::require_config(&WorkTree::open(&root)?, &root)?;
-    let all = super::all(&config, location)?;
+    let (_, config) = location.repository(env)?.managed()?;
+    let all = lookup::all(&config, location.cluster.as_deref())?;
     match args.format {
         Format::Json => {
             terminal::data(format!("{:#}\n", json!({"workloads": all.iter().map(as_json).collect::<Vec<_>>()})))
@@ -86,47 +85,16 @@ fn as_row(declared: &Declared<'_>) -> [String; 7] {
     .map(str::to_owned)
 }
 
-/// An image, and whether a workload may move to it.
-#[derive(serde::Serialize)]
-struct Candidate<'a> {
-    template: Option<&'a str>,
-    kubernetes: Option<&'a str>,
-    catalog: String,
-    ova: String,
-    valid: bool,
-    /// Why it is no upgrade.
-    reason: Option<String>,
-}
-
-impl<'a> Candidate<'a> {
-    fn new(from: Release<'_>, (name, template): (&'a String, &'a Template)) -> Self {
-        let reason = from.why_no_upgrade(Release::of(template)).map(str::to_owned);
-        let (catalog, ova) = (template.catalog.clone(), template.ova.clone());
-        Self {
-            template: Some(name),
-            kubernetes: Some(&template.kubernetes),
-            catalog,
-            ova,
-            valid: reason.is_none(),
-            reason,
-        }
-    }
-}
-
 pub(super) fn upgrades(args: &UpgradesArgs, location: &Location, env: &Environment) -> Result<()> {
-    let root = location.root(env)?;
-    let tree = WorkTree::open(&root)?;
-    let config = location::require_config(&tree, &root)?;
-    let declared = super::find(&config, location, &args.name)?;
+    let (tree, config) = location.repository(env)?.managed()?;
+    let declared = lookup::find(&config, location.cluster.as_deref(), &args.name)?;
     let from = Release::of(declared.template());
     let candidates: Vec<Candidate<'_>> = match args.live {
-        true => on_site(declared, &site::open(declared, &tree, args.timeout, env)?)?,
-        false => config
-            .templates
-            .iter()
-            .map(|template| Candidate::new(from, template))
-            .filter(|candidate| candidate.valid)
-            .collect(),
+        true => {
+            let ovas = site::open(declared, &tree, args.timeout, env)?.ovas()?;
+            upgrades::among(declared, ovas.into_iter().map(|ova| (ova.catalog, ova.name)))
+        }
+        false => upgrades::valid(declared),
     };
     let row = |candidate: &Candidate<'_>| {
         let [template, kubernetes] =
@@ -148,29 +116,4 @@ pub(super) fn upgrades(args: &UpgradesArgs, location: &Location, env: &Environme
             terminal::report(&table(&[titles].into_iter().chain(candidates.iter().map(row)).collect::<Vec<_>>()))
         }
     }
-}
-
-fn on_site<'a>(declared: Declared<'a>, site: &crate::vcd::Site) -> Result<Vec<Candidate<'a>>> {
-    let (from, mut candidates) = (Release::of(declared.template()), Vec::new());
-    for ova in site.ovas()? {
-        let mut named: Vec<_> =
-            declared.config.templates.iter().filter(|(_, template)| template.ova == ova.name).collect();
-        named.sort_by_key(|(_, template)| template.catalog != ova.catalog);
-        let refused = |reason: String| Candidate {
-            template: None,
-            kubernetes: None,
-            catalog: ova.catalog.clone(),
-            ova: ova.name.clone(),
-            valid: false,
-            reason: Some(reason),
-        };
-        candidates.push(match named.first() {
-            Some(&(name, template)) if template.catalog != ova.catalog => {
-                refused(format!("the template {name} names another catalog"))
-            }
-            Some(&template) => Candidate::new(from, template),
-            None => refused("no template in gen.yaml names it".to_owned()),
-        });
-    }
-    Ok(candidates)
 }

@@ -5,21 +5,18 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::site;
 use crate::bundle::workloads;
 use crate::cli::connect::{self, ConnectArgs};
-use crate::cli::location::{self, Location};
+use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
-use crate::cli::{Outcome, amend, terminal};
+use crate::cli::{Outcome, terminal};
 use crate::cluster::Client;
 use crate::cluster::workloads::Managed;
-use crate::config::{Config, Via};
+use crate::config::Via;
 use crate::diag::{Error, Result};
-use crate::git::{Repo, WorkTree};
 use crate::process::Environment;
-use crate::tree::{self, Tree};
-use crate::vcd::{ID_PREFIX, PROVISIONED};
-use crate::workload::{self, Declared};
+use crate::vcd::{ID_PREFIX, PROVISIONED, connect as site};
+use crate::workload::{self, Declared, history, lookup};
 
 /// Create a workload with `via: cse` on its site, or take the changes in gen.yaml there
 ///
@@ -75,22 +72,17 @@ pub(super) struct Target {
     pub(super) id: Option<String>,
 }
 
-fn open(location: &Location, env: &Environment) -> Result<(WorkTree, Config)> {
-    let root = location.root(env)?;
-    let tree = WorkTree::open(&root)?;
-    location::require_config(&tree, &root).map(|config| (tree, config))
-}
-
 pub(super) fn apply(args: &ApplyArgs, location: &Location, env: &Environment) -> Result<()> {
-    let ((tree, config), name) = (open(location, env)?, &args.target.name);
-    let declared = super::find(&config, location, name)?;
+    let repository = location.repository(env)?;
+    let ((tree, config), name) = (repository.managed()?, &args.target.name);
+    let declared = lookup::find(&config, location.cluster.as_deref(), name)?;
     if declared.workload.via == Via::Flux {
         return Err(declared
             .error("via", format!("the workload {name} is for Flux to apply"))
             .hint("run `gen render`, and push the commit"));
     }
     workloads::require_rendered(declared, &tree)?;
-    amend::open_repo(&location.root(env)?)?.map(|repo| require_pulled(declared, &tree, &repo)).transpose()?;
+    repository.git()?.map(|repo| history::require_pulled(declared, &tree, repo)).transpose()?;
     let site = site::open(declared, &tree, args.timeout.or(Some(site::MACHINE_TIMEOUT)), env)?;
     let (id, creation) = match site.find(name, args.target.id.as_deref())? {
         Some(entity) => {
@@ -122,29 +114,6 @@ pub(super) fn apply(args: &ApplyArgs, location: &Location, env: &Environment) ->
     terminal::report(&format!("The cluster {name} is provisioned.\n"))
 }
 
-/// Fails if the followed branch, as last fetched, has a change to the workload that this checkout would undo.
-fn require_pulled(declared: Declared<'_>, work: &dyn Tree, repo: &Repo) -> Result<()> {
-    let (branch, file) = (declared.config.branch(), workload::rendered_file(&declared.dir()));
-    let Ok(followed) = repo.followed(branch) else { return Ok(()) };
-    let text_in = |tree: &dyn Tree| tree.read(&file).map(|bytes| bytes.map(|bytes| tree::comparable(&bytes)));
-    let theirs = text_in(&repo.files_at(followed)?)?;
-    if theirs == text_in(work)? {
-        return Ok(());
-    }
-    // A shallow clone may lack the commit that both share, and then nothing shows that this side is the newer one.
-    let shared = repo.merge_base(repo.head_commit()?, followed).ok();
-    if theirs == shared.map(|commit| text_in(&repo.files_at(commit)?)).transpose()?.flatten() {
-        return Ok(());
-    }
-    let name = &declared.workload.name;
-    Err(Error::in_file(
-        &file,
-        format!("the branch {branch} has a change to the workload {name} that this checkout lacks"),
-    )
-    .note("applying would undo it, and may delete machines")
-    .hint(format!("pull {branch}, and run the command again")))
-}
-
 /// The way to the cluster that manages a workload, once it is clear that it leads to no other.
 pub(super) fn manager(connect: &ConnectArgs, cluster: &str, location: &Location, env: &Environment) -> Result<Client> {
     let client = connect.connect(env)?;
@@ -166,22 +135,14 @@ fn managed(
     }
 }
 
-/// A workload on the one site on which an ID can be.
-fn any_on_site<'a>(config: &'a Config, location: &Location) -> Result<Declared<'a>> {
-    let all: Vec<Declared<'a>> =
-        super::all(config, location)?.into_iter().filter(|declared| declared.workload.via == Via::Cse).collect();
-    let place = |declared: &Declared<'a>| (declared.workload.vcd.site(), &declared.workload.vcd.org);
-    let only = all.first().filter(|first| all.iter().all(|other| place(other) == place(first)));
-    only.copied().ok_or_else(|| {
-        Error::new("gen.yaml does not tell on which site this ID is")
-            .hint("name the workload, and pass the ID with `--id`")
-    })
-}
-
 pub(super) fn status(args: &StatusArgs, location: &Location, env: &Environment) -> Result<Outcome> {
-    let ((tree, config), Target { name, id }) = (open(location, env)?, &args.target);
+    let ((tree, config), Target { name, id }) = (location.repository(env)?.managed()?, &args.target);
     let is_id = name.starts_with(ID_PREFIX);
-    let declared = if is_id { any_on_site(&config, location)? } else { super::find(&config, location, name)? };
+    let declared = if is_id {
+        lookup::any_on_site(&config, location.cluster.as_deref())?
+    } else {
+        lookup::find(&config, location.cluster.as_deref(), name)?
+    };
     let (report, lines, is_ready) = match declared.workload.via {
         Via::Cse => {
             let site = site::open(declared, &tree, args.connect.timeout, env)?;
@@ -223,8 +184,8 @@ pub(super) fn status(args: &StatusArgs, location: &Location, env: &Environment) 
 }
 
 pub(super) fn kubeconfig(args: &KubeconfigArgs, location: &Location, env: &Environment) -> Result<()> {
-    let ((tree, config), Target { name, id }) = (open(location, env)?, &args.target);
-    let declared = super::find(&config, location, name)?;
+    let ((tree, config), Target { name, id }) = (location.repository(env)?.managed()?, &args.target);
+    let declared = lookup::find(&config, location.cluster.as_deref(), name)?;
     match declared.workload.via {
         Via::Cse => {
             let site = site::open(declared, &tree, args.connect.timeout, env)?;

@@ -30,7 +30,7 @@ fn live_values(client: &Client, address: &Address) -> Result<Values> {
 }
 
 /// The entries of the cluster's key and of its git credential, where it has them.
-pub(crate) fn live_entries(client: &Client, cluster: &Cluster) -> Result<[Entries; 2]> {
+fn live_entries(client: &Client, cluster: &Cluster) -> Result<[Entries; 2]> {
     let read = |address: &Address| -> Result<Entries> {
         let entry = |(name, bytes): (String, Vec<u8>)| match String::from_utf8(bytes) {
             Ok(text) => Ok((name, SecretString::from(text))),
@@ -101,4 +101,15 @@ fn public_halves(bytes: &[u8]) -> Option<Vec<String>> {
 fn open(file: &[u8], job: &Job<'_>) -> Option<Values> {
     let parsed = SopsFile::parse(&crate::tree::comparable(file), Format::Yaml, &Span::default()).ok()?;
     Some(values(parsed.decrypt_unverified(job.keyring).ok()?.first()?))
+}
+
+/// The same as [`live_entries`], of which there must be some.
+pub(crate) fn importable(client: &Client, cluster: &Cluster) -> Result<[Entries; 2]> {
+    let entries = live_entries(client, cluster)?;
+    if entries.iter().all(Entries::is_empty) {
+        let (namespace, key, git) = (&cluster.flux.namespace, cluster.sops.secret_name(), cluster.git_secret_name());
+        return Err(Error::new(format!("the cluster has neither the Secret {namespace}/{key} nor {namespace}/{git}"))
+            .hint("check `--context`; for a Secret of another name, pipe it into `gen key import -`"));
+    }
+    Ok(entries)
 }

@@ -1,6 +1,7 @@
 //! Gives a cluster what Flux cannot deliver to itself: its keys, its controllers and its sync objects.
 
 mod behind;
+mod clone;
 mod held;
 mod parcel;
 mod preflight;
@@ -8,7 +9,8 @@ mod rollback;
 
 use serde_json::json;
 
-pub(crate) use self::held::live_entries;
+pub(crate) use self::clone::{out_of_step, require_rendered, upstream};
+pub(crate) use self::held::importable;
 use self::parcel::{Parcel, Stage};
 use super::client::Fault;
 use super::inspect::{Removes, Verdict, inspect};

@@ -3,11 +3,10 @@
 use anstyle::{AnsiColor, Style};
 
 use super::{Heading, alike_changes, alike_versions, lines, sign, summary, version_cells, visible};
-use crate::diag::{Cause, Gap};
+use crate::diag::{BOLD, Cause, Gap};
 use crate::diff::Report;
 use crate::diff::report::{Action, Change, Danger, Shared};
 
-const BOLD: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
 const ALARM: Style = AnsiColor::Red.on_default().bold();
 

@@ -1,11 +1,10 @@
 //! `--push` and `--pr`: takes the branch to the remote, and says how to go on where that fails.
 
-use super::{Change, ChangeArgs};
+use super::summary::shell_word;
+use super::{Change, ChangeOptions};
 use crate::analysis::{Comparison, Options, Repository};
-use crate::cli::summary::shell_word;
-use crate::cli::terminal;
 use crate::deliver::{MARKER, Proposal, PullRequest};
-use crate::diag::{Error, Result};
+use crate::diag::{Error, Output, Result};
 use crate::diff::{self, Heading};
 use crate::git::{PushResult, Remote, Repo, Verdict, local_ref};
 use crate::keys::Keyring;
@@ -20,8 +19,8 @@ pub(super) struct Publication {
 
 impl Publication {
     /// What the flags ask for. It fails, before anything is written, where that cannot be done.
-    pub(super) fn of(args: &ChangeArgs, repo: Option<&Repo>, change: &Change) -> Result<Option<Self>> {
-        if !args.pushes() {
+    pub(super) fn of(options: &ChangeOptions, repo: Option<&Repo>, change: &Change) -> Result<Option<Self>> {
+        if !options.pushes() {
             return Ok(None);
         }
         let Some(repo) = repo else {
@@ -33,15 +32,15 @@ impl Publication {
             Error::new("the repository has no remote `origin` to push to")
                 .hint(format!("run `git remote add origin {url}`, and then the command again"))
         })?;
-        let branch = args.branch.clone().or_else(|| repo.branch()).ok_or_else(|| {
+        let branch = options.branch.clone().or_else(|| repo.branch()).ok_or_else(|| {
             Error::new("there is no branch to push, since HEAD is detached").hint("pass `--branch NAME`")
         })?;
         let followed = change.config.branch();
-        if args.pr && branch == followed {
+        if options.pr && branch == followed {
             return Err(Error::new(format!("a pull request needs a branch other than {followed}, which Flux follows"))
                 .hint("pass `--branch` with a new name; or `--push` in place of `--pr`, to go without a review"));
         }
-        Ok(Some(Self { remote, branch, base: args.pr.then(|| followed.to_owned()) }))
+        Ok(Some(Self { remote, branch, base: options.pr.then(|| followed.to_owned()) }))
     }
 
     /// What a dry run says in place of doing it.
@@ -51,15 +50,21 @@ impl Publication {
     }
 
     /// The result is whether the remote now has the branch.
-    pub(super) fn carry_out(&self, repo: &Repo, change: &Change, env: &Environment) -> Result<bool> {
+    pub(super) fn carry_out(
+        &self,
+        repo: &Repo,
+        change: &Change,
+        env: &Environment,
+        output: &dyn Output,
+    ) -> Result<bool> {
         let (branch, remote) = (&self.branch, &self.remote.name);
         if !repo.has_ref(&local_ref(branch)) {
-            return terminal::report("Nothing to push.\n").map(|()| false);
+            return output.report("Nothing to push.\n").map(|()| false);
         }
         let push = repo.push(&self.remote, branch, env)?;
         match push.verdict {
-            Verdict::Pushed => terminal::report(&format!("Pushed {branch} to {remote}.\n"))?,
-            Verdict::UpToDate => terminal::report(&format!("{branch} is up to date on {remote}.\n"))?,
+            Verdict::Pushed => output.report(&format!("Pushed {branch} to {remote}.\n"))?,
+            Verdict::UpToDate => output.report(&format!("{branch} is up to date on {remote}.\n"))?,
             _ if env.cwd().starts_with(repo.root()) => return Err(self.failure(&push, repo, change)?),
             _ => {
                 let place = format!("the commands below are for the folder {}", repo.root().display());
@@ -67,7 +72,7 @@ impl Publication {
             }
         }
         if let Some(base) = &self.base {
-            let proposed = self.propose(base, &push, repo, change, env);
+            let proposed = self.propose(base, &push, repo, change, env, output);
             proposed.map_err(|error| error.note(format!("the branch {branch} is pushed, so nothing is lost")))?;
         }
         Ok(true)
@@ -113,17 +118,25 @@ impl Publication {
         Ok(Error::new(problem).note(&push.said).note(kept).hint(hint))
     }
 
-    fn propose(&self, base: &str, push: &PushResult, repo: &Repo, change: &Change, env: &Environment) -> Result<()> {
+    fn propose(
+        &self,
+        base: &str,
+        push: &PushResult,
+        repo: &Repo,
+        change: &Change,
+        env: &Environment,
+        output: &dyn Output,
+    ) -> Result<()> {
         let (branch, remote) = (&self.branch, &self.remote.name);
         let (head_ref, base_ref) = (local_ref(branch), self.remote.tracking_ref(base));
         if !repo.fetch(&self.remote, base, env).map_err(|error| error.hint("run the command again"))? {
             return Err(self.no_base(base, repo));
         }
         if repo.commits_ahead(&head_ref, &base_ref) == Some(0) {
-            return terminal::report(&format!("Nothing to review: {base} on {remote} has every commit of {branch}.\n"));
+            return output.report(&format!("Nothing to review: {base} on {remote} has every commit of {branch}.\n"));
         }
         let body = body(repo, &base_ref, &head_ref, env).unwrap_or_else(|error| {
-            terminal::note(format!("the pull request gets no report, since `gen diff` failed: {error}"));
+            output.note(&format!("the pull request gets no report, since `gen diff` failed: {error}"));
             format!("{MARKER}\ngen could not tell what this merge does. Run `gen diff` on the branch.\n")
         });
         let (_, subject) = repo.describe(&head_ref)?;
@@ -137,12 +150,12 @@ impl Publication {
             body: &body,
             server_said: &push.said,
         };
-        terminal::report(&match request.propose(env)? {
+        output.report(&match request.propose(env)? {
             Proposal::Opened(link) => format!("Opened a pull request: {link}\n"),
             Proposal::Updated(link) => format!("Updated the pull request: {link}\n"),
             Proposal::ByHand { page, reasons } => {
                 if !reasons.is_empty() {
-                    terminal::note(format!("gen cannot open the pull request itself: {}", reasons.join("; ")));
+                    output.note(&format!("gen cannot open the pull request itself: {}", reasons.join("; ")));
                 }
                 let place = page.map_or(" on your git server.".to_owned(), |page| format!(":\n  {page}"));
                 format!("Open a pull request from {branch} into {base}{place}\n")

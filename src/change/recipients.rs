@@ -8,7 +8,7 @@ use crate::diag::{Error, Result, Span};
 use crate::keys::{Keyring, PgpKey, RecipientId, private_key};
 use crate::tree::{self, Tree};
 
-pub(super) struct Given {
+pub(crate) struct Given {
     name: Option<String>,
     pub(super) id: RecipientId,
     /// A PGP key that came from a file.
@@ -17,7 +17,7 @@ pub(super) struct Given {
 
 /// Each value is `R` or `NAME=R`, where `R` is a recipient, several with commas as sops takes them, or a file.
 /// Errors name `place`, such as the flag.
-pub(super) fn parse(values: &[String], place: &str) -> Result<Vec<Given>> {
+pub(crate) fn parse(values: &[String], place: &str) -> Result<Vec<Given>> {
     let mut given = Vec::new();
     for value in values {
         let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c));

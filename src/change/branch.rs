@@ -1,8 +1,8 @@
 //! `--branch`: when a new branch is worth making, and what to tell of a switch.
 
-use crate::cli::summary::shell_word;
-use crate::cli::terminal;
+use super::summary::shell_word;
 use crate::deliver::{self, Detour};
+use crate::diag::Output;
 use crate::git::{Head, Repo, local_ref};
 
 /// Whether HEAD has commits that the remote's followed branch lacks, as it does after a refused push.
@@ -11,7 +11,7 @@ pub(super) fn has_unpublished(repo: &Repo, followed: &str) -> bool {
     repo.has_ref("HEAD") && ahead != Some(0)
 }
 
-pub(super) fn tell_of_switch(repo: &Repo, detour: &Detour, followed: &str) {
+pub(super) fn tell_of_switch(repo: &Repo, detour: &Detour, followed: &str, output: &dyn Output) {
     let branch = repo.branch().unwrap_or_default();
     let back = match &detour.from {
         Head::Branch(from) if repo.has_ref(&local_ref(from)) => {
@@ -19,15 +19,15 @@ pub(super) fn tell_of_switch(repo: &Repo, detour: &Detour, followed: &str) {
         }
         _ => String::new(),
     };
-    terminal::note(format!("you are now on the branch {branch}{back}"));
+    output.note(&format!("you are now on the branch {branch}{back}"));
     let Some(followed_ref) = deliver::find_branch(repo, followed).filter(|_| branch != followed) else { return };
     if repo.commits_ahead(&followed_ref, "HEAD").is_some_and(|ahead| ahead > 0) {
-        terminal::note(format!("{branch} lacks commits of {followed}, and the change was planned without them"));
+        output.note(&format!("{branch} lacks commits of {followed}, and the change was planned without them"));
     } else if let Some(remote) = repo.remote()
         && repo.commits_ahead(&followed_ref, &remote.tracking_ref(followed)).is_some_and(|ahead| ahead > 0)
     {
         let (ours, theirs) = (shell_word(followed), shell_word(&format!("{}/{followed}", remote.name)));
-        terminal::note(format!(
+        output.note(&format!(
             "your {followed} has commits that were not pushed, and {branch} has them too\n  \
              To keep them on {branch} alone, run `git branch --force {ours} {theirs}`."
         ));

@@ -4,17 +4,16 @@ use std::fmt::Write;
 
 use similar::TextDiff;
 
-use super::change::{Change, ChangeArgs};
-use super::terminal::BOLD;
+use super::{Change, ChangeOptions};
 use crate::bundle::{self, Plan};
 use crate::config::{CONFIG_FILE, Cluster, LOCK_FILE};
-use crate::diag::Result;
+use crate::diag::{BOLD, Result};
 use crate::tree::{self, Tree};
 
 /// A line for each file. A dry run adds the changes to files that cannot hold a secret.
-pub(super) fn files(plan: &Plan, work: &dyn Tree, committed: &dyn Tree, args: &ChangeArgs) -> Result<String> {
+pub(super) fn files(plan: &Plan, work: &dyn Tree, committed: &dyn Tree, options: &ChangeOptions) -> Result<String> {
     let paths: std::collections::BTreeSet<&String> =
-        plan.writes.keys().chain(plan.commits.iter().filter(|_| !args.no_commit)).collect();
+        plan.writes.keys().chain(plan.commits.iter().filter(|_| !options.no_commit)).collect();
     let (mut lines, mut diffs) = (String::new(), String::new());
     for path in paths {
         let (was_there, stays) = match plan.writes.get(path) {
@@ -29,7 +28,7 @@ pub(super) fn files(plan: &Plan, work: &dyn Tree, committed: &dyn Tree, args: &C
             "create"
         };
         let _ = writeln!(lines, "  {verb}  {path}");
-        if let (true, Some(Some(new))) = (args.dry_run && was_there, plan.writes.get(path)) {
+        if let (true, Some(Some(new))) = (options.dry_run && was_there, plan.writes.get(path)) {
             let (old, new) =
                 (tree::comparable(&work.read(path)?.unwrap_or_default()), tree::comparable(new.as_bytes()));
             if bundle::is_pristine(&old) || [CONFIG_FILE, LOCK_FILE, ".sops.yaml"].contains(&path.as_str()) {
@@ -41,18 +40,18 @@ pub(super) fn files(plan: &Plan, work: &dyn Tree, committed: &dyn Tree, args: &C
 }
 
 /// `commit` says where the commit is, if one was made.
-pub(super) fn outcome(change: &Change, commit: Option<&str>, args: &ChangeArgs) -> String {
+pub(super) fn outcome(change: &Change, commit: Option<&str>, options: &ChangeOptions) -> String {
     let heading = match commit {
         _ if change.listing.is_empty() => return "Nothing to change.\n".to_owned(),
         Some(place) => format!("Committed {place}:"),
-        None if args.dry_run => "Would change, but this is a dry run:".to_owned(),
+        None if options.dry_run => "Would change, but this is a dry run:".to_owned(),
         None => "Written, and not committed:".to_owned(),
     };
     format!("{BOLD}{heading}{BOLD:#}\n{}", change.listing)
 }
 
 /// The node IDs and the deploy key of the bootstrapped cluster, and the new ones of the others.
-pub(super) fn identities(change: &Change) -> String {
+pub(crate) fn identities(change: &Change) -> String {
     let mut out = String::new();
     for (name, cluster) in &change.config.clusters {
         let Some(lock) = change.plan.lock.clusters.get(name) else { continue };
@@ -89,13 +88,13 @@ pub(super) fn shell_word(text: &str) -> String {
 }
 
 /// What is left to do until the commit is on the remote, on the branch that Flux follows.
-fn publishing_step(change: &Change, has_origin: bool, args: &ChangeArgs) -> Option<Vec<String>> {
+fn publishing_step(change: &Change, has_origin: bool, options: &ChangeOptions) -> Option<Vec<String>> {
     let followed = change.config.branch();
     let review = change.branch.as_deref().filter(|branch| *branch != followed);
     if change.is_pushed {
         return review.map(|branch| vec![format!("Merge {branch} into {followed}, which Flux follows.")]);
     }
-    let push = if args.no_commit { "Commit and push" } else { "Push" };
+    let push = if options.no_commit { "Commit and push" } else { "Push" };
     let heading = match review {
         Some(branch) => format!("{push} it, and merge {branch} into {followed}, which Flux follows:"),
         None => format!("{push} it. Flux follows the branch {followed}:"),
@@ -106,7 +105,13 @@ fn publishing_step(change: &Change, has_origin: bool, args: &ChangeArgs) -> Opti
 }
 
 /// `dir` is the repository as seen from the working directory.
-pub(super) fn next_steps(change: &Change, cluster: &Cluster, dir: &str, has_origin: bool, args: &ChangeArgs) -> String {
+pub(super) fn next_steps(
+    change: &Change,
+    cluster: &Cluster,
+    dir: &str,
+    has_origin: bool,
+    options: &ChangeOptions,
+) -> String {
     let mut steps: Vec<Vec<String>> = Vec::new();
     let mut add = |lines: &[&str]| steps.push(lines.iter().map(|line| (*line).to_owned()).collect());
     if dir != "." {
@@ -126,7 +131,7 @@ pub(super) fn next_steps(change: &Change, cluster: &Cluster, dir: &str, has_orig
         }
         Some(_) => {}
     }
-    steps.extend(publishing_step(change, has_origin, args));
+    steps.extend(publishing_step(change, has_origin, options));
     steps.push(vec!["Give the cluster its keys and Flux:".to_owned(), format!("gen apply --cluster {}", cluster.name)]);
     let numbered = steps.iter().zip(1..).map(|(lines, number)| format!("  {number}. {}\n", lines.join("\n       ")));
     format!("\n{BOLD}Next:{BOLD:#}\n{}", numbered.collect::<String>())

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Change, ChangeArgs, Scope, Wish};
+use super::{Change, ChangeOptions, ChangeRequest, Scope, keys, summary};
+use crate::analysis::Repository;
 use crate::bundle::keys::Revocation;
 use crate::bundle::{self, Credentials, Edits, Inputs, Plan, node_keys, workloads};
-use crate::cli::{amend, summary};
 use crate::config::{self, Amendment, CONFIG_FILE, Config, LOCK_FILE, Lock, Request};
 use crate::deliver::{self, Checkout, Gate, Push};
-use crate::diag::{Error, Result};
+use crate::diag::{Error, Output, Result};
 use crate::git::{CommitId, GitUrl, Repo};
 use crate::keys::Keyring;
 use crate::process::Environment;
@@ -19,10 +19,11 @@ use crate::tree::{Disk, Overlay, Tree};
 pub(super) struct Planner<'a> {
     pub(super) root: &'a Path,
     pub(super) scope: Scope<'a>,
-    pub(super) args: &'a ChangeArgs,
+    pub(super) options: &'a ChangeOptions,
     pub(super) keyring: &'a Keyring,
     pub(super) env: &'a Environment,
-    pub(super) wish: &'a dyn Fn(&dyn Tree) -> Result<Wish>,
+    pub(super) output: &'a dyn Output,
+    pub(super) request: &'a dyn Fn(&dyn Tree) -> Result<ChangeRequest>,
     /// As it was before any switch, so that `--branch` has no say in what Flux follows.
     pub(super) main_branch: Option<String>,
 }
@@ -45,7 +46,7 @@ impl Planner<'_> {
 
     /// Plans in the checkout as it would be after the switch that `--branch` asks for.
     pub(super) fn plan_without_switching(&self, repo: Option<&Repo>) -> Result<Change> {
-        let (Some(repo), Some(branch)) = (repo, &self.args.branch) else { return self.plan(repo) };
+        let (Some(repo), Some(branch)) = (repo, &self.options.branch) else { return self.plan(repo) };
         let is_current = repo.branch().as_ref() == Some(branch);
         let Some(reference) = deliver::find_branch(repo, branch).filter(|_| !is_current) else {
             return self.plan(Some(repo));
@@ -65,7 +66,7 @@ impl Planner<'_> {
     }
 
     fn plan_in(&self, checkout: Checkout<'_>, tip: Tip<'_>) -> Result<Change> {
-        let (repo, will_commit) = (tip.map(|(repo, _)| repo), !self.args.no_commit);
+        let (repo, will_commit) = (tip.map(|(repo, _)| repo), !self.options.no_commit);
         let config_file = [CONFIG_FILE.to_owned()];
         // The files that are taken from the work tree, if the change is made on HEAD.
         let named = match self.scope {
@@ -96,13 +97,13 @@ impl Planner<'_> {
             let (origin, push) = (repo.and_then(Repo::origin), self.push(tip, &change.config)?);
             Gate { checkout, base, origin, skipped: &skipped, renders, push }.pass(plan)?;
         }
-        Ok(Change { listing: summary::files(&change.plan, base, checkout.head, self.args)?, ..change })
+        Ok(Change { listing: summary::files(&change.plan, base, checkout.head, self.options)?, ..change })
     }
 
     /// The command's own edits, and what rendering makes of them. Also returns the paths that the user has skipped.
     fn render(&self, base: &dyn Tree, checkout: Checkout<'_>, repo: Option<&Repo>) -> Result<(Change, Vec<String>)> {
-        let Wish { request, files, notes, report, credentials, mut only, rekeys_except, new_key, message } =
-            (self.wish)(base)?;
+        let ChangeRequest { request, files, notes, report, credentials, mut only, rekeys_except, new_key, message } =
+            (self.request)(base)?;
         let (mut edits, cluster) = (Edits { files, notes }, request.cluster.clone());
         // In a repository that gen does not manage, a command changes its files and renders nothing.
         let is_managed = cluster.is_some() || (&edits.applied_to(base) as &dyn Tree).exists(CONFIG_FILE)?;
@@ -112,7 +113,7 @@ impl Planner<'_> {
             return Err(Error::new("a token needs an HTTPS URL")
                 .hint("pass `--url https://...`; an SSH URL gets a deploy key instead"));
         }
-        if let Some(note) = self.args.sync_branch.as_ref().and_then(|new| other_branch_followed(base, new)) {
+        if let Some(note) = self.options.sync_branch.as_ref().and_then(|new| other_branch_followed(base, new)) {
             edits.notes.push(note);
             // All clusters follow the one branch.
             only = None;
@@ -124,13 +125,13 @@ impl Planner<'_> {
         let inputs = Inputs {
             work: &edits.applied_to(base),
             committed: checkout.head,
-            will_commit: !self.args.no_commit,
+            will_commit: !self.options.no_commit,
             removed_workloads: &workloads::last_rendered(&config, checkout.head, repo)?,
             given: [(CONFIG_FILE.to_owned(), text)].into(),
             only: only.as_deref(),
             keyring: Some(self.keyring),
             credentials,
-            force: self.args.force,
+            force: self.options.force,
         };
         let mut plan = if is_managed { bundle::plan(&config, &inputs)? } else { Plan::new(old_lock.clone()) };
         if !self.renders()
@@ -143,11 +144,11 @@ impl Planner<'_> {
             // The rules for new files belong to a change of recipients, even one that the user began by hand.
             pending.writes.retain(|path, _| rekeys_except.is_none() || path != RULES_FILE);
             let edits_inputs = [CONFIG_FILE, LOCK_FILE].iter().any(|file| edits.files.contains_key(*file));
-            plan.leave_out(&pending, edits_inputs || self.args.sync_branch.is_some())?;
+            plan.leave_out(&pending, edits_inputs || self.options.sync_branch.is_some())?;
         }
         plan.include(&edits.files, base, checkout.head)?;
         plan.notes.extend_from_slice(&edits.notes);
-        let (listing, message) = (String::new(), self.args.message.clone().unwrap_or(message));
+        let (listing, message) = (String::new(), self.options.message.clone().unwrap_or(message));
         let (branch, is_pushed) = (None, false);
         let change = Change {
             plan,
@@ -175,12 +176,12 @@ impl Planner<'_> {
     ) -> Result<String> {
         if is_managed && !self.renders() {
             let mut amendment = Amendment::open(edited)?.0;
-            self.args.sync_branch.iter().try_for_each(|branch| amendment.set_branch(branch))?;
+            self.options.sync_branch.iter().try_for_each(|branch| amendment.set_branch(branch))?;
             return Ok(amendment.finish()?.0);
         }
-        let synced = repo.filter(|_| !is_managed).and_then(|repo| super::synced_branch(repo, edited));
+        let synced = repo.filter(|_| !is_managed).and_then(|repo| Repository::at(repo.root()).synced_branch(edited));
         let request = Request {
-            branch: self.args.sync_branch.clone(),
+            branch: self.options.sync_branch.clone(),
             default_url: repo.and_then(Repo::origin).and_then(|origin| GitUrl::of_remote(&origin)),
             default_branch: synced.or(self.main_branch.clone()),
             ..request
@@ -203,9 +204,9 @@ impl Planner<'_> {
             edits.write(LOCK_FILE, lock.text());
         }
         let Some(revocation) = Revocation::find(checkout.work_tree, config, repo)? else { return Ok(()) };
-        let is_on_head = !self.args.no_commit && repo.is_some();
+        let is_on_head = !self.options.no_commit && repo.is_some();
         let base: &dyn Tree = &if is_on_head { checkout.committed(&[]) } else { checkout.undeleted() };
-        let revoked = amend::in_scene(base, repo, self.keyring, None, is_on_head, |scene| revocation.plan(scene))?;
+        let revoked = keys::in_scene(base, repo, self.keyring, None, is_on_head, |scene| revocation.plan(scene))?;
         checkout.require_unchanged(revoked.files.iter().filter(|_| is_on_head))?;
         edits.extend(revoked);
         Ok(())
@@ -213,11 +214,12 @@ impl Planner<'_> {
 
     /// `None` unless there is a push to judge.
     fn push<'r>(&self, tip: Tip<'r>, config: &Config) -> Result<Option<Push<'r>>> {
-        let Some((repo, tip)) = tip.filter(|_| self.args.pushes()) else { return Ok(None) };
-        let Some((remote, branch)) = repo.remote().zip(self.args.branch.clone().or_else(|| repo.branch())) else {
+        let Some((repo, tip)) = tip.filter(|_| self.options.pushes()) else { return Ok(None) };
+        let Some((remote, branch)) = repo.remote().zip(self.options.branch.clone().or_else(|| repo.branch())) else {
             return Ok(None);
         };
-        Push::new(repo, &remote, &branch, config.branch(), tip, Some(self.env).filter(|_| !self.args.dry_run)).map(Some)
+        Push::new(repo, &remote, &branch, config.branch(), tip, Some(self.env).filter(|_| !self.options.dry_run))
+            .map(Some)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The flags of every command that changes files.
+//! How a change is to be delivered.
 
 use std::path::{Path, PathBuf};
 
@@ -7,39 +7,21 @@ use crate::diag::{Error, Result};
 use crate::process::Environment;
 use crate::{git, tree};
 
-#[derive(clap::Args)]
-pub(in crate::cli) struct ChangeArgs {
-    /// Show what would change, and write nothing
-    #[arg(long)]
-    pub(in crate::cli) dry_run: bool,
-    /// Write the files, but do not commit them
-    #[arg(long)]
-    pub(in crate::cli) no_commit: bool,
-    /// Switch to this branch, which is made if need be, and commit there. Flux does not start to follow it
-    #[arg(long, value_name = "NAME")]
-    pub(in crate::cli) branch: Option<String>,
-    /// Push the branch
-    #[arg(long)]
-    push: bool,
-    /// Push the branch, and open a pull request that shows what its merge does
-    #[arg(long)]
-    pub(super) pr: bool,
-    /// The branch that Flux follows [default: the one in gen.yaml, or the repository's main branch]
-    #[arg(long, value_name = "NAME")]
-    pub(in crate::cli) sync_branch: Option<String>,
-    /// Overwrite files that were edited by hand, or go on past a refusal that names this flag
-    #[arg(long)]
-    pub(in crate::cli) force: bool,
-    /// The commit message
-    #[arg(short, long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pub(super) message: Option<String>,
-    /// Where to find the host keys of an SSH git server [default: ~/.ssh/known_hosts]
-    #[arg(long, value_name = "FILE")]
-    known_hosts: Option<PathBuf>,
+/// Each is the flag of the same name.
+pub(crate) struct ChangeOptions {
+    pub(crate) dry_run: bool,
+    pub(crate) no_commit: bool,
+    pub(crate) branch: Option<String>,
+    pub(crate) push: bool,
+    pub(crate) pr: bool,
+    pub(crate) sync_branch: Option<String>,
+    pub(crate) force: bool,
+    pub(crate) message: Option<String>,
+    pub(crate) known_hosts: Option<PathBuf>,
 }
 
-impl ChangeArgs {
-    pub(in crate::cli) fn credentials(&self, token: Option<Token>, env: &Environment) -> Result<Credentials> {
+impl ChangeOptions {
+    pub(super) fn credentials(&self, token: Option<Token>, env: &Environment) -> Result<Credentials> {
         let read = |path: &Path| Ok::<_, Error>((path.display().to_string(), tree::read_text(path)?));
         let known_hosts = match &self.known_hosts {
             Some(path) => Some(read(path)?),
@@ -49,7 +31,7 @@ impl ChangeArgs {
         Ok(Credentials { known_hosts, replace_host_keys: self.known_hosts.is_some(), token, ..Credentials::default() })
     }
 
-    pub(in crate::cli) fn pushes(&self) -> bool {
+    pub(super) fn pushes(&self) -> bool {
         self.push || self.pr
     }
 

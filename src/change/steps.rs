@@ -2,9 +2,8 @@
 
 use crate::bundle::git_credential_path;
 use crate::bundle::keys::Rekeyed;
-use crate::cli::terminal::BOLD;
 use crate::config::{Cluster, Config, Lock};
-use crate::diag::{Result, abridged};
+use crate::diag::{BOLD, Result, abridged};
 use crate::tree::{Tree, path};
 
 /// A heading, and below it a list whose items have commands or paths on further lines.
@@ -20,15 +19,15 @@ fn section(heading: &str, items: &[Vec<String>], numbered: bool) -> String {
     format!("\n{BOLD}{heading}{BOLD:#}\n{}", items.iter().zip(1..).map(item).collect::<String>())
 }
 
-pub(in crate::cli) fn next(steps: &[Vec<String>]) -> String {
+pub(super) fn next(steps: &[Vec<String>]) -> String {
     section("Next:", steps, true)
 }
 
-pub(in crate::cli) fn item(text: &str, details: impl IntoIterator<Item = String>) -> Vec<String> {
+pub(super) fn item(text: &str, details: impl IntoIterator<Item = String>) -> Vec<String> {
     [text.to_owned()].into_iter().chain(details).collect()
 }
 
-pub(in crate::cli) fn apply_keys(cluster: &String) -> String {
+pub(super) fn apply_keys(cluster: &String) -> String {
     format!("gen apply --keys-only --cluster {cluster}")
 }
 

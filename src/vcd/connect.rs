@@ -2,19 +2,18 @@
 
 use std::time::Duration;
 
-use super::token;
+use super::{Entity, Site, token};
 use crate::diag::{Error, Result};
 use crate::process::Environment;
 use crate::tree::Tree;
-use crate::vcd::{Entity, Site};
 use crate::workload::{self, Declared};
 
 /// For the commands that wait for no machine.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// For those that do.
-pub(super) const MACHINE_TIMEOUT: Duration = Duration::from_secs(3600);
+pub(crate) const MACHINE_TIMEOUT: Duration = Duration::from_secs(3600);
 
-pub(super) fn open(
+pub(crate) fn open(
     declared: Declared<'_>,
     tree: &dyn Tree,
     timeout: Option<Duration>,
@@ -26,7 +25,7 @@ pub(super) fn open(
 }
 
 /// The workload's cluster on its site, which must be there.
-pub(super) fn require(site: &Site, name: &str, id: Option<&str>) -> Result<Entity> {
+pub(crate) fn require(site: &Site, name: &str, id: Option<&str>) -> Result<Entity> {
     site.find(name, id)?.ok_or_else(|| {
         Error::new(format!("the site shows no cluster {name}"))
             .note("either it is not there, or this user may not see it")

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::site::Site;
+use super::{Folder, SecretWriter};
 use crate::bundle::secrets;
-use crate::cli::terminal;
+use crate::change::Changer;
 use crate::config::is_gens_rule;
 use crate::diag::{Error, Result, Span};
-use crate::keys::Keyring;
 use crate::process::Environment;
 use crate::sops::{CreationRule, CreationRules, Format, MANIFEST_FIELDS, Policy, RULES_FILE};
 use crate::tree::{self, Tree};
@@ -20,7 +19,12 @@ pub(super) struct Choice {
 
 /// The file of rules and its text: the one in SOPS_CONFIG, or the nearest above the file, or above the working
 /// directory. One that git has counts, although it may not be on the disk.
-fn find_rules(site: &Site<'_>, work: &dyn Tree, file: &Path, env: &Environment) -> Result<Option<(PathBuf, String)>> {
+fn find_rules(
+    folder: &Folder<'_>,
+    work: &dyn Tree,
+    file: &Path,
+    env: &Environment,
+) -> Result<Option<(PathBuf, String)>> {
     if let Some(config) = env.path("SOPS_CONFIG") {
         return Ok(Some((config.clone(), tree::read_text(&config)?)));
     }
@@ -28,7 +32,7 @@ fn find_rules(site: &Site<'_>, work: &dyn Tree, file: &Path, env: &Environment) 
         if config.is_file() {
             return Ok(Some((config.clone(), tree::read_text(&config)?)));
         }
-        let inside = config.strip_prefix(&site.root).ok().and_then(Path::to_str);
+        let inside = config.strip_prefix(folder.root()).ok().and_then(Path::to_str);
         if let Some(text) = inside.map(|path| work.text(path)).transpose()?.flatten() {
             return Ok(Some((config, text)));
         }
@@ -36,18 +40,12 @@ fn find_rules(site: &Site<'_>, work: &dyn Tree, file: &Path, env: &Environment) 
     Ok(None)
 }
 
-pub(super) fn choose(
-    site: &Site<'_>,
-    work: &dyn Tree,
-    path: &str,
-    format: Format,
-    keyring: &Keyring,
-    env: &Environment,
-) -> Result<Choice> {
-    let file = site.root.join(path);
-    let (rules, seen_as) = match find_rules(site, work, &file, env)? {
+pub(super) fn choose(writer: &SecretWriter<'_>, work: &dyn Tree, path: &str, format: Format) -> Result<Choice> {
+    let (folder, Changer { keyring, env, output, .. }) = (&writer.folder, &writer.changer);
+    let file = folder.root().join(path);
+    let (rules, seen_as) = match find_rules(folder, work, &file, env)? {
         Some((config, text)) => {
-            let name = config.strip_prefix(&site.root).unwrap_or(&config).to_string_lossy();
+            let name = config.strip_prefix(folder.root()).unwrap_or(&config).to_string_lossy();
             let rules = CreationRules::parse(&text, &Span::file(&name))?;
             let dir = config.parent().map(|dir| dir.canonicalize().unwrap_or(dir.to_owned())).unwrap_or_default();
             (rules, file.strip_prefix(dir).unwrap_or(&file))
@@ -58,7 +56,7 @@ pub(super) fn choose(
     let is_gens = rule.is_some_and(|rule| is_gens_rule(rule.fields()));
     let mut variables = CreationRule::from_variables(env)?;
     if let Some(ignored) = variables.take_if(|_| is_gens) {
-        terminal::note(format!("{} is not used: {path} goes to the recipients that its cluster needs", ignored.span));
+        output.note(&format!("{} is not used: {path} goes to the recipients that its cluster needs", ignored.span));
     }
     let Some(keys) = variables.as_ref().or(rule) else {
         return Err(Error::in_file(path, format!("no rule in a {RULES_FILE} says whom to encrypt this file to")).hint(
@@ -66,7 +64,7 @@ pub(super) fn choose(
         ));
     };
     let mut policy =
-        rules.policy(rule.unwrap_or(keys), keys, format, &|id| secrets::public_key(site.work_tree(), keyring, id))?;
+        rules.policy(rule.unwrap_or(keys), keys, format, &|id| secrets::public_key(folder.work_tree(), keyring, id))?;
     // Plain sops goes by the file's name. gen sees what it holds, and so starts from the rule for manifests.
     if rule.is_some_and(secrets::is_values_rule) {
         policy.select(Some(MANIFEST_FIELDS));

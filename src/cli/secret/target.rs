@@ -1,0 +1,88 @@
+//! What a `gen secret` command is about, a Secret or a file.
+
+use std::path::{Path, PathBuf};
+
+use crate::bundle::secrets::{NamespaceChoice, SecretName};
+use crate::change::secrets::{Folder, SecretWriter, Target};
+use crate::cli::change::ChangeArgs;
+use crate::cli::location::Location;
+use crate::diag::{Error, Result};
+use crate::process::Environment;
+use crate::tree::path;
+
+#[derive(clap::Args)]
+pub(super) struct TargetArgs {
+    /// A Secret of the cluster, or the path of a SOPS file
+    #[arg(value_name = "NS/NAME|FILE")]
+    target: PathBuf,
+    /// The Secret is one that the cluster needs before Flux runs. Only the operators can open it
+    #[arg(long)]
+    pub(super) bootstrap: bool,
+}
+
+/// For the commands that can make a Secret.
+#[derive(clap::Args, Default)]
+pub(super) struct NamespaceArgs {
+    /// Have gen create a new Secret's Namespace, although a part that it cannot build might
+    #[arg(long, conflicts_with = "namespace_exists")]
+    create_namespace: bool,
+    /// Something that gen cannot see creates a new Secret's Namespace, so gen must not
+    #[arg(long)]
+    namespace_exists: bool,
+}
+
+impl NamespaceArgs {
+    fn choice(&self) -> Option<NamespaceChoice> {
+        let create = self.create_namespace.then_some(NamespaceChoice::Create);
+        create.or(self.namespace_exists.then_some(NamespaceChoice::Exists))
+    }
+}
+
+/// A path that the user gave, if something is there. With `--repo`, it is looked for there first.
+pub(super) fn existing(file: &Path, location: &Location, env: &Environment) -> Result<Option<PathBuf>> {
+    Ok([location.start(env)?.join(file), env.cwd().join(file)].into_iter().find(|path| path.exists() && !path.is_dir()))
+}
+
+impl TargetArgs {
+    /// The file that is meant, where it exists.
+    pub(super) fn file(&self, location: &Location, env: &Environment) -> Result<Option<(PathBuf, String)>> {
+        let found = existing(&self.target, location, env)?.filter(|_| !self.bootstrap);
+        Ok(found.map(|path| (path, self.target.to_string_lossy().into_owned())))
+    }
+
+    /// What is not a file yet is taken for one if it cannot be a Secret's name, or ends as YAML files do.
+    pub(super) fn resolve<'a>(&self, location: &'a Location, env: &'a Environment) -> Result<(Folder<'a>, Target)> {
+        let text = self.target.to_string_lossy();
+        let name = SecretName::parse(&text);
+        let looks_like_path = text.matches('/').count() > 1 || text.starts_with('/') || text.contains('.');
+        let is_new_file = !self.bootstrap && (path::is_yaml(&text) || (name.is_err() && looks_like_path));
+        if is_new_file || self.file(location, env)?.is_some() {
+            let (folder, path) = locate(&self.target, location, env)?;
+            return Ok((folder, Target::File(path)));
+        }
+        let no_file = |error: Error| error.note(format!("nor is there a file {text}"));
+        let name = name.map_err(no_file)?;
+        Ok((managed(location, env).map_err(no_file)?, Target::Secret(name)))
+    }
+}
+
+/// The folder around a file that need not exist yet, and the file's path from there.
+pub(super) fn locate<'a>(file: &Path, location: &'a Location, env: &Environment) -> Result<(Folder<'a>, String)> {
+    let named = existing(file, location, env)?.map_or_else(|| location.start(env).map(|dir| dir.join(file)), Ok)?;
+    Folder::around(&named, file, location.cluster.as_deref())
+}
+
+pub(super) fn managed<'a>(location: &'a Location, env: &Environment) -> Result<Folder<'a>> {
+    Folder::managed(location.repository(env)?, location.cluster.as_deref())
+}
+
+pub(super) fn writer<'a>(
+    folder: Folder<'a>,
+    change: &ChangeArgs,
+    namespace: &NamespaceArgs,
+    location: &'a Location,
+    env: &'a Environment,
+) -> SecretWriter<'a> {
+    let changer = change.changer_at(folder.root().to_owned(), location, env);
+    SecretWriter { folder, changer, namespace: namespace.choice() }
+}
