@@ -7,14 +7,14 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 
 use crate::analysis::{Analysis, Entry, Secrets};
-use crate::diag::Span;
-use crate::keys::{AgeIdentity, Keyring, PrivateKey};
-use crate::kustomize::{self, Builder, Options};
-use crate::object::{LabelSelector, Pattern};
-use crate::process::Environment;
-use crate::sops::{CreationRules, Format, OpenFile, Policy, SopsFile};
-use crate::tree::Files;
-use crate::yaml::{self, Layout, Node};
+use crate::base::diag::Span;
+use crate::base::process::Environment;
+use crate::base::tree::Files;
+use crate::engine::kustomize::{self, Builder, Options};
+use crate::format::keys::{AgeIdentity, Keyring, PrivateKey};
+use crate::format::sops::{CreationRules, Format, OpenFile, Policy, SopsFile};
+use crate::format::yaml::{self, Layout, Node};
+use crate::k8s::object::{LabelSelector, Pattern};
 
 fn parts(input: &str) -> [&str; 3] {
     let mut parts = input.splitn(3, "\n===\n");

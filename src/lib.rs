@@ -1,43 +1,17 @@
 //! The implementation of the `gen` program. Its public interface is the command line and the file formats, not this
-//! library. `docs/architecture.md` gives the order in which modules may use each other.
+//! library. `docs/architecture.md` gives the order in which layers may use each other.
 
 mod analysis;
-mod apis;
-mod atomic;
-mod bundle;
+mod base;
 mod change;
-mod check;
 mod cli;
-mod cluster;
-mod config;
-mod deliver;
-mod diag;
-mod diff;
-mod digest;
-mod drawing;
-mod flux;
+mod engine;
+mod fetch;
+mod format;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod git;
-mod helm;
-mod keys;
-mod kind;
-mod kustomize;
-mod memo;
-mod object;
-mod process;
-mod redact;
-mod retry;
-mod schema;
-mod sides;
-mod sops;
-mod source;
-mod tree;
-mod validate;
-mod vcd;
-mod version;
-mod web;
-mod workload;
-mod yaml;
+mod k8s;
+mod live;
+mod review;
 
 pub use cli::{Exit, run};

@@ -7,13 +7,13 @@ use serde_json::json;
 use super::remote;
 use super::unit::absent;
 use super::walk::Walk;
-use crate::diag::{Error, Result, Span};
-use crate::helm::{Chart, Draft};
-use crate::kustomize::Builder;
-use crate::object::{self, HelmRelease, Reference, Source};
-use crate::tree::Files;
-use crate::version;
-use crate::yaml::{self, Node};
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::Files;
+use crate::base::version;
+use crate::engine::helm::{Chart, Draft};
+use crate::engine::kustomize::Builder;
+use crate::format::yaml::{self, Node};
+use crate::k8s::object::{self, HelmRelease, Reference, Source};
 
 /// How many digits of a revision go into a chart's version.
 const BUILD_DIGITS: usize = 12;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Analysis, Entry, Graph, Options, Repository, Secrets, walk};
-use crate::config::Cluster;
-use crate::diag::{Error, Result};
-use crate::sides::Sides;
-use crate::tree::{Cached, Overlay, Tree};
+use crate::analysis::config::Cluster;
+use crate::base::diag::{Error, Result};
+use crate::base::sides::Sides;
+use crate::base::tree::{Cached, Overlay, Tree};
 
 pub(crate) struct Comparison<'a> {
     pub(crate) analyses: Sides<Analysis<'a>>,

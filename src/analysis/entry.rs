@@ -5,14 +5,14 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::config::Cluster;
-use crate::diag::{Result, Span};
-use crate::flux::{self, Artifact};
-use crate::kustomize::{Builder, Options};
-use crate::object::kinds::{self, KUSTOMIZE_GROUP};
-use crate::object::{self, Kustomization, Source};
-use crate::tree::{Kind, Overlay, Tree, path};
-use crate::yaml::{self, Node};
+use crate::analysis::config::Cluster;
+use crate::base::diag::{Result, Span};
+use crate::base::tree::{Kind, Overlay, Tree, path};
+use crate::engine::flux::{self, Artifact};
+use crate::engine::kustomize::{Builder, Options};
+use crate::format::yaml::{self, Node};
+use crate::k8s::object::kinds::{self, KUSTOMIZE_GROUP};
+use crate::k8s::object::{self, Kustomization, Source};
 
 pub(crate) const SYNC_FILE: &str = "gotk-sync.yaml";
 /// Folders under `clusters/` that hold what clusters share.

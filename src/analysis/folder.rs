@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diag::{Error, Result, Span};
-use crate::kustomize::{Builder, Downloads, Options};
-use crate::source::Store;
-use crate::tree::Disk;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::Disk;
+use crate::engine::kustomize::{Builder, Downloads, Options};
+use crate::fetch::source::Store;
 
 /// A builder for the tree that the build of `dir` may read, and the folder's path in that tree.
 pub(crate) fn open_folder(

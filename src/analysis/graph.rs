@@ -7,10 +7,10 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
 use super::unit::{State, Unit, UnitKind};
-use crate::apis::Apis;
-use crate::diag::{Error, Gap};
-use crate::object::{GroupKind, Key, kinds};
-use crate::yaml::Node;
+use crate::base::diag::{Error, Gap};
+use crate::format::yaml::Node;
+use crate::k8s::apis::Apis;
+use crate::k8s::object::{GroupKind, Key, kinds};
 
 /// The positions of a unit, and of an object among its own.
 type Position = (usize, usize);

@@ -4,12 +4,12 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::diag::{Error, Result};
-use crate::digest::sha256;
-use crate::helm::{self, Call, Printed, Renderer};
-use crate::memo::Memo;
-use crate::process::{self, Environment};
-use crate::source::Cache;
+use crate::base::diag::{Error, Result};
+use crate::base::digest::sha256;
+use crate::base::memo::Memo;
+use crate::base::process::{self, Environment};
+use crate::engine::helm::{self, Call, Printed, Renderer};
+use crate::fetch::source::Cache;
 
 pub(crate) struct HelmProgram {
     env: Environment,

@@ -5,11 +5,11 @@ use rayon::prelude::*;
 
 use super::unit::{State, Unit, unknown_setting};
 use super::walk::Walk;
-use crate::diag::{Error, Reach, Result};
-use crate::flux::{self, Output, Remark, Variables, decrypt};
-use crate::object::{Gvk, Key, Reference, Source};
-use crate::tree::path;
-use crate::yaml::Node;
+use crate::base::diag::{Error, Reach, Result};
+use crate::base::tree::path;
+use crate::engine::flux::{self, Output, Remark, Variables, decrypt};
+use crate::format::yaml::Node;
+use crate::k8s::object::{Gvk, Key, Reference, Source};
 
 /// The fields of a Kustomization that decide what it builds.
 const BUILD_FIELDS: [&str; 3] = ["path", "sourceRef", "components"];

@@ -2,6 +2,7 @@
 
 mod charts;
 mod comparison;
+pub(crate) mod config;
 mod entry;
 mod folder;
 mod graph;
@@ -16,6 +17,7 @@ mod sources;
 mod tests;
 mod unit;
 mod walk;
+pub(crate) mod workload;
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
@@ -32,15 +34,15 @@ pub(crate) use self::options::{Options, Secrets, read_variables};
 pub(crate) use self::repository::Repository;
 use self::sources::Builders;
 pub(crate) use self::unit::{State, Unit, UnitKind};
-use crate::apis::{Apis, Library, Platform};
-use crate::config::{Cluster, Config, FLUX_VERSION, Manifests};
-use crate::diag::{Error, Result};
-use crate::helm::Chart;
-use crate::memo::Memo;
-use crate::object::kinds;
-use crate::tree::{Cached, Tree, Watched};
-use crate::validate::Compiled;
-use crate::yaml::Node;
+use crate::analysis::config::{Cluster, Config, FLUX_VERSION, Manifests};
+use crate::base::diag::{Error, Result};
+use crate::base::memo::Memo;
+use crate::base::tree::{Cached, Tree, Watched};
+use crate::engine::helm::Chart;
+use crate::format::yaml::Node;
+use crate::k8s::apis::{Apis, Library, Platform};
+use crate::k8s::object::kinds;
+use crate::k8s::validate::Compiled;
 
 /// One version of a repository, with all that has been read and compiled of it. It keeps nothing that a key has opened.
 pub(crate) struct Analysis<'a> {

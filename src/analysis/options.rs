@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::HelmProgram;
-use crate::config::Config;
-use crate::diag::{Error, Result, Span};
-use crate::flux::SecretVariables;
-use crate::keys::Keyring;
-use crate::redact::Fingerprints;
-use crate::source::Store;
-use crate::tree::{self, Tree, path};
-use crate::yaml::{self, Node};
+use crate::analysis::config::Config;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::{self, Tree, path};
+use crate::engine::flux::SecretVariables;
+use crate::fetch::source::Store;
+use crate::format::keys::Keyring;
+use crate::format::yaml::{self, Node};
+use crate::k8s::redact::Fingerprints;
 
 #[derive(Clone, Default)]
 pub(crate) struct Options {

@@ -9,15 +9,15 @@ use serde_json::{Value as Json, json};
 use super::unit::{State, Unit, UnitKind, absent, unknown_setting};
 use super::walk::Walk;
 use super::{Graph, Secrets};
-use crate::apis::Apis;
-use crate::diag::{Error, Reach, Result};
-use crate::digest::sha256;
-use crate::helm::{Chart, Job, Lookup, Masking, Objects, Renderer, Values};
-use crate::object::kinds::{self, FLUX_DOMAIN};
-use crate::object::{self, HelmRelease, Key, Reference};
-use crate::redact;
-use crate::schema::KUBERNETES_MINOR;
-use crate::yaml::{self, Node, Tag};
+use crate::base::diag::{Error, Reach, Result};
+use crate::base::digest::sha256;
+use crate::engine::helm::{Chart, Job, Lookup, Masking, Objects, Renderer, Values};
+use crate::format::yaml::{self, Node, Tag};
+use crate::k8s::apis::Apis;
+use crate::k8s::object::kinds::{self, FLUX_DOMAIN};
+use crate::k8s::object::{self, HelmRelease, Key, Reference};
+use crate::k8s::redact;
+use crate::k8s::schema::KUBERNETES_MINOR;
 
 /// What a release is rendered from, as far as that is known without a download or a key.
 #[derive(PartialEq)]

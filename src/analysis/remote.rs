@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::unit::unknown_setting;
-use crate::diag::{Error, Result};
-use crate::git::GitUrl;
-use crate::kustomize::Downloads;
-use crate::object::Source;
-use crate::source::{Artifact, Store, Wanted};
-use crate::tree::Files;
-use crate::yaml::Node;
+use crate::base::diag::{Error, Result};
+use crate::base::tree::Files;
+use crate::engine::kustomize::Downloads;
+use crate::fetch::git::GitUrl;
+use crate::fetch::source::{Artifact, Store, Wanted};
+use crate::format::yaml::Node;
+use crate::k8s::object::Source;
 
 impl Downloads for Store {
     fn download_file(&self, url: &str) -> Result<Arc<Files>> {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::entry::{self, SYNC_FILE};
 use super::{Analysis, Options};
-use crate::config::{CONFIG_FILE, Config};
-use crate::diag::{Error, Result};
-use crate::git::{self, Repo, WorkTree};
-use crate::tree::{Cached, Tree};
+use crate::analysis::config::{CONFIG_FILE, Config};
+use crate::base::diag::{Error, Result};
+use crate::base::tree::{Cached, Tree};
+use crate::fetch::git::{self, Repo, WorkTree};
 
 pub(crate) struct Repository {
     root: PathBuf,

@@ -6,13 +6,13 @@ use foldhash::HashMap;
 use serde_json::json;
 
 use super::{Analysis, Entry, Graph, Secrets, remote};
-use crate::diag::{Error, Result};
-use crate::flux::{self, Artifact, Copies, decrypt};
-use crate::git::GitUrl;
-use crate::kustomize::{Builder, Downloads};
-use crate::object::{Key, Reference, Source, kinds};
-use crate::tree::Tree;
-use crate::yaml::{self, Node};
+use crate::base::diag::{Error, Result};
+use crate::base::tree::Tree;
+use crate::engine::flux::{self, Artifact, Copies, decrypt};
+use crate::engine::kustomize::{Builder, Downloads};
+use crate::fetch::git::GitUrl;
+use crate::format::yaml::{self, Node};
+use crate::k8s::object::{Key, Reference, Source, kinds};
 
 /// By the [description](Found::description) of their files.
 pub(super) type Builders<'a> = Mutex<HashMap<String, Arc<Builder<'a>>>>;
@@ -80,8 +80,7 @@ impl<'w, 'a> Sources<'w, 'a> {
             Some((name, tree)) => plain(tree.clone(), ["given", name]),
             None if key.kind == "ExternalArtifact" => self.composed(reference, graph, decrypts),
             None if self.is_own(key, graph) => {
-                let whole: Arc<dyn Tree + 'a> = analysis.tree.clone();
-                plain(analysis.carried.clone().unwrap_or(whole), ["own", ""])
+                plain(analysis.carried.clone().map_or(analysis.tree.clone(), |carried| carried as _), ["own", ""])
             }
             None if object.is_none() => Ok(None),
             None => {

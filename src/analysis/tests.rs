@@ -1,9 +1,9 @@
 //! Graphs of repositories in memory.
 
 use super::*;
-use crate::diag::Reach;
-use crate::object::Key;
-use crate::tree::Files;
+use crate::base::diag::Reach;
+use crate::base::tree::Files;
+use crate::k8s::object::Key;
 
 fn kustomization(name: &str, more: &str) -> String {
     format!(
@@ -75,7 +75,7 @@ fn a_failed_build_is_a_failure_and_another_repository_is_a_gap() {
 #[test]
 fn a_cluster_is_paired_by_its_folder_and_may_be_on_one_side_alone() {
     let map = config_map("a", "{}");
-    let trees = crate::sides::Sides {
+    let trees = crate::base::sides::Sides {
         base: Files::of([("clusters/prod/a.yaml", &*map), ("clusters/old/a.yaml", &map)]),
         head: Files::of([("clusters/prod/a.yaml", &*map), ("clusters/new/a.yaml", &map)]),
     };

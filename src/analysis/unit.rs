@@ -1,10 +1,10 @@
 //! One Kustomization, HelmRelease or ResourceSet, and what it applies.
 
-use crate::diag::{Error, Gap, Reach};
-use crate::flux::{Ciphertext, Remark};
-use crate::object::{Key, Kustomization, Reference, kinds};
-use crate::redact::Redactor;
-use crate::yaml::Node;
+use crate::base::diag::{Error, Gap, Reach};
+use crate::engine::flux::{Ciphertext, Remark};
+use crate::format::yaml::Node;
+use crate::k8s::object::{Key, Kustomization, Reference, kinds};
+use crate::k8s::redact::Redactor;
 
 /// The kinds of object that yield others.
 pub(crate) enum UnitKind {

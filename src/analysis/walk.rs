@@ -13,11 +13,11 @@ use super::releases::Inputs;
 use super::sources::Sources;
 use super::unit::{State, Unit, UnitKind};
 use super::{Analysis, Entry, Graph, Secrets};
-use crate::diag::{Error, Result};
-use crate::flux::Remark;
-use crate::object::{Key, Kustomization, kinds};
-use crate::sides::Sides;
-use crate::yaml::{self, Dialect, Node};
+use crate::base::diag::{Error, Result};
+use crate::base::sides::Sides;
+use crate::engine::flux::Remark;
+use crate::format::yaml::{self, Dialect, Node};
+use crate::k8s::object::{Key, Kustomization, kinds};
 
 const MAX_DEPTH: usize = 50;
 const MAX_KUSTOMIZATIONS: usize = 20_000;

@@ -6,14 +6,14 @@ use secrecy::SecretString;
 
 use super::recipients::{self, Given};
 use super::{Change, ChangeOptions, ChangeRequest, Changer, Scope, steps, summary};
+use crate::analysis::config::{self, CONFIG_FILE, Cluster, Config, Request};
 use crate::analysis::{Repository, planned_graph};
-use crate::bundle::keys::import;
-use crate::bundle::{Credentials, Edits, Token, adopt, node_keys};
-use crate::config::{self, CONFIG_FILE, Cluster, Config, Request};
-use crate::diag::{Result, Span};
-use crate::git::{GitUrl, Repo};
-use crate::keys::{AgeIdentity, Keyring};
-use crate::tree::Tree;
+use crate::base::diag::{Result, Span};
+use crate::base::tree::Tree;
+use crate::change::bundle::keys::import;
+use crate::change::bundle::{Credentials, Edits, Token, adopt, node_keys};
+use crate::fetch::git::{GitUrl, Repo};
+use crate::format::keys::{AgeIdentity, Keyring};
 
 pub(crate) struct Bootstrap {
     pub(crate) request: Request,

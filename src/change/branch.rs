@@ -1,9 +1,9 @@
 //! `--branch`: when a new branch is worth making, and what to tell of a switch.
 
 use super::summary::shell_word;
-use crate::deliver::{self, Detour};
-use crate::diag::Output;
-use crate::git::{Head, Repo, local_ref};
+use crate::base::diag::Output;
+use crate::change::deliver::{self, Detour};
+use crate::fetch::git::{Head, Repo, local_ref};
 
 /// Whether HEAD has commits that the remote's followed branch lacks, as it does after a refused push.
 pub(super) fn has_unpublished(repo: &Repo, followed: &str) -> bool {

@@ -1,12 +1,12 @@
 //! The change that `gen ci init` makes.
 
 use super::{ChangeRequest, Changer, Scope};
+use crate::analysis::config::Config;
 use crate::analysis::{Options, Secrets};
-use crate::bundle::ci::{self, Settings};
-use crate::config::Config;
-use crate::diag::{Error, Result, Span};
-use crate::git::{GitUrl, Repo};
-use crate::tree::Tree;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::Tree;
+use crate::change::bundle::ci::{self, Settings};
+use crate::fetch::git::{GitUrl, Repo};
 
 /// The repository and the tag that this program was built from. Only the release workflow sets them.
 const RELEASE: (Option<&str>, Option<&str>) = (option_env!("GEN_RELEASE_REPOSITORY"), option_env!("GEN_RELEASE_TAG"));

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::recipients::{self, Given};
 use super::{ChangeRequest, Changer, Scope, steps, summary};
-use crate::bundle::Edits;
-use crate::bundle::keys::{self, OutOfReach, Rekeyed, Scene, import};
-use crate::config::Config;
-use crate::diag::{Error, Result, Span};
-use crate::git::Repo;
-use crate::keys::Keyring;
-use crate::tree::{Kind, Tree, path};
+use crate::analysis::config::Config;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::{Kind, Tree, path};
+use crate::change::bundle::Edits;
+use crate::change::bundle::keys::{self, OutOfReach, Rekeyed, Scene, import};
+use crate::fetch::git::Repo;
+use crate::format::keys::Keyring;
 
 pub(crate) fn add(changer: &Changer<'_>, given: &[Given], name: Option<&str>, skip: &[String]) -> Result<()> {
     let who = given.first().map(|given| given.id.to_string()).unwrap_or_default();

@@ -3,11 +3,11 @@
 use super::prepare::Planner;
 use super::publish::Publication;
 use super::{Change, ChangeRequest, Changer, Scope, branch, summary};
-use crate::config;
-use crate::deliver::{Delivery, Detour, Session};
-use crate::diag::Result;
-use crate::git::{self, Committed, Repo};
-use crate::tree::Tree;
+use crate::analysis::config;
+use crate::base::diag::Result;
+use crate::base::tree::Tree;
+use crate::change::deliver::{Delivery, Detour, Session};
+use crate::fetch::git::{self, Committed, Repo};
 
 impl Changer<'_> {
     /// Plans what `request` asks for, and carries it out. The repository is made if need be.

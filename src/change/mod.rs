@@ -2,7 +2,9 @@
 
 pub(crate) mod bootstrap;
 mod branch;
+pub(crate) mod bundle;
 pub(crate) mod ci;
+pub(crate) mod deliver;
 pub(crate) mod keys;
 mod make;
 mod options;
@@ -23,13 +25,13 @@ use secrecy::SecretString;
 pub(crate) use self::options::ChangeOptions;
 pub(crate) use self::request::{ChangeRequest, Scope};
 use crate::analysis::Repository;
-use crate::bundle::Plan;
-use crate::config::{CONFIG_FILE, Config, Lock};
-use crate::diag::{Error, Output, Result};
-use crate::git::{self, Repo};
-use crate::keys::Keyring;
-use crate::process::Environment;
-use crate::tree::Tree;
+use crate::analysis::config::{CONFIG_FILE, Config, Lock};
+use crate::base::diag::{Error, Output, Result};
+use crate::base::process::Environment;
+use crate::base::tree::Tree;
+use crate::change::bundle::Plan;
+use crate::fetch::git::{self, Repo};
+use crate::format::keys::Keyring;
 
 /// Makes changes in one repository, in the way that the user has asked for.
 pub(crate) struct Changer<'a> {

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::bundle::{Credentials, Token};
-use crate::diag::{Error, Result};
-use crate::process::Environment;
-use crate::{git, tree};
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::base::tree;
+use crate::change::bundle::{Credentials, Token};
+use crate::fetch::git;
 
 /// Each is the flag of the same name.
 pub(crate) struct ChangeOptions {

@@ -5,16 +5,16 @@ use std::path::Path;
 
 use super::{Change, ChangeOptions, ChangeRequest, Scope, keys, summary};
 use crate::analysis::Repository;
-use crate::bundle::keys::Revocation;
-use crate::bundle::{self, Credentials, Edits, Inputs, Plan, node_keys, workloads};
-use crate::config::{self, Amendment, CONFIG_FILE, Config, LOCK_FILE, Lock, Request};
-use crate::deliver::{self, Checkout, Gate, Push};
-use crate::diag::{Error, Output, Result};
-use crate::git::{CommitId, GitUrl, Repo};
-use crate::keys::Keyring;
-use crate::process::Environment;
-use crate::sops::RULES_FILE;
-use crate::tree::{Disk, Overlay, Tree};
+use crate::analysis::config::{self, Amendment, CONFIG_FILE, Config, LOCK_FILE, Lock, Request};
+use crate::base::diag::{Error, Output, Result};
+use crate::base::process::Environment;
+use crate::base::tree::{Disk, Overlay, Tree};
+use crate::change::bundle::keys::Revocation;
+use crate::change::bundle::{self, Credentials, Edits, Inputs, Plan, node_keys, workloads};
+use crate::change::deliver::{self, Checkout, Gate, Push};
+use crate::fetch::git::{CommitId, GitUrl, Repo};
+use crate::format::keys::Keyring;
+use crate::format::sops::RULES_FILE;
 
 pub(super) struct Planner<'a> {
     pub(super) root: &'a Path,

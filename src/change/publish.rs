@@ -3,12 +3,12 @@
 use super::summary::shell_word;
 use super::{Change, ChangeOptions};
 use crate::analysis::{Comparison, Options, Repository};
-use crate::deliver::{MARKER, Proposal, PullRequest};
-use crate::diag::{Error, Output, Result};
-use crate::diff::{self, Heading};
-use crate::git::{PushResult, Remote, Repo, Verdict, local_ref};
-use crate::keys::Keyring;
-use crate::process::Environment;
+use crate::base::diag::{Error, Output, Result};
+use crate::base::process::Environment;
+use crate::change::deliver::{MARKER, Proposal, PullRequest};
+use crate::fetch::git::{PushResult, Remote, Repo, Verdict, local_ref};
+use crate::format::keys::Keyring;
+use crate::review::diff::{self, Heading};
 
 pub(super) struct Publication {
     remote: Remote,

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::bundle::public_key_path;
-use crate::diag::{Error, Result, Span};
-use crate::keys::{Keyring, PgpKey, RecipientId, private_key};
-use crate::tree::{self, Tree};
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::{self, Tree};
+use crate::change::bundle::public_key_path;
+use crate::format::keys::{Keyring, PgpKey, RecipientId, private_key};
 
 pub(crate) struct Given {
     name: Option<String>,

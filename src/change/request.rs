@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use secrecy::SecretString;
 
-use crate::bundle::{Credentials, Edits};
-use crate::config::Request;
+use crate::analysis::config::Request;
+use crate::change::bundle::{Credentials, Edits};
 
 /// What a command wants, once it has seen the repository.
 pub(crate) struct ChangeRequest {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::analysis::Repository;
-use crate::config::CONFIG_FILE;
-use crate::diag::{Error, Output, Result, Span};
-use crate::git::{self, GitUrl, Repo};
-use crate::process::Environment;
+use crate::analysis::config::CONFIG_FILE;
+use crate::base::diag::{Error, Output, Result, Span};
+use crate::base::process::Environment;
+use crate::fetch::git::{self, GitUrl, Repo};
 
 /// The repository to change. A new or empty folder becomes one of its own, even inside another.
 pub(crate) fn choose(named: Option<&Path>, env: &Environment) -> Result<PathBuf> {

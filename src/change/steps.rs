@@ -1,10 +1,10 @@
 //! What is left to do after a change of keys, and what a leaver may still know.
 
-use crate::bundle::git_credential_path;
-use crate::bundle::keys::Rekeyed;
-use crate::config::{Cluster, Config, Lock};
-use crate::diag::{BOLD, Result, abridged};
-use crate::tree::{Tree, path};
+use crate::analysis::config::{Cluster, Config, Lock};
+use crate::base::diag::{BOLD, Result, abridged};
+use crate::base::tree::{Tree, path};
+use crate::change::bundle::git_credential_path;
+use crate::change::bundle::keys::Rekeyed;
 
 /// A heading, and below it a list whose items have commands or paths on further lines.
 fn section(heading: &str, items: &[Vec<String>], numbered: bool) -> String {

@@ -5,10 +5,10 @@ use std::fmt::Write;
 use similar::TextDiff;
 
 use super::{Change, ChangeOptions};
-use crate::bundle::{self, Plan};
-use crate::config::{CONFIG_FILE, Cluster, LOCK_FILE};
-use crate::diag::{BOLD, Result};
-use crate::tree::{self, Tree};
+use crate::analysis::config::{CONFIG_FILE, Cluster, LOCK_FILE};
+use crate::base::diag::{BOLD, Result};
+use crate::base::tree::{self, Tree};
+use crate::change::bundle::{self, Plan};
 
 /// A line for each file. A dry run adds the changes to files that cannot hold a secret.
 pub(super) fn files(plan: &Plan, work: &dyn Tree, committed: &dyn Tree, options: &ChangeOptions) -> Result<String> {

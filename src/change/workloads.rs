@@ -3,10 +3,10 @@
 use serde_json::{Value as Json, json};
 
 use super::{ChangeRequest, Changer};
-use crate::bundle::Edits;
-use crate::config::{Amendment, CONFIG_FILE, Via};
-use crate::diag::Result;
-use crate::workload::{Declared, Release, lookup};
+use crate::analysis::config::{Amendment, CONFIG_FILE, Via};
+use crate::analysis::workload::{Declared, Release, lookup};
+use crate::base::diag::Result;
+use crate::change::bundle::Edits;
 
 pub(crate) enum Edit<'a> {
     Upgrade {

@@ -3,12 +3,12 @@
 use super::connect::ConnectArgs;
 use super::location::Location;
 use super::{Outcome, terminal};
+use crate::analysis::config::Lock;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 use crate::cli::terminal::Terminal;
-use crate::cluster::apply::{self, Event, Job, Package};
-use crate::config::Lock;
-use crate::diag::Result;
-use crate::keys::Keyring;
-use crate::process::Environment;
+use crate::format::keys::Keyring;
+use crate::live::cluster::apply::{self, Event, Job, Package};
 
 const EXAMPLES: &str = "\
 Examples:

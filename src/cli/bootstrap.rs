@@ -10,14 +10,14 @@ use super::Outcome;
 use super::change::ChangeArgs;
 use super::input::read_input;
 use super::location::Location;
+use crate::analysis::config::{KeyType, Request};
+use crate::base::diag::{Error, Result, Span};
+use crate::base::process::Environment;
+use crate::base::tree::{self};
 use crate::change::bootstrap::Bootstrap;
 use crate::change::{recipients, root};
 use crate::cli::terminal::Terminal;
-use crate::config::{KeyType, Request};
-use crate::diag::{Error, Result, Span};
-use crate::git::GitUrl;
-use crate::process::Environment;
-use crate::tree::{self};
+use crate::fetch::git::GitUrl;
 
 const MAX_TOKEN_BYTES: u64 = 64 << 10;
 

@@ -10,11 +10,11 @@ use super::location::Location;
 use super::{Memory, Outcome, terminal};
 use crate::analysis;
 use crate::analysis::{Graph, Secrets};
-use crate::diag::{Error, Result};
-use crate::keys::Keyring;
-use crate::kustomize::{self, Options};
-use crate::process::Environment;
-use crate::yaml::Node;
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::engine::kustomize::{self, Options};
+use crate::format::keys::Keyring;
+use crate::format::yaml::Node;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,9 +1,9 @@
 //! `gen cache`.
 
 use super::{Outcome, terminal};
-use crate::diag::Result;
-use crate::process::Environment;
-use crate::source::Cache;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
+use crate::fetch::source::Cache;
 
 const EXAMPLES: &str = "Examples:\n  gen cache dir\n  gen cache clean";
 

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::location::Location;
 use super::terminal::Terminal;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 use crate::change::{ChangeOptions, Changer};
-use crate::diag::Result;
-use crate::keys::Keyring;
-use crate::process::Environment;
+use crate::format::keys::Keyring;
 
 #[derive(Clone, clap::Args)]
 pub(super) struct ChangeArgs {

@@ -8,10 +8,10 @@ use super::graph::{self, GraphArgs};
 use super::location::Location;
 use super::{Memory, Outcome, terminal};
 use crate::analysis::{Analysis, Options};
-use crate::bundle;
-use crate::check::{Checker, format};
-use crate::diag::{Result, Span};
-use crate::process::Environment;
+use crate::base::diag::{Result, Span};
+use crate::base::process::Environment;
+use crate::change::bundle;
+use crate::review::check::{Checker, format};
 
 /// Find what would go wrong in Flux: leaks, stale files, broken builds, invalid objects and faults in the graph
 ///

@@ -5,9 +5,9 @@ use clap::{Subcommand, ValueEnum};
 use super::Outcome;
 use super::change::ChangeArgs;
 use super::location::Location;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 use crate::change::ci;
-use crate::diag::Result;
-use crate::process::Environment;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 
 use super::{Cli, Outcome, terminal};
-use crate::diag::Result;
+use crate::base::diag::Result;
 
 /// Print a script that completes gen's commands in a shell
 #[derive(clap::Args)]

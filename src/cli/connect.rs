@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::location::Location;
 use super::terminal;
-use crate::cluster::{self, Client, Connection};
-use crate::config::Config;
-use crate::diag::Result;
-use crate::process::Environment;
+use crate::analysis::config::Config;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
+use crate::live::cluster::{self, Client, Connection};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 

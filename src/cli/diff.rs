@@ -6,10 +6,10 @@ use super::graph::{self, GraphArgs};
 use super::location::Location;
 use super::{Memory, Outcome, terminal};
 use crate::analysis::Comparison;
-use crate::diag::{Error, Result};
-use crate::diff::{self, Heading, Report};
-use crate::keys::Keyring;
-use crate::process::Environment;
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::format::keys::Keyring;
+use crate::review::diff::{self, Heading, Report};
 
 const EXAMPLES: &str = "\
 Examples:

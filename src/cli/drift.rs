@@ -5,11 +5,11 @@ use super::connect::ConnectArgs;
 use super::diff::ReportArgs;
 use super::graph::GraphArgs;
 use super::location::Location;
-use crate::cluster::drift;
-use crate::diag::Result;
-use crate::diff::Heading;
-use crate::keys::Keyring;
-use crate::process::Environment;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
+use crate::format::keys::Keyring;
+use crate::live::cluster::drift;
+use crate::review::diff::Heading;
 
 /// Compare a live cluster with git: what is changed, missing, or to be pruned
 ///

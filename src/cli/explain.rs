@@ -5,9 +5,9 @@ use serde_json::{Value as Json, json};
 
 use super::table::table;
 use super::{Outcome, terminal};
-use crate::check::explain;
-use crate::check::rules::{self, Rule};
-use crate::diag::Result;
+use crate::base::diag::Result;
+use crate::review::check::explain;
+use crate::review::check::rules::{self, Rule};
 
 /// List the rules of `gen check`, or explain one: what it finds, why that matters, an example and its fix
 #[derive(clap::Args)]

@@ -6,11 +6,11 @@ use super::Outcome;
 use super::change::ChangeArgs;
 use super::input::read_input;
 use super::location::Location;
-use crate::bundle::upgrade::{self, Upgrade};
+use crate::base::diag::{Result, Span};
+use crate::base::process::Environment;
+use crate::base::tree;
 use crate::change::ChangeRequest;
-use crate::diag::{Result, Span};
-use crate::process::Environment;
-use crate::tree;
+use crate::change::bundle::upgrade::{self, Upgrade};
 
 const EXAMPLES: &str = "\
 Examples:

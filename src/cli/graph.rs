@@ -8,10 +8,10 @@ use std::time::Duration;
 use super::location::Location;
 use super::terminal;
 use crate::analysis::{self, Graph, HelmProgram, Options, Repository};
-use crate::diag::{Error, Result};
-use crate::process::Environment;
-use crate::source::Store;
-use crate::tree::{Disk, Tree};
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::base::tree::{Disk, Tree};
+use crate::fetch::source::Store;
 
 #[derive(clap::Args, Default)]
 pub(super) struct GraphArgs {

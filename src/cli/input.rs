@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::diag::{Error, Result};
-use crate::tree::{self, MAX_FILE_BYTES};
+use crate::base::diag::{Error, Result};
+use crate::base::tree::{self, MAX_FILE_BYTES};
 
 /// The name for messages and the bytes of a file, or of standard input for `-`.
 pub(super) fn read_input(path: &Path) -> Result<(String, Vec<u8>)> {

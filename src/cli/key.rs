@@ -10,10 +10,10 @@ use super::connect::{self, ConnectArgs};
 use super::input::read_input;
 use super::location::Location;
 use super::table::Format;
+use crate::base::diag::{Result, Span};
+use crate::base::process::Environment;
 use crate::change::{keys, recipients};
-use crate::cluster::apply;
-use crate::diag::{Result, Span};
-use crate::process::Environment;
+use crate::live::cluster::apply;
 
 /// Manage who can open a cluster's files: its operators, and its own key
 #[derive(clap::Args)]

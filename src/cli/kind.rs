@@ -8,11 +8,11 @@ use secrecy::ExposeSecret;
 
 use super::table::Format;
 use super::{Outcome, connect, terminal};
-use crate::config;
-use crate::diag::{Error, Result};
-use crate::kind::{Kind, Settings};
-use crate::object::names;
-use crate::process::Environment;
+use crate::analysis::config;
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::k8s::object::names;
+use crate::live::kind::{Kind, Settings};
 
 /// Beyond this, the node's host name may not fit.
 const MAX_NAME: usize = 50;

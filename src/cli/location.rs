@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::analysis::Repository;
-use crate::diag::{Error, Result};
-use crate::git::GitUrl;
-use crate::process::Environment;
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::fetch::git::GitUrl;
 
 #[derive(clap::Args)]
 pub(super) struct Location {

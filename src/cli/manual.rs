@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Arg, Command, CommandFactory};
 
 use super::{Cli, Outcome, terminal};
-use crate::diag::{Error, Result};
+use crate::base::diag::{Error, Result};
 
 /// A flag that so many commands share is described once.
 const COMMON_FROM: usize = 4;

@@ -35,8 +35,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::location::Location;
-use crate::diag::{Error, Result};
-use crate::process::Environment;
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
 
 /// Nodes nest up to their limit, and walks over them recurse.
 const STACK_BYTES: usize = 16 << 20;

@@ -13,13 +13,13 @@ use super::input::read_input;
 use super::location::Location;
 use super::table::{Format, table};
 use super::{Outcome, terminal};
-use crate::bundle::node_keys;
+use crate::analysis::config::{Config, Lock};
+use crate::base::diag::{Result, Span};
+use crate::base::process::Environment;
+use crate::base::tree::{self};
+use crate::change::bundle::node_keys;
 use crate::change::{ChangeRequest, summary};
-use crate::config::{Config, Lock};
-use crate::diag::{Result, Span};
-use crate::keys::Keyring;
-use crate::process::Environment;
-use crate::tree::{self};
+use crate::format::keys::Keyring;
 
 /// Work with the peer-to-peer identities of CometBFT nodes
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@
 use super::change::ChangeArgs;
 use super::location::Location;
 use super::{Outcome, terminal};
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 use crate::change::summary;
-use crate::diag::Result;
-use crate::process::Environment;
 
 /// Make the files match gen.yaml, and commit them with it
 ///

@@ -1,8 +1,8 @@
 //! `gen schema`.
 
 use super::{Outcome, terminal};
-use crate::check::explain;
-use crate::diag::Result;
+use crate::base::diag::Result;
+use crate::review::check::explain;
 
 /// Print the JSON Schema of gen.yaml, for editors
 #[derive(clap::Args)]

@@ -7,9 +7,9 @@ use super::graph::GraphArgs;
 use super::location::Location;
 use super::table::{Format, table};
 use super::{Outcome, terminal};
-use crate::cluster::status::{self, Cause, Row, State};
-use crate::diag::{BOLD, Result};
-use crate::process::Environment;
+use crate::base::diag::{BOLD, Result};
+use crate::base::process::Environment;
+use crate::live::cluster::status::{self, Cause, Row, State};
 
 /// How many digits of a commit or a digest a table shows.
 const DIGITS: usize = 7;

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::diag::{Error, Output, Result, Severity};
+use crate::base::diag::{Error, Output, Result, Severity};
 
 pub(super) struct Terminal;
 

@@ -6,9 +6,9 @@ use super::graph::{self, GraphArgs};
 use super::location::Location;
 use super::{Outcome, terminal};
 use crate::analysis::Secrets;
-use crate::diag::Result;
-use crate::drawing;
-use crate::process::Environment;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
+use crate::review::drawing;
 
 /// Draw the Kustomizations that Flux would follow
 #[derive(clap::Args)]

@@ -1,14 +1,14 @@
 //! Changes a SOPS file in the user's editor.
 
 use super::{SecretWriter, Target, editor, encrypt, rules};
-use crate::bundle::secrets::SecretFile;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::{self, Tree, path};
+use crate::change::bundle::secrets::SecretFile;
+use crate::change::deliver::Checkout;
 use crate::change::{ChangeRequest, Changer};
-use crate::deliver::Checkout;
-use crate::diag::{Error, Result, Span};
-use crate::git::WorkTree;
-use crate::sops::Format;
-use crate::tree::{self, Tree, path};
-use crate::yaml::Node;
+use crate::fetch::git::WorkTree;
+use crate::format::sops::Format;
+use crate::format::yaml::Node;
 
 /// What is being edited.
 struct Editing<'a> {

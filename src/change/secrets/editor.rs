@@ -5,9 +5,9 @@ use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::diag::{Error, Result};
-use crate::process::Environment;
-use crate::tree;
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::base::tree;
 
 /// Runs the editor, and removes the folder if a signal ends gen, which then cannot do so itself.
 const WATCHER: &str = r#"dir=$1; shift

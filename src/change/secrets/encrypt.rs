@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::rules::{self, Choice};
 use super::{Folder, SecretWriter};
-use crate::bundle::secrets::SecretFile;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::{self, Tree};
 use crate::change::ChangeRequest;
-use crate::diag::{Error, Result, Span};
-use crate::object::{self};
-use crate::sops::{Format, Policy, SopsFile};
-use crate::tree::{self, Tree};
-use crate::yaml::Node;
+use crate::change::bundle::secrets::SecretFile;
+use crate::format::sops::{Format, Policy, SopsFile};
+use crate::format::yaml::Node;
+use crate::k8s::object::{self};
 
 impl SecretWriter<'_> {
     /// `format` and `encrypted_regex` take the place of what the files' names and their rules say.

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::analysis::Repository;
-use crate::bundle::secrets::{SecretName, Store};
-use crate::config::{CONFIG_FILE, Config, Lock};
-use crate::diag::{Error, Result};
-use crate::git::{self, WorkTree};
-use crate::sops::RULES_FILE;
-use crate::tree::Tree;
+use crate::analysis::config::{CONFIG_FILE, Config, Lock};
+use crate::base::diag::{Error, Result};
+use crate::base::tree::Tree;
+use crate::change::bundle::secrets::{SecretName, Store};
+use crate::fetch::git::{self, WorkTree};
+use crate::format::sops::RULES_FILE;
 
 pub(crate) enum Target {
     Secret(SecretName),

@@ -11,13 +11,13 @@ use std::collections::BTreeMap;
 
 pub(crate) use self::folder::{Folder, Target};
 use super::{ChangeRequest, Changer, Scope};
-use crate::bundle::Edits;
-use crate::bundle::secrets::{Entitled, NamespaceChoice, Namespaces, SecretFile};
-use crate::config::{CONFIG_FILE, Config};
-use crate::deliver;
-use crate::diag::Result;
-use crate::sops::SopsFile;
-use crate::tree::{Tree, path};
+use crate::analysis::config::{CONFIG_FILE, Config};
+use crate::base::diag::Result;
+use crate::base::tree::{Tree, path};
+use crate::change::bundle::Edits;
+use crate::change::bundle::secrets::{Entitled, NamespaceChoice, Namespaces, SecretFile};
+use crate::change::deliver;
+use crate::format::sops::SopsFile;
 
 pub(crate) struct SecretWriter<'a> {
     pub(crate) folder: Folder<'a>,

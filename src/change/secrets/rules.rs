@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::{Folder, SecretWriter};
-use crate::bundle::secrets;
+use crate::analysis::config::is_gens_rule;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::process::Environment;
+use crate::base::tree::{self, Tree};
 use crate::change::Changer;
-use crate::config::is_gens_rule;
-use crate::diag::{Error, Result, Span};
-use crate::process::Environment;
-use crate::sops::{CreationRule, CreationRules, Format, MANIFEST_FIELDS, Policy, RULES_FILE};
-use crate::tree::{self, Tree};
+use crate::change::bundle::secrets;
+use crate::format::sops::{CreationRule, CreationRules, Format, MANIFEST_FIELDS, Policy, RULES_FILE};
 
 pub(super) struct Choice {
     pub(super) policy: Policy,

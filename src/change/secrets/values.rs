@@ -1,11 +1,11 @@
 //! Sets, imports and removes the values of Secrets. With `bootstrap`, a Secret is one of those in bootstrap/.
 
 use super::{SecretWriter, Target};
-use crate::bundle::secrets::{Imported, SecretFile, key_command, manifest};
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::Tree;
 use crate::change::ChangeRequest;
-use crate::diag::{Error, Result, Span};
-use crate::sops::{Format, SopsFile};
-use crate::tree::Tree;
+use crate::change::bundle::secrets::{Imported, SecretFile, key_command, manifest};
+use crate::format::sops::{Format, SopsFile};
 
 const HISTORY: &str =
     "git's history keeps the values for everyone who could open them; revoke them where they were issued";

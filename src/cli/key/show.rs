@@ -5,14 +5,14 @@ use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
 
-use crate::bundle::keys::{self, Drill, Held, Scene};
+use crate::analysis::config::Lock;
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::change::bundle::keys::{self, Drill, Held, Scene};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::{Outcome, terminal};
-use crate::config::Lock;
-use crate::diag::{Error, Result};
-use crate::keys::{Keyring, RecipientId};
-use crate::process::Environment;
+use crate::format::keys::{Keyring, RecipientId};
 
 pub(super) fn list(format: Format, location: &Location, env: &Environment) -> Result<Outcome> {
     let (tree, config) = &location.repository(env)?.managed()?;

@@ -2,18 +2,17 @@
 
 use serde_json::json;
 
-use crate::bundle;
-use crate::change::ChangeRequest;
+use crate::analysis::config::{self, Cluster, Lock};
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::change::{ChangeRequest, bundle};
 use crate::cli::change::ChangeArgs;
 use crate::cli::connect::{self, ConnectArgs};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::{Outcome, terminal};
-use crate::cluster::Client;
-use crate::cluster::node_keys::{self, Patch, Replica};
-use crate::config::{self, Cluster, Lock};
-use crate::diag::{Error, Result};
-use crate::process::Environment;
+use crate::live::cluster::Client;
+use crate::live::cluster::node_keys::{self, Patch, Replica};
 
 pub(super) fn verify(
     set: Option<&str>,

@@ -2,12 +2,12 @@
 
 use super::input::KeyArgs;
 use super::target::TargetArgs;
+use crate::base::diag::{Result, Span};
+use crate::base::process::Environment;
+use crate::base::tree;
 use crate::cli::location::Location;
 use crate::cli::terminal;
-use crate::diag::{Result, Span};
-use crate::process::Environment;
-use crate::sops::{Format, SopsFile};
-use crate::tree;
+use crate::format::sops::{Format, SopsFile};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,10 +2,10 @@
 
 use super::input;
 use super::target::{self, NamespaceArgs, TargetArgs};
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
-use crate::diag::Result;
-use crate::process::Environment;
 
 /// Change a Secret or any SOPS file in your editor, and commit it encrypted
 ///

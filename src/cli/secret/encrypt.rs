@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::target::{self, NamespaceArgs};
+use crate::base::diag::{Error, Result, Span};
+use crate::base::process::Environment;
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
-use crate::diag::{Error, Result, Span};
-use crate::object::go_regex;
-use crate::process::Environment;
-use crate::sops::Format;
+use crate::format::sops::Format;
+use crate::k8s::object::go_regex;
 
 const EXAMPLES: &str = "\
 Examples:

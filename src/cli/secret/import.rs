@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use super::input::KeyArgs;
 use super::target::{self, NamespaceArgs};
-use crate::bundle::secrets::{self, Naming, Quotes, SecretName};
+use crate::base::diag::Result;
+use crate::base::process::Environment;
+use crate::base::tree::{self};
+use crate::change::bundle::secrets::{self, Naming, Quotes, SecretName};
 use crate::cli::change::ChangeArgs;
 use crate::cli::input::read_input;
 use crate::cli::location::Location;
-use crate::diag::Result;
-use crate::process::Environment;
-use crate::sops::Format;
-use crate::tree::{self};
+use crate::format::sops::Format;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,12 +3,12 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use crate::base::diag::{Error, Result, Span};
+use crate::base::process::Environment;
+use crate::base::tree;
 use crate::cli::input::read_input;
 use crate::cli::terminal;
-use crate::diag::{Error, Result, Span};
-use crate::keys::{Keyring, PrivateKey};
-use crate::process::Environment;
-use crate::tree;
+use crate::format::keys::{Keyring, PrivateKey};
 
 #[derive(clap::Args)]
 pub(super) struct KeyArgs {

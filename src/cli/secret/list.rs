@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use crate::bundle::secrets::{self, Listed};
+use crate::analysis::config::Config;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
+use crate::base::tree::Tree;
+use crate::change::bundle::secrets::{self, Listed};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::terminal;
-use crate::config::Config;
-use crate::diag::Result;
-use crate::process::Environment;
-use crate::tree::Tree;
 
 /// The table cuts longer cells short. The JSON has them in full.
 const MAX_CELL: usize = 400;

@@ -1,10 +1,10 @@
 //! `gen secret remove`.
 
 use super::target::{self, NamespaceArgs, TargetArgs};
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
-use crate::diag::Result;
-use crate::process::Environment;
 
 /// Remove a Secret, or some of its values
 ///

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use super::input;
 use super::target::{self, NamespaceArgs, TargetArgs};
-use crate::bundle::secrets::manifest;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::process::Environment;
+use crate::change::bundle::secrets::manifest;
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
-use crate::diag::{Error, Result, Span};
-use crate::process::Environment;
 
 const EXAMPLES: &str = "\
 Examples:

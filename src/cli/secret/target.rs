@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::bundle::secrets::{NamespaceChoice, SecretName};
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::base::tree::path;
+use crate::change::bundle::secrets::{NamespaceChoice, SecretName};
 use crate::change::secrets::{Folder, SecretWriter, Target};
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
-use crate::diag::{Error, Result};
-use crate::process::Environment;
-use crate::tree::path;
 
 #[derive(clap::Args)]
 pub(super) struct TargetArgs {

@@ -1,16 +1,16 @@
 //! `gen workload delete`.
 
 use super::live::{self, Target};
+use crate::analysis::config::Via;
+use crate::analysis::workload::{Declared, history, lookup};
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::base::tree::Tree;
 use crate::cli::connect::ConnectArgs;
 use crate::cli::location::Location;
 use crate::cli::{input, terminal};
-use crate::cluster::workloads::Managed;
-use crate::config::Via;
-use crate::diag::{Error, Result};
-use crate::process::Environment;
-use crate::tree::Tree;
-use crate::vcd::connect::{self as site, MACHINE_TIMEOUT};
-use crate::workload::{Declared, history, lookup};
+use crate::live::cluster::workloads::Managed;
+use crate::live::vcd::connect::{self as site, MACHINE_TIMEOUT};
 
 /// Destroy a workload's cluster, with its machines and their disks
 ///

@@ -3,11 +3,11 @@
 use clap::builder::BoolishValueParser;
 use serde_json::json;
 
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 use crate::change::workloads::{self, Edit};
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
-use crate::diag::Result;
-use crate::process::Environment;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

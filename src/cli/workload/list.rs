@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
+use crate::analysis::config::Machines;
+use crate::analysis::workload::upgrades::{self, Candidate};
+use crate::analysis::workload::{Declared, Release, lookup};
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::{connect, terminal};
-use crate::config::Machines;
-use crate::diag::Result;
-use crate::process::Environment;
-use crate::vcd::connect as site;
-use crate::workload::upgrades::{self, Candidate};
-use crate::workload::{Declared, Release, lookup};
+use crate::live::vcd::connect as site;
 
 /// List the workloads in gen.yaml
 #[derive(clap::Args)]

@@ -5,18 +5,18 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use crate::bundle::workloads;
+use crate::analysis::config::Via;
+use crate::analysis::workload::{self, Declared, history, lookup};
+use crate::base::diag::{Error, Result};
+use crate::base::process::Environment;
+use crate::change::bundle::workloads;
 use crate::cli::connect::{self, ConnectArgs};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::{Outcome, terminal};
-use crate::cluster::Client;
-use crate::cluster::workloads::Managed;
-use crate::config::Via;
-use crate::diag::{Error, Result};
-use crate::process::Environment;
-use crate::vcd::{ID_PREFIX, PROVISIONED, connect as site};
-use crate::workload::{self, Declared, history, lookup};
+use crate::live::cluster::Client;
+use crate::live::cluster::workloads::Managed;
+use crate::live::vcd::{ID_PREFIX, PROVISIONED, connect as site};
 
 /// Create a workload with `via: cse` on its site, or take the changes in gen.yaml there
 ///

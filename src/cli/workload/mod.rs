@@ -7,8 +7,8 @@ mod live;
 
 use super::Outcome;
 use super::location::Location;
-use crate::diag::Result;
-use crate::process::Environment;
+use crate::base::diag::Result;
+use crate::base::process::Environment;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,4 +1,4 @@
-//! Takes API facts from the pinned peers, and stores them under `src/schema/data`.
+//! Takes API facts from the pinned peers, and stores them under `src/k8s/schema/data`.
 
 mod flux_crds;
 mod kubernetes;
@@ -22,7 +22,7 @@ pub(crate) fn run(peers: &Path, check: bool) -> Result<()> {
         ("scopes.tsv", merge_keys::scopes(&api)?),
     ];
     for (name, text) in files {
-        let path = crate::project_root().join("src/schema/data").join(name);
+        let path = crate::project_root().join("src/k8s/schema/data").join(name);
         if fs::read_to_string(&path).ok().as_ref() != Some(&text) {
             ensure!(!check, "{} is stale: run `cargo xtask codegen`", path.display());
             fs::write(path, text)?;

@@ -1,0 +1,63 @@
+//! What a workload cluster may become.
+
+use super::shape::Settings;
+use super::{Declared, Shape};
+use crate::base::diag::Error;
+
+/// Every rule that the step from `old` to `new` breaks. Without `old`, the cluster is created.
+pub(crate) fn check_change(declared: Declared<'_>, old: Option<&Shape>, new: &Shape) -> Vec<Error> {
+    let name = &declared.workload.name;
+    let mut breaches = Vec::new();
+    for (setting, group) in &new.groups {
+        if group.replicas == Some(0) && old.is_none_or(|old| !old.groups.contains_key(setting)) {
+            let error = declared.error(
+                &format!("{setting}.replicas"),
+                format!("`{setting}` of the workload {name} is new, and has no machine"),
+            );
+            breaches.push(error.hint("start it with one or more, or autoscale it from `min: 0`"));
+        }
+    }
+    let Some(old) = old else { return breaches };
+    let mut keep = |group: &str, old: &Settings, new: &Settings, hint: &str| {
+        for (setting, was) in old.iter().filter(|(setting, was)| new.get(*setting) != Some(was)) {
+            let setting = format!("{group}{setting}");
+            let was = match was.as_str() {
+                "" => "not set".to_owned(),
+                text if text.len() > 100 => "another".to_owned(),
+                text => format!("`{text}`"),
+            };
+            let error =
+                declared.error(&setting, format!("`{setting}` of the workload {name} is fixed, and cannot change"));
+            breaches.push(error.note(format!("so far it is {was}")).hint(hint));
+        }
+    };
+    let anew = format!("put it back; if the cluster was never made, run `gen workload remove {name}` and add it anew");
+    keep("", &old.fixed, &new.fixed, &anew);
+    // CSE replaces machines only for an upgrade.
+    if old.is_for_cse() && new.is_for_cse() {
+        keep("", &old.nodes, &new.nodes, &anew);
+        for (setting, was) in &old.groups {
+            let hint =
+                if setting == "controlPlane" { &anew } else { "put it back; add a new pool, and scale this one to 0" };
+            new.groups
+                .get(setting)
+                .into_iter()
+                .for_each(|group| keep(&format!("{setting}."), &was.machines, &group.machines, hint));
+        }
+    }
+    for setting in old.groups.keys().filter(|setting| !new.groups.contains_key(*setting)) {
+        let error = declared
+            .error("pools", format!("`{setting}` of the workload {name} is gone, but a pool cannot be removed"));
+        breaches.push(error.hint("put it back with `replicas: 0`"));
+    }
+    let (from, to) = (old.release(), new.release());
+    let has_new_image = old.groups["controlPlane"].ova != new.groups["controlPlane"].ova;
+    let moves = (from.kubernetes, from.tkg) != (to.kubernetes, to.tkg) || (has_new_image && new.is_for_cse());
+    if let Some(reason) = from.why_no_upgrade(to).filter(|_| moves) {
+        let message = format!("the workload {name} cannot go from {} to {}: {reason}", from.kubernetes, to.kubernetes);
+        let hint =
+            format!("put the template back, and go one minor version at a time; see `gen workload upgrades {name}`");
+        breaches.push(declared.error("template", message).hint(hint));
+    }
+    breaches
+}

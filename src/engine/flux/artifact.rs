@@ -1,0 +1,144 @@
+//! A repository as source-controller packs it: without symbolic links, and without the files that ignore rules cover.
+
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use foldhash::HashMap;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::base::diag::Result;
+use crate::base::tree::{Kind, Tree, path};
+
+const RULES_FILE: &str = ".sourceignore";
+const VCS: [&str; 4] = [".git", ".gitignore", ".gitmodules", ".gitattributes"];
+const DEFAULT_SUFFIXES: [&str; 8] = [".jpg", ".jpeg", ".gif", ".png", ".wmv", ".flv", ".tar.gz", ".zip"];
+const DEFAULT_NAMES: [&str; 12] = [
+    ".github",
+    ".circleci",
+    ".travis.yml",
+    ".gitlab-ci.yml",
+    "appveyor.yml",
+    ".drone.yml",
+    "cloudbuild.yaml",
+    "codeship-services.yml",
+    "codeship-steps.yml",
+    ".goreleaser.yml",
+    ".sops.yaml",
+    ".flux.yaml",
+];
+
+/// Rules, last first, each with the folder of its file. Each is a matcher of its own, because for Flux the last rule
+/// that matches a file or any folder above it decides, where git would stop at an excluded folder.
+type Rules = Arc<Vec<(String, Gitignore)>>;
+
+pub(crate) struct Artifact<'a> {
+    base: Box<dyn Tree + 'a>,
+    given: Vec<(String, Gitignore)>,
+    rules: RwLock<HashMap<String, Rules>>,
+    has_rules: OnceLock<Result<bool>>,
+}
+
+fn parse(dir: &str, text: &str) -> impl Iterator<Item = (String, Gitignore)> {
+    let rule =
+        |line: &str| GitignoreBuilder::new(".").add_line(None, line).ok()?.build().ok().filter(|rule| !rule.is_empty());
+    text.lines().rev().filter_map(move |line| Some((dir.to_owned(), rule(line)?)))
+}
+
+impl<'a> Artifact<'a> {
+    /// `ignore` is the source's own list of rules, which beat those in files.
+    pub(crate) fn new(base: impl Tree + 'a, ignore: &str) -> Self {
+        Self {
+            base: Box::new(base),
+            given: parse("", ignore).collect(),
+            rules: RwLock::default(),
+            has_rules: OnceLock::new(),
+        }
+    }
+
+    fn own_rules(&self, dir: &str) -> Result<Vec<(String, Gitignore)>> {
+        let file = path::child(dir, RULES_FILE);
+        let text = if self.base.kind(&file)? == Some(Kind::File) { self.base.text(&file)? } else { None };
+        Ok(parse(dir, &text.unwrap_or_default()).collect())
+    }
+
+    fn rules(&self, dir: &str) -> Result<Rules> {
+        if let Some(rules) = self.rules.read().unwrap_or_else(PoisonError::into_inner).get(dir) {
+            return Ok(rules.clone());
+        }
+        let outer = if dir.is_empty() { Rules::default() } else { self.rules(path::parent(dir))? };
+        let own = self.own_rules(dir)?;
+        let rules =
+            if own.is_empty() { outer } else { Arc::new(own.into_iter().chain(outer.iter().cloned()).collect()) };
+        self.rules.write().unwrap_or_else(PoisonError::into_inner).insert(dir.to_owned(), rules.clone());
+        Ok(rules)
+    }
+
+    /// A single rule anywhere in the repository switches the default list off.
+    fn has_rules(&self) -> Result<bool> {
+        let search = || {
+            let files = self.base.files("")?;
+            let mut dirs =
+                files.iter().filter(|file| path::file_name(file) == RULES_FILE).map(|file| path::parent(file));
+            dirs.try_fold(false, |found, dir| Ok(found || !self.own_rules(dir)?.is_empty()))
+        };
+        self.has_rules.get_or_init(search).clone()
+    }
+
+    fn ignores(&self, file: &str) -> Result<bool> {
+        for (dir, rule) in self.given.iter().chain(self.rules(path::parent(file))?.iter()) {
+            let verdict = rule.matched_path_or_any_parents(file[dir.len()..].trim_start_matches('/'), false);
+            if !verdict.is_none() {
+                return Ok(verdict.is_ignore());
+            }
+        }
+        let by_default =
+            |part: &str| DEFAULT_NAMES.contains(&part) || DEFAULT_SUFFIXES.iter().any(|suffix| part.ends_with(suffix));
+        Ok(file.split('/').any(|part| VCS.contains(&part))
+            || (file.split('/').any(by_default) && self.given.is_empty() && !self.has_rules()?))
+    }
+
+    fn shows(&self, path: &str, kind: &Kind) -> Result<bool> {
+        Ok(match kind {
+            Kind::File => !self.ignores(path)?,
+            Kind::Dir => path::file_name(path) != ".git",
+            Kind::Link(_) => false,
+        })
+    }
+}
+
+impl Tree for Artifact<'_> {
+    fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        let Some(kind) = self.base.kind(path)? else { return Ok(None) };
+        Ok(self.shows(path, &kind)?.then_some(kind))
+    }
+
+    fn bytes(&self, path: &str) -> Result<Vec<u8>> {
+        self.base.bytes(path)
+    }
+
+    fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
+        let mut shown = Vec::new();
+        for (name, kind) in self.base.list(dir)? {
+            if self.shows(&path::child(dir, &name), &kind)? {
+                shown.push((name, kind));
+            }
+        }
+        Ok(shown)
+    }
+
+    fn why_absent(&self, path: &str) -> Option<&'static str> {
+        match self.base.resolve("", path) {
+            Ok(Some((real, _))) if real != path => Some("Flux does not see symbolic links; copy the file instead"),
+            Ok(Some((_, Kind::File))) => {
+                Some("Flux does not see it: a `.sourceignore`, or Flux's default list, leaves it out")
+            }
+            Ok(Some(_)) if self.base.files(path).is_ok_and(|files| !files.is_empty()) => {
+                Some("Flux does not see its files: allow them in `.sourceignore`")
+            }
+            _ => None,
+        }
+    }
+
+    fn label(&self, path: &str) -> String {
+        self.base.label(path)
+    }
+}

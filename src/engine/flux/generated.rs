@@ -1,0 +1,102 @@
+//! Builds a path as kustomize-controller does: with a made-up kustomization where it has none, and with the fields of
+//! the Flux Kustomization written into it.
+
+use std::sync::Arc;
+
+use crate::base::diag::{Error, Result};
+use crate::base::tree::{Kind, Tree, path};
+use crate::engine::kustomize::{self, Builder, Opener, Options};
+use crate::format::yaml::{self, Node, Value};
+
+/// A builder with Flux's settings. `opener` decrypts the inputs that Flux decrypts.
+pub(crate) fn builder<'a>(artifact: impl Tree + 'a, opener: Option<Opener<'a>>) -> Builder<'a> {
+    Builder::new(Arc::new(artifact), Options { unrestricted: true, ..Options::default() }).with_opener(opener)
+}
+
+/// `spec` is that of the Flux Kustomization.
+pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<&Node>) -> Result<Vec<Node>> {
+    let tree = builder.tree();
+    let absent = || {
+        let error = Error::new(format!("Flux finds no folder `{}`", tree.label(dir))).for_lack_of(dir);
+        error.hint(tree.why_absent(dir).unwrap_or("correct the path; git keeps a folder only while it holds a file"))
+    };
+    if !dir.is_empty() && !matches!(tree.resolve("", dir)?, Some((_, Kind::Dir))) {
+        return Err(absent());
+    }
+    let mut kustomization = match kustomize::find_file(tree, dir)? {
+        Some(file) => {
+            let span = tree.span(&file);
+            let first = yaml::parse(&tree.text(&file)?.unwrap_or_default(), &span)?.into_iter().next();
+            first.filter(|node| !node.is_null()).unwrap_or_else(|| Node::map([]).at(&span))
+        }
+        None => {
+            let mut resources = Vec::new();
+            walk(tree, dir, &mut resources)?;
+            if resources.is_empty() && tree.files(dir)?.is_empty() {
+                return Err(absent());
+            }
+            let entries = resources.iter().map(|resource| Node::string(&path::relative(dir, resource)));
+            Node::map([("resources", Node::list(entries))]).at(&tree.span(dir))
+        }
+    };
+    if kustomization.is_map() {
+        // This is how Flux keeps kustomize from refusing a file as empty.
+        if kustomization.get("resources").is_none_or(Node::is_empty) {
+            kustomization.set("buildMetadata", Node::list([Node::string("originAnnotations")]));
+        }
+        spec.into_iter().try_for_each(|spec| add_spec(&mut kustomization, spec, tree, dir))?;
+    }
+    builder.build_with(dir, kustomization)
+}
+
+/// Every YAML file below `dir`. A folder with a kustomization of its own is one entry, and is not entered.
+fn walk(tree: &dyn Tree, dir: &str, resources: &mut Vec<String>) -> Result<()> {
+    for (name, kind) in tree.list(dir)? {
+        let child = path::child(dir, &name);
+        match kind {
+            Kind::Dir if kustomize::find_file(tree, &child)?.is_none() => walk(tree, &child, resources)?,
+            Kind::Dir => resources.push(child),
+            _ => resources.extend(path::is_yaml(&child).then_some(child)),
+        }
+    }
+    Ok(())
+}
+
+fn add_spec(kustomization: &mut Node, spec: &Node, tree: &dyn Tree, dir: &str) -> Result<()> {
+    for (from, to) in [
+        ("targetNamespace", "namespace"),
+        ("namePrefix", "namePrefix"),
+        ("nameSuffix", "nameSuffix"),
+        ("buildMetadata", "buildMetadata"),
+    ] {
+        if let Some(value) =
+            spec.get(from).filter(|value| !value.is_empty() && (value.is_list() || !value.text().is_empty()))
+        {
+            kustomization.set(to, value.clone());
+        }
+    }
+    let mut append = |field: &str, item: &Node| {
+        let list = kustomization.get_or_insert(field, Node::null);
+        if list.is_null() {
+            *list = Node::list([]);
+        }
+        let Value::List(items) = &mut list.value else { return };
+        match items.iter_mut().find(|own| field == "images" && own.text_at(&["name"]) == item.text_at(&["name"])) {
+            Some(own) => *own = item.clone(),
+            None => items.push(item.clone()),
+        }
+    };
+    for field in ["patches", "images"] {
+        spec.list_at(&[field]).iter().for_each(|item| append(field, item));
+    }
+    for component in spec.list_at(&["components"]) {
+        if component.text().starts_with('/') || component.text().contains("://") {
+            return Err(Error::at(&component.span, "Flux takes only local, relative components")
+                .hint("write the path from `spec.path`"));
+        }
+        if spec.text_at(&["ignoreMissingComponents"]) != "true" || tree.resolve(dir, component.text())?.is_some() {
+            append("components", component);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,243 @@
+//! A chart as source-controller hands it over: with its dependencies, its default values and its version.
+
+use std::sync::{Arc, LazyLock};
+
+use ignore::gitignore::GitignoreBuilder;
+use memchr::memmem;
+use regex::bytes::{Captures, Regex};
+use serde_json::Value as Json;
+
+use super::objects::is_in_crds;
+use super::values;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::{self, Files, Kind, Tree, path};
+use crate::base::version;
+use crate::format::yaml::{self, Layout, Node};
+use crate::k8s::object::kinds::FLUX_DOMAIN;
+
+const METADATA: &str = "Chart.yaml";
+const MAX_DEPTH: usize = 10;
+/// How many charts one may hold in all.
+const MAX_CHARTS: usize = 500;
+
+/// Gets a chart by its repository, its name and a range of versions.
+type Download<'a> = dyn Fn(&str, &str, &str) -> Result<Arc<Files>> + 'a;
+
+/// One that is being put together. Packed subcharts are unpacked, so that all its text can be searched.
+pub(crate) struct Draft(Files);
+
+pub(crate) struct Chart {
+    pub(crate) files: Files,
+    pub(crate) digest: String,
+    pub(crate) version: String,
+    /// Its templates may ask which APIs the cluster has.
+    pub(super) asks_for_apis: bool,
+    pub(crate) may_define_crds: bool,
+    /// It may hold sources, Kustomizations or HelmReleases.
+    pub(crate) mentions_flux: bool,
+}
+
+fn too_many() -> Error {
+    Error::new(format!("the chart is past the limit of {MAX_DEPTH} levels of subcharts, or of {MAX_CHARTS} in all"))
+        .hint("check for a chart that depends on itself")
+}
+
+impl Draft {
+    /// From an archive, which has the chart at its top or in its one folder.
+    pub(crate) fn packaged(archive: &Files) -> Result<Self> {
+        let is_top = |name: &&String| path::file_name(name) == METADATA && name.matches('/').count() <= 1;
+        let top = archive.entries.keys().filter(is_top).min_by_key(|name| name.len()).ok_or_else(|| {
+            Error::new(format!("{} holds no {METADATA}", archive.label(""))).hint("check that it is a chart")
+        })?;
+        let mut draft = Self(Files::default());
+        // What it ignores is gone already, and its rules are not meant for the subcharts.
+        let files = archive.below(path::parent(top)).filter(|(name, _)| *name != ".helmignore");
+        draft.0.entries.extend(files.map(|(name, bytes)| (name.to_owned(), bytes.clone())));
+        Ok(draft)
+    }
+
+    /// From a folder or an archive in a source.
+    pub(crate) fn in_tree(tree: &dyn Tree, place: &str, download: &Download<'_>) -> Result<Self> {
+        Self::nested(tree, place, download, 0, &mut 0)
+    }
+
+    fn nested(tree: &dyn Tree, place: &str, download: &Download<'_>, depth: usize, count: &mut usize) -> Result<Self> {
+        *count += 1;
+        if depth > MAX_DEPTH || *count > MAX_CHARTS {
+            return Err(too_many());
+        }
+        let metadata = path::child(place, METADATA);
+        if let Some((file, Kind::File)) = tree.resolve("", place)? {
+            return Self::packaged(
+                &Files::unpack(&tree.bytes(&file)?).map_err(|error| error.about(tree.label(place)))?,
+            );
+        } else if !tree.exists(&metadata)? {
+            let hint = tree.why_absent(&metadata).unwrap_or("write the chart's path from the top of its source");
+            return Err(Error::new(format!("there is no {}", tree.label(&metadata))).for_lack_of(metadata).hint(hint));
+        }
+        let mut draft = Self(Files::copy(tree, place)?);
+        if depth > 0 {
+            draft.drop_ignored();
+        }
+        draft.unpack_subcharts()?;
+        for (number, dependency) in draft.missing_dependencies(tree, place)?.iter().enumerate() {
+            let [name, range, repository] = ["name", "version", "repository"].map(|field| dependency.text_at(&[field]));
+            let outside = || {
+                Error::new(format!("the dependency {name} lies outside the source")).hint("copy it into the repository")
+            };
+            let found = match repository.strip_prefix("file://") {
+                Some(relative) => {
+                    Self::nested(tree, &path::join(place, relative).ok_or_else(outside)?, download, depth + 1, count)
+                }
+                None => download(repository, name, range).and_then(|files| Self::packaged(&files)),
+            };
+            draft.add(&format!("charts/dependency-{number}"), found.map_err(|error| error.or_at(&dependency.span))?);
+        }
+        Ok(draft)
+    }
+
+    /// helm reads `.helmignore` only at the top, and expects a dependency to have been packed by its own.
+    fn drop_ignored(&mut self) {
+        let mut rules = GitignoreBuilder::new("");
+        for line in self.0.entries.get(".helmignore").map(|bytes| tree::comparable(bytes)).unwrap_or_default().lines() {
+            // A line that is no pattern ignores nothing.
+            let _ = rules.add_line(None, line.trim());
+        }
+        rules.build().into_iter().for_each(|rules| {
+            self.0.entries.retain(|name, _| !rules.matched_path_or_any_parents(name, false).is_ignore())
+        });
+    }
+
+    fn add(&mut self, dir: &str, subchart: Self) {
+        self.0.entries.extend(subchart.0.entries.into_iter().map(|(name, bytes)| (path::child(dir, &name), bytes)));
+    }
+
+    fn unpack_subcharts(&mut self) -> Result<()> {
+        let is_packed = |name: &&String| {
+            let parts: Vec<&str> = name.split('/').collect();
+            name.ends_with(".tgz")
+                && parts.len().is_multiple_of(2)
+                && parts.iter().step_by(2).all(|part| *part == "charts")
+        };
+        for _ in 0..MAX_CHARTS {
+            let Some(name) = self.0.entries.keys().find(is_packed).cloned() else { return Ok(()) };
+            let archive =
+                Files::unpack(&self.0.entries.remove(&name).unwrap_or_default()).map_err(|error| error.about(&name))?;
+            self.add(name.trim_end_matches(".tgz"), Self::packaged(&archive)?);
+            self.0.require_within_limits()?;
+        }
+        Err(too_many())
+    }
+
+    /// Those that `charts/` lacks. A lock file says which versions they have.
+    fn missing_dependencies(&self, tree: &dyn Tree, place: &str) -> Result<Vec<Node>> {
+        let subcharts =
+            self.0.below("charts").filter(|(name, _)| name.split_once('/').is_some_and(|(_, rest)| rest == METADATA));
+        let present: Vec<Node> = subcharts
+            .filter_map(|(_, bytes)| yaml::parse_one(&tree::comparable(bytes), &Span::default()).ok())
+            .collect();
+        for file in
+            ["Chart.lock", "requirements.lock", METADATA, "requirements.yaml"].map(|name| path::child(place, name))
+        {
+            let Some(text) = tree.text(&file)? else { continue };
+            let mut listed = yaml::parse_one(&text, &tree.span(&file))?.list_at(&["dependencies"]).to_vec();
+            if !listed.is_empty() {
+                let mut seen: Vec<String> = present.iter().map(|chart| chart.text_at(&["name"]).to_owned()).collect();
+                listed.retain(|dependency| {
+                    let name = dependency.text_at(&["name"]).to_owned();
+                    // Several aliases may share one.
+                    let exact = format!("{name} {}", dependency.text_at(&["version"]));
+                    let is_new = !seen.contains(&name)
+                        && !seen.contains(&exact)
+                        && !dependency.text_at(&["repository"]).is_empty();
+                    seen.push(exact);
+                    is_new
+                });
+                return Ok(listed);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Merges files of `tree`, or else of the chart, and puts them in the place of values.yaml.
+    pub(crate) fn take_values(&mut self, tree: Option<&dyn Tree>, files: &[Node], ignores_missing: bool) -> Result<()> {
+        let (tree, mut merged) = (tree.unwrap_or(&self.0), None);
+        for entry in files {
+            let file = path::join("", entry.text()).unwrap_or_default();
+            match tree.text(&file).map_err(|error| error.or_at(&entry.span))? {
+                Some(text) => values::merge(merged.get_or_insert(Json::Null), values::parse(&text, &tree.span(&file))?),
+                None if ignores_missing => {}
+                None => {
+                    let error = Error::at(&entry.span, format!("the values file `{}` does not exist", entry.text()));
+                    return Err(error
+                        .for_lack_of(file)
+                        .hint("write its path from the top of the source; for a HelmRepository, of the chart"));
+                }
+            }
+        }
+        self.0
+            .entries
+            .extend(merged.map(|values: Json| ("values.yaml".to_owned(), values::text(&values).into_bytes().into())));
+        Ok(())
+    }
+
+    /// `build` replaces what follows `+` in the version.
+    pub(crate) fn finish(mut self, build: Option<&str>) -> Result<Chart> {
+        self.unpack_subcharts()?;
+        // Such comments tell where each part of helm's output is from, and CRDs that were once rendered have their own.
+        for (_, bytes) in self
+            .0
+            .entries
+            .iter_mut()
+            .filter(|(name, bytes)| is_in_crds(name) && memmem::find(bytes, b"# Source: ").is_some())
+        {
+            *bytes = tree::comparable(bytes).replace("---\n# Source: ", "---\n# From: ").into_bytes().into();
+        }
+        let text = tree::comparable(self.0.entries.get(METADATA).map_or(&[], |bytes| bytes));
+        let mut metadata = yaml::parse_one(&text, &Span::default()).map_err(|error| error.about(METADATA))?;
+        let version = metadata.text_at(&["version"]).to_owned();
+        if let Some((mut parsed, build)) =
+            version::parse(&version).zip(build.and_then(|build| semver::BuildMetadata::new(build).ok()))
+        {
+            parsed.build = build;
+            metadata.set("version", Node::string(&parsed.to_string()));
+            self.0.entries.insert(METADATA.to_owned(), yaml::emit([&metadata], Layout::HUMAN).into_bytes().into());
+        }
+        Ok(Chart::new(self.0, version))
+    }
+}
+
+/// Text with every call of `now` moved back by so much that each part of the time differs.
+pub(super) fn shift_clock(text: &[u8]) -> Vec<u8> {
+    static ACTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s-u)\{\{.*?\}\}").expect("the pattern is valid"));
+    static NOW: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|`[^`]*`|[\w.$]+"#).expect("the pattern is valid"));
+    let word = |found: &Captures<'_>| {
+        if found[0] == *b"now" { b"(dateModify `-9999h28m27s` now)".to_vec() } else { found[0].to_vec() }
+    };
+    ACTION.replace_all(text, |action: &Captures<'_>| NOW.replace_all(&action[0], &word).into_owned()).into_owned()
+}
+
+impl Chart {
+    fn new(files: Files, version: String) -> Self {
+        let mentions = |word: &str| {
+            files
+                .entries
+                .iter()
+                .any(|(name, bytes)| !name.ends_with(".md") && memmem::find(bytes, word.as_bytes()).is_some())
+        };
+        let has_crd_files = files.entries.keys().any(|name| is_in_crds(name));
+        let (asks_for_apis, may_define_crds) =
+            (mentions("APIVersions"), has_crd_files || mentions("CustomResourceDefinition"));
+        let mentions_flux = mentions(FLUX_DOMAIN);
+        Self { digest: files.digest(), version, asks_for_apis, may_define_crds, mentions_flux, files }
+    }
+
+    /// The same, as if it were rendered on another day.
+    pub(super) fn with_shifted_clock(&self) -> Self {
+        let mut files = self.files.clone();
+        let with_clock = files.entries.values_mut().filter(|bytes| memmem::find(bytes, b"now").is_some());
+        with_clock.for_each(|bytes| *bytes = shift_clock(bytes).into());
+        Self { digest: files.digest(), version: self.version.clone(), files, ..*self }
+    }
+}

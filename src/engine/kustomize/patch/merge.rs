@@ -1,0 +1,189 @@
+//! Strategic merge. The whole object is walked, patched or not, because the walk itself changes things: it drops
+//! fields without a value and collapses repeated list items.
+
+use std::borrow::Cow;
+
+use foldhash::{HashMap, HashSet};
+
+use super::list;
+use crate::base::diag::{Error, Result};
+use crate::engine::kustomize::edit;
+use crate::format::yaml::{Entry, Node, Value};
+use crate::k8s::schema::{OpenApi, Shape};
+
+pub(super) const DIRECTIVE: &str = "$patch";
+
+/// What the patch has for the place being walked.
+#[derive(Clone, Copy)]
+pub(super) enum Side<'a> {
+    Nothing,
+    Patch(&'a Node),
+    /// The node came from the patch, and its directives and nulls are still to be carried out.
+    Itself,
+}
+
+pub(super) enum Fate {
+    Kept,
+    Dropped,
+    Replaced(Node),
+}
+
+#[derive(PartialEq)]
+enum Directive {
+    Merge,
+    Replace,
+    Delete,
+}
+
+/// Patches an object in place. A deleted object becomes null.
+pub(super) fn merge_object(object: &mut Node, patch: &Node, api: &OpenApi) -> Result<()> {
+    match (Merger { api }).walk(object, Side::Patch(patch), None)? {
+        Fate::Kept => {}
+        Fate::Dropped => *object = Node::null(),
+        Fate::Replaced(node) => *object = node,
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Merger<'a> {
+    api: &'a OpenApi,
+}
+
+impl<'a> Merger<'a> {
+    pub(super) fn walk(self, node: &mut Node, side: Side<'_>, shape: Option<Shape<'a>>) -> Result<Fate> {
+        let shape = shape.or_else(|| self.shape_of(node));
+        let merges = |node: &Node| node.is_map() || (node.is_list() && shape.and_then(Shape::merge_keys).is_some());
+        match side {
+            Side::Nothing if node.is_null() => Ok(if node.spelling().is_empty() { Fate::Dropped } else { Fate::Kept }),
+            Side::Itself if node.is_null() => Ok(Fate::Dropped),
+            Side::Patch(patch) if patch.is_null() => Ok(Fate::Dropped),
+            Side::Patch(patch) if node.is_null() => Ok(self.adopt(patch, shape)?.map_or(Fate::Dropped, Fate::Replaced)),
+            Side::Patch(patch) if std::mem::discriminant(&patch.value) != std::mem::discriminant(&node.value) => {
+                Err(Error::at(
+                    &patch.span,
+                    format!("the patch has {} where the object has {}", patch.describe(), node.describe()),
+                )
+                .note(format!("the object's field is at {}", node.span))
+                .hint("check the patch's indentation; to change a field's type, use a JSON patch"))
+            }
+            // A value that stays as it is keeps its place, so that a patch does not claim the keys that it matches by.
+            Side::Patch(patch)
+                if node.scalar().zip(patch.scalar()).is_some_and(|(a, b)| (&a.text, a.tag) == (&b.text, b.tag)) =>
+            {
+                Ok(Fate::Kept)
+            }
+            Side::Patch(patch) if !merges(node) => Ok(Fate::Replaced(patch.clone())),
+            _ if !merges(node) => Ok(Fate::Kept),
+            Side::Nothing => self.descend(node, side, shape).map(|()| Fate::Kept),
+            Side::Itself => {
+                if take_directive(node)? == Directive::Delete {
+                    return Ok(Fate::Dropped);
+                }
+                self.descend(node, side, shape).map(|()| Fate::Kept)
+            }
+            Side::Patch(patch) => {
+                let mut patch = Cow::Borrowed(patch);
+                let directive =
+                    if directive_holder(&patch).is_some() { take_directive(patch.to_mut())? } else { Directive::Merge };
+                if node.is_empty() {
+                    node.flow = patch.flow;
+                }
+                match directive {
+                    Directive::Delete => Ok(Fate::Dropped),
+                    Directive::Merge => self.descend(node, Side::Patch(&patch), shape).map(|()| Fate::Kept),
+                    Directive::Replace => {
+                        self.descend(patch.to_mut(), Side::Itself, shape).map(|()| Fate::Replaced(patch.into_owned()))
+                    }
+                }
+            }
+        }
+    }
+
+    /// A part of the patch that has no counterpart in the object, or `None` if it only asks for a deletion.
+    pub(super) fn adopt(self, patch: &Node, shape: Option<Shape<'a>>) -> Result<Option<Node>> {
+        let mut node = patch.clone();
+        if node.is_list() {
+            // kustomize overlooks the directive of a list that the object lacks.
+            self.descend(&mut node, Side::Itself, shape)?;
+            return Ok(Some(node));
+        }
+        Ok(matches!(self.walk(&mut node, Side::Itself, shape)?, Fate::Kept).then_some(node))
+    }
+
+    /// An object inside another, in a place that no schema describes, is merged by its own kind.
+    fn shape_of(self, node: &Node) -> Option<Shape<'a>> {
+        self.api.shape(node.get("apiVersion")?.text(), node.get("kind")?.text())
+    }
+
+    fn descend(self, node: &mut Node, side: Side<'_>, shape: Option<Shape<'a>>) -> Result<()> {
+        let shape = shape.or_else(|| if let Side::Patch(patch) = side { self.shape_of(patch) } else { None });
+        match (&mut node.value, shape.and_then(Shape::merge_keys)) {
+            (Value::Map(entries), _) => self.entries(entries, side, shape),
+            (Value::List(items), Some(keys)) => list::merge(self, items, side, keys, shape.and_then(Shape::item)),
+            _ => Ok(()),
+        }
+    }
+
+    fn entries(self, entries: &mut Vec<Entry>, side: Side<'_>, shape: Option<Shape<'a>>) -> Result<()> {
+        let given = if let Side::Patch(patch) = side { patch.entries() } else { &[] };
+        // Of a key that a patch repeats, the first counts.
+        let mut unused: HashMap<&str, &Node> =
+            given.iter().rev().map(|entry| (&*entry.key.text, &entry.value)).collect();
+        let field = |entry: &Entry| {
+            shape.filter(|_| entry.value.scalar().is_none() || entry.value.is_null())?.field(&entry.key.text)
+        };
+        let mut dropped = HashSet::default();
+        for (position, entry) in entries.iter_mut().enumerate() {
+            let side = match side {
+                Side::Patch(_) => unused.remove(&*entry.key.text).map_or(Side::Nothing, Side::Patch),
+                other => other,
+            };
+            let shape = field(entry);
+            match self.walk(&mut entry.value, side, shape)? {
+                Fate::Kept => edit::guard(&mut entry.value),
+                Fate::Dropped => drop(dropped.insert(position)),
+                Fate::Replaced(node) => edit::overwrite(&mut entry.value, node),
+            }
+        }
+        let mut positions = 0..;
+        entries.retain(|_| positions.next().is_none_or(|position| !dropped.contains(&position)));
+        for entry in given.iter().filter(|entry| unused.remove(&*entry.key.text).is_some()) {
+            if let Some(mut value) = self.adopt(&entry.value, field(entry))? {
+                edit::guard(&mut value);
+                entries.push(Entry { key: entry.key.clone(), value });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The mapping that holds a node's directive: the node itself, or a list's item that has nothing else.
+fn directive_holder(node: &Node) -> Option<&Node> {
+    match &node.value {
+        Value::List(items) => {
+            items.iter().find(|item| item.get(DIRECTIVE).is_some()).filter(|item| item.entries().len() == 1)
+        }
+        _ => node.get(DIRECTIVE).map(|_| node),
+    }
+}
+
+fn take_directive(node: &mut Node) -> Result<Directive> {
+    let Some(value) = directive_holder(node).and_then(|holder| holder.get(DIRECTIVE)) else {
+        return Ok(Directive::Merge);
+    };
+    let (directive, word) = match value.text() {
+        "merge" => (Directive::Merge, "merge"),
+        "replace" => (Directive::Replace, "replace"),
+        "delete" => (Directive::Delete, "delete"),
+        other => {
+            return Err(Error::at(&value.span, format!("unknown directive `$patch: {other}`"))
+                .hint("write `merge`, `replace` or `delete`"));
+        }
+    };
+    match &mut node.value {
+        Value::List(items) => items.retain(|item| item.text_at(&[DIRECTIVE]) != word),
+        _ => drop(node.remove(DIRECTIVE)),
+    }
+    Ok(directive)
+}

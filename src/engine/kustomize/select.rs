@@ -1,0 +1,87 @@
+//! Selectors, which pick the objects that a patch or a replacement applies to.
+
+use serde::Deserialize;
+
+use super::resource::effective_id;
+use super::set::ResourceSet;
+use crate::base::diag::Result;
+use crate::format::yaml::Node;
+use crate::k8s::object::{Gvk, Id, LabelSelector, Pattern};
+
+#[derive(Deserialize)]
+#[serde(try_from = "SelectorArgs")]
+pub(super) struct Selector {
+    group: Pattern,
+    version: Pattern,
+    kind: Pattern,
+    pub(super) name: Pattern,
+    namespace: Pattern,
+    labels: LabelSelector,
+    annotations: LabelSelector,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct SelectorArgs {
+    group: String,
+    version: String,
+    kind: String,
+    name: String,
+    namespace: String,
+    label_selector: String,
+    annotation_selector: String,
+}
+
+impl TryFrom<SelectorArgs> for Selector {
+    type Error = crate::base::diag::Error;
+
+    fn try_from(args: SelectorArgs) -> Result<Self> {
+        Ok(Self {
+            group: Pattern::new(&args.group)?,
+            version: Pattern::new(&args.version)?,
+            kind: Pattern::new(&args.kind)?,
+            name: Pattern::new(&args.name)?,
+            namespace: Pattern::new(&args.namespace)?,
+            labels: LabelSelector::parse(&args.label_selector)?,
+            annotations: LabelSelector::parse(&args.annotation_selector)?,
+        })
+    }
+}
+
+impl Selector {
+    pub(super) fn tests_id(&self) -> bool {
+        [&self.group, &self.version, &self.kind, &self.name, &self.namespace]
+            .iter()
+            .any(|part| !matches!(part, Pattern::Any))
+    }
+
+    pub(super) fn tests_metadata(&self) -> bool {
+        !self.labels.is_empty() || !self.annotations.is_empty()
+    }
+
+    fn matches_gvk(&self, gvk: Gvk<'_>) -> bool {
+        self.kind.matches(gvk.kind) && self.group.matches(gvk.group) && self.version.matches(gvk.version)
+    }
+
+    pub(super) fn matches_id(&self, id: Id<'_>) -> bool {
+        self.matches_gvk(id.gvk) && self.name.matches(id.name) && self.namespace.matches(id.namespace)
+    }
+
+    pub(super) fn matches_metadata(&self, object: &Node) -> bool {
+        self.labels.matches(object.dig(&["metadata", "labels"]))
+            && self.annotations.matches(object.dig(&["metadata", "annotations"]))
+    }
+
+    /// The targets of a patch. The name and the namespace may each be the original or the current one.
+    pub(super) fn select(&self, set: &mut ResourceSet<'_>) -> Vec<usize> {
+        let schemas = set.schemas;
+        set.find(self.name.literal(), None, |resource| {
+            self.matches_gvk(Gvk::of(&resource.node)) && {
+                let ids = [resource.original_id(schemas), effective_id(&resource.node, schemas)];
+                ids.iter().any(|id| self.name.matches(id.name))
+                    && ids.iter().any(|id| self.namespace.matches(id.namespace))
+                    && self.matches_metadata(&resource.node)
+            }
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! Git repositories. They are read with libgit2, and changed with the `git` program, so that the user's hooks,
+//! signing and SSH settings apply.
+
+mod base;
+mod branch;
+mod commit;
+mod download;
+mod history;
+mod remote;
+mod repo;
+mod revision;
+mod unpushed;
+mod url;
+mod work_tree;
+
+pub(crate) use base::CommitId;
+pub(crate) use branch::{Head, local_ref};
+pub(crate) use commit::{Committed, pack};
+pub(crate) use download::Download;
+pub(crate) use remote::{PushResult, Remote, Verdict};
+pub(crate) use repo::{Repo, find_root};
+pub(crate) use unpushed::Unpushed;
+pub(crate) use url::GitUrl;
+pub(crate) use work_tree::WorkTree;
+
+use crate::base::diag::{Error, Result};
+use crate::base::process::{Command, Environment, Output};
+use crate::k8s::redact;
+
+/// `git`, without the variables through which a hook that runs gen would point it at another repository or index.
+fn command(env: &Environment) -> Command {
+    env.command("git").without(&[
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_COMMON_DIR",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+    ])
+}
+
+/// Runs git, and reports what it said if it fails. `doing` completes "git could not ...".
+fn run(command: Command, input: &[u8], doing: &str) -> Result<()> {
+    require_success(&command.run(input)?, doing)
+}
+
+fn require_success(output: &Output, doing: &str) -> Result<()> {
+    match output.success {
+        true => Ok(()),
+        false => Err(Error::new(format!("git could not {doing}"))
+            .note(redact::url_credentials(&output.stderr))
+            .note(String::from_utf8_lossy(&output.stdout))),
+    }
+}
+
+/// Fails unless there is a git to commit with.
+pub(crate) fn require_program(env: &Environment) -> Result<()> {
+    run(command(env).args(["--version"]), b"", "start")
+}
+
+fn unreadable(cause: git2::Error) -> Error {
+    let error = Error::new(format!("cannot read the git repository: {}", cause.message()));
+    match cause.code() {
+        git2::ErrorCode::Owner => error.hint("if you trust it, add it to git's `safe.directory`"),
+        _ if cause.message().contains("sdir") => {
+            error.hint("gen reads no sparse index; run `git sparse-checkout reapply --no-sparse-index`")
+        }
+        _ if cause.message().contains("extension") || cause.message().contains("object format") => error.hint(
+            "gen reads neither reftable nor SHA-256 repositories; work in a clone made with `--ref-format=files`",
+        ),
+        git2::ErrorCode::NotFound if cause.class() == git2::ErrorClass::Odb => {
+            error.hint("in a partial clone, run `git sparse-checkout disable` to fetch the files; else try `git fsck`")
+        }
+        _ => error.hint("`git fsck` may tell more"),
+    }
+}
+
+/// Whether git takes this for the name of a branch.
+pub(crate) fn is_branch_name(name: &str) -> bool {
+    // On a command line, `@` means HEAD.
+    name != "@" && git2::Branch::name_is_valid(name).unwrap_or(false)
+}

@@ -1,0 +1,82 @@
+//! Charts in a repository that has an `index.yaml`.
+
+use foldhash::HashMap;
+use url::Url;
+
+use super::http::Credential;
+use super::range::Range;
+use super::{Content, Store, require_digest};
+use crate::base::diag::{Error, Result, Span, nearest};
+use crate::base::tree;
+use crate::base::web::Failure;
+use crate::format::yaml::{self, Node};
+
+/// The versions of each chart.
+pub(super) type Index = HashMap<String, Vec<Listed>>;
+
+pub(super) struct Listed {
+    version: String,
+    url: String,
+    digest: String,
+}
+
+fn parse(bytes: &[u8]) -> Option<Index> {
+    let index = yaml::parse_one(&tree::decode(bytes, &Span::default()).ok()?, &Span::default()).ok()?;
+    let listed = |entry: &Node| Listed {
+        version: entry.text_at(&["version"]).to_owned(),
+        url: entry.list_at(&["urls"]).first().map_or("", Node::text).to_owned(),
+        digest: entry.text_at(&["digest"]).to_lowercase(),
+    };
+    let charts = index.get("entries")?.entries().iter();
+    Some(charts.map(|chart| (chart.key.text.to_string(), chart.value.items().iter().map(listed).collect())).collect())
+}
+
+impl Store {
+    /// What `helm repo add` has recorded for a repository: the login, and whether other servers may get it too.
+    fn helm_login(&self, repository: &str) -> Option<(Credential, bool)> {
+        let file =
+            self.env.path("HELM_REPOSITORY_CONFIG").or(self.helm_config().map(|dir| dir.join("repositories.yaml")))?;
+        let known = yaml::parse_one(&tree::read_text(&file).ok()?, &Span::default()).ok()?;
+        let is_it = |entry: &&Node| {
+            entry.text_at(&["url"]).trim_end_matches('/') == repository && !entry.text_at(&["password"]).is_empty()
+        };
+        let entry = known.list_at(&["repositories"]).iter().find(is_it)?;
+        let [user, password] = ["username", "password"].map(|field| entry.text_at(&[field]).to_owned());
+        Some((Credential::Login { user, password }, entry.text_at(&["pass_credentials_all"]) == "true"))
+    }
+
+    pub(super) fn download_chart(&self, repository: &str, name: &str, wanted: &str) -> Result<Content, Failure> {
+        let base = super::web_url(&format!("{repository}/"))?;
+        let resolve = |place: &str| {
+            base.join(place).map_err(|_| Error::new("its index has no valid URL for it").hint("tell its maintainers"))
+        };
+        let login = self.helm_login(repository);
+        let get = |url: &Url| {
+            let login = login.as_ref().filter(|(_, is_for_all)| *is_for_all || url.origin() == base.origin());
+            self.get(url, login.map(|(login, _)| login))
+        };
+        let index_url = resolve("index.yaml")?;
+        let index = self.indexes.get(repository, || {
+            let foreign = || {
+                Error::new("the repository's index.yaml is not an index of charts")
+                    .hint("check the URL; a registry needs `type: oci`")
+            };
+            Ok(get(&index_url).and_then(|bytes| Ok(parse(&bytes).ok_or_else(foreign)?)))
+        })?;
+        let index = (*index).as_ref().map_err(Failure::clone)?;
+        let versions = index.get(name).ok_or_else(|| {
+            let hint = nearest(name, index.keys().map(String::as_str))
+                .map_or("check the name".to_owned(), |near| format!("did you mean `{near}`?"));
+            Error::new("the repository has no chart of this name").hint(hint)
+        })?;
+        let version = Range::pick(wanted, versions.iter().map(|listed| listed.version.as_str()))?;
+        let listed = versions.iter().find(|listed| listed.version == version).expect("it was picked from these");
+        let digest = listed.digest.trim_start_matches("sha256:");
+        let bytes = self.cache.blob(digest).map_or_else(|| get(&resolve(&listed.url)?), Ok)?;
+        // The oldest indexes have no digests.
+        if !digest.is_empty() {
+            require_digest(&bytes, digest)?;
+        }
+        Ok(Content { bytes, revision: version.to_owned() })
+    }
+}

@@ -1,0 +1,103 @@
+//! A PGP private key in memory, which decrypts without GnuPG.
+
+use std::io::Read;
+
+use secrecy::{SecretSlice, SecretString};
+use sequoia_openpgp::cert::CertParser;
+use sequoia_openpgp::crypto::{KeyPair, SessionKey};
+use sequoia_openpgp::packet::{PKESK, SKESK};
+use sequoia_openpgp::parse::Parse;
+use sequoia_openpgp::parse::stream::{DecryptionHelper, DecryptorBuilder, MessageStructure, VerificationHelper};
+use sequoia_openpgp::policy::StandardPolicy;
+use sequoia_openpgp::serialize::SerializeInto;
+use sequoia_openpgp::types::SymmetricAlgorithm;
+use sequoia_openpgp::{Cert, KeyHandle};
+
+use super::PgpKey;
+use crate::base::diag::{Error, Result};
+
+/// A message holds a data key or a share of one. Anything much longer is not worth unpacking.
+const MAX_MESSAGE_BYTES: u64 = 1024;
+
+pub(super) struct PgpSecret {
+    pub(super) public: PgpKey,
+    /// The key alone, armoured.
+    pub(super) text: SecretString,
+    decrypting: Vec<KeyPair>,
+}
+
+impl PgpSecret {
+    /// Every key of a file, armoured or not.
+    pub(super) fn parse_all(bytes: &[u8]) -> Result<Vec<Self>> {
+        let damaged = |_| {
+            Error::new("this is not a whole PGP private key")
+                .hint("write it again with `gpg --export-secret-keys --armor FINGERPRINT`")
+        };
+        CertParser::from_bytes(bytes).map_err(damaged)?.map(|cert| Self::new(cert.map_err(damaged)?)).collect()
+    }
+
+    fn new(cert: Cert) -> Result<Self> {
+        let public = PgpKey::from_cert(cert.clone())?;
+        let refuse =
+            |problem: &str, hint: &str| Error::new(format!("the PGP key {} {problem}", public.id())).hint(hint);
+        if !cert.is_tsk() {
+            return Err(refuse("has no private part here", "export it with `gpg --export-secret-keys --armor`"));
+        }
+        // An expired or revoked key still opens what was encrypted to it.
+        let policy = StandardPolicy::new();
+        let keys = cert.keys().with_policy(&policy, None).supported().for_transport_encryption();
+        let keys: Vec<_> = keys.for_storage_encryption().secret().map(|key| key.key().clone()).collect();
+        if keys.is_empty() {
+            return Err(refuse("has no encryption key", "add one with `gpg --quick-add-key FINGERPRINT default encr`"));
+        }
+        let decrypting: Vec<KeyPair> = keys.into_iter().filter_map(|key| key.into_keypair().ok()).collect();
+        if decrypting.is_empty() {
+            return Err(refuse(
+                "has a passphrase, which neither Flux nor gen can enter",
+                "remove it from a copy of the key with `gpg --passwd`, and export that",
+            ));
+        }
+        let armoured = cert.as_tsk().armored().to_vec().map_err(|_| refuse("is damaged", "export it again"))?;
+        Ok(Self { public, text: String::from_utf8_lossy(&armoured).into_owned().into(), decrypting })
+    }
+
+    pub(super) fn decrypt(&self, armoured: &str) -> Option<SecretSlice<u8>> {
+        let policy = StandardPolicy::new();
+        let message = DecryptorBuilder::from_bytes(armoured).ok()?.buffer_size(MAX_MESSAGE_BYTES as usize);
+        let mut plaintext = Vec::new();
+        message.with_policy(&policy, None, self).ok()?.take(MAX_MESSAGE_BYTES).read_to_end(&mut plaintext).ok()?;
+        Some(plaintext.into())
+    }
+}
+
+impl DecryptionHelper for &PgpSecret {
+    fn decrypt(
+        &mut self,
+        wrapped_keys: &[PKESK],
+        _: &[SKESK],
+        algorithm: Option<SymmetricAlgorithm>,
+        open: &mut dyn FnMut(Option<SymmetricAlgorithm>, &SessionKey) -> bool,
+    ) -> sequoia_openpgp::Result<Option<Cert>> {
+        for wrapped in wrapped_keys {
+            let is_meant =
+                |pair: &&KeyPair| wrapped.recipient().is_none_or(|to| to.aliases(pair.public().key_handle()));
+            for pair in self.decrypting.iter().filter(is_meant) {
+                if wrapped.decrypt(&mut pair.clone(), algorithm).is_some_and(|(algorithm, key)| open(algorithm, &key)) {
+                    return Ok(None);
+                }
+            }
+        }
+        Err(sequoia_openpgp::Error::MissingSessionKey("the message is for another key".to_owned()).into())
+    }
+}
+
+/// sops does not sign its messages.
+impl VerificationHelper for &PgpSecret {
+    fn get_certs(&mut self, _: &[KeyHandle]) -> sequoia_openpgp::Result<Vec<Cert>> {
+        Ok(Vec::new())
+    }
+
+    fn check(&mut self, _: MessageStructure<'_>) -> sequoia_openpgp::Result<()> {
+        Ok(())
+    }
+}

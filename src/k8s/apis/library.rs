@@ -1,0 +1,92 @@
+//! The schemas that no cluster's build gives: those of `--schemas`, and CRDs anywhere in the repository.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+
+use crate::base::diag::Result;
+use crate::base::memo::Memo;
+use crate::base::tree::{Tree, path};
+use crate::format::yaml::{self, Node};
+use crate::k8s::object::{self, Crd, GroupKind, Gvk};
+
+/// CRDs by group and kind.
+#[derive(Default)]
+struct Crds(HashMap<(String, String), Node>);
+
+impl Crds {
+    fn add_file(&mut self, tree: &dyn Tree, file: &str) -> Result<()> {
+        let bytes = if path::is_yaml(file) || file.ends_with(".json") { tree.bytes(file)? } else { Vec::new() };
+        if memchr::memmem::find(&bytes, b"openAPIV3Schema").is_some() {
+            for object in object::parse_manifests(&bytes, &tree.span(file))? {
+                if let Some(GroupKind { group, kind }) = Crd::of(&object).map(Crd::group_kind) {
+                    self.0.insert((group.to_owned(), kind.to_owned()), object);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn get(&self, GroupKind { group, kind }: GroupKind<'_>) -> Option<Crd<'_>> {
+        self.0.get(&(group.to_owned(), kind.to_owned())).map(Crd)
+    }
+}
+
+pub(crate) struct Library<'a> {
+    repository: Arc<dyn Tree + 'a>,
+    files: Arc<[String]>,
+    /// Folders of CRDs, or of JSON schemas.
+    folders: Vec<Arc<dyn Tree + 'a>>,
+    given_crds: Crds,
+    given_schemas: Memo<Option<Arc<Node>>>,
+    in_repository: OnceLock<Crds>,
+}
+
+impl<'a> Library<'a> {
+    /// `files` are those of the repository. They are searched only once a kind is found nowhere else.
+    pub(crate) fn new(
+        repository: Arc<dyn Tree + 'a>,
+        files: Arc<[String]>,
+        folders: Vec<Arc<dyn Tree + 'a>>,
+    ) -> Result<Self> {
+        let mut given_crds = Crds::default();
+        for folder in &folders {
+            // The JSON files in subfolders are read by name, when needed.
+            for file in folder.files("")?.iter().filter(|file| path::is_yaml(file) || !file.contains('/')) {
+                given_crds.add_file(&**folder, file)?;
+            }
+        }
+        Ok(Self {
+            repository,
+            files,
+            folders,
+            given_crds,
+            given_schemas: Memo::default(),
+            in_repository: OnceLock::new(),
+        })
+    }
+
+    pub(super) fn given_crd(&self, kind: GroupKind<'_>) -> Option<Crd<'_>> {
+        self.given_crds.get(kind)
+    }
+
+    /// `GROUP/KIND_VERSION.json` of the first folder that has it.
+    pub(super) fn given_schema(&self, Gvk { group, version, kind }: Gvk<'_>) -> Option<Arc<Node>> {
+        let names = [kind.to_lowercase(), kind.to_owned()].map(|kind| format!("{group}/{kind}_{version}.json"));
+        let read = |folder: &Arc<dyn Tree + 'a>| {
+            let text = names.iter().find_map(|name| folder.text(name).ok().flatten())?;
+            Some(Arc::new(yaml::from_json(&serde_json::from_str(&text).ok()?)))
+        };
+        (*self.given_schemas.get(&names[1], || Ok(self.folders.iter().find_map(read))).ok()?).clone()
+    }
+
+    pub(super) fn crd_in_repository(&self, kind: GroupKind<'_>) -> Option<Crd<'_>> {
+        let search = || {
+            let mut crds = Crds::default();
+            // A file that cannot be read is for the build to report, if anything builds it.
+            self.files.iter().for_each(|file| drop(crds.add_file(&*self.repository, file)));
+            crds
+        };
+        self.in_repository.get_or_init(search).get(kind)
+    }
+}

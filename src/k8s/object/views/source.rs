@@ -1,0 +1,35 @@
+//! A source of Flux: a GitRepository, an OCIRepository or a HelmRepository.
+
+use crate::format::yaml::Node;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a>(pub(crate) &'a Node);
+
+impl<'a> Source<'a> {
+    pub(crate) fn url(self) -> &'a str {
+        self.0.text_at(&["spec", "url"])
+    }
+
+    /// A field of `ref`, such as `branch` or `semver`.
+    pub(crate) fn reference(self, field: &str) -> Option<&'a str> {
+        self.0.given(&["spec", "ref", field])
+    }
+
+    /// The name of the Secret with which Flux pulls; empty if there is none.
+    pub(crate) fn secret_name(self) -> &'a str {
+        self.0.text_at(&["spec", "secretRef", "name"])
+    }
+
+    pub(crate) fn is_insecure(self) -> bool {
+        self.0.is_true(&["spec", "insecure"])
+    }
+
+    /// Its own rules for files to leave out.
+    pub(crate) fn ignore(self) -> &'a str {
+        self.0.text_at(&["spec", "ignore"])
+    }
+
+    pub(crate) fn includes_others(self) -> bool {
+        !self.0.list_at(&["spec", "include"]).is_empty()
+    }
+}

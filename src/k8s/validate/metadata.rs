@@ -1,0 +1,69 @@
+//! The rules for names, labels and annotations, which no schema states.
+
+use super::structure::Validator;
+use crate::format::yaml::{Entry, Node, Tag};
+use crate::k8s::object::Id;
+use crate::k8s::object::names::{self, LABEL_RULE, SUBDOMAIN_RULE};
+
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+const KEY_RULE: &str = "use up to 63 letters, digits, `-`, `_` and `.`, perhaps after a domain and `/`";
+
+fn known(map: Option<&Node>) -> impl Iterator<Item = &Entry> {
+    map.map(Node::entries).unwrap_or_default().iter().filter(|entry| entry.key.tag != Tag::Unknown)
+}
+
+/// The metadata of an object or of a template.
+pub(super) fn check(metadata: &Node, validator: &mut Validator<'_>) {
+    check_labels(metadata.get("labels"), "labels", validator);
+    let annotations = metadata.get("annotations");
+    for Entry { key, value } in
+        known(annotations).filter(|entry| !names::is_qualified_name(&entry.key.text.to_lowercase()))
+    {
+        validator.fault(&value.span, "annotations", &format!("has the invalid key `{}`", key.text), KEY_RULE);
+    }
+    if known(annotations).map(|entry| entry.key.text.len() + entry.value.text().len()).sum::<usize>()
+        > MAX_ANNOTATION_BYTES
+    {
+        validator.fault(&metadata.span, "annotations", "is over 256 KiB", "move the data to a ConfigMap");
+    }
+}
+
+pub(super) fn check_labels(labels: Option<&Node>, field: &str, validator: &mut Validator<'_>) {
+    for Entry { key, value } in known(labels) {
+        if !names::is_qualified_name(&key.text) {
+            validator.fault(&value.span, field, &format!("has the invalid key `{}`", key.text), KEY_RULE);
+        } else if !value.has_unknown() && !names::is_label_value(value.text()) {
+            let rule = "use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
+            validator.fault(&value.span, field, &format!("has an invalid value for `{}`", key.text), rule);
+        }
+    }
+}
+
+pub(super) fn check_name(object: &Node, validator: &mut Validator<'_>) {
+    let Id { gvk, name, namespace } = Id::of(object);
+    let (valid, rule) = match (gvk.group, gvk.kind) {
+        ("", "Namespace") | ("apps", "StatefulSet") => (names::is_dns_label(name), LABEL_RULE),
+        ("", "Service") => (
+            names::is_dns_label(name) && !name.starts_with(|first: char| first.is_ascii_digit()),
+            "use up to 63 lower-case letters, digits and `-`, starting with a letter",
+        ),
+        ("batch", "CronJob") => {
+            (names::is_dns_subdomain(name) && name.len() <= 52, "use up to 52 lower-case letters, digits, `-` and `.`")
+        }
+        ("batch", "Job") => {
+            (names::is_dns_subdomain(name) && name.len() <= 63, "use up to 63 lower-case letters, digits, `-` and `.`")
+        }
+        ("rbac.authorization.k8s.io" | "apiregistration.k8s.io" | "certificates.k8s.io" | "policy", _)
+        | (_, "IPAddress" | "CSIDriver") => {
+            (!name.contains(['/', '%']) && name != "." && name != "..", "use neither `/` nor `%`")
+        }
+        _ => (names::is_dns_subdomain(name), SUBDOMAIN_RULE),
+    };
+    for (key, valid, rule) in
+        [("name", valid, rule), ("namespace", namespace.is_empty() || names::is_dns_label(namespace), LABEL_RULE)]
+    {
+        if let Some(field) = object.dig(&["metadata", key]).filter(|field| !valid && !field.has_unknown()) {
+            validator.fault(&field.span, &format!("metadata.{key}"), "is not a valid name", rule);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Whether the API server would take an object.
+
+mod builtin;
+mod cel;
+mod metadata;
+mod scalars;
+mod structure;
+
+use regex::Regex;
+
+use self::structure::Validator;
+use crate::base::diag::{Error, Gap, Span};
+use crate::base::memo::Memo;
+use crate::format::yaml::Node;
+use crate::k8s::apis::{Apis, Lookup};
+
+/// The patterns and CEL rules of schemas, each compiled once.
+#[derive(Default)]
+pub(crate) struct Compiled {
+    patterns: Memo<Regex>,
+    rules: cel::Rules,
+}
+
+pub(crate) struct Fault {
+    pub(crate) kind: FaultKind,
+    pub(crate) error: Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FaultKind {
+    /// A value has another type than its schema.
+    Type,
+    /// Unknown here, but the cluster may run a later version.
+    MaybeNewer,
+    RemovedApi,
+    NoNamespace,
+    Other,
+}
+
+#[derive(Default)]
+pub(crate) struct Verdict {
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) gaps: Vec<Gap>,
+    pub(crate) lacks_schema: bool,
+}
+
+pub(crate) struct Validation<'a> {
+    pub(crate) apis: &'a Apis<'a>,
+    pub(crate) compiled: &'a Compiled,
+    /// The object is merged into an existing one, and so need not be complete.
+    pub(crate) is_partial: bool,
+    /// Receives the places of the scalars whose type a schema has judged.
+    pub(crate) judged: Option<&'a mut Vec<Span>>,
+}
+
+impl Validation<'_> {
+    pub(crate) fn run(self, object: &Node) -> Verdict {
+        let (mut verdict, api_version) = (Verdict::default(), object.get("apiVersion").unwrap_or(object));
+        if ["apiVersion", "kind"].iter().any(|key| object.get(key).is_some_and(Node::has_unknown)) {
+            return verdict;
+        }
+        let only = |kind: FaultKind, error: Error| Verdict {
+            faults: vec![Fault { kind, error: error.or_at(&api_version.span) }],
+            ..Verdict::default()
+        };
+        let (schema, is_namespaced, may_be_newer) = match self.apis.look_up(object) {
+            Lookup::Found { schema, is_namespaced, may_be_newer } => (Some(schema), is_namespaced, may_be_newer),
+            Lookup::Removed(error) => return only(FaultKind::RemovedApi, error),
+            Lookup::NoSuchKind { error, may_be_newer: true } => return only(FaultKind::MaybeNewer, error),
+            Lookup::NoSuchKind { error, .. } => return only(FaultKind::Other, error),
+            Lookup::Unknown => {
+                let subject = format!("the fields of {} {}", api_version.text(), object.kind());
+                verdict.gaps.push(Gap::new(subject, "for which there is no schema").at(&object.span));
+                verdict.lacks_schema = true;
+                (None, None, false)
+            }
+        };
+        if is_namespaced == Some(true) && object.namespace().is_empty() {
+            let message = format!("the {} {} has no namespace, and Flux gives it none", object.kind(), object.name());
+            let error = Error::at(&object.span, message)
+                .hint("set `metadata.namespace`, the kustomization's `namespace`, or `targetNamespace`");
+            verdict.faults.push(Fault { kind: FaultKind::NoNamespace, error });
+        }
+        let mut validator = Validator {
+            partial: self.is_partial,
+            may_be_newer,
+            judged: self.judged,
+            verdict,
+            ..Validator::new(object.kind(), self.compiled)
+        };
+        validator.object(object, schema.as_ref());
+        metadata::check_name(object, &mut validator);
+        validator.verdict
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::yaml;
+
+    const CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {group: a.example,
+        scope: Cluster, names: {kind: Pool}, versions: [{name: v1, served: true, schema: {openAPIV3Schema: {type: object,
+        properties: {spec: {type: object, x-kubernetes-validations: [{rule: self.min <= self.max}], properties: {
+        min: {type: integer}, max: {type: integer}, zone: {type: string, pattern: '^[a-z]+$'}}}}}}}]}}";
+
+    fn faults(text: &str) -> Vec<(FaultKind, String)> {
+        let [crd, object] = [CRD, text].map(|text| yaml::parse_one(text, &Span::default()).unwrap());
+        let validation =
+            Validation { apis: &Apis::new([&crd]), compiled: &<_>::default(), is_partial: false, judged: None };
+        validation.run(&object).faults.into_iter().map(|fault| (fault.kind, fault.error.message().to_owned())).collect()
+    }
+
+    #[test]
+    fn a_custom_object_is_held_to_the_types_patterns_and_rules_of_its_crd() {
+        let pool = |spec: &str| {
+            faults(&format!("{{apiVersion: a.example/v1, kind: Pool, metadata: {{name: p}}, spec: {spec}}}"))
+        };
+        assert_eq!(pool("{min: 1, max: 2, zone: a}"), []);
+        assert_eq!(pool("{min: one, max: 2}")[0].0, FaultKind::Type);
+        assert!(pool("{min: 1, max: 2, zone: A}")[0].1.contains("pattern"));
+        assert!(pool("{min: 3, max: 2}")[0].1.contains("self.min <= self.max"));
+    }
+
+    #[test]
+    fn a_built_in_object_needs_its_namespace_and_no_unknown_field() {
+        let found = faults("{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, dta: {}}");
+        assert_eq!(found.iter().map(|(kind, _)| *kind).collect::<Vec<_>>(), [FaultKind::NoNamespace, FaultKind::Other]);
+    }
+}

@@ -1,0 +1,86 @@
+//! An object as git wants it, in the form in which Flux would send it.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use foldhash::HashSet;
+
+use super::{Address, Json};
+use crate::format::sops::ciphertext;
+use crate::format::yaml::{self, Node, Tag, Value};
+use crate::k8s::object::{self, Id};
+
+pub(super) struct Wanted {
+    /// Decrypted, as far as a key allows.
+    pub(super) object: Node,
+    /// What messages call it. Its real name may hold a secret variable.
+    pub(super) shown: String,
+    pub(super) has_secrets: bool,
+}
+
+impl Wanted {
+    pub(super) fn new(object: Node, has_secrets: bool) -> Self {
+        Self { shown: Id::of(&object).to_string(), has_secrets: has_secrets || object::is_secret(&object), object }
+    }
+
+    pub(super) fn address(&self) -> Address {
+        let id = Id::of(&self.object);
+        Address::new(self.object.api_version(), id.gvk.kind, id.namespace, id.name)
+    }
+
+    pub(super) fn kind(&self) -> &str {
+        self.object.kind()
+    }
+
+    /// Marks the references to objects whose real names are not known.
+    pub(super) fn doubt(&mut self, names: &HashSet<&str>) {
+        self.object.for_each_mut(&mut |node| {
+            node.scalar_mut()
+                .into_iter()
+                .filter(|scalar| names.contains(&*scalar.text))
+                .for_each(|scalar| scalar.tag = Tag::Unknown);
+        });
+    }
+
+    /// What to send. A value that is not known is taken from `live`, so that it makes no difference.
+    pub(super) fn body(&self, live: &Json) -> Json {
+        let mut object = self.object.clone();
+        object.remove("status");
+        object.get_mut("metadata").and_then(|metadata| metadata.remove("creationTimestamp"));
+        if object::is_secret(&object) {
+            fold_string_data(&mut object);
+        }
+        filled(&object, live)
+    }
+}
+
+/// Flux sends only `data`, so that it owns the very fields that the server stores.
+fn fold_string_data(secret: &mut Node) {
+    let Some(texts) = secret.remove("stringData") else { return };
+    for entry in texts.entries() {
+        let encoded = || Node::string(&BASE64_STANDARD.encode(entry.value.text()));
+        let value = if entry.value.has_unknown() { entry.value.clone() } else { encoded() };
+        secret.get_or_insert("data", Node::null).set(&entry.key.text, value);
+    }
+}
+
+fn filled(node: &Node, live: &Json) -> Json {
+    match &node.value {
+        _ if !node.has_unknown() => yaml::to_json(node),
+        // The empty text stands for a value that the live object lacks, and is valid base64 too.
+        Value::Scalar(_) if live.is_null() => "".into(),
+        Value::Scalar(_) => live.clone(),
+        Value::Map(entries) => entries
+            .iter()
+            .map(|entry| (entry.key.text.as_str(), filled(&entry.value, &live[&*entry.key.text])))
+            .collect(),
+        Value::List(items) => {
+            let twin = |position: usize, item: &Node| match item.get("name").filter(|name| !name.has_unknown()) {
+                Some(name) => {
+                    super::items(live, "").iter().find(|other| other["name"] == name.text()).unwrap_or(&Json::Null)
+                }
+                None => &live[position],
+            };
+            let real = items.iter().filter(|item| !ciphertext::is_comment(item.text()));
+            real.enumerate().map(|(position, item)| filled(item, twin(position, item))).collect()
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Secrets in clear. No finding here shows a value.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{Check, Rule, private_key};
+use crate::base::diag::{Error, Severity, Span};
+use crate::base::tree::{Tree, path};
+use crate::format::keys::private_key::Form;
+use crate::format::keys::{self};
+use crate::format::sops::Format;
+use crate::format::yaml;
+use crate::format::yaml::{Node, Tag};
+use crate::k8s::object;
+use crate::review::check::placeholder::is_placeholder;
+use crate::review::check::{ClusterContext, FileContext, Findings};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "plaintext-secret",
+    severity: Severity::Error,
+    page: include_str!("plaintext_secret.md"),
+    checks: &[Check::File(check_file), Check::Cluster(check_built)],
+};
+
+const SECRET_HINT: &str = "encrypt the file with sops, and replace the value: it stays in git's history";
+/// Keys whose values are public although a Secret holds them.
+const PUBLIC_KEYS: [&str; 5] = ["known_hosts", "identity.pub", "ca.crt", "tls.crt", "caFile"];
+
+fn check_file(file: &FileContext<'_>, found: &mut Findings<'_>) {
+    if !file.may_hold_secrets {
+        return;
+    }
+    private_key::report(file, |form| form == Form::Node, found);
+    if may_be_manifest(file.path) {
+        for document in &yaml::parse(file.text(), &file.span()).unwrap_or_default() {
+            search(file.tree, file.path, document, found);
+            for literal in
+                document.list_at(&["secretGenerator"]).iter().flat_map(|generator| generator.list_at(&["literals"]))
+            {
+                if let Some((key, value)) = literal.text().split_once('=') {
+                    check_value(key, value.trim_matches(['"', '\'']).as_bytes(), &literal.span, found);
+                }
+            }
+        }
+    }
+}
+
+/// Secrets as they are built, which also covers the files that a generator reads.
+fn check_built(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
+    let secrets = cluster
+        .graph
+        .kustomizations()
+        .flat_map(|unit| unit.objects.iter().map(move |object| (unit, object)))
+        .filter(|(_, object)| object::is_secret(object));
+    for (unit, secret) in secrets {
+        // What a manifest holds was judged in its file, before substitution. Only a generator writes `type` at its own place.
+        let is_generated = secret.get("type").is_some_and(|kind| kind.span == secret.span)
+            && secret.get("data").is_some_and(|data| data.span == secret.span);
+        if is_generated
+            && !unit
+                .ciphertexts
+                .iter()
+                .any(|ciphertext| secret.dig(&["data", "sops_mac"]).is_some_and(|mac| mac.span == ciphertext.span))
+        {
+            check_secret(secret, found);
+        }
+    }
+}
+
+/// Also the copies that editors and `sops decrypt` leave behind, but no template or sample.
+fn may_be_manifest(file: &str) -> bool {
+    let name = path::file_name(file).to_ascii_lowercase();
+    let is_sample = [".example", ".sample", ".dist", ".template", ".tmpl", ".tpl", ".j2", ".md"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    !is_sample
+        && (name == "kustomization"
+            || [".yaml", ".yml", ".json", ".txt", ".dec"].iter().any(|part| name.contains(part)))
+}
+
+/// Judges the Secrets anywhere in a document, and the patches for Secrets that it lists.
+fn search(tree: &dyn Tree, file: &str, node: &Node, found: &mut Findings<'_>) {
+    if object::resembles_secret(node) {
+        return check_secret(node, found);
+    }
+    let is_for_secret = node.text_at(&["target", "kind"]) == "Secret";
+    let patches = match (node.get("patch"), node.get("path")) {
+        (Some(patch), _) => yaml::parse(patch.text(), &patch.span).ok(),
+        (None, Some(name)) if is_for_secret => path::join(path::parent(file), name.text())
+            .and_then(|name| yaml::parse(&tree.text(&name).ok()??, &tree.span(&name)).ok()),
+        _ => None,
+    };
+    for patch in patches.iter().flatten().filter(|patch| is_for_secret || object::resembles_secret(patch)) {
+        check_secret(patch, found);
+        for (operation, value) in patch.items().iter().filter_map(|item| Some((item, item.get("value")?))) {
+            let pointer = operation.text_at(&["path"]).trim_start_matches('/');
+            match pointer.split_once('/') {
+                Some((field, key)) => check_field(field, key, value, found),
+                None => {
+                    value.entries().iter().for_each(|entry| check_field(pointer, &entry.key.text, &entry.value, found))
+                }
+            }
+        }
+    }
+    node.children().for_each(|child| search(tree, file, child, found));
+}
+
+fn check_secret(secret: &Node, found: &mut Findings<'_>) {
+    for field in secret.entries().iter().chain(secret.get("spec").map(Node::entries).unwrap_or_default()) {
+        for entry in field.value.entries() {
+            check_field(&field.key.text, &entry.key.text, &entry.value, found);
+        }
+    }
+}
+
+fn check_field(field: &str, key: &str, value: &Node, found: &mut Findings<'_>) {
+    let is_known = value.scalar().is_some_and(|scalar| !matches!(scalar.tag, Tag::Unknown | Tag::Null));
+    if is_known && matches!(&*field.to_ascii_lowercase(), "data" | "stringdata") && !is_placeholder(value.text()) {
+        let decoded = (field == "data").then(|| BASE64_STANDARD.decode(value.text().replace(['\n', '\r'], "")).ok());
+        check_value(key, &decoded.flatten().unwrap_or_else(|| value.text().into()), &value.span, found);
+    }
+}
+
+fn check_value(key: &str, bytes: &[u8], span: &Span, found: &mut Findings<'_>) {
+    let text = String::from_utf8_lossy(bytes);
+    let is_public = PUBLIC_KEYS.contains(&key)
+        || ["-----BEGIN CERTIFICATE", "-----BEGIN PUBLIC", "-----BEGIN PGP PUBLIC"]
+            .iter()
+            .any(|start| text.trim_start().starts_with(start));
+    if !is_placeholder(&text) && Format::detect(bytes).is_none() && (!is_public || keys::private_key::may_be_in(bytes))
+    {
+        found.report(Error::at(span, format!("the Secret's `{key}` is in clear")).hint(SECRET_HINT));
+    }
+}

@@ -1,0 +1,28 @@
+//! Private keys in clear, in any file.
+
+use super::{Check, Rule};
+use crate::base::diag::{Error, Severity};
+use crate::format::keys::private_key::{self, Form};
+use crate::review::check::{FileContext, Findings};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "private-key",
+    severity: Severity::Error,
+    page: include_str!("private_key.md"),
+    checks: &[Check::File(check)],
+};
+
+fn check(file: &FileContext<'_>, found: &mut Findings<'_>) {
+    if file.may_hold_secrets {
+        report(file, |form| form != Form::Node, found);
+    }
+}
+
+/// Reports the keys whose form passes a test.
+pub(super) fn report(file: &FileContext<'_>, test: fn(Form) -> bool, found: &mut Findings<'_>) {
+    for (offset, form) in private_key::find(file.text()).into_iter().filter(|(_, form)| test(*form)) {
+        let line = file.span().below(file.text()[..offset].matches('\n').count() + 1);
+        let error = Error::at(&line, format!("this is {} in clear", form.describe()));
+        found.report(error.hint("remove or encrypt it, and replace the key: it stays in git's history"));
+    }
+}

@@ -1,0 +1,99 @@
+//! Kustomizations that are valid, but do something that their author hardly meant.
+
+use super::{Check, Rule};
+use crate::analysis::{Graph, State, Unit};
+use crate::base::diag::{Error, Severity};
+use crate::base::tree::path;
+use crate::format::yaml::Node;
+use crate::k8s::object::{Key, Kustomization, Reference, kinds};
+use crate::review::check::{ClusterContext, Findings};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "surprising-spec",
+    severity: Severity::Error,
+    page: include_str!("surprising_spec.md"),
+    checks: &[Check::Cluster(check)],
+};
+
+fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
+    let root = cluster.graph.root();
+    let copies =
+        cluster.graph.objects().filter(|object| object.is(kinds::KUSTOMIZATION) && Key::of(object) == root.key);
+    for copy in copies.filter(|copy| Kustomization(copy).path() != root.path()) {
+        let field = copy.dig(&["spec", "path"]).unwrap_or(copy);
+        if !field.has_unknown() && !field.text().contains("${") {
+            let error = Error::at(
+                &field.span,
+                format!(
+                    "this takes over the root Kustomization {}, and points it away from the cluster's folder",
+                    root.key.name
+                ),
+            );
+            found.report(
+                error
+                    .note("Flux would then prune all that the root applies now, itself included")
+                    .hint("give it another name, or correct its path"),
+            );
+        }
+    }
+    let installs_flux = root
+        .objects
+        .iter()
+        .any(|object| object.is(kinds::KUSTOMIZATION) && Kustomization(object).path() == root.path());
+    for field in ["targetNamespace", "namePrefix", "nameSuffix"]
+        .into_iter()
+        .filter_map(|field| root.spec(field))
+        .filter(|field| installs_flux && field.text() != root.key.namespace)
+    {
+        let error = Error::at(&field.span, "on the root Kustomization, this also moves or renames Flux's own objects");
+        found.report(error.hint("set it on a Kustomization of your own"));
+    }
+    cluster.graph.kustomizations().for_each(|unit| check_unit(cluster, unit, found));
+    check_first_run(cluster.graph, found);
+}
+
+/// What a Kustomization needs before it applies anything cannot come from itself. The root gets such things by hand.
+fn check_first_run(graph: &Graph, found: &mut Findings<'_>) {
+    let mut warn = |needed: Reference| {
+        let message =
+            format!("on a new cluster this waits for ever, since the {} is applied only after it", needed.key);
+        found.warn(Error::at(&needed.span, message).hint("apply that from an earlier Kustomization"));
+    };
+    for unit in graph.kustomizations().skip(1) {
+        let ancestors = graph.upwards(unit).skip(1);
+        ancestors.flat_map(Unit::depends_on).filter(|needed| needed.key == unit.key).for_each(&mut warn);
+        let is_own = |needed: &Reference| {
+            let is_it = |object: &Node| object.kind() == needed.key.kind && Key::of(object) == needed.key;
+            !needed.optional && unit.objects.iter().any(is_it)
+        };
+        unit.variable_sources().filter(is_own).for_each(&mut warn);
+    }
+}
+
+fn check_unit(cluster: &ClusterContext<'_>, unit: &Unit, found: &mut Findings<'_>) {
+    let is_on = |field: &str| unit.spec(field).is_some_and(|value| value.text() == "true");
+    let mut warn = |field: &str, message: &str, hint: &str| {
+        found.warn(Error::at(&unit.spec(field).unwrap_or(&unit.definition).span, message).hint(hint))
+    };
+    if is_on("wait") && unit.spec("healthChecks").is_some_and(|checks| !checks.is_empty()) {
+        warn("healthChecks", "Flux ignores `healthChecks` when `wait` is on", "keep one of the two");
+    }
+    // A folder that is kept empty on purpose says so with a .gitkeep, or with a kustomization of its own.
+    let is_deliberate = || {
+        [".gitkeep", ".keep", "kustomization.yaml"]
+            .iter()
+            .any(|name| cluster.tree.exists(&path::child(&unit.path(), name)).unwrap_or(true))
+    };
+    if matches!(unit.state, State::Built)
+        && unit.objects.is_empty()
+        && is_on("prune")
+        && !unit.is_assumed
+        && !is_deliberate()
+    {
+        warn(
+            "path",
+            "this path builds to nothing, so Flux prunes all that the Kustomization has applied",
+            "check the path; Flux reads only `.yaml` and `.yml` files there",
+        );
+    }
+}

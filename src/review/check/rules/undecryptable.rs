@@ -1,0 +1,58 @@
+//! Ciphertext that the cluster's key does not open.
+
+use super::{Check, Rule};
+use crate::analysis::config::Cluster;
+use crate::analysis::{Unit, config};
+use crate::base::diag::{Error, Gap, Severity};
+use crate::engine::flux::{Carrier, Ciphertext};
+use crate::format::keys::RecipientId;
+use crate::review::check::{ClusterContext, Findings};
+
+pub(crate) const RULE: Rule = Rule {
+    id: "undecryptable",
+    severity: Severity::Error,
+    page: include_str!("undecryptable.md"),
+    checks: &[Check::Cluster(check)],
+};
+
+fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
+    for (unit, ciphertext) in cluster.ciphertexts() {
+        let Some(kind) = &ciphertext.kind else { continue };
+        if ciphertext.carrier == Carrier::Lost {
+            let message = format!("this value is encrypted, but the {kind} has no `sops` block to open it with");
+            found.report(
+                Error::at(&ciphertext.span, message).hint("restore the file with git, and change it with `sops edit`"),
+            );
+        } else if unit.decrypts() && ciphertext.can_be_decrypted_by_flux() {
+            check_key(cluster, unit, ciphertext, found);
+        }
+    }
+}
+
+fn check_key(
+    cluster: &ClusterContext<'_>,
+    unit: &Unit,
+    Ciphertext { span, file, .. }: &Ciphertext,
+    found: &mut Findings<'_>,
+) {
+    let is_own_secret = |settings: &&Cluster| {
+        unit.kustomization().decryption_secret() == Some(settings.sops.secret_name())
+            && unit.key.namespace == settings.flux.namespace
+    };
+    let key = cluster.settings.filter(is_own_secret).and_then(|settings| cluster.lock.key_of(&settings.name).ok());
+    let opens = |key: &RecipientId| file.as_ref()?.opens_with(key);
+    let earlier_keys =
+        || cluster.settings.into_iter().flat_map(|settings| config::earlier_keys(cluster.tree, &settings.key_file()));
+    match key.as_ref().and_then(opens) {
+        Some(true) => {}
+        // Flux has that key until the rotation is finished, and the file's recipients are a finding of their own.
+        Some(false) if earlier_keys().any(|key| opens(&key) == Some(true)) => {}
+        Some(false) => {
+            let error = Error::at(span, format!("the key of the cluster {} cannot open this", cluster.graph.name));
+            found.report(error.hint(
+                "list the file's folder in the cluster's `sops.paths`, run `gen render`, and then `gen key add` with your own key",
+            ));
+        }
+        None => found.gap(Gap::new("whether Flux can decrypt", "where its key is not one of gen.lock").at(span)),
+    }
+}

@@ -1,0 +1,162 @@
+//! What becomes of the objects that leave git, or leave their Kustomization.
+
+use std::collections::BTreeMap;
+
+use super::{Scene, workloads};
+use crate::analysis::Unit;
+use crate::engine::flux::{self};
+use crate::engine::helm;
+use crate::format::yaml::Node;
+use crate::k8s::object::{Key, kinds};
+use crate::review::diff::report::{Danger, DangerKind, Name};
+use crate::review::diff::side::Held;
+use crate::review::diff::{Fate, quoted};
+
+/// What Flux does with an object of the old side once `unit` no longer applies it.
+pub(in crate::review::diff) fn fate(object: &Node, unit: &Unit, scene: &Scene<'_>) -> Fate {
+    if let Some(parent) = unit.release().and(unit.parent) {
+        let is_kept = object.annotation("helm.sh/resource-policy") == "keep";
+        return match scene.new.counterpart(unit) {
+            _ if is_kept || helm::is_hook(object) || unit.is_from_crds(object) => {
+                Fate::Orphaned("Helm does not delete it")
+            }
+            Some(_) => Fate::Pruned,
+            None if unit.is_suspended() => Fate::Orphaned("a suspended HelmRelease is not uninstalled"),
+            None => fate(&unit.definition, &scene.old.units()[parent], scene),
+        };
+    }
+    match (scene.new.counterpart(unit), unit.parent) {
+        // Flux reads the mark from the live object, so it is too late to set it in the commit that removes it.
+        _ if flux::is_kept(object) => Fate::KEPT,
+        (Some(twin), _) => Fate::by_prune(&twin.definition),
+        (None, Some(parent)) => {
+            Fate::of_contents(&unit.definition, fate(&unit.definition, &scene.old.units()[parent], scene))
+        }
+        (None, None) => Fate::Orphaned("Flux prunes nothing when its path is gone"),
+    }
+}
+
+/// What goes with a deleted object that is not in git.
+pub(in crate::review::diff) fn toll(name: &Name, object: &Node) -> &'static str {
+    match (name.group.as_str(), name.kind.as_str()) {
+        ("", "Namespace") => ", with everything in it",
+        ("", "PersistentVolumeClaim" | "PersistentVolume") => ", and its data may go with it",
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => ", with every object of its kind",
+        ("cluster.x-k8s.io", "Cluster") => ", and the workload cluster is destroyed",
+        ("cluster.x-k8s.io", "MachineDeployment") => ", with its machines",
+        ("cosmos.strange.love", "CosmosFullNode") => ", with its pods and the node keys that it owns",
+        (kinds::HELM_GROUP, "HelmRelease") if object.is_suspended() => "; it is suspended, so its release stays",
+        (kinds::HELM_GROUP, "HelmRelease") => UNINSTALLED,
+        _ => "",
+    }
+}
+
+const UNINSTALLED: &str = ", and its release is uninstalled";
+
+/// The danger of an object that its Kustomization no longer applies.
+pub(in crate::review::diff) fn removal(name: &Name, object: &Node, fate: Fate) -> Danger {
+    match (fate, toll(name, object)) {
+        (Fate::Pruned, UNINSTALLED) => Danger::new(DangerKind::Uninstall, name, format!("is deleted{UNINSTALLED}")),
+        (Fate::Pruned, toll) => Danger::new(DangerKind::Deletion, name, format!("is deleted{toll}")),
+        (Fate::Orphaned(reason), _) => {
+            Danger::new(DangerKind::Orphan, name, format!("is orphaned, and stays in the cluster: {reason}"))
+        }
+    }
+}
+
+pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
+    if scene.new.graph.is_none() {
+        let message = "leaves the repository; a running Flux fails on the missing path, and its objects are orphaned";
+        return scene
+            .old
+            .graph
+            .map(|graph| Danger::new(DangerKind::Orphan, format!("cluster {}", graph.name), message))
+            .into_iter()
+            .collect();
+    }
+    let mut dangers = Vec::new();
+    let mut followers: BTreeMap<&Key, Vec<String>> = BTreeMap::new();
+    let mut removed = Vec::new();
+    for pair in scene.deltas.iter().map(|delta| delta.pair) {
+        let Some(old) = pair.old.filter(|old| pair.new.is_none_or(|new| has_moved(*old, new, scene))) else { continue };
+        let (name, fate) = (&pair.name, fate(old.object, old.unit, scene));
+        let is_grave = fate == Fate::Pruned && !toll(name, old.object).is_empty();
+        let leader = removed_above(old.unit, scene);
+        if let Some(leader) = leader {
+            let outcome = match (pair.new, fate) {
+                (Some(new), Fate::Pruned) => format!("deleted, unless the {} applies it first", new.unit.key),
+                (Some(new), _) => format!("taken over by the {}", new.unit.key),
+                (None, Fate::Pruned) => "deleted".to_owned(),
+                (None, _) => "orphaned".to_owned(),
+            };
+            followers.entry(&leader.key).or_default().push(format!("{name}: {outcome}"));
+        }
+        match pair.new {
+            _ if leader.is_some() && !is_grave => {}
+            _ if fate != Fate::Pruned && (workloads::is_template(name) || helm::is_hook(old.object)) => {}
+            None => removed.push((old, removal(name, old.object, fate))),
+            Some(new) if fate == Fate::Pruned => {
+                let (from, to, toll) = (quoted(&old.unit.key), quoted(&new.unit.key), toll(name, old.object));
+                let message = format!("moves to the {to}; unless that applies it first, the {from} prunes it{toll}");
+                dangers.push(Danger::new(DangerKind::Move, name, message));
+            }
+            Some(_) => {}
+        }
+    }
+    for (old, mut danger) in removed {
+        let key = Key::of(old.object);
+        if let Some(unit) = scene.old.unit(&key).filter(|_| old.object.is(kinds::KUSTOMIZATION)) {
+            danger.items = followers.remove(&key).unwrap_or_default();
+            danger.message += &with_unit(unit, &danger, scene);
+        } else if old.object.is(kinds::HELM_RELEASE) {
+            danger.items = followers.remove(&key).unwrap_or_default();
+        } else if danger.kind == DangerKind::Deletion && key.kind == "Namespace" {
+            danger.items = survivors(&key.name, scene);
+        }
+        danger.items.sort();
+        dangers.push(danger);
+    }
+    // The definition of such a unit is still in git, where something that was not built may apply it.
+    for (key, mut items) in followers {
+        items.sort();
+        dangers.push(Danger::new(DangerKind::Deletion, key, "is no longer applied").with(items));
+    }
+    dangers
+}
+
+fn has_moved(old: Held<'_>, new: Held<'_>, scene: &Scene<'_>) -> bool {
+    scene.new.counterpart(old.unit).is_none_or(|twin| twin.key != new.unit.key)
+        && scene.old.is_compared(old.unit, scene.new)
+}
+
+/// The topmost of the removed Kustomizations that lead to `unit`, if that is itself removed.
+fn removed_above<'a>(unit: &'a Unit, scene: &Scene<'a>) -> Option<&'a Unit> {
+    let upwards = std::iter::successors(Some(unit), |unit| Some(&scene.old.units()[unit.parent?]));
+    upwards.take_while(|unit| scene.new.counterpart(unit).is_none()).last()
+}
+
+/// The end of the sentence about a removed Kustomization.
+fn with_unit(unit: &Unit, danger: &Danger, scene: &Scene<'_>) -> String {
+    let is_successor = |other: &&Unit| {
+        scene.old.counterpart(other).is_none() && other.path() == unit.path() && other.source().key == unit.source().key
+    };
+    let renamed = scene.new.units().iter().filter(|other| other.is_kustomization()).find(is_successor);
+    let renamed =
+        renamed.map(|other| format!("; it is renamed to the {}, which Flux takes for a new one", quoted(&other.key)));
+    let rest = match danger.items.len() {
+        _ if danger.kind == DangerKind::Orphan => "",
+        _ if unit.gap().is_some() || !scene.old.is_compared(unit, scene.new) => {
+            "; what it applies was not built, and may be deleted with it"
+        }
+        _ if unit.parent.is_none() => "; it is the root, so all that it applies may go with it",
+        _ if danger.items.iter().any(|item| item.contains(": deleted")) => ", with what it applies",
+        _ => "",
+    };
+    rest.to_owned() + &renamed.unwrap_or_default()
+}
+
+/// The objects that stay in git, in a namespace that does not.
+fn survivors(namespace: &str, scene: &Scene<'_>) -> Vec<String> {
+    let inside = scene.pairs.iter().filter(|pair| pair.name.namespace == namespace && pair.both().is_some());
+    inside.map(|pair| format!("{}: still in git", pair.name)).collect()
+}

@@ -1,0 +1,205 @@
+//! What differs in each pair of objects.
+
+use foldhash::HashMap;
+use serde_json::Value as Json;
+
+use super::pairs::Pair;
+use super::report::{Action, Change, Edit, Field};
+use super::shape::Shape;
+use super::side::{Held, Side};
+use super::{fields, quoted, releases};
+use crate::engine::flux::{self, Carrier, Ciphertext};
+use crate::format::keys::Keyring;
+use crate::format::yaml::Node;
+use crate::k8s::object;
+use crate::k8s::object::Key;
+use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
+use crate::k8s::redact::fingerprint;
+
+/// A pair that differs. Its two versions are without secrets, and null where there is none.
+pub(super) struct Delta<'a> {
+    pub(super) pair: &'a Pair<'a>,
+    pub(super) old: Json,
+    pub(super) new: Json,
+    pub(super) fields: Vec<Field>,
+}
+
+struct Comparer<'a> {
+    old: &'a Side<'a>,
+    new: &'a Side<'a>,
+    keyring: Option<&'a Keyring>,
+    /// The names of the secret variables that change, by their source.
+    variables: HashMap<Key, Vec<String>>,
+    /// What to call the generated objects whose hash changes, by their full names.
+    generated: HashMap<&'a str, String>,
+}
+
+pub(super) fn compare<'a>(
+    pairs: &'a [Pair<'a>],
+    old: &'a Side<'a>,
+    new: &'a Side<'a>,
+    keyring: Option<&'a Keyring>,
+) -> Vec<Delta<'a>> {
+    let mut comparer = Comparer { old, new, keyring, variables: <_>::default(), generated: <_>::default() };
+    // Other objects refer to these and take variables from them, so they go first.
+    let holds_data = |pair: &&Pair<'_>| pair.name.is("", "ConfigMap") || pair.name.is("", "Secret");
+    let mut first = Vec::new();
+    for pair in pairs.iter().filter(holds_data) {
+        let delta = comparer.delta(pair);
+        comparer.learn(pair, delta.as_ref());
+        first.push((pair, delta));
+    }
+    let again = |(pair, delta): (&'a Pair<'a>, Option<Delta<'a>>)| match comparer.changed_variables(pair).is_empty() {
+        true => delta,
+        false => comparer.delta(pair),
+    };
+    let others = pairs.iter().filter(|pair| !holds_data(pair)).filter_map(|pair| comparer.delta(pair));
+    first.into_iter().filter_map(again).chain(others).collect()
+}
+
+impl<'a> Comparer<'a> {
+    fn learn(&mut self, pair: &Pair<'a>, delta: Option<&Delta<'_>>) {
+        let fields = delta.map_or(&[][..], |delta| &delta.fields);
+        // The hash of an encrypted input is that of its plaintext, which may be the same although ours is not.
+        let labels = if fields.is_empty() { ["hash", "hash"] } else { ["old hash", "new hash"] };
+        for (name, label) in pair.renamed().into_iter().flatten().zip(labels) {
+            self.generated.insert(name, format!("{}-<{label}>", pair.name.name));
+        }
+        let changed = fields.iter().filter(|field| field.secret && field.edit == Edit::Changed);
+        let names: Vec<String> =
+            changed.filter_map(|field| Some(field.path.strip_prefix("data.")?.to_owned())).collect();
+        if let Some(held) = pair.new.filter(|_| !names.is_empty()) {
+            self.variables.insert(Key::of(held.object), names);
+        }
+    }
+
+    fn changed_variables(&self, pair: &Pair<'_>) -> Vec<String> {
+        let users = pair.new.iter().filter(|held| !self.variables.is_empty() && held.object.has_unknown());
+        let sources = users.flat_map(|held| held.unit.variable_sources());
+        sources.filter_map(|source| self.variables.get(&source.key)).flatten().cloned().collect()
+    }
+
+    fn delta(&self, pair: &'a Pair<'a>) -> Option<Delta<'a>> {
+        let variables = self.changed_variables(pair);
+        if variables.is_empty() && pair.is_identical() {
+            return None;
+        }
+        let [old_clear, new_clear] = self.decrypt(pair).unwrap_or_default();
+        let old = pair.old.map_or(Json::Null, |held| self.view(self.old, held, old_clear.as_ref(), &[]));
+        let new = pair.new.map_or(Json::Null, |held| self.view(self.new, held, new_clear.as_ref(), &variables));
+        let fields = match pair.both() {
+            Some((before, after)) => {
+                let same_key = share_data_keys(&before.ciphertexts(), &after.ciphertexts(), &old, &new);
+                fields::compare(&old, &new, self.new.shape(after.object), same_key)
+            }
+            None => contents(pair, &old, &new),
+        };
+        let is_moved = pair.both().is_none_or(|(before, after)| before.unit.key != after.unit.key);
+        (is_moved || !fields.is_empty()).then_some(Delta { pair, old, new, fields })
+    }
+
+    /// Each side in clear, where it is encrypted. It takes both or neither to tell what changed.
+    fn decrypt(&self, pair: &Pair<'_>) -> Option<[Option<Node>; 2]> {
+        let ((old, new), keyring) = pair.both().zip(self.keyring)?;
+        let open = |held: Held<'_>| match &held.ciphertexts()[..] {
+            [] => Some(None),
+            // Flux decrypts no generator's input but a Secret's.
+            [first, ..] if first.carrier != Carrier::Object && !object::is_secret(held.object) => None,
+            ciphertexts => flux::decrypted(held.object, ciphertexts, keyring).map(Some),
+        };
+        Some([open(old)?, open(new)?])
+    }
+
+    /// An object without its secrets, its identity, and what the server or Flux would set anyway.
+    fn view(&self, side: &Side<'_>, held: Held<'_>, clear: Option<&Node>, variables: &[String]) -> Json {
+        let mut view = side.fingerprints.redact(held.object, clear, side.redactor(held.unit), variables);
+        let mut remove = |parent: &str, key: &str| {
+            view.pointer_mut(parent).and_then(Json::as_object_mut).and_then(|entries| entries.shift_remove(key))
+        };
+        for key in ["name", "namespace"] {
+            remove("/metadata", key);
+            remove("/metadata/labels", &format!("{KUSTOMIZE_GROUP}/{key}"));
+        }
+        remove("", "kind");
+        if side.shape(held.object).is_known() {
+            remove("", "status");
+        }
+        releases::fold(&mut view, held);
+        self.rename(&mut view);
+        view
+    }
+
+    /// Takes the hashes out of references, so that one change reads the same in every cluster.
+    fn rename(&self, value: &mut Json) {
+        match value {
+            Json::String(text) => self.generated.get(text.as_str()).into_iter().for_each(|name| text.clone_from(name)),
+            Json::Array(items) => items.iter_mut().for_each(|item| self.rename(item)),
+            Json::Object(entries) => entries.values_mut().for_each(|value| self.rename(value)),
+            _ => {}
+        }
+    }
+}
+
+/// Whether every file behind the new object has the data key of one behind the old.
+fn share_data_keys(old: &[&Ciphertext], new: &[&Ciphertext], old_view: &Json, new_view: &Json) -> bool {
+    let known: Vec<&str> = old.iter().flat_map(|found| &found.file).flat_map(|file| file.wrapped_keys()).collect();
+    new.iter().all(|found| {
+        found.file.as_ref().is_some_and(|file| file.wrapped_keys().iter().any(|key| known.contains(key)))
+            || (found.carrier != Carrier::Value && fingerprint::share_ciphertext(old_view, new_view))
+    }) && !new.is_empty()
+}
+
+/// The fields of an object that comes; of one that goes, only the names of its secrets.
+fn contents(pair: &Pair<'_>, old: &Json, new: &Json) -> Vec<Field> {
+    let nothing = Json::Object(<_>::default());
+    let shape = Shape::of(None);
+    if pair.new.is_none() {
+        return fields::compare(old, &nothing, shape, false).into_iter().filter(|field| field.secret).collect();
+    }
+    let mut new = new.clone();
+    // A schema runs to thousands of lines that nobody reviews here.
+    let versions = new.pointer_mut("/spec/versions").filter(|_| pair.name.kind == "CustomResourceDefinition");
+    for version in versions.and_then(Json::as_array_mut).into_iter().flatten() {
+        version.get_mut("schema").into_iter().for_each(|schema| *schema = "(not shown)".into());
+    }
+    fields::compare(&nothing, &new, shape, false)
+}
+
+impl Delta<'_> {
+    /// Whether a field at `path`, below it or above it really changes.
+    pub(super) fn touches(&self, path: &str) -> bool {
+        self.fields
+            .iter()
+            .any(|field| field.edit != Edit::Unverified && (is_below(&field.path, path) || is_below(path, &field.path)))
+    }
+
+    /// The entry for the report. `notes` are those of the dangers.
+    pub(super) fn into_change(self, mut notes: Vec<String>) -> Change {
+        let Pair { name, target, old, new } = self.pair;
+        notes.extend(new.or(*old).into_iter().flat_map(|held| releases::notes(held, self.pair.both().is_some())));
+        let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
+        note(!target.is_empty(), &format!("in the cluster behind {}", quoted(target)));
+        note(self.pair.renamed().is_some(), "generated, so its name gets a new hash");
+        note(self.fields.iter().any(|field| field.edit == Edit::Unverified), "re-encrypted, not verified");
+        if let Some(held) = new {
+            let is_once = flux::switch(held.object, "ssa").eq_ignore_ascii_case("IfNotPresent");
+            note(is_once && old.is_some(), "Flux only creates it, so this is not applied");
+            note(flux::is_ignored(held.object), "Flux is told to ignore it");
+            note(held.unit.is_suspended(), &format!("waits, as its {} is suspended", held.unit.key.kind));
+        }
+        if let Some((old, new)) = self.pair.both().filter(|(old, new)| old.unit.key != new.unit.key) {
+            note(true, &format!("moves from the {} to the {}", quoted(&old.unit.key), quoted(&new.unit.key)));
+        }
+        let action = match (old, new) {
+            (None, _) => Action::Added,
+            (_, None) => Action::Removed,
+            _ => Action::Changed,
+        };
+        Change { action, object: name.clone(), notes, fields: self.fields }
+    }
+}
+
+/// Whether the field `path` is `above` or lies in it.
+pub(super) fn is_below(path: &str, above: &str) -> bool {
+    path.strip_prefix(above).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
