@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use secrecy::ExposeSecret;
 
-use crate::analysis::{Analysis, Entry, Secrets};
+use crate::analysis::{Analysis, EntryPoint, Secrets};
 use crate::base::diag::Span;
 use crate::base::process::Environment;
 use crate::base::tree::Files;
@@ -50,10 +50,10 @@ pub fn sops(input: &str) {
     let _ = CreationRules::parse(input, &span);
     for format in [Format::Yaml, Format::Json, Format::Dotenv, Format::Ini, Format::Binary] {
         let _ = SopsFile::parse(input, format, &span).and_then(|file| file.clear_bytes(&keyring));
-        let sealed = format
+        let encrypted = format
             .read(input.as_bytes(), &span)
             .and_then(|documents| OpenFile::create(documents, format, &policy, None)?.text());
-        if let Ok(text) = sealed {
+        if let Ok(text) = encrypted {
             let opened = SopsFile::parse(&text, format, &span).and_then(|file| file.clear_bytes(&keyring));
             opened.unwrap_or_else(|error| panic!("{}: {error}:\n{text}", format.name()));
         }
@@ -76,7 +76,7 @@ pub fn substitution(input: &str) {
         ("app/a.yaml", objects),
     ]);
     let graph = Analysis::without_config(&files, <_>::default())
-        .graph_without_charts(&Entry::at(&files, "root", "n"), Secrets::Redacted);
+        .graph_without_charts(&EntryPoint::at(&files, "root", "n"), Secrets::Redacted);
     let printed =
         graph.units.get(1).and_then(|unit| kustomize::print_all(unit.objects.clone()).ok()).unwrap_or_default();
     assert!(!printed.contains("\u{a7}\u{b6}\u{a4}") || input.contains(['\u{a7}', '\\']), "{printed}");

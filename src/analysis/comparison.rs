@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Analysis, Entry, Graph, Options, Repository, Secrets, walk};
+use super::{Analysis, EntryPoint, Graph, Options, Repository, Secrets, walk};
 use crate::analysis::config::Cluster;
 use crate::base::diag::{Error, Result};
 use crate::base::sides::Sides;
@@ -24,7 +24,7 @@ pub(crate) struct Comparison<'a> {
 /// One cluster, on the sides that have it.
 pub(crate) struct ClusterPair {
     pub(crate) name: String,
-    entries: Sides<Option<Entry>>,
+    entries: Sides<Option<EntryPoint>>,
 }
 
 impl Comparison<'static> {
@@ -85,18 +85,20 @@ impl<'a> Comparison<'a> {
 
     fn pair(
         analyses: Sides<Analysis<'a>>,
-        entries: Sides<Vec<Entry>>,
+        entries: Sides<Vec<EntryPoint>>,
         changed: BTreeMap<String, bool>,
     ) -> Result<Self> {
         // A cluster is known by its folder; or by its name, if it has moved to a folder of its own.
-        let is_on_both = |entry: &Entry| entries.iter().all(|all| all.iter().any(|other| other.path() == entry.path()));
-        let is_same =
-            |a: &Entry, b: &Entry| a.path() == b.path() || (a.name == b.name && !is_on_both(a) && !is_on_both(b));
+        let is_on_both =
+            |entry: &EntryPoint| entries.iter().all(|all| all.iter().any(|other| other.path() == entry.path()));
+        let is_same = |a: &EntryPoint, b: &EntryPoint| {
+            a.path() == b.path() || (a.name == b.name && !is_on_both(a) && !is_on_both(b))
+        };
         let gone = entries.base.iter().filter(|entry| !entries.head.iter().any(|other| is_same(entry, other)));
         let has_config = analyses.iter().any(|analysis| analysis.config.is_some());
         let mut clusters = Vec::new();
         for entry in analyses.head.select(entries.head.iter().chain(gone).cloned().collect(), has_config)? {
-            let on_side = |(analysis, known): (&Analysis<'_>, &Vec<Entry>)| match known
+            let on_side = |(analysis, known): (&Analysis<'_>, &Vec<EntryPoint>)| match known
                 .iter()
                 .find(|other| is_same(&entry, other))
             {

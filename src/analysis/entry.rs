@@ -19,7 +19,7 @@ pub(crate) const SYNC_FILE: &str = "gotk-sync.yaml";
 const SHARED_NAMES: [&str; 4] = ["base", "common", "shared", "components"];
 
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct EntryPoint {
     pub(crate) name: String,
     /// The root Kustomization.
     root: Node,
@@ -47,7 +47,7 @@ fn objects_of(tree: &dyn Tree, file: &str) -> Vec<Node> {
     object::parse_manifests(&bytes, &tree.span(file)).unwrap_or_default()
 }
 
-impl Entry {
+impl EntryPoint {
     fn new(root: Node, is_assumed: bool, url: &str) -> Self {
         let name = Some(path::file_name(&Kustomization(&root).path()))
             .filter(|name| !name.is_empty())
@@ -141,29 +141,33 @@ pub(super) fn followed_branch(tree: &dyn Tree, sync_files: &[String]) -> Option<
 }
 
 /// The entries of a repository without gen.yaml. `files` are all its files.
-pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<Entry>> {
+pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoint>> {
     let visible = |file: &&String| path::is_yaml(file) && !file.starts_with('.');
     let in_file = |file: &String| match path::file_name(file) {
         SYNC_FILE => vec![
-            Entry::from_sync_file(tree, file)
-                .unwrap_or_else(|| Entry::at(tree, path::parent(path::parent(file)), "flux-system")),
+            EntryPoint::from_sync_file(tree, file)
+                .unwrap_or_else(|| EntryPoint::at(tree, path::parent(path::parent(file)), "flux-system")),
         ],
         _ => {
             let bytes = tree.bytes(file).unwrap_or_default();
             let may_hold = ["FluxInstance", "flux-instance"]
                 .iter()
                 .any(|word| memchr::memmem::find(&bytes, word.as_bytes()).is_some());
-            if may_hold { objects_of(tree, file).iter().filter_map(Entry::from_instance).collect() } else { Vec::new() }
+            if may_hold {
+                objects_of(tree, file).iter().filter_map(EntryPoint::from_instance).collect()
+            } else {
+                Vec::new()
+            }
         }
     };
-    let mut entries: Vec<Entry> = files.par_iter().filter(visible).flat_map_iter(in_file).collect();
+    let mut entries: Vec<EntryPoint> = files.par_iter().filter(visible).flat_map_iter(in_file).collect();
     if entries.is_empty() {
         for dir in cluster_folders(tree, files)? {
             let inner = self_managed(tree, &dir)?;
-            entries.extend(if inner.is_empty() { vec![Entry::at(tree, &dir, "flux-system")] } else { inner });
+            entries.extend(if inner.is_empty() { vec![EntryPoint::at(tree, &dir, "flux-system")] } else { inner });
         }
     }
-    entries.sort_by_cached_key(Entry::path);
+    entries.sort_by_cached_key(EntryPoint::path);
     entries.dedup_by_key(|entry| entry.path());
     let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
     for entry in entries.iter_mut().filter(|entry| names.iter().filter(|name| **name == entry.name).count() > 1) {
@@ -204,7 +208,7 @@ fn folders(tree: &dyn Tree, dir: &str) -> Result<Vec<String>> {
 }
 
 /// Where a folder only groups clusters: those of its folders that build a Kustomization of their own path.
-fn self_managed(tree: &dyn Tree, dir: &str) -> Result<Vec<Entry>> {
+fn self_managed(tree: &dyn Tree, dir: &str) -> Result<Vec<EntryPoint>> {
     if tree.list(dir)?.iter().any(|(name, _)| path::is_yaml(name)) {
         return Ok(Vec::new());
     }
@@ -215,5 +219,5 @@ fn self_managed(tree: &dyn Tree, dir: &str) -> Result<Vec<Entry>> {
             .into_iter()
             .find(|object| object.is(kinds::KUSTOMIZATION) && Kustomization(object).path() == *dir)
     };
-    Ok(folders(tree, dir)?.iter().filter_map(own_root).map(|root| Entry::new(root, false, "")).collect())
+    Ok(folders(tree, dir)?.iter().filter_map(own_root).map(|root| EntryPoint::new(root, false, "")).collect())
 }

@@ -10,7 +10,7 @@ use super::unit::{State, Unit, UnitKind};
 use crate::base::diag::{Error, Gap};
 use crate::format::yaml::Node;
 use crate::k8s::apis::Apis;
-use crate::k8s::object::{GroupKind, Key, kinds};
+use crate::k8s::object::{GroupKind, ObjectKey, kinds};
 
 /// The positions of a unit, and of an object among its own.
 type Position = (usize, usize);
@@ -19,9 +19,9 @@ pub(crate) struct Graph {
     pub(crate) name: String,
     /// The root first. A parent comes before its children.
     pub(crate) units: Vec<Unit>,
-    positions: HashMap<Key, usize>,
+    positions: HashMap<ObjectKey, usize>,
     /// The first object of each key.
-    by_key: HashMap<Key, Position>,
+    by_key: HashMap<ObjectKey, Position>,
     by_kind: HashMap<CompactString, BTreeSet<Position>>,
     produced: OnceLock<Produced>,
 }
@@ -56,7 +56,7 @@ impl Graph {
     pub(super) fn index(&mut self, position: usize) -> Vec<Unit> {
         let (unit, mut children) = (&self.units[position], Vec::new());
         for (number, object) in unit.objects.iter().enumerate().filter(|_| !unit.is_remote()) {
-            let key = Key::of(object);
+            let key = ObjectKey::of(object);
             self.by_kind.entry(key.kind.clone()).or_default().insert((position, number));
             if let hash_map::Entry::Vacant(first) = self.by_key.entry(key) {
                 first.insert((position, number));
@@ -71,11 +71,11 @@ impl Graph {
         &self.units[0]
     }
 
-    pub(crate) fn position(&self, key: &Key) -> Option<usize> {
+    pub(crate) fn position(&self, key: &ObjectKey) -> Option<usize> {
         self.positions.get(key).copied()
     }
 
-    pub(crate) fn unit(&self, key: &Key) -> Option<&Unit> {
+    pub(crate) fn unit(&self, key: &ObjectKey) -> Option<&Unit> {
         self.position(key).map(|position| &self.units[position])
     }
 
@@ -101,12 +101,12 @@ impl Graph {
         self.units.iter().filter(|unit| !unit.is_remote()).flat_map(|unit| &unit.objects)
     }
 
-    pub(crate) fn find(&self, key: &Key) -> Option<&Node> {
+    pub(crate) fn find(&self, key: &ObjectKey) -> Option<&Node> {
         self.find_with_unit(key).map(|(object, _)| object)
     }
 
     /// An object, with the first unit that applies it.
-    pub(crate) fn find_with_unit(&self, key: &Key) -> Option<(&Node, &Unit)> {
+    pub(crate) fn find_with_unit(&self, key: &ObjectKey) -> Option<(&Node, &Unit)> {
         self.by_key.get(key).map(|&(unit, object)| (&self.units[unit].objects[object], &self.units[unit]))
     }
 
@@ -148,7 +148,7 @@ impl Graph {
     }
 
     /// Whether something is there to make an object, such as an ExternalSecret, or a copy in another namespace.
-    pub(crate) fn has_producer_for(&self, key: &Key) -> bool {
+    pub(crate) fn has_producer_for(&self, key: &ObjectKey) -> bool {
         let produced = self.produced.get_or_init(|| self.objects().fold(Produced::default(), Produced::with));
         produced.names.contains(key.name.as_str())
             || produced.copies.contains(&[key.kind.to_string(), key.name.to_string()])

@@ -9,7 +9,7 @@ use crate::base::diag::{Error, Reach, Result};
 use crate::base::tree::path;
 use crate::engine::flux::{self, Output, Remark, Variables, decrypt};
 use crate::format::yaml::Node;
-use crate::k8s::object::{Gvk, Key, Reference, Source};
+use crate::k8s::object::{Gvk, ObjectKey, Reference, Source};
 
 /// The fields of a Kustomization that decide what it builds.
 const BUILD_FIELDS: [&str; 3] = ["path", "sourceRef", "components"];
@@ -72,7 +72,7 @@ impl Walk<'_, '_> {
 
     /// Does what follows kustomize, for the Kustomizations at `positions`.
     pub(super) fn finish_kustomizations(&mut self, positions: &[usize]) {
-        let mut found: HashMap<Key, Option<&Node>> = HashMap::default();
+        let mut found: HashMap<ObjectKey, Option<&Node>> = HashMap::default();
         let mut gather = |unit: &Unit| {
             let with_object = |source: Reference| {
                 let object = *found.entry(source.key.clone()).or_insert_with(|| self.variable_source(&source.key));
@@ -106,11 +106,11 @@ impl Walk<'_, '_> {
     }
 
     /// One that is itself still waiting is read as kustomize left it.
-    fn variable_source(&self, key: &Key) -> Option<&Node> {
+    fn variable_source(&self, key: &ObjectKey) -> Option<&Node> {
         self.graph.find(key).or_else(|| {
             let mut others =
                 self.built.values().flatten().chain(&self.analysis.options.live_variables).chain(self.chart_variables);
-            others.find(|object| object.kind() == key.kind && Key::of(object) == *key)
+            others.find(|object| object.kind() == key.kind && ObjectKey::of(object) == *key)
         })
     }
 }

@@ -26,7 +26,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 pub(crate) use self::comparison::{ClusterPair, Comparison};
-pub(crate) use self::entry::{Entry, SYNC_FILE, discover};
+pub(crate) use self::entry::{EntryPoint, SYNC_FILE, discover};
 pub(crate) use self::folder::open_folder;
 pub(crate) use self::graph::Graph;
 pub(crate) use self::helm_program::HelmProgram;
@@ -133,13 +133,14 @@ impl<'a> Analysis<'a> {
     }
 
     /// Where the Flux of each cluster starts that the options select.
-    pub(crate) fn clusters(&self) -> Result<Vec<Entry>> {
+    pub(crate) fn clusters(&self) -> Result<Vec<EntryPoint>> {
         self.select(self.all_clusters()?, self.config.is_some())
     }
 
-    pub(crate) fn all_clusters(&self) -> Result<Vec<Entry>> {
+    pub(crate) fn all_clusters(&self) -> Result<Vec<EntryPoint>> {
         let Some(config) = &self.config else { return discover(self.tree(), &self.files()?) };
-        let mut entries: Vec<Entry> = config.clusters.values().map(|cluster| Entry::of(cluster, self.tree())).collect();
+        let mut entries: Vec<EntryPoint> =
+            config.clusters.values().map(|cluster| EntryPoint::of(cluster, self.tree())).collect();
         // A repository is adopted one cluster at a time, and the others go on as before.
         if config.clusters.values().any(Cluster::is_adopted) {
             let mut others = discover(self.tree(), &self.files()?)?;
@@ -150,11 +151,11 @@ impl<'a> Analysis<'a> {
     }
 
     /// Only a gen.yaml may have no cluster.
-    fn select(&self, mut entries: Vec<Entry>, has_config: bool) -> Result<Vec<Entry>> {
+    fn select(&self, mut entries: Vec<EntryPoint>, has_config: bool) -> Result<Vec<EntryPoint>> {
         let Options { path, cluster, location, .. } = &self.options;
         if let Some(path) = path {
             let known = entries.into_iter().find(|entry| entry.path() == *path);
-            return Ok(vec![known.unwrap_or_else(|| Entry::at(self.tree(), path, "flux-system"))]);
+            return Ok(vec![known.unwrap_or_else(|| EntryPoint::at(self.tree(), path, "flux-system"))]);
         }
         let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
         entries.retain(|entry| cluster.as_ref().is_none_or(|name| *name == entry.name));
@@ -171,18 +172,18 @@ impl<'a> Analysis<'a> {
     }
 
     /// What gen.yaml says of the cluster that starts there.
-    pub(crate) fn settings_of(&self, entry: &Entry) -> Option<&Cluster> {
+    pub(crate) fn settings_of(&self, entry: &EntryPoint) -> Option<&Cluster> {
         let path = entry.path();
         self.config.as_ref()?.clusters.values().find(|cluster| cluster.path == path)
     }
 
     /// What Flux applies to a cluster. It fails only if there are charts to render, and there is no helm.
-    pub(crate) fn graph(&self, entry: &Entry, secrets: Secrets<'_>) -> Result<Graph> {
+    pub(crate) fn graph(&self, entry: &EntryPoint, secrets: Secrets<'_>) -> Result<Graph> {
         walk::one(self, entry, secrets)
     }
 
     /// The same with no chart rendered, whatever the options say.
-    pub(crate) fn graph_without_charts(&self, entry: &Entry, secrets: Secrets<'_>) -> Graph {
+    pub(crate) fn graph_without_charts(&self, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
         walk::without_charts(self, entry, secrets)
     }
 
@@ -192,7 +193,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The kinds, scopes and schemas of a cluster. It fails if a folder of `--schemas` cannot be read.
-    pub(crate) fn apis<'s>(&'s self, entry: &Entry, graph: &'s Graph) -> Result<Apis<'s>> {
+    pub(crate) fn apis<'s>(&'s self, entry: &EntryPoint, graph: &'s Graph) -> Result<Apis<'s>> {
         let load = || Library::new(self.tree.clone(), self.files()?, self.options.schemas.clone());
         let library = self.library.get_or_init(load).as_ref().map_err(Error::clone)?;
         let cluster = self.settings_of(entry);
@@ -216,5 +217,5 @@ impl Analysis<'static> {
 /// What a cluster's Flux applies from `tree`, under a gen.yaml that the tree need not have yet. Nothing is decrypted.
 pub(crate) fn planned_graph(tree: &dyn Tree, config: &Config, cluster: &Cluster) -> Graph {
     Analysis::without_config(tree, Options::of(config))
-        .graph_without_charts(&Entry::of(cluster, tree), Secrets::Redacted)
+        .graph_without_charts(&EntryPoint::of(cluster, tree), Secrets::Redacted)
 }

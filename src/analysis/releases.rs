@@ -15,7 +15,7 @@ use crate::engine::helm::{Chart, Job, Lookup, Masking, Objects, Renderer, Values
 use crate::format::yaml::{self, Node, Tag};
 use crate::k8s::apis::Apis;
 use crate::k8s::object::kinds::{self, FLUX_DOMAIN};
-use crate::k8s::object::{self, HelmRelease, Key, Reference};
+use crate::k8s::object::{self, HelmRelease, ObjectKey, Reference};
 use crate::k8s::redact;
 use crate::k8s::schema::KUBERNETES_MINOR;
 
@@ -86,7 +86,7 @@ impl Walk<'_, '_> {
             .all(|needed| self.graph.find(&needed.key).is_some())
     }
 
-    pub(super) fn release_inputs(&self, positions: &[usize]) -> Vec<(Key, Inputs)> {
+    pub(super) fn release_inputs(&self, positions: &[usize]) -> Vec<(ObjectKey, Inputs)> {
         let graph = &self.graph;
         let cluster = sha256(json!([self.kubernetes(), capabilities(&graph.apis())]).to_string());
         let data = |object: &Node| {
@@ -199,7 +199,7 @@ impl Walk<'_, '_> {
             return Err(unknown_setting(unknown, "it"));
         }
         let own = (&self.graph, release);
-        let other = self.counterpart.get().and_then(|graph| Some((graph, graph.find(&Key::of(release))?)));
+        let other = self.counterpart.get().and_then(|graph| Some((graph, graph.find(&ObjectKey::of(release))?)));
         let (decrypted, encrypted) =
             if self.secrets.revealing_keyring().is_some() { (own, other) } else { (other.unwrap_or(own), Some(own)) };
         fn lookup<'g>((graph, release): (&'g Graph, &'g Node)) -> (&'g Node, Box<Lookup<'g>>) {

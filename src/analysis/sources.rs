@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::HashMap;
 use serde_json::json;
 
-use super::{Analysis, Entry, Graph, Secrets, remote};
+use super::{Analysis, EntryPoint, Graph, Secrets, remote};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::Tree;
 use crate::engine::flux::{self, Artifact, Copies, decrypt};
 use crate::engine::kustomize::{Builder, Downloads};
 use crate::fetch::git::GitUrl;
 use crate::format::yaml::{self, Node};
-use crate::k8s::object::{Key, Reference, Source, kinds};
+use crate::k8s::object::{ObjectKey, Reference, Source, kinds};
 
 /// By the [description](Found::description) of their files.
 pub(super) type Builders<'a> = Mutex<HashMap<String, Arc<Builder<'a>>>>;
@@ -20,7 +20,7 @@ pub(super) type Builders<'a> = Mutex<HashMap<String, Arc<Builder<'a>>>>;
 /// The sources of one walk.
 pub(super) struct Sources<'w, 'a> {
     analysis: &'w Analysis<'a>,
-    entry: &'w Entry,
+    entry: &'w EntryPoint,
     secrets: Secrets<'w>,
     /// These keep what they have decrypted, so they end with the walk.
     decrypting_builders: Builders<'a>,
@@ -33,12 +33,12 @@ pub(super) struct Found<'a> {
 }
 
 impl<'w, 'a> Sources<'w, 'a> {
-    pub(super) fn new(analysis: &'w Analysis<'a>, entry: &'w Entry, secrets: Secrets<'w>) -> Self {
+    pub(super) fn new(analysis: &'w Analysis<'a>, entry: &'w EntryPoint, secrets: Secrets<'w>) -> Self {
         Self { analysis, entry, secrets, decrypting_builders: Builders::default() }
     }
 
     /// The checkout that the user has given for a source, with the name that they gave.
-    fn given(&self, Key { namespace, name, .. }: &Key) -> Option<&'w (String, Arc<dyn Tree>)> {
+    fn given(&self, ObjectKey { namespace, name, .. }: &ObjectKey) -> Option<&'w (String, Arc<dyn Tree>)> {
         self.analysis.options.sources.iter().find(|(given, _)| given == name || *given == format!("{namespace}/{name}"))
     }
 
@@ -47,8 +47,8 @@ impl<'w, 'a> Sources<'w, 'a> {
     }
 
     /// Whether a source is this repository.
-    pub(super) fn is_own(&self, key: &Key, graph: &Graph) -> bool {
-        let url_of = |key: &Key| graph.find(key).map_or("", |source| Source(source).url());
+    pub(super) fn is_own(&self, key: &ObjectKey, graph: &Graph) -> bool {
+        let url_of = |key: &ObjectKey| graph.find(key).map_or("", |source| Source(source).url());
         let root = graph.root().source().key;
         let own = self.analysis.options.urls.iter().map(String::as_str).chain([self.entry.url.as_str(), url_of(&root)]);
         key.name == "flux-system"
@@ -58,7 +58,7 @@ impl<'w, 'a> Sources<'w, 'a> {
 
     /// What a source is at. It ends in the ID of a commit or in a digest.
     pub(super) fn revision(&self, source: Option<&Node>, graph: &Graph) -> Option<String> {
-        match source.map(|source| (source, Key::of(source))) {
+        match source.map(|source| (source, ObjectKey::of(source))) {
             Some((_, key)) if self.given(&key).is_some() => None,
             Some((source, key)) if !self.is_own(&key, graph) => {
                 Some(remote::fetch(source, self.analysis.options.store.as_ref()?)?.ok()?.revision.clone())

@@ -3,7 +3,7 @@
 use super::*;
 use crate::base::diag::Reach;
 use crate::base::tree::Files;
-use crate::k8s::object::Key;
+use crate::k8s::object::ObjectKey;
 
 fn kustomization(name: &str, more: &str) -> String {
     format!(
@@ -32,7 +32,7 @@ fn a_kustomization_waits_for_the_variables_that_a_later_one_applies() {
         ("inner/vars.yaml", &config_map("vars", "{ZONE: eu}")),
         ("apps/web.yaml", &config_map("web", "{zone: '${ZONE}'}")),
     ]);
-    let (web, unit) = graph.find_with_unit(&Key::new("ConfigMap", "flux-system", "web")).unwrap();
+    let (web, unit) = graph.find_with_unit(&ObjectKey::new("ConfigMap", "flux-system", "web")).unwrap();
     assert_eq!((web.text_at(&["data", "zone"]), unit.key.name.as_str()), ("eu", "apps"));
     assert!(!graph.is_partial() && graph.gaps().next().is_none());
 }

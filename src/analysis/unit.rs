@@ -3,7 +3,7 @@
 use crate::base::diag::{Error, Gap, Reach};
 use crate::engine::flux::{Ciphertext, Remark};
 use crate::format::yaml::Node;
-use crate::k8s::object::{Key, Kustomization, Reference, kinds};
+use crate::k8s::object::{Kustomization, ObjectKey, Reference, kinds};
 use crate::k8s::redact::Redactor;
 
 /// The kinds of object that yield others.
@@ -36,7 +36,7 @@ pub(crate) struct Unit {
     pub(crate) kind: UnitKind,
     /// The object itself.
     pub(crate) definition: Node,
-    pub(crate) key: Key,
+    pub(crate) key: ObjectKey,
     /// The position of the unit that applies this one.
     pub(crate) parent: Option<usize>,
     /// gen made the definition up, so it says nothing of decryption.
@@ -61,7 +61,7 @@ impl UnitKind {
 impl Unit {
     /// One that has not been built yet.
     pub(super) fn new(kind: UnitKind, definition: Node, parent: Option<usize>) -> Self {
-        let key = Key::of(&definition);
+        let key = ObjectKey::of(&definition);
         let state = match kind {
             UnitKind::Kustomization => State::NoSource,
             UnitKind::HelmRelease(_) => State::NotRendered,
@@ -159,7 +159,7 @@ impl Unit {
 
 impl State {
     /// That of a unit whose build ended with an error, which is a gap or a failure.
-    pub(super) fn left_out(error: Error, unit: &Key, reach: Reach) -> Self {
+    pub(super) fn left_out(error: Error, unit: &ObjectKey, reach: Reach) -> Self {
         error.into_gap(unit, reach).map_or_else(Self::Failed, Self::NotBuilt)
     }
 }

@@ -12,12 +12,12 @@ use foldhash::HashMap;
 use super::releases::Inputs;
 use super::sources::Sources;
 use super::unit::{State, Unit, UnitKind};
-use super::{Analysis, Entry, Graph, Secrets};
+use super::{Analysis, EntryPoint, Graph, Secrets};
 use crate::base::diag::{Error, Result};
 use crate::base::sides::Sides;
 use crate::engine::flux::Remark;
 use crate::format::yaml::{self, Dialect, Node};
-use crate::k8s::object::{Key, Kustomization, kinds};
+use crate::k8s::object::{Kustomization, ObjectKey, kinds};
 
 const MAX_DEPTH: usize = 50;
 const MAX_KUSTOMIZATIONS: usize = 20_000;
@@ -26,7 +26,7 @@ const MAX_NESTED_RELEASES: usize = 500;
 
 pub(super) struct Walk<'w, 'a> {
     pub(super) analysis: &'w Analysis<'a>,
-    pub(super) entry: &'w Entry,
+    pub(super) entry: &'w EntryPoint,
     pub(super) secrets: Secrets<'w>,
     pub(super) sources: Sources<'w, 'a>,
     pub(super) graph: Graph,
@@ -44,11 +44,11 @@ pub(super) struct Walk<'w, 'a> {
     nested_releases: usize,
 }
 
-pub(super) fn without_charts(analysis: &Analysis<'_>, entry: &Entry, secrets: Secrets<'_>) -> Graph {
+pub(super) fn without_charts(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
     Walk::start(analysis, entry, secrets, &[]).graph
 }
 
-pub(super) fn one(analysis: &Analysis<'_>, entry: &Entry, secrets: Secrets<'_>) -> Result<Graph> {
+pub(super) fn one(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<'_>) -> Result<Graph> {
     let run = |chart_variables: &[Node]| {
         let mut walk = Walk::start(analysis, entry, secrets, chart_variables);
         while let due @ [_, ..] = &walk.take_due_releases()[..] {
@@ -64,7 +64,10 @@ pub(super) fn one(analysis: &Analysis<'_>, entry: &Entry, secrets: Secrets<'_>) 
 }
 
 /// One cluster on the sides that have it. A release is rendered only if its inputs differ, or it may hold other units.
-pub(super) fn two(sides: Sides<Option<(&Analysis<'_>, &Entry)>>, secrets: Secrets<'_>) -> Result<Sides<Option<Graph>>> {
+pub(super) fn two(
+    sides: Sides<Option<(&Analysis<'_>, &EntryPoint)>>,
+    secrets: Secrets<'_>,
+) -> Result<Sides<Option<Graph>>> {
     let run = |chart_variables: &Sides<Vec<Node>>| {
         let mut walks = sides.zip(chart_variables.as_ref()).par_map(|(side, variables)| {
             side.map(|(analysis, entry)| Walk::start(analysis, entry, secrets, variables))
@@ -77,7 +80,7 @@ pub(super) fn two(sides: Sides<Option<(&Analysis<'_>, &Entry)>>, secrets: Secret
 }
 
 fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) -> Result<()> {
-    let (mut inputs, mut wanted) = (Sides::<BTreeMap<Key, Inputs>>::default(), BTreeSet::<Key>::new());
+    let (mut inputs, mut wanted) = (Sides::<BTreeMap<ObjectKey, Inputs>>::default(), BTreeSet::<ObjectKey>::new());
     loop {
         let due = walks.as_mut().map(|walk| walk.as_mut().map(Walk::take_due_releases).unwrap_or_default());
         if due.iter().all(Vec::is_empty) {
@@ -124,7 +127,12 @@ fn chart_variables(graph: &Graph) -> Vec<Node> {
 
 impl<'w, 'a> Walk<'w, 'a> {
     /// Follows the Kustomizations as far as they go without a chart.
-    fn start(analysis: &'w Analysis<'a>, entry: &'w Entry, secrets: Secrets<'w>, chart_variables: &'w [Node]) -> Self {
+    fn start(
+        analysis: &'w Analysis<'a>,
+        entry: &'w EntryPoint,
+        secrets: Secrets<'w>,
+        chart_variables: &'w [Node],
+    ) -> Self {
         let mut walk = Self {
             analysis,
             entry,
@@ -158,7 +166,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         let is_own = |object: &&Node| {
             object.is(kinds::KUSTOMIZATION)
                 && Kustomization(object).path() == self.entry.path()
-                && (self.entry.is_assumed || Key::of(object) == self.graph.root().key)
+                && (self.entry.is_assumed || ObjectKey::of(object) == self.graph.root().key)
         };
         if let Some(mut own) = self.built.get(&0).and_then(|objects| objects.iter().find(is_own)).cloned()
             && yaml::normalize(&mut own, Dialect::Legacy).is_ok()

@@ -10,8 +10,8 @@ use crate::analysis::config::{self, CONFIG_FILE, Cluster, Config, Request};
 use crate::analysis::{Repository, planned_graph};
 use crate::base::diag::{Result, Span};
 use crate::base::tree::Tree;
-use crate::change::bundle::keys::import;
-use crate::change::bundle::{Credentials, Edits, Token, adopt, node_keys};
+use crate::change::plan::keys::import;
+use crate::change::plan::{Credentials, Edits, Token, adopt, node_keys};
 use crate::fetch::git::{GitUrl, Repo};
 use crate::format::keys::{AgeIdentity, Keyring};
 

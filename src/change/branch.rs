@@ -2,7 +2,7 @@
 
 use super::summary::shell_word;
 use crate::base::diag::Output;
-use crate::change::deliver::{self, Detour};
+use crate::change::deliver::{self, BranchSwitch};
 use crate::fetch::git::{Head, Repo, local_ref};
 
 /// Whether HEAD has commits that the remote's followed branch lacks, as it does after a refused push.
@@ -11,9 +11,9 @@ pub(super) fn has_unpublished(repo: &Repo, followed: &str) -> bool {
     repo.has_ref("HEAD") && ahead != Some(0)
 }
 
-pub(super) fn tell_of_switch(repo: &Repo, detour: &Detour, followed: &str, output: &dyn Output) {
+pub(super) fn tell_of_switch(repo: &Repo, switch: &BranchSwitch, followed: &str, output: &dyn Output) {
     let branch = repo.branch().unwrap_or_default();
-    let back = match &detour.from {
+    let back = match &switch.from {
         Head::Branch(from) if repo.has_ref(&local_ref(from)) => {
             format!("; `git switch {}` takes you back", shell_word(from))
         }

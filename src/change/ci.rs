@@ -5,7 +5,7 @@ use crate::analysis::config::Config;
 use crate::analysis::{Options, Secrets};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::Tree;
-use crate::change::bundle::ci::{self, Settings};
+use crate::change::plan::ci::{self, Settings};
 use crate::fetch::git::{GitUrl, Repo};
 
 /// The repository and the tag that this program was built from. Only the release workflow sets them.

@@ -7,32 +7,33 @@ use super::{ChangeRequest, Changer, Scope, steps, summary};
 use crate::analysis::config::Config;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{Kind, Tree, path};
-use crate::change::bundle::Edits;
-use crate::change::bundle::keys::{self, OutOfReach, Rekeyed, Scene, import};
+use crate::change::plan::Edits;
+use crate::change::plan::keys::{self, KeyContext, OutOfReach, Rekeyed, import};
 use crate::fetch::git::Repo;
 use crate::format::keys::Keyring;
 
 pub(crate) fn add(changer: &Changer<'_>, given: &[Given], name: Option<&str>, skip: &[String]) -> Result<()> {
     let who = given.first().map(|given| given.id.to_string()).unwrap_or_default();
-    rekey(changer, Scope::Operator(&who), skip, None, &|scene| {
+    rekey(changer, Scope::Operator(&who), skip, None, &|context| {
         let mut edits = Edits::default();
-        let [(own_name, id)] = &recipients::resolve(given, scene.work, &changer.keyring, &mut edits.files)?[..] else {
+        let [(own_name, id)] = &recipients::resolve(given, context.work, &changer.keyring, &mut edits.files)?[..]
+        else {
             return Err(Error::new("there are several recipients").hint("add one at a time"));
         };
-        let (name, rekeyed) = keys::add(scene, changer.cluster, name.or(own_name.as_deref()), id, edits)?;
+        let (name, rekeyed) = keys::add(context, changer.cluster, name.or(own_name.as_deref()), id, edits)?;
         Ok((format!("Add the operator {name}"), rekeyed))
     })
 }
 
 pub(crate) fn remove(changer: &Changer<'_>, who: &str, skip: &[String]) -> Result<()> {
-    rekey(changer, Scope::Operator(who), skip, Some(who), &|scene| {
-        Ok((format!("Remove the operator {who}, and replace the keys"), keys::remove(scene, changer.cluster, who)?))
+    rekey(changer, Scope::Operator(who), skip, Some(who), &|context| {
+        Ok((format!("Remove the operator {who}, and replace the keys"), keys::remove(context, changer.cluster, who)?))
     })
 }
 
 pub(crate) fn rotate(changer: &Changer<'_>, skip: &[String]) -> Result<()> {
-    rekey(changer, Scope::Files(&[]), skip, None, &|scene| {
-        let rekeyed = keys::rotate(scene, changer.cluster)?;
+    rekey(changer, Scope::Files(&[]), skip, None, &|context| {
+        let rekeyed = keys::rotate(context, changer.cluster)?;
         Ok((format!("Rotate the key of the cluster {}", rekeyed.rotated.join(", ")), rekeyed))
     })
 }
@@ -43,8 +44,8 @@ pub(crate) fn finish_rotation(changer: &Changer<'_>, allow_unbuilt: bool, skip: 
             Error::new("there is no git repository, and so no branch that Flux follows").hint("run it in a clone")
         })?;
         let skipped = skipped(skip, work)?;
-        let finish = |scene: &Scene<'_>| keys::finish(scene, repo, changer.cluster, allow_unbuilt);
-        let (edits, clusters) = in_scene(work, Some(repo), &changer.keyring, Some(&skipped), false, finish)?;
+        let finish = |context: &KeyContext<'_>| keys::finish(context, repo, changer.cluster, allow_unbuilt);
+        let (edits, clusters) = in_context(work, Some(repo), &changer.keyring, Some(&skipped), false, finish)?;
         let message = format!("Drop the earlier keys of {}", clusters.join(", "));
         let report = steps::after_finishing(&clusters);
         Ok(ChangeRequest { report, rekeys_except: Some(skipped), ..ChangeRequest::of_edits(message, edits) })
@@ -94,7 +95,7 @@ pub(crate) fn import_entries(
 }
 
 /// Plans a change of keys, and gives the message of its commit.
-type Rekey<'a> = dyn Fn(&Scene<'_>) -> Result<(String, Rekeyed)> + 'a;
+type Rekey<'a> = dyn Fn(&KeyContext<'_>) -> Result<(String, Rekeyed)> + 'a;
 
 fn rekey(
     changer: &Changer<'_>,
@@ -105,7 +106,7 @@ fn rekey(
 ) -> Result<()> {
     let change = changer.amend_in(scope, &|work, repo| {
         let (skipped, is_on_head) = (skipped(skip, work)?, !changer.options.no_commit);
-        let (message, rekeyed) = in_scene(work, repo, &changer.keyring, Some(&skipped), is_on_head, plan)?;
+        let (message, rekeyed) = in_context(work, repo, &changer.keyring, Some(&skipped), is_on_head, plan)?;
         let report = steps::after_rekeying(&rekeyed, leaver, work)?;
         Ok(ChangeRequest { report, rekeys_except: Some(skipped), ..ChangeRequest::of_edits(message, rekeyed.edits) })
     });
@@ -123,18 +124,18 @@ fn skipped(skip: &[String], work: &dyn Tree) -> Result<Vec<String>> {
 }
 
 /// Calls `use_it` with what a change of recipients works on. With `is_on_head`, `work` holds the committed files.
-pub(super) fn in_scene<T>(
+pub(super) fn in_context<T>(
     work: &dyn Tree,
     repo: Option<&Repo>,
     keyring: &Keyring,
     skipped: Option<&[String]>,
     is_on_head: bool,
-    use_it: impl FnOnce(&Scene<'_>) -> Result<T>,
+    use_it: impl FnOnce(&KeyContext<'_>) -> Result<T>,
 ) -> Result<T> {
     let mut files: BTreeSet<String> =
         repo.map_or_else(|| work.files(""), |repo| repo.files(work))?.into_iter().collect();
     let Some(repo) = repo else {
-        return use_it(&Scene { work, files: &Vec::from_iter(files), keyring, skipped, out_of_reach: None });
+        return use_it(&KeyContext { work, files: &Vec::from_iter(files), keyring, skipped, out_of_reach: None });
     };
     let (work_tree, mut uncommitted, mut in_submodules): (&dyn Tree, _, _) =
         (&repo.work_tree()?, Vec::new(), Vec::new());
@@ -147,5 +148,5 @@ pub(super) fn in_scene<T>(
     }
     repo.submodules()?.iter().try_for_each(|dir| work_tree.files(dir).map(|found| in_submodules.extend(found)))?;
     let out_of_reach = Some(OutOfReach { work_tree, uncommitted: &uncommitted, in_submodules: &in_submodules });
-    use_it(&Scene { work, files: &Vec::from_iter(files), keyring, skipped, out_of_reach })
+    use_it(&KeyContext { work, files: &Vec::from_iter(files), keyring, skipped, out_of_reach })
 }

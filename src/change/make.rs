@@ -6,7 +6,7 @@ use super::{Change, ChangeRequest, Changer, Scope, branch, summary};
 use crate::analysis::config;
 use crate::base::diag::Result;
 use crate::base::tree::Tree;
-use crate::change::deliver::{Delivery, Detour, Session};
+use crate::change::deliver::{BranchSwitch, Delivery, Session};
 use crate::fetch::git::{self, Committed, Repo};
 
 impl Changer<'_> {
@@ -39,22 +39,22 @@ impl Changer<'_> {
         // Another run may have got in between. If it did anything, it has written gen.lock.
         let early = early.filter(|_| !root.join(config::LOCK_FILE).exists());
         planner.main_branch = session.repo().main_branch();
-        let mut detour = match &options.branch {
+        let mut switch = match &options.branch {
             Some(branch) => session.enter_existing(branch, options.pushes())?,
             None => None,
         };
         let made = early.map_or_else(|| planner.plan(Some(session.repo())), Ok).and_then(|change| {
             let publication = Publication::of(options, Some(session.repo()), &change)?;
-            let committed = commit(&session, &change, &planner, &mut detour)?;
+            let committed = commit(&session, &change, &planner, &mut switch)?;
             Ok((change, committed, publication))
         });
-        let (mut change, committed, publication) = made.map_err(|error| match &detour {
-            Some(detour) => session.turn_back(detour, error),
+        let (mut change, committed, publication) = made.map_err(|error| match &switch {
+            Some(switch) => session.undo(switch, error),
             None => error,
         })?;
         let repo = session.end();
         change.branch = repo.branch();
-        detour.iter().for_each(|detour| branch::tell_of_switch(&repo, detour, change.config.branch(), output));
+        switch.iter().for_each(|switch| branch::tell_of_switch(&repo, switch, change.config.branch(), output));
         tell(&change, committed.as_ref(), &planner)?;
         match publication.map_or(Ok(false), |publication| publication.carry_out(&repo, &change, env, output)) {
             Ok(is_pushed) => Ok(Change { is_pushed, ..change }),
@@ -84,12 +84,12 @@ fn preview(mut planner: Planner<'_>, repo: Option<&Repo>) -> Result<Change> {
     Ok(change)
 }
 
-/// Writes and commits. If that needs a new branch, the switch to it is recorded in `detour`.
+/// Writes and commits. If that needs a new branch, the switch to it is recorded in `switch`.
 fn commit(
     session: &Session,
     change: &Change,
     Planner { options, keyring, output, .. }: &Planner<'_>,
-    detour: &mut Option<Detour>,
+    switch: &mut Option<BranchSwitch>,
 ) -> Result<Option<Committed>> {
     let delivery = Delivery { message: change.message.clone(), commit: !options.no_commit };
     session.require_ready(&change.plan, &delivery)?;
@@ -98,7 +98,7 @@ fn commit(
         && (!change.plan.commits.is_empty()
             || options.pushes() && branch::has_unpublished(repo, change.config.branch()))
     {
-        *detour = Some(session.enter_new(new)?);
+        *switch = Some(session.enter_new(new)?);
     }
     if let Some(key) = &change.new_key {
         let file = keyring.save(key)?;

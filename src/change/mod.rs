@@ -2,12 +2,12 @@
 
 pub(crate) mod bootstrap;
 mod branch;
-pub(crate) mod bundle;
 pub(crate) mod ci;
 pub(crate) mod deliver;
 pub(crate) mod keys;
 mod make;
 mod options;
+pub(crate) mod plan;
 mod prepare;
 mod publish;
 pub(crate) mod recipients;
@@ -29,7 +29,7 @@ use crate::analysis::config::{CONFIG_FILE, Config, Lock};
 use crate::base::diag::{Error, Output, Result};
 use crate::base::process::Environment;
 use crate::base::tree::Tree;
-use crate::change::bundle::Plan;
+use crate::change::plan::Plan;
 use crate::fetch::git::{self, Repo};
 use crate::format::keys::Keyring;
 

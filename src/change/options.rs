@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
 use crate::base::tree;
-use crate::change::bundle::{Credentials, Token};
+use crate::change::plan::{Credentials, Token};
 use crate::fetch::git;
 
 /// Each is the flag of the same name.

@@ -9,9 +9,9 @@ use crate::analysis::config::{self, Amendment, CONFIG_FILE, Config, LOCK_FILE, L
 use crate::base::diag::{Error, Output, Result};
 use crate::base::process::Environment;
 use crate::base::tree::{Disk, Overlay, Tree};
-use crate::change::bundle::keys::Revocation;
-use crate::change::bundle::{self, Credentials, Edits, Inputs, Plan, node_keys, workloads};
 use crate::change::deliver::{self, Checkout, Gate, Push};
+use crate::change::plan::keys::Revocation;
+use crate::change::plan::{self, Credentials, Edits, Inputs, Plan, node_keys, workloads};
 use crate::fetch::git::{CommitId, GitUrl, Repo};
 use crate::format::keys::Keyring;
 use crate::format::sops::RULES_FILE;
@@ -133,14 +133,14 @@ impl Planner<'_> {
             credentials,
             force: self.options.force,
         };
-        let mut plan = if is_managed { bundle::plan(&config, &inputs)? } else { Plan::new(old_lock.clone()) };
+        let mut plan = if is_managed { plan::render(&config, &inputs)? } else { Plan::new(old_lock.clone()) };
         if !self.renders()
             && !plan.writes.is_empty()
             && let Ok(Some(before)) = Config::load(base)
         {
             let credentials = Credentials { known_hosts, ..Credentials::default() };
             let unedited = Inputs { work: base, given: BTreeMap::new(), credentials, force: false, ..inputs };
-            let mut pending = bundle::plan(&before, &unedited)?;
+            let mut pending = plan::render(&before, &unedited)?;
             // The rules for new files belong to a change of recipients, even one that the user began by hand.
             pending.writes.retain(|path, _| rekeys_except.is_none() || path != RULES_FILE);
             let edits_inputs = [CONFIG_FILE, LOCK_FILE].iter().any(|file| edits.files.contains_key(*file));
@@ -200,13 +200,13 @@ impl Planner<'_> {
     ) -> Result<()> {
         let mut lock = Lock::load(&edits.applied_to(checkout.work_tree))?;
         if !lock.is_current() {
-            bundle::migrate(&edits.applied_to(checkout.work_tree), &mut lock);
+            plan::migrate(&edits.applied_to(checkout.work_tree), &mut lock);
             edits.write(LOCK_FILE, lock.text());
         }
         let Some(revocation) = Revocation::find(checkout.work_tree, config, repo)? else { return Ok(()) };
         let is_on_head = !self.options.no_commit && repo.is_some();
         let base: &dyn Tree = &if is_on_head { checkout.committed(&[]) } else { checkout.undeleted() };
-        let revoked = keys::in_scene(base, repo, self.keyring, None, is_on_head, |scene| revocation.plan(scene))?;
+        let revoked = keys::in_context(base, repo, self.keyring, None, is_on_head, |context| revocation.plan(context))?;
         checkout.require_unchanged(revoked.files.iter().filter(|_| is_on_head))?;
         edits.extend(revoked);
         Ok(())

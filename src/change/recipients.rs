@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Tree};
-use crate::change::bundle::public_key_path;
+use crate::change::plan::public_key_path;
 use crate::format::keys::{Keyring, PgpKey, RecipientId, private_key};
 
 pub(crate) struct Given {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use secrecy::SecretString;
 
 use crate::analysis::config::Request;
-use crate::change::bundle::{Credentials, Edits};
+use crate::change::plan::{Credentials, Edits};
 
 /// What a command wants, once it has seen the repository.
 pub(crate) struct ChangeRequest {

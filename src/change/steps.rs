@@ -3,8 +3,8 @@
 use crate::analysis::config::{Cluster, Config, Lock};
 use crate::base::diag::{BOLD, Result, abridged};
 use crate::base::tree::{Tree, path};
-use crate::change::bundle::git_credential_path;
-use crate::change::bundle::keys::Rekeyed;
+use crate::change::plan::git_credential_path;
+use crate::change::plan::keys::Rekeyed;
 
 /// A heading, and below it a list whose items have commands or paths on further lines.
 fn section(heading: &str, items: &[Vec<String>], numbered: bool) -> String {
@@ -61,7 +61,7 @@ pub(super) fn after_rekeying(rekeyed: &Rekeyed, leaver: Option<&str>, work: &dyn
         item("Their access to the git server, and to the clusters, which hold the new keys. Revoke it first.", None),
     );
     let (config, lock) = (Config::require(work)?, Lock::load(work)?);
-    let mut secrets: Vec<&String> = rekeyed.resealed.iter().collect();
+    let mut secrets: Vec<&String> = rekeyed.reencrypted.iter().collect();
     for cluster in clusters.iter().map(|name| &config.clusters[name]) {
         exposed.extend(identities(cluster, &lock));
         let node_keys = format!("{}/node-keys", cluster.bundles_dir());

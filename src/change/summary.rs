@@ -8,7 +8,7 @@ use super::{Change, ChangeOptions};
 use crate::analysis::config::{CONFIG_FILE, Cluster, LOCK_FILE};
 use crate::base::diag::{BOLD, Result};
 use crate::base::tree::{self, Tree};
-use crate::change::bundle::{self, Plan};
+use crate::change::plan::{self, Plan};
 
 /// A line for each file. A dry run adds the changes to files that cannot hold a secret.
 pub(super) fn files(plan: &Plan, work: &dyn Tree, committed: &dyn Tree, options: &ChangeOptions) -> Result<String> {
@@ -31,7 +31,7 @@ pub(super) fn files(plan: &Plan, work: &dyn Tree, committed: &dyn Tree, options:
         if let (true, Some(Some(new))) = (options.dry_run && was_there, plan.writes.get(path)) {
             let (old, new) =
                 (tree::comparable(&work.read(path)?.unwrap_or_default()), tree::comparable(new.as_bytes()));
-            if bundle::is_pristine(&old) || [CONFIG_FILE, LOCK_FILE, ".sops.yaml"].contains(&path.as_str()) {
+            if plan::is_pristine(&old) || [CONFIG_FILE, LOCK_FILE, ".sops.yaml"].contains(&path.as_str()) {
                 let _ = write!(diffs, "\n{}", TextDiff::from_lines(&old, &new).unified_diff().header(path, path));
             }
         }

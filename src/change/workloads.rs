@@ -6,7 +6,7 @@ use super::{ChangeRequest, Changer};
 use crate::analysis::config::{Amendment, CONFIG_FILE, Via};
 use crate::analysis::workload::{Declared, Release, lookup};
 use crate::base::diag::Result;
-use crate::change::bundle::Edits;
+use crate::change::plan::Edits;
 
 pub(crate) enum Edit<'a> {
     Upgrade {

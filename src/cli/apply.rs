@@ -8,7 +8,7 @@ use crate::base::diag::Result;
 use crate::base::process::Environment;
 use crate::cli::terminal::Terminal;
 use crate::format::keys::Keyring;
-use crate::live::cluster::apply::{self, Event, Job, Package};
+use crate::live::cluster::apply::{self, Event, Job, Prepared};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,7 +56,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let upstream = &repo.map(|repo| apply::upstream(repo, config, fetches, env, &Terminal)).unwrap_or_default();
     let Args { keys_only, retarget, allow_rollback, .. } = *args;
     let job = Job { tree, repo, upstream, config, cluster, keyring, keys_only, retarget, allow_rollback };
-    let package = Package::open(&job)?;
+    let package = Prepared::open(&job)?;
     let client = args.connect.connect(env)?;
     let tell = |event: Event<'_>| match event {
         Event::Note(text) => terminal::note(text),
@@ -71,22 +71,22 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         }
     };
     terminal::progress(&format!("checking {} for the cluster {}", client.server(), cluster.name));
-    let shipment = package.check(&client, &tell)?;
+    let checked = package.check(&client, &tell)?;
     if !args.keys_only {
         repo.iter().filter_map(|repo| apply::out_of_step(repo, config, cluster)).for_each(terminal::note);
     }
-    let (due, settled) = shipment.counts();
+    let (due, unchanged) = checked.counts();
     if args.dry_run {
-        shipment.preview(&tell);
+        checked.preview(&tell);
     } else {
-        shipment.send(&tell)?;
+        checked.send(&tell)?;
     }
     terminal::report(&match (due, args.dry_run) {
-        (0, _) => format!("Nothing to change: all {settled} objects are as git has them.\n"),
-        (_, true) => format!("Would send {due} of {} objects, but this is a dry run.\n", due + settled),
-        (_, false) => format!("Sent {due} of {} objects.\n", due + settled),
+        (0, _) => format!("Nothing to change: all {unchanged} objects are as git has them.\n"),
+        (_, true) => format!("Would send {due} of {} objects, but this is a dry run.\n", due + unchanged),
+        (_, false) => format!("Sent {due} of {} objects.\n", due + unchanged),
     })?;
-    if !args.dry_run && !args.no_wait && shipment.await_flux(&tell)? {
+    if !args.dry_run && !args.no_wait && checked.await_flux(&tell)? {
         terminal::report("Flux is ready.\n")?;
     }
     Ok(Outcome::Success)

@@ -10,7 +10,7 @@ use super::{Memory, Outcome, terminal};
 use crate::analysis::{Analysis, Options};
 use crate::base::diag::{Result, Span};
 use crate::base::process::Environment;
-use crate::change::bundle;
+use crate::change::plan;
 use crate::review::check::{Checker, format};
 
 /// Find what would go wrong in Flux: leaks, stale files, broken builds, invalid objects and faults in the graph
@@ -62,7 +62,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &
         .map(|name| repository.revision(name).map_err(|error| error.or_at(&Span::file("--base"))))
         .transpose()?;
     let (analysis, checker) =
-        (repository.carried_analysis(&options)?, Checker { render: bundle::differences, ignore: &args.ignore });
+        (repository.carried_analysis(&options)?, Checker { render: plan::differences, ignore: &args.ignore });
     let mut report = checker.check(&analysis)?;
     match base
         .map(|base| Analysis::of_commit(base, repository.complete(&options)).and_then(|base| checker.check(&base)))

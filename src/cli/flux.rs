@@ -10,7 +10,7 @@ use crate::base::diag::{Result, Span};
 use crate::base::process::Environment;
 use crate::base::tree;
 use crate::change::ChangeRequest;
-use crate::change::bundle::upgrade::{self, Upgrade};
+use crate::change::plan::upgrade::{self, Upgrade};
 
 const EXAMPLES: &str = "\
 Examples:

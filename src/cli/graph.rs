@@ -52,9 +52,9 @@ impl GraphArgs {
 
     /// Without a flag that asks for it there is none, so that no result depends on what an earlier run has cached.
     pub(super) fn store(&self, helm: bool, env: &Environment) -> Result<Option<Arc<Store>>> {
-        let (patience, notify) =
+        let (timeout, notify) =
             (self.fetch_timeout.unwrap_or(FETCH_TIMEOUT), |text: &str| terminal::note(terminal::plain(text)));
-        (self.fetch || helm).then(|| Store::new(env, self.fetch, patience, notify).map(Arc::new)).transpose()
+        (self.fetch || helm).then(|| Store::new(env, self.fetch, timeout, notify).map(Arc::new)).transpose()
     }
 
     /// The repository, and what the flags add to it. `helm` says that HelmReleases are to be rendered.

@@ -17,9 +17,8 @@ use crate::analysis::config::{Config, Lock};
 use crate::base::diag::{Result, Span};
 use crate::base::process::Environment;
 use crate::base::tree::{self};
-use crate::change::bundle::node_keys;
+use crate::change::plan::node_keys;
 use crate::change::{ChangeRequest, summary};
-use crate::format::keys::Keyring;
 
 /// Work with the peer-to-peer identities of CometBFT nodes
 #[derive(clap::Args)]

@@ -1,4 +1,4 @@
-//! The rules of `gen.yaml` that its types cannot hold. Names and paths are settled here too.
+//! The rules of `gen.yaml` that its types cannot hold. Names and paths are normalized here too.
 
 use std::collections::BTreeSet;
 
@@ -80,7 +80,7 @@ pub(super) fn validate(config: &mut Config) -> Result<()> {
     let mut clusters = std::mem::take(&mut config.clusters);
     for (name, cluster) in &mut clusters {
         cluster.name.clone_from(name);
-        Scope { config, name }.settle(cluster)?;
+        Scope { config, name }.normalize(cluster)?;
     }
     for cluster in clusters.values() {
         let scope = Scope { config, name: &cluster.name };
@@ -135,7 +135,7 @@ impl Scope<'_> {
         self.require(valid(text), path, || format!("`{}` is not a valid {what}", text.escape_debug()), hint)
     }
 
-    fn settle(&self, cluster: &mut Cluster) -> Result<()> {
+    fn normalize(&self, cluster: &mut Cluster) -> Result<()> {
         self.at(&[], require_name("cluster", self.name))?;
         cluster.path = if cluster.path.is_empty() {
             format!("clusters/{}", self.name)

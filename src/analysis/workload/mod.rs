@@ -3,13 +3,13 @@
 pub(crate) mod history;
 pub(crate) mod lookup;
 mod settings;
-mod shape;
+mod topology;
 mod transition;
 pub(crate) mod upgrades;
 mod version;
 
 pub(crate) use self::settings::check;
-pub(crate) use self::shape::{AUTO_REPAIR, MAX_SIZE, MIN_SIZE, STORAGE_CLASS, Shape, VIA, rendered_file};
+pub(crate) use self::topology::{AUTO_REPAIR, MAX_SIZE, MIN_SIZE, STORAGE_CLASS, Topology, VIA, rendered_file};
 pub(crate) use self::transition::check_change;
 pub(crate) use self::version::{Release, parse_version, why_no_step};
 use crate::analysis::config::{Cluster, Config, Template, Workload};

@@ -1,11 +1,11 @@
 //! What a workload cluster may become.
 
-use super::shape::Settings;
-use super::{Declared, Shape};
+use super::topology::Settings;
+use super::{Declared, Topology};
 use crate::base::diag::Error;
 
 /// Every rule that the step from `old` to `new` breaks. Without `old`, the cluster is created.
-pub(crate) fn check_change(declared: Declared<'_>, old: Option<&Shape>, new: &Shape) -> Vec<Error> {
+pub(crate) fn check_change(declared: Declared<'_>, old: Option<&Topology>, new: &Topology) -> Vec<Error> {
     let name = &declared.workload.name;
     let mut breaches = Vec::new();
     for (setting, group) in &new.groups {

@@ -6,7 +6,7 @@ use crate::base::tree::{self, Disk, Kind, Tree};
 use crate::fetch::git::{Head, Repo, local_ref};
 
 /// A switch that was made, with what is needed to take it back.
-pub(crate) struct Detour {
+pub(crate) struct BranchSwitch {
     pub(crate) from: Head,
     branch: String,
     made_branch: bool,
@@ -43,13 +43,13 @@ pub(crate) fn preview_switch(repo: &Repo, reference: &str) -> Result<Contents> {
 
 impl Session {
     /// Switches to the branch if it exists, here or on the remote. Only with `fetch` is the remote asked.
-    pub(crate) fn enter_existing(&self, branch: &str, fetch: bool) -> Result<Option<Detour>> {
+    pub(crate) fn enter_existing(&self, branch: &str, fetch: bool) -> Result<Option<BranchSwitch>> {
         let (repo, target) = (self.repo(), Head::Branch(branch.to_owned()));
         let from = repo.checkout()?;
         if from == target {
             return Ok(None);
         }
-        repo.require_settled()?;
+        repo.require_idle()?;
         let is_local = repo.has_ref(&local_ref(branch));
         let remote = repo.remote().filter(|_| !is_local);
         // If the remote cannot be reached, the push will say so, once the change is safely committed.
@@ -66,31 +66,31 @@ impl Session {
             error.note("nothing was changed").hint("mend what git reports, or pass `--branch` with a new name")
         })?;
         remote.iter().try_for_each(|remote| repo.track(remote, branch))?;
-        Ok(Some(Detour { from, branch: branch.to_owned(), made_branch: !is_local }))
+        Ok(Some(BranchSwitch { from, branch: branch.to_owned(), made_branch: !is_local }))
     }
 
     /// Starts the branch at the current commit, which changes no file.
-    pub(crate) fn enter_new(&self, branch: &str) -> Result<Detour> {
+    pub(crate) fn enter_new(&self, branch: &str) -> Result<BranchSwitch> {
         let from = self.repo().checkout()?;
         let switched = self.repo().switch_to_new(branch, None, &self.env);
         switched.map_err(|error| error.note("nothing was changed").hint("pass `--branch` with another name"))?;
-        Ok(Detour { from, branch: branch.to_owned(), made_branch: true })
+        Ok(BranchSwitch { from, branch: branch.to_owned(), made_branch: true })
     }
 
     /// Takes a switch back because of `error`, and returns that.
-    pub(crate) fn turn_back(&self, detour: &Detour, error: Error) -> Error {
-        let stays = format!("the checkout is now on the branch {}", detour.branch);
+    pub(crate) fn undo(&self, switch: &BranchSwitch, error: Error) -> Error {
+        let stays = format!("the checkout is now on the branch {}", switch.branch);
         // The next run finishes an open journal, and must be on its branch for that.
         if Self::is_interrupted(self.repo()) {
             return error.note(stays);
         }
-        let back = self.repo().switch_to(&detour.from, &self.env).and_then(|()| match detour.made_branch {
-            true => self.repo().delete_branch(&detour.branch, &self.env),
+        let back = self.repo().switch_to(&switch.from, &self.env).and_then(|()| match switch.made_branch {
+            true => self.repo().delete_branch(&switch.branch, &self.env),
             false => Ok(()),
         });
         match back {
             Ok(()) => error,
-            Err(also) => error.note(format!("going back from the branch {} failed too: {also}", detour.branch)),
+            Err(also) => error.note(format!("going back from the branch {} failed too: {also}", switch.branch)),
         }
     }
 }

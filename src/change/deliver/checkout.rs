@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::analysis::config::{CONFIG_FILE, Config, LOCK_FILE};
 use crate::base::diag::{Error, Result, abridged};
 use crate::base::tree::{self, Overlay, Tree, path};
-use crate::change::bundle::{self, Plan};
+use crate::change::plan::{self, Plan};
 
 const COMMIT_FIRST: &str = "commit or stash them first, or pass `--no-commit`";
 
@@ -101,7 +101,7 @@ impl<'a> Checkout<'a> {
             }
             match text(self.work_tree, path)? {
                 now if now == new.as_ref().map(|new| tree::comparable(new.as_bytes())) => Ok(()),
-                Some(now) if bundle::is_pristine(&now) => Ok(()),
+                Some(now) if plan::is_pristine(&now) => Ok(()),
                 Some(_) => {
                     Err(Error::in_file(path, "gen must change this file, which has changes that are not committed")
                         .hint(COMMIT_FIRST))
@@ -131,7 +131,7 @@ impl<'a> Checkout<'a> {
     /// Fails if HEAD has the file, which the work tree lacks. What gen has generated can be generated again.
     pub(crate) fn require_not_deleted(&self, path: &str) -> Result<()> {
         match text(self.head, path)? {
-            Some(committed) if !bundle::is_pristine(&committed) => {
+            Some(committed) if !plan::is_pristine(&committed) => {
                 Err(Error::in_file(path, "gen must change this file, which git has but the work tree lacks")
                     .hint("restore it with `git restore --staged --worktree`, or commit its deletion"))
             }

@@ -7,7 +7,7 @@ use super::new_errors::{self, Checked, State};
 use super::push::Push;
 use crate::base::diag::{Error, Finding, Result, counted};
 use crate::base::tree::{self, Overlay, Tree, path};
-use crate::change::bundle::Plan;
+use crate::change::plan::Plan;
 use crate::review::check::rules;
 
 pub(crate) struct Gate<'a> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::atomic::{self, Mode, ignore_absence};
 use crate::base::diag::{Error, Result};
 use crate::base::digest::sha256;
-use crate::change::bundle::Plan;
+use crate::change::plan::Plan;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Journal {

@@ -13,7 +13,7 @@ mod validate;
 
 use std::path::Path;
 
-pub(crate) use branch::{Detour, find_branch, preview_switch};
+pub(crate) use branch::{BranchSwitch, find_branch, preview_switch};
 pub(crate) use checkout::Checkout;
 pub(crate) use gate::Gate;
 pub(crate) use pull_request::{MARKER, Proposal, PullRequest};

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::{Analysis, Entry, Options};
+use crate::analysis::{Analysis, EntryPoint, Options};
 use crate::base::diag::{Error, Finding, Result, Severity, abridged};
 use crate::base::tree::{Cached, Tree};
-use crate::change::bundle;
+use crate::change::plan;
 use crate::review::check::{Checker, Report};
 
 /// The files of a commit, made or planned.
@@ -16,7 +16,7 @@ pub(super) struct State<'a> {
 
 /// A state with its errors.
 pub(super) struct Checked {
-    entries: Vec<Entry>,
+    entries: Vec<EntryPoint>,
     origin: Option<String>,
     errors: Result<Vec<Finding>>,
 }
@@ -38,7 +38,7 @@ impl Checked {
             return Ok(Vec::new());
         }
         // A folder that gen only now starts at had its faults before, and a cluster may have got another name.
-        let same_entries = |tree: &dyn Tree, own: Vec<Entry>| {
+        let same_entries = |tree: &dyn Tree, own: Vec<EntryPoint>| {
             let mut entries = Vec::new();
             for entry in &self.entries {
                 let known = own.iter().find(|known| known.path() == entry.path()).cloned();
@@ -67,13 +67,12 @@ impl Checked {
 fn errors(
     State { tree, files }: &State<'_>,
     origin: &Option<String>,
-    choose: impl FnOnce(&dyn Tree, Vec<Entry>) -> Result<Vec<Entry>>,
+    choose: impl FnOnce(&dyn Tree, Vec<EntryPoint>) -> Result<Vec<EntryPoint>>,
 ) -> Result<Vec<Finding>> {
     let options = Options { urls: origin.iter().cloned().collect(), ..Options::default() };
     let analysis = Analysis::open(Cached::new(*tree), options)?.carrying(files.clone());
     let entries = choose(analysis.tree(), analysis.all_clusters()?)?;
-    let mut findings =
-        Checker { render: bundle::differences, ignore: &[] }.check_clusters(&analysis, &entries)?.findings;
+    let mut findings = Checker { render: plan::differences, ignore: &[] }.check_clusters(&analysis, &entries)?.findings;
     findings.retain(|finding| finding.severity == Severity::Error);
     Ok(findings)
 }

@@ -8,7 +8,7 @@ use crate::base::atomic::ignore_absence;
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
 use crate::base::tree::{self, Disk, Tree};
-use crate::change::bundle::Plan;
+use crate::change::plan::Plan;
 use crate::fetch::git::{self, Committed, Repo};
 
 /// Tells a gen that a hook starts that the lock will not come free.
@@ -120,7 +120,7 @@ impl Session {
             )
             .hint("commit or stash yours first, or pass `--no-commit`"));
         }
-        self.repo.require_settled()?;
+        self.repo.require_idle()?;
         self.repo.require_free_index()
     }
 

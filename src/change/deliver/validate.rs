@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::analysis::config::{Cluster, Config};
 use crate::base::diag::{Error, Gap, Reach, Result, abridged};
 use crate::base::tree::{Kind, Tree, path};
-use crate::change::bundle::Plan;
+use crate::change::plan::Plan;
 use crate::engine::flux::{self, Artifact};
 use crate::engine::kustomize::{self, Builder, Options};
 

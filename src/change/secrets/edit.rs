@@ -3,8 +3,8 @@
 use super::{SecretWriter, Target, editor, encrypt, rules};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Tree, path};
-use crate::change::bundle::secrets::SecretFile;
 use crate::change::deliver::Checkout;
+use crate::change::plan::secrets::SecretFile;
 use crate::change::{ChangeRequest, Changer};
 use crate::fetch::git::WorkTree;
 use crate::format::sops::Format;

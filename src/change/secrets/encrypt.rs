@@ -7,7 +7,7 @@ use super::{Folder, SecretWriter};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Tree};
 use crate::change::ChangeRequest;
-use crate::change::bundle::secrets::SecretFile;
+use crate::change::plan::secrets::SecretFile;
 use crate::format::sops::{Format, Policy, SopsFile};
 use crate::format::yaml::Node;
 use crate::k8s::object::{self};
@@ -53,8 +53,8 @@ impl SecretWriter<'_> {
 fn encrypted_already(path: &str, bytes: &[u8]) -> Result<Option<String>> {
     let file = Span::file(path);
     let Ok(text) = tree::decode(bytes, &file) else { return Ok(None) };
-    let Ok(sealed) = SopsFile::parse(&text, Format::stored(path, &text), &file) else { return Ok(None) };
-    match sealed.wrongly_clear()?.first() {
+    let Ok(encrypted) = SopsFile::parse(&text, Format::stored(path, &text), &file) else { return Ok(None) };
+    match encrypted.wrongly_clear()?.first() {
         Some(clear) => Err(Error::at(&clear.span, "this value was added in clear to a file that is encrypted already")
             .hint("take it out, and add it with `gen secret edit`")),
         None => Ok(Some(text.into_owned())),

@@ -6,7 +6,7 @@ use crate::analysis::Repository;
 use crate::analysis::config::{CONFIG_FILE, Config, Lock};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::Tree;
-use crate::change::bundle::secrets::{SecretName, Store};
+use crate::change::plan::secrets::{SecretName, Store};
 use crate::fetch::git::{self, WorkTree};
 use crate::format::sops::RULES_FILE;
 

@@ -14,9 +14,9 @@ use super::{ChangeRequest, Changer, Scope};
 use crate::analysis::config::{CONFIG_FILE, Config};
 use crate::base::diag::Result;
 use crate::base::tree::{Tree, path};
-use crate::change::bundle::Edits;
-use crate::change::bundle::secrets::{Entitled, NamespaceChoice, Namespaces, SecretFile};
 use crate::change::deliver;
+use crate::change::plan::Edits;
+use crate::change::plan::secrets::{AllowedRecipients, NamespaceChoice, Namespaces, SecretFile};
 use crate::format::sops::SopsFile;
 
 pub(crate) struct SecretWriter<'a> {
@@ -51,13 +51,13 @@ impl SecretWriter<'_> {
     /// The request to write some files in their encrypted form.
     fn request_for(&self, work: &dyn Tree, message: String, secret_files: &[&SecretFile]) -> Result<ChangeRequest> {
         let changes_one = secret_files.iter().any(|secret_file| secret_file.stored.is_some());
-        let entitled = (changes_one && work.exists(CONFIG_FILE)?).then(|| Entitled::load(work)).transpose()?;
+        let allowed = (changes_one && work.exists(CONFIG_FILE)?).then(|| AllowedRecipients::load(work)).transpose()?;
         let files = secret_files.iter().map(|secret_file| {
             let (path, text) = (&secret_file.path, secret_file.text()?);
-            if let Some(entitled) = &entitled
+            if let Some(allowed) = &allowed
                 && secret_file.stored.as_ref().is_some_and(|stored| *stored != text)
             {
-                entitled.require_only(path, &SopsFile::parse(&text, secret_file.format, &work.span(path))?)?;
+                allowed.require_only(path, &SopsFile::parse(&text, secret_file.format, &work.span(path))?)?;
             }
             Ok((path.clone(), Some(text)))
         });

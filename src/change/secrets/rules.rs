@@ -8,7 +8,7 @@ use crate::base::diag::{Error, Result, Span};
 use crate::base::process::Environment;
 use crate::base::tree::{self, Tree};
 use crate::change::Changer;
-use crate::change::bundle::secrets;
+use crate::change::plan::secrets;
 use crate::format::sops::{CreationRule, CreationRules, Format, MANIFEST_FIELDS, Policy, RULES_FILE};
 
 pub(super) struct Choice {

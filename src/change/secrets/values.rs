@@ -4,7 +4,7 @@ use super::{SecretWriter, Target};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::Tree;
 use crate::change::ChangeRequest;
-use crate::change::bundle::secrets::{Imported, SecretFile, key_command, manifest};
+use crate::change::plan::secrets::{Imported, SecretFile, key_command, manifest};
 use crate::format::sops::{Format, SopsFile};
 
 const HISTORY: &str =

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::analysis::config::Lock;
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
-use crate::change::bundle::keys::{self, Drill, Held, Scene};
+use crate::change::plan::keys::{self, ClusterKeys, Drill, KeyContext};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::{Outcome, terminal};
@@ -19,7 +19,7 @@ pub(super) fn list(format: Format, location: &Location, env: &Environment) -> Re
     let lock = Lock::load(tree)?;
     let (mut rows, mut clusters) = (Vec::new(), Vec::new());
     for cluster in config.select(location.cluster.as_deref())? {
-        let held = Held::read(tree, &lock, cluster)?;
+        let held = ClusterKeys::read(tree, &lock, cluster)?;
         let operators: Vec<_> = config.operators().filter(|(name, _)| cluster.has_operator(name)).collect();
         let deploy_key = lock.clusters.get(&cluster.name).and_then(|entry| entry.git.as_ref()?.deploy_key.as_deref());
         let mut row =
@@ -59,8 +59,8 @@ pub(super) fn verify(format: Format, location: &Location, env: &Environment) -> 
     let repository = location.repository(env)?;
     let work = &repository.managed()?.0;
     let files = repository.files(work)?;
-    let scene = Scene { work, files: &files, keyring: &Keyring::new(env), skipped: None, out_of_reach: None };
-    let (drills, notes) = keys::verify(&scene, location.cluster.as_deref())?;
+    let context = KeyContext { work, files: &files, keyring: &Keyring::new(env), skipped: None, out_of_reach: None };
+    let (drills, notes) = keys::verify(&context, location.cluster.as_deref())?;
     match format {
         Format::Text => {
             drills.iter().flat_map(|drill| &drill.notes).chain(&notes).for_each(terminal::note);

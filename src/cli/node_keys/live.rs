@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::analysis::config::{self, Cluster, Lock};
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
-use crate::change::{ChangeRequest, bundle};
+use crate::change::{ChangeRequest, plan};
 use crate::cli::change::ChangeArgs;
 use crate::cli::connect::{self, ConnectArgs};
 use crate::cli::location::Location;
@@ -30,7 +30,7 @@ pub(super) fn verify(
 fn report(client: &Client, cluster: &Cluster, lock: &Lock, set: Option<&str>, format: Format) -> Result<Outcome> {
     let ids = lock.clusters.get(&cluster.name).map(|entry| entry.node_keys.clone()).unwrap_or_default();
     let mut replicas: Vec<Replica> = Vec::new();
-    for keys in bundle::node_keys::choose(cluster, set)? {
+    for keys in plan::node_keys::choose(cluster, set)? {
         replicas.extend(node_keys::verify(client, keys, &ids)?);
     }
     let row = |replica: &Replica| {
@@ -67,7 +67,7 @@ pub(super) fn migrate(
     let made = changer.amend(&|work, _| {
         Ok(ChangeRequest::of_edits(
             format!("Carry over the node keys of {set}"),
-            bundle::node_keys::import(work, Some(&name), &keys, &changer.keyring)?,
+            plan::node_keys::import(work, Some(&name), &keys, &changer.keyring)?,
         ))
     })?;
     for key in &keys {

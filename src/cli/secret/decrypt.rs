@@ -39,6 +39,6 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     };
     let span = Span::file(&name);
     let text = tree::decode(&bytes, &span)?;
-    let sealed = SopsFile::parse(&text, Format::stored(&name, &text), &span)?;
-    terminal::data(sealed.clear_bytes(&args.keys.keyring(env)?)?)
+    let encrypted = SopsFile::parse(&text, Format::stored(&name, &text), &span)?;
+    terminal::data(encrypted.clear_bytes(&args.keys.keyring(env)?)?)
 }

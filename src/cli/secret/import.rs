@@ -7,7 +7,7 @@ use super::target::{self, NamespaceArgs};
 use crate::base::diag::Result;
 use crate::base::process::Environment;
 use crate::base::tree::{self};
-use crate::change::bundle::secrets::{self, Naming, Quotes, SecretName};
+use crate::change::plan::secrets::{self, Naming, Quotes, SecretName};
 use crate::cli::change::ChangeArgs;
 use crate::cli::input::read_input;
 use crate::cli::location::Location;

@@ -6,7 +6,7 @@ use crate::analysis::config::Config;
 use crate::base::diag::Result;
 use crate::base::process::Environment;
 use crate::base::tree::Tree;
-use crate::change::bundle::secrets::{self, Listed};
+use crate::change::plan::secrets::{self, Listed};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::terminal;

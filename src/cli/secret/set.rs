@@ -7,7 +7,7 @@ use super::input;
 use super::target::{self, NamespaceArgs, TargetArgs};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::process::Environment;
-use crate::change::bundle::secrets::manifest;
+use crate::change::plan::secrets::manifest;
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
 use crate::base::tree::path;
-use crate::change::bundle::secrets::{NamespaceChoice, SecretName};
+use crate::change::plan::secrets::{NamespaceChoice, SecretName};
 use crate::change::secrets::{Folder, SecretWriter, Target};
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;

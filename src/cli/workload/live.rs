@@ -9,7 +9,7 @@ use crate::analysis::config::Via;
 use crate::analysis::workload::{self, Declared, history, lookup};
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
-use crate::change::bundle::workloads;
+use crate::change::plan::workloads;
 use crate::cli::connect::{self, ConnectArgs};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
@@ -97,8 +97,8 @@ pub(super) fn apply(args: &ApplyArgs, location: &Location, env: &Environment) ->
             (id, None)
         }
         None => {
-            let shape = workloads::shape(&workloads::objects(declared, &<_>::default())?);
-            workload::check_change(declared, None, &shape).into_iter().next().map_or(Ok(()), Err)?;
+            let topology = workloads::topology(&workloads::objects(declared, &<_>::default())?);
+            workload::check_change(declared, None, &topology).into_iter().next().map_or(Ok(()), Err)?;
             if args.dry_run {
                 return terminal::report(&format!("Would create the cluster {name}, but this is a dry run.\n"));
             }
@@ -147,10 +147,10 @@ pub(super) fn status(args: &StatusArgs, location: &Location, env: &Environment) 
         Via::Cse => {
             let site = site::open(declared, &tree, args.connect.timeout, env)?;
             let entity = if is_id { site.read(name)? } else { site::require(&site, name, id.as_deref())? };
-            let (events, shape) = (site.events(&entity), entity.shape().ok());
+            let (events, topology) = (site.events(&entity), entity.topology().ok());
             let report = json!({
                 "name": entity.name(), "id": entity.id(), "state": entity.state(), "deleting": entity.is_being_deleted(),
-                "kubernetes": shape.as_ref().map(|shape| shape.release().kubernetes),
+                "kubernetes": topology.as_ref().map(|topology| topology.release().kubernetes),
                 "running": entity.running().map(|release| release.kubernetes), "events": events,
             });
             (

@@ -145,11 +145,11 @@ pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Cipher
     }
     let values: Vec<_> = object::data_values(object)
         .filter_map(|(field, key, value)| {
-            let is_sealed = ciphertext::is_value(value.text());
+            let is_encrypted = ciphertext::is_value(value.text());
             Some((
                 key,
                 value.span.clone(),
-                if is_sealed { value.text().into() } else { object::data_bytes(object, field, value)? },
+                if is_encrypted { value.text().into() } else { object::data_bytes(object, field, value)? },
             ))
         })
         .collect();

@@ -19,7 +19,7 @@ pub(crate) struct Download<'a> {
     pub(crate) env: &'a Environment,
     pub(crate) resolver: &'a Resolver,
     /// How long a server may be silent.
-    pub(crate) patience: Duration,
+    pub(crate) timeout: Duration,
     /// An empty folder to work in.
     pub(crate) dir: &'a Path,
 }
@@ -54,7 +54,7 @@ impl Download<'_> {
             .env("GIT_DIR", self.dir)
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
-            .env("GIT_HTTP_LOW_SPEED_TIME", self.patience.as_secs().max(1).to_string())
+            .env("GIT_HTTP_LOW_SPEED_TIME", self.timeout.as_secs().max(1).to_string())
     }
 
     /// The URL after the user's `insteadOf`.

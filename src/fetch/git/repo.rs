@@ -130,7 +130,7 @@ impl Repo {
     }
 
     /// Fails while a merge, a rebase or the like waits to be finished.
-    pub(crate) fn require_settled(&self) -> Result<()> {
+    pub(crate) fn require_idle(&self) -> Result<()> {
         match self.inner.state() {
             RepositoryState::Clean => Ok(()),
             _ => Err(Error::new("git is in the middle of a merge, rebase or similar operation")

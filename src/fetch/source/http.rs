@@ -9,7 +9,7 @@ use reqwest::header::{ACCEPT, LOCATION};
 use reqwest::redirect::Policy;
 use url::Url;
 
-use super::{MAX_DOWNLOAD_BYTES, PATIENCES_A_DOWNLOAD, Store};
+use super::{MAX_DOWNLOAD_BYTES, Store, TIMEOUTS_PER_DOWNLOAD};
 use crate::base::diag::{Error, Result};
 use crate::base::web::{self, Failure};
 
@@ -40,7 +40,7 @@ impl Store {
 
     /// When a download that starts now must have ended.
     pub(super) fn deadline(&self) -> Instant {
-        Instant::now() + self.patience * PATIENCES_A_DOWNLOAD
+        Instant::now() + self.timeout * TIMEOUTS_PER_DOWNLOAD
     }
 
     pub(super) fn require_in_time(&self, url: &Url, deadline: Instant) -> Result<(), Failure> {
@@ -51,7 +51,7 @@ impl Store {
         // A proxy cannot reach this machine's loopback, and would see a login that is sent there in clear.
         let is_direct = web::is_loopback(host);
         self.http.get(if is_direct { "direct" } else { "proxied" }, || {
-            let client = Client::builder().timeout(self.patience).user_agent(web::AGENT).redirect(Policy::none());
+            let client = Client::builder().timeout(self.timeout).user_agent(web::AGENT).redirect(Policy::none());
             let client = if is_direct { client.no_proxy() } else { client.dns_resolver(self.resolver.clone()) };
             client.build().map_err(|cause| Error::new(format!("cannot start the network client: {cause}")))
         })

@@ -30,7 +30,7 @@ use crate::k8s::redact;
 
 const MAX_DOWNLOAD_BYTES: usize = 128 << 20;
 /// A whole download may take so many times as long as a server may be silent.
-const PATIENCES_A_DOWNLOAD: u32 = 10;
+const TIMEOUTS_PER_DOWNLOAD: u32 = 10;
 
 /// Which revision of a repository.
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ pub(crate) struct Store {
     cache: Cache,
     may_fetch: bool,
     /// How long a server may be silent.
-    patience: Duration,
+    timeout: Duration,
     /// Tells the user what a floating version turned out to be.
     notify: fn(&str),
     answers: Memo<Files>,
@@ -95,16 +95,16 @@ fn web_url(text: &str) -> Result<Url> {
 }
 
 impl Store {
-    pub(crate) fn new(env: &Environment, may_fetch: bool, patience: Duration, notify: fn(&str)) -> Result<Self> {
+    pub(crate) fn new(env: &Environment, may_fetch: bool, timeout: Duration, notify: fn(&str)) -> Result<Self> {
         Ok(Self {
             env: env.clone(),
             cache: Cache::find(env)?,
             may_fetch,
-            patience,
+            timeout,
             notify,
             answers: Memo::default(),
             indexes: Memo::default(),
-            resolver: Arc::new(Resolver::new(patience)),
+            resolver: Arc::new(Resolver::new(timeout)),
             http: Memo::default(),
             unreachable: Mutex::default(),
         })
@@ -166,7 +166,7 @@ impl Store {
         let download = || {
             let dir = tempfile::tempdir().map_err(|cause| Error::io("make", "a temporary folder", &cause))?;
             let git =
-                Download { url, env: &self.env, resolver: &self.resolver, patience: self.patience, dir: dir.path() };
+                Download { url, env: &self.env, resolver: &self.resolver, timeout: self.timeout, dir: dir.path() };
             let name = match wanted {
                 Wanted::Range(range) => {
                     format!("refs/tags/{}", Range::pick(range, git.tags()?.iter().map(String::as_str))?)

@@ -80,25 +80,25 @@ impl DataKey {
     }
 
     /// `context` binds the value to its place in the file. Empty text stays empty.
-    pub(super) fn seal(&self, plain: &Plain, context: &str) -> Result<String> {
-        Ok(if plain.bytes.is_empty() { String::new() } else { self.seal_with(plain, context, keys::random()?) })
+    pub(super) fn encrypt_value(&self, plain: &Plain, context: &str) -> Result<String> {
+        Ok(if plain.bytes.is_empty() { String::new() } else { self.encrypt_with(plain, context, keys::random()?) })
     }
 
-    fn seal_with(&self, plain: &Plain, context: &str, iv: [u8; 32]) -> String {
+    fn encrypt_with(&self, plain: &Plain, context: &str, iv: [u8; 32]) -> String {
         let payload = Payload { msg: &plain.bytes, aad: context.as_bytes() };
-        let sealed =
+        let encrypted =
             LongIv::new(self.bytes().into()).encrypt(&iv.into(), payload).expect("files are far below GCM's limit");
-        let (data, tag) = sealed.split_at(sealed.len() - TAG_BYTES);
+        let (data, tag) = encrypted.split_at(encrypted.len() - TAG_BYTES);
         let [data, iv, tag] = [data, &iv, tag].map(|bytes| BASE64_STANDARD.encode(bytes));
         format!("{START}data:{data},iv:{iv},tag:{tag},type:{}]", plain.kind)
     }
 
     /// `None` unless the text was sealed with this key in this context.
-    pub(super) fn open(&self, sealed: &str, context: &str) -> Option<Plain> {
-        if sealed.is_empty() {
+    pub(super) fn open(&self, encrypted: &str, context: &str) -> Option<Plain> {
+        if encrypted.is_empty() {
             return Some(Plain::text("", "str"));
         }
-        let (data, rest) = sealed.strip_prefix(START)?.strip_prefix("data:")?.split_once(",iv:")?;
+        let (data, rest) = encrypted.strip_prefix(START)?.strip_prefix("data:")?.split_once(",iv:")?;
         let (iv, rest) = rest.split_once(",tag:")?;
         let (tag, kind) = rest.strip_suffix(']')?.split_once(",type:")?;
         let kind =
@@ -121,16 +121,16 @@ mod tests {
     #[test]
     fn a_value_matches_a_vector_that_sops_accepts_and_opens_only_in_its_place() {
         let key = DataKey::from_bytes(&(0..32).collect::<Vec<u8>>()).unwrap();
-        let sealed = key.seal_with(
+        let encrypted = key.encrypt_with(
             &Plain::text("hunter2", "str"),
             "stringData:token:",
             std::array::from_fn(|index| index as u8 + 32),
         );
         assert_eq!(
-            sealed,
+            encrypted,
             "ENC[AES256_GCM,data:f7SfPOh95A==,iv:ICEiIyQlJicoKSorLC0uLzAxMjM0NTY3ODk6Ozw9Pj8=,tag:mbIjh1u86rAwQ+YmxvzfMg==,type:str]"
         );
-        assert_eq!(key.open(&sealed, "stringData:token:").unwrap().bytes, b"hunter2");
-        assert!(key.open(&sealed, "stringData:other:").is_none());
+        assert_eq!(key.open(&encrypted, "stringData:token:").unwrap().bytes, b"hunter2");
+        assert!(key.open(&encrypted, "stringData:other:").is_none());
     }
 }

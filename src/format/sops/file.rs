@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cipher::DataKey;
-use super::formats::{self, Shape};
+use super::formats::{self, FileLayout};
 use super::groups::{self, Reach};
 use super::leaves::{Ciphertexts, Direction, Pass};
 use super::selection::Selection;
@@ -17,23 +17,23 @@ pub(crate) struct SopsFile {
     /// Without their `sops` blocks.
     documents: Vec<Node>,
     metadata: Node,
-    shape: Shape,
+    layout: FileLayout,
 }
 
 impl SopsFile {
     pub(crate) fn parse(text: &str, format: Format, file: &Span) -> Result<Self> {
-        Self::new(format.parse(text, file)?, Shape::of(text, format), file)
+        Self::new(format.parse(text, file)?, FileLayout::of(text, format), file)
     }
 
     pub(crate) fn from_documents(documents: Vec<Node>, file: &Span) -> Result<Self> {
-        Self::new(formats::without_empty(documents)?, Shape::new(Format::Yaml, None), file)
+        Self::new(formats::without_empty(documents)?, FileLayout::new(Format::Yaml, None), file)
     }
 
-    fn new(mut documents: Vec<Node>, shape: Shape, file: &Span) -> Result<Self> {
+    fn new(mut documents: Vec<Node>, layout: FileLayout, file: &Span) -> Result<Self> {
         // Every document has the same block, and only the first is read.
         let blocks: Vec<Option<Node>> = documents.iter_mut().map(take_metadata).collect();
         match blocks.into_iter().next().flatten() {
-            Some(metadata) if metadata.get("mac").is_some() => Ok(Self { documents, metadata, shape }),
+            Some(metadata) if metadata.get("mac").is_some() => Ok(Self { documents, metadata, layout }),
             _ => Err(Error::at(file, "the file is not encrypted: it has no `sops` block with a MAC")
                 .hint("if it should be, restore it with git, or encrypt it with `gen secret encrypt`")),
         }
@@ -82,10 +82,10 @@ impl SopsFile {
     /// What `sops decrypt` prints.
     pub(crate) fn clear_bytes(&self, keyring: &Keyring) -> Result<Vec<u8>> {
         match groups::data_key(&self.metadata, keyring, Reach::Native) {
-            Ok(key) => Ok(self.shape.format.emit(&self.open_verified(key)?.documents)),
+            Ok(key) => Ok(self.layout.format.emit(&self.open_verified(key)?.documents)),
             Err(error) if groups::all(&self.metadata).iter().any(|group| groups::sops_may_help(group, keyring)) => {
-                let text = self.shape.emit_encrypted(self.documents.clone(), &self.metadata);
-                program::decrypt(&text, self.shape.format, keyring).map_err(|cause| error.note(cause.text()))
+                let text = self.layout.emit_encrypted(self.documents.clone(), &self.metadata);
+                program::decrypt(&text, self.layout.format, keyring).map_err(|cause| error.note(cause.text()))
             }
             Err(error) => Err(error),
         }
@@ -100,7 +100,7 @@ impl SopsFile {
     fn open_with(&self, key: DataKey) -> Result<(OpenFile, String)> {
         let (mut documents, mut known) = (self.documents.clone(), Ciphertexts::default());
         let mac = Pass::run(Direction::Decrypt, &key, &self.metadata, &mut documents, &mut known)?;
-        Ok((OpenFile { documents, shape: self.shape, metadata: self.metadata.clone(), key, known }, mac))
+        Ok((OpenFile { documents, layout: self.layout, metadata: self.metadata.clone(), key, known }, mac))
     }
 
     /// Whether one key is enough to open the file; `None` if a cloud key may help.

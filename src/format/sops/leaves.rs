@@ -102,14 +102,14 @@ impl<'a> Pass<'a> {
         if self.path.is_empty() { ":" } else { &self.path }
     }
 
-    fn seal(&mut self, plain: &Plain) -> Result<String> {
+    fn encrypt_value(&mut self, plain: &Plain) -> Result<String> {
         let context = self.context().to_owned();
-        self.known.of(plain, &context).pop_front().map_or_else(|| self.key.seal(plain, &context), Ok)
+        self.known.of(plain, &context).pop_front().map_or_else(|| self.key.encrypt_value(plain, &context), Ok)
     }
 
-    fn remember(&mut self, plain: &Plain, sealed: &str) {
+    fn remember(&mut self, plain: &Plain, encrypted: &str) {
         let context = self.context().to_owned();
-        self.known.of(plain, &context).push_back(sealed.to_owned());
+        self.known.of(plain, &context).push_back(encrypted.to_owned());
     }
 
     /// Returns whether the comment matches the rule. One that does not decrypt stays as it is, as in sops.
@@ -118,7 +118,7 @@ impl<'a> Pass<'a> {
         // A comment that turns encryption on or off must itself stay readable.
         let encrypted = self.selection.encrypts(matched) && (!matches || matched);
         match self.direction {
-            Direction::Encrypt if encrypted => *comment = self.seal(&Plain::text(comment, "comment"))?,
+            Direction::Encrypt if encrypted => *comment = self.encrypt_value(&Plain::text(comment, "comment"))?,
             Direction::Encrypt => {}
             Direction::Decrypt => {
                 // Which mapping a comment belongs to is a matter of opinion between parsers, so try the outer ones too.
@@ -213,7 +213,7 @@ impl<'a> Pass<'a> {
             plain.bytes = bytes;
         }
         match self.direction {
-            Direction::Encrypt if encrypted => *scalar = Scalar::string(&self.seal(&plain)?),
+            Direction::Encrypt if encrypted => *scalar = Scalar::string(&self.encrypt_value(&plain)?),
             // As in sops, a clear value gets the one spelling that shows its type: `0755` becomes `493`, and `!!str 5` `"5"`.
             Direction::Encrypt if (scalar.tagged || plain.kind != "str") && scalar.binary_bytes().is_none() => {
                 *scalar = scalar.typed(Dialect::Modern)?.into()

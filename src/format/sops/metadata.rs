@@ -37,7 +37,7 @@ pub(super) fn set_mac(metadata: &mut Node, key: &DataKey, mac: &str) -> Result<(
     let is_taken = timestamp(now) == metadata.text_at(&["lastmodified"]);
     let time = timestamp(if is_taken { now + SignedDuration::from_secs(1) } else { now });
     put(metadata, "lastmodified", Node::string(&time));
-    put(metadata, "mac", Node::string(&key.seal(&Plain::text(mac, "str"), &time)?));
+    put(metadata, "mac", Node::string(&key.encrypt_value(&Plain::text(mac, "str"), &time)?));
     Ok(())
 }
 

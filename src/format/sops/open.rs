@@ -1,7 +1,7 @@
 //! A SOPS file in clear, in memory, which can be changed and written again.
 
 use super::cipher::DataKey;
-use super::formats::Shape;
+use super::formats::FileLayout;
 use super::leaves::{Ciphertexts, Direction, Pass};
 use super::{Format, Policy, SopsFile, metadata, wrap};
 use crate::base::diag::{Error, Result, Span};
@@ -11,7 +11,7 @@ use crate::format::yaml::Node;
 
 pub(crate) struct OpenFile {
     pub(crate) documents: Vec<Node>,
-    pub(super) shape: Shape,
+    pub(super) layout: FileLayout,
     pub(super) metadata: Node,
     pub(super) key: DataKey,
     pub(super) known: Ciphertexts,
@@ -32,8 +32,8 @@ impl OpenFile {
     ) -> Result<Self> {
         let (key, mut metadata) = (DataKey::generate()?, metadata::create(&policy.settings));
         wrap::all(&mut metadata, &key, &policy.groups, keyring)?;
-        let shape = Shape::new(format, policy.indent);
-        Ok(Self { documents, shape, metadata, key, known: Ciphertexts::default() })
+        let layout = FileLayout::new(format, policy.indent);
+        Ok(Self { documents, layout, metadata, key, known: Ciphertexts::default() })
     }
 
     /// Changes who can open the file, and keeps its data key. `choose` is given the age and PGP recipients of one key
@@ -64,14 +64,14 @@ impl OpenFile {
 
     /// The encrypted file. A value that has not changed keeps its ciphertext, and the MAC stays if all do.
     pub(crate) fn text(&self) -> Result<String> {
-        self.shape.format.require_storable(&self.documents)?;
+        self.layout.format.require_storable(&self.documents)?;
         let (mut documents, mut metadata) = (self.documents.clone(), self.metadata.clone());
         let mac = Pass::run(Direction::Encrypt, &self.key, &metadata, &mut documents, &mut self.known.clone())?;
-        self.shape.format.require_same_mac(&documents)?;
+        self.layout.format.require_same_mac(&documents)?;
         if metadata::verify_mac(&metadata, &self.key, &mac).is_err() {
             metadata::set_mac(&mut metadata, &self.key, &mac)?;
         }
-        let text = self.shape.emit_encrypted(documents, &metadata);
+        let text = self.layout.emit_encrypted(documents, &metadata);
         if text.len() as u64 > MAX_FILE_BYTES {
             return Err(Error::new(format!(
                 "encrypted, the file would be larger than the limit of {} MiB",
@@ -84,7 +84,7 @@ impl OpenFile {
 
     /// The plaintext may be gone once the file is written, so a file that would not open must never be.
     fn require_readable(&self, text: &str) -> Result<()> {
-        let file = SopsFile::parse(text, self.shape.format, &Span::default());
+        let file = SopsFile::parse(text, self.layout.format, &Span::default());
         file.and_then(|file| file.open_verified(self.key.clone())).map(drop).map_err(|cause| {
             let first = self.documents.first().map(|document| document.span.clone()).unwrap_or_default();
             Error::at(&first, "the file would not open again once encrypted")

@@ -10,14 +10,14 @@ use crate::format::yaml::Node;
 
 /// What tells an object from every other in its cluster.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-pub(crate) struct Key {
+pub(crate) struct ObjectKey {
     pub(crate) kind: CompactString,
     pub(crate) namespace: CompactString,
     pub(crate) name: CompactString,
     group: CompactString,
 }
 
-impl Key {
+impl ObjectKey {
     /// For a kind of the core group, or one that Flux or gen refers to without its group.
     pub(crate) fn new(kind: &str, namespace: &str, name: &str) -> Self {
         Self::in_group(GroupKind { group: kinds::usual_group(kind), kind }, namespace, name)
@@ -37,7 +37,7 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for ObjectKey {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}/{}", self.kind, self.namespace, self.name)
     }
@@ -45,7 +45,7 @@ impl fmt::Display for Key {
 
 /// A field that names another object.
 pub(crate) struct Reference {
-    pub(crate) key: Key,
+    pub(crate) key: ObjectKey,
     pub(crate) span: Span,
     pub(crate) optional: bool,
     /// No part of it waits for a value that only the cluster has.
@@ -57,7 +57,7 @@ impl Reference {
     pub(crate) fn new(field: &Node, kind: &str, namespace: &str) -> Self {
         let (kind, namespace) =
             (field.given(&["kind"]).unwrap_or(kind), field.given(&["namespace"]).unwrap_or(namespace));
-        let key = Key::new(kind, namespace, field.text_at(&["name"]));
+        let key = ObjectKey::new(kind, namespace, field.text_at(&["name"]));
         let known = !field.has_unknown() && !key.name.is_empty() && !key.namespace.contains("${");
         Self {
             key,

@@ -15,7 +15,7 @@ mod views;
 
 pub(crate) use data::{data_bytes, data_values, is_secret, resembles_secret};
 pub(crate) use id::{GroupKind, Gvk, Id};
-pub(crate) use key::{Key, Reference};
+pub(crate) use key::{ObjectKey, Reference};
 pub(crate) use manifests::parse_manifests;
 pub(crate) use pattern::{Pattern, go_regex};
 pub(crate) use quantity::quantity;

@@ -6,4 +6,4 @@ mod openapi;
 pub(crate) use catalog::{
     KUBERNETES_MINOR, builtin_kind, builtin_kinds, definition, flux_crd, flux_crds, flux_kinds, removed_in,
 };
-pub(crate) use openapi::{OpenApi, Shape, builtin_scope};
+pub(crate) use openapi::{MergeSchema, OpenApi, builtin_scope};

@@ -121,20 +121,20 @@ impl OpenApi {
         self.kinds.get(kind)?.get(api_version)?.namespaced
     }
 
-    pub(crate) fn shape(&self, api_version: &str, kind: &str) -> Option<Shape<'_>> {
+    pub(crate) fn shape(&self, api_version: &str, kind: &str) -> Option<MergeSchema<'_>> {
         let name = self.kinds.get(kind)?.get(api_version)?.definition.as_ref()?;
-        Some(Shape { api: self, schema: self.definitions.get(name)? })
+        Some(MergeSchema { api: self, schema: self.definitions.get(name)? })
     }
 }
 
 /// The schema of one place in an object.
 #[derive(Clone, Copy)]
-pub(crate) struct Shape<'a> {
+pub(crate) struct MergeSchema<'a> {
     api: &'a OpenApi,
     schema: &'a Schema,
 }
 
-impl<'a> Shape<'a> {
+impl<'a> MergeSchema<'a> {
     pub(crate) fn field(self, name: &str) -> Option<Self> {
         match self.schema.properties.get(name) {
             Some(schema) => self.resolved(schema),

@@ -13,11 +13,11 @@ use crate::analysis::config::{Cluster, Lock};
 use crate::analysis::{Analysis, Graph, Options, Repository, Secrets, State, Unit};
 use crate::base::diag::{Cause, Error, Gap, Result};
 use crate::base::tree::Tree;
-use crate::change::bundle::{self, drift_role};
+use crate::change::plan::{self, drift_role};
 use crate::engine::flux::Carrier;
 use crate::format::keys::Keyring;
 use crate::format::yaml::{self, Node, Tag};
-use crate::k8s::object::{self, Id, Key, names};
+use crate::k8s::object::{self, Id, ObjectKey, names};
 use crate::k8s::redact::{Fingerprints, Redactor};
 use crate::review::diff::{self, Observation, Origin, Rejection, Report};
 
@@ -83,7 +83,7 @@ pub(crate) fn report(
 
 /// The cluster's key opens all that Flux can, and spares a run of gpg for each file.
 fn with_cluster_keys(own: &Keyring, tree: &dyn Tree, cluster: Option<&Cluster>) -> Keyring {
-    let keys = cluster.and_then(|cluster| bundle::keys::private_keys(tree, &Lock::load(tree).ok()?, cluster, own).ok());
+    let keys = cluster.and_then(|cluster| plan::keys::private_keys(tree, &Lock::load(tree).ok()?, cluster, own).ok());
     own.with(keys.unwrap_or_default())
 }
 
@@ -94,8 +94,9 @@ fn live_variables(client: &Client, graph: &Graph) -> Result<Vec<Node>> {
         .iter()
         .flat_map(Unit::variable_sources)
         .filter(|source| source.known && graph.find(&source.key).is_none());
-    let wanted: std::collections::BTreeMap<Key, bool> = sources.map(|source| (source.key, source.optional)).collect();
-    let fetch = |(key, optional): &(Key, bool)| {
+    let wanted: std::collections::BTreeMap<ObjectKey, bool> =
+        sources.map(|source| (source.key, source.optional)).collect();
+    let fetch = |(key, optional): &(ObjectKey, bool)| {
         let empty = || serde_json::json!({"apiVersion": "v1", "kind": key.kind, "metadata": {"namespace": key.namespace, "name": key.name}});
         match client.get(&Address::new("v1", &key.kind, &key.namespace, &key.name)) {
             Ok(found) => Ok(found.or(optional.then(empty)).map(|object| yaml::from_json(&object))),
@@ -128,12 +129,12 @@ fn observe<'a>(client: &Client, builds: &'a Builds) -> Result<Vec<Observation<'a
         };
         observations.push(Observation::Gap(Gap::new(&masked.key, reason).with_cause(cause)));
     }
-    let doubtful: Vec<String> =
+    let uncertain: Vec<String> =
         items.iter().filter(|item| item.is_opaque).map(|item| item.wanted.address().name).collect();
-    let doubtful: HashSet<&str> =
-        doubtful.iter().map(String::as_str).filter(|name| names::without_hash(name).is_some()).collect();
-    if !doubtful.is_empty() {
-        items.iter_mut().for_each(|item| item.wanted.doubt(&doubtful));
+    let uncertain: HashSet<&str> =
+        uncertain.iter().map(String::as_str).filter(|name| names::without_hash(name).is_some()).collect();
+    if !uncertain.is_empty() {
+        items.iter_mut().for_each(|item| item.wanted.mark_unknown(&uncertain));
     }
     let known = &client.some_of(items.iter().filter(|item| !item.is_opaque).map(|item| item.wanted.address()))?;
     let from_flux = items.len();
@@ -160,7 +161,9 @@ fn bootstrap_items<'a>(builds: &'a Builds, observations: &mut Vec<Observation<'a
             let reason = format!("it cannot be read: {error}");
             observations.push(Observation::Gap(Gap::failed(file, reason)));
         }
-        for object in objects.iter().flatten().filter(|object| builds.clear.find(&Key::of(&object.clear)).is_none()) {
+        for object in
+            objects.iter().flatten().filter(|object| builds.clear.find(&ObjectKey::of(&object.clear)).is_none())
+        {
             let is_opaque = has_unknown_names(&object.masked);
             let wanted = Wanted::new(object.clear.clone(), true);
             let wanted = if is_opaque { Wanted { shown: file.clone(), ..wanted } } else { wanted };
@@ -173,11 +176,11 @@ fn bootstrap_items<'a>(builds: &'a Builds, observations: &mut Vec<Observation<'a
 fn items_of<'a>(masked: &'a Unit, clear: &Unit) -> Vec<Item<'a>> {
     let mask = Redactor::new(&masked.objects);
     let item = |(position, (shown, object)): (usize, (&'a Node, &Node))| {
-        let is_sealed =
+        let is_encrypted =
             clear.ciphertexts.iter().any(|found| found.object == position && found.carrier != Carrier::Object);
         let has_secrets = !shown.same_data(object) || mask.covers(shown);
         let wanted = Wanted { shown: Origin::name_of(shown, object), ..Wanted::new(object.clone(), has_secrets) };
-        Item { wanted, unit: Some(masked), masked: shown, is_opaque: is_sealed || has_unknown_names(object) }
+        Item { wanted, unit: Some(masked), masked: shown, is_opaque: is_encrypted || has_unknown_names(object) }
     };
     masked.objects.iter().zip(&clear.objects).enumerate().map(item).collect()
 }

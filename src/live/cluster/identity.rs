@@ -2,11 +2,11 @@
 
 use super::{Client, sync};
 use crate::analysis::config::Config;
-use crate::analysis::{Analysis, Entry, Options, Repository};
+use crate::analysis::{Analysis, EntryPoint, Options, Repository};
 use crate::base::diag::{Error, Result};
 
 /// The one of the selected clusters that `client` leads to, as told by the path that its Flux follows.
-pub(super) fn identify(client: &Client, analysis: &Analysis<'_>) -> Result<Entry> {
+pub(super) fn identify(client: &Client, analysis: &Analysis<'_>) -> Result<EntryPoint> {
     let (mut entries, paths) = (analysis.clusters()?, sync::synced_paths(client)?);
     let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
     entries.retain(|entry| paths.is_empty() || paths.contains(&entry.path()));

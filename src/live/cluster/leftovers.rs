@@ -13,8 +13,8 @@ use crate::base::diag::{Error, Gap, Result};
 use crate::engine::flux::{self};
 use crate::format::yaml;
 use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
-use crate::k8s::object::{Key, kinds, names};
-use crate::review::diff::{Fate, Observation};
+use crate::k8s::object::{ObjectKey, kinds, names};
+use crate::review::diff::{Observation, PruneOutcome};
 
 struct Search<'a> {
     client: &'a Client,
@@ -23,8 +23,8 @@ struct Search<'a> {
     /// The objects in git whose real names are not known.
     opaque: Vec<&'a Item<'a>>,
     /// What has Flux's labels and was applied under its name, by owner. It is looked for once, if at all.
-    labelled: Option<BTreeMap<Key, Vec<Address>>>,
-    visited: HashSet<Key>,
+    labelled: Option<BTreeMap<ObjectKey, Vec<Address>>>,
+    visited: HashSet<ObjectKey>,
 }
 
 /// `units` are those that were built, and `items` their objects.
@@ -52,8 +52,8 @@ pub(super) fn find<'a>(
     let lives = client.each(units, |unit| Ok(get(&address(unit))))?;
     let mut found = Vec::new();
     for (unit, live) in units.iter().zip(lives) {
-        let fate = Fate::by_prune(&unit.definition);
-        match live.and_then(|live| search.below(&unit.key, &live.unwrap_or_default(), fate, &mut found)) {
+        let outcome = PruneOutcome::by_prune(&unit.definition);
+        match live.and_then(|live| search.below(&unit.key, &live.unwrap_or_default(), outcome, &mut found)) {
             Ok(()) => {}
             Err(Fault::Broken(error)) => return Err(error),
             Err(refused) => {
@@ -66,8 +66,14 @@ pub(super) fn find<'a>(
 }
 
 impl Search<'_> {
-    /// Finds the leftovers of the live Kustomization `key`, whose `fate` it is unless they are marked to be kept.
-    fn below(&mut self, key: &Key, live: &Json, fate: Fate, found: &mut Vec<Observation<'_>>) -> Result<(), Fault> {
+    /// Finds the leftovers of the live Kustomization `key`, whose `outcome` it is unless they are marked to be kept.
+    fn below(
+        &mut self,
+        key: &ObjectKey,
+        live: &Json,
+        outcome: PruneOutcome,
+        found: &mut Vec<Observation<'_>>,
+    ) -> Result<(), Fault> {
         let applied: Vec<Address> = match live.pointer("/status/inventory") {
             Some(inventory) => items(inventory, "/entries").iter().filter_map(from_inventory).collect(),
             None => self.labelled()?.get(key).cloned().unwrap_or_default(),
@@ -87,17 +93,17 @@ impl Search<'_> {
             let object = object.unwrap_or(
                 serde_json::json!({"apiVersion": address.api_version, "kind": address.kind, "metadata": metadata}),
             );
-            let fate = if flux::is_kept(&switches(&object)) { Fate::KEPT } else { fate };
+            let outcome = if flux::is_kept(&switches(&object)) { PruneOutcome::KEPT } else { outcome };
             let node = yaml::from_json(&object);
-            if node.is(kinds::KUSTOMIZATION) && self.visited.insert(Key::of(&node)) {
-                self.below(&Key::of(&node), &object, Fate::of_contents(&node, fate), found)?;
+            if node.is(kinds::KUSTOMIZATION) && self.visited.insert(ObjectKey::of(&node)) {
+                self.below(&ObjectKey::of(&node), &object, PruneOutcome::of_contents(&node, outcome), found)?;
             }
-            found.push(Observation::Leftover(node, fate));
+            found.push(Observation::Leftover(node, outcome));
         }
         Ok(())
     }
 
-    fn may_be_in_git(&self, address: &Address, owner: &Key) -> bool {
+    fn may_be_in_git(&self, address: &Address, owner: &ObjectKey) -> bool {
         let Address { kind, namespace, name, .. } = address.clone();
         let may_be_it = |item: &&Item<'_>| {
             let own = item.wanted.address();
@@ -111,7 +117,7 @@ impl Search<'_> {
 
     /// Stands in for the inventory of a Kustomization that has none yet. Controllers copy labels to objects of their
     /// own, so the field manager must agree.
-    fn labelled(&mut self) -> Result<&BTreeMap<Key, Vec<Address>>, Fault> {
+    fn labelled(&mut self) -> Result<&BTreeMap<ObjectKey, Vec<Address>>, Fault> {
         if self.labelled.is_none() {
             let list = |(version, kind): &(String, String)| match self.client.labelled(
                 version,
@@ -122,7 +128,7 @@ impl Search<'_> {
                 listed => Ok(listed?),
             };
             let is_applied = |entry: &Json| entry["manager"] == MANAGER && entry["operation"] == "Apply";
-            let mut by_owner: BTreeMap<Key, Vec<Address>> = BTreeMap::new();
+            let mut by_owner: BTreeMap<ObjectKey, Vec<Address>> = BTreeMap::new();
             for object in self.client.each(&self.client.all_kinds()?, list)?.iter().flatten() {
                 if items(object, "/metadata/managedFields").iter().any(is_applied) {
                     by_owner.entry(owner(object)).or_default().push(Address::of(object));

@@ -18,7 +18,7 @@ pub(crate) mod workloads;
 pub(crate) use self::client::{Address, Client, Connection};
 use self::identity::identify;
 pub(crate) use self::identity::identify_managed;
-use crate::k8s::object::{Key, kinds};
+use crate::k8s::object::{ObjectKey, kinds};
 
 /// The field manager of Flux's own applies. Under any other name, a field that leaves git would stay in the cluster.
 const MANAGER: &str = "kustomize-controller";
@@ -36,8 +36,8 @@ fn items<'a>(object: &'a Json, pointer: &str) -> &'a [Json] {
 }
 
 /// The Kustomization that the owner labels of a live object name.
-fn owner(object: &Json) -> Key {
+fn owner(object: &Json) -> ObjectKey {
     let label =
         |name: &str| object["metadata"]["labels"][format!("{}/{name}", kinds::KUSTOMIZE_GROUP)].as_str().unwrap_or("");
-    Key::new("Kustomization", label("namespace"), label("name"))
+    ObjectKey::new("Kustomization", label("namespace"), label("name"))
 }

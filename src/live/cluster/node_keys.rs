@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Address, Client, Json, items, text};
 use crate::analysis::config::{KeyKind, NodeKeys};
 use crate::base::diag::{Error, Result, Span};
-use crate::change::bundle::node_keys::Found;
+use crate::change::plan::node_keys::Found;
 use crate::format::keys::NodeKey;
 use crate::format::yaml;
 use crate::k8s::object;
@@ -36,7 +36,7 @@ fn full_node(client: &Client, namespace: &str, name: &str) -> Result<Option<Json
 }
 
 fn ordinals(full_node: &Json) -> std::ops::Range<u64> {
-    let range = crate::change::bundle::node_keys::ordinals(&yaml::from_json(full_node));
+    let range = crate::change::plan::node_keys::ordinals(&yaml::from_json(full_node));
     range.start.into()..range.end.into()
 }
 

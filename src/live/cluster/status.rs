@@ -14,7 +14,7 @@ use crate::engine::flux::{self};
 use crate::fetch::git::GitUrl;
 use crate::format::yaml;
 use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
-use crate::k8s::object::{Key, Reference};
+use crate::k8s::object::{ObjectKey, Reference};
 
 const SOURCES: &str = "source.toolkit.fluxcd.io";
 /// Each kind's group, and its controller.
@@ -52,8 +52,8 @@ pub(crate) struct Cause {
     pub(crate) message: String,
 }
 
-struct Scene {
-    objects: BTreeMap<Key, Json>,
+struct LiveObjects {
+    objects: BTreeMap<ObjectKey, Json>,
     /// The controllers that do not run, by name.
     down: BTreeMap<&'static str, Cause>,
 }
@@ -66,19 +66,19 @@ pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) 
     let root = graph.root();
     let listed = client.each(&KINDS, |(kind, group, _)| Ok(client.list(group, kind)?))?;
     let key = |object: &Json| {
-        Key::new(text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"))
+        ObjectKey::new(text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"))
     };
-    let scene = Scene {
+    let live_objects = LiveObjects {
         objects: listed.into_iter().flatten().map(|object| (key(&object), object)).collect(),
         down: down(client, &root.key.namespace)?,
     };
-    let is_ours = |source: &Key| {
-        let url = scene.objects.get(source).map_or("", |source| text(source, "/spec/url"));
+    let is_ours = |source: &ObjectKey| {
+        let url = live_objects.objects.get(source).map_or("", |source| text(source, "/spec/url"));
         source.kind == "GitRepository"
             && (*source == root.source().key || urls.iter().any(|own| GitUrl::same_repository(own, url)))
     };
     let mut rows = Vec::new();
-    for (key, object) in &scene.objects {
+    for (key, object) in &live_objects.objects {
         let (state, message) = readiness(object);
         let revision = ["/status/artifact/revision", "/status/lastAppliedRevision", "/status/history/0/chartVersion"];
         let revision = revision.iter().map(|field| text(object, field)).find(|text| !text.is_empty()).unwrap_or("");
@@ -90,7 +90,8 @@ pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) 
             .strip_prefix(&branch)
             .and_then(|rest| rest.strip_prefix("@sha1:"));
         let commit = commit.filter(|_| is_ours(&source));
-        let cause = (!matches!(state, State::Ready | State::Suspended)).then(|| scene.cause(key, &mut Vec::new()));
+        let cause =
+            (!matches!(state, State::Ready | State::Suspended)).then(|| live_objects.cause(key, &mut Vec::new()));
         rows.push(Row {
             revision: revision.to_owned(),
             behind: commit.and_then(|commit| repository.readable_git()?.lag(commit, &branch)),
@@ -110,16 +111,16 @@ pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) 
             .iter()
             .filter(is_flux)
             .filter(is_known)
-            .map(Key::of)
-            .filter(|key| !scene.objects.contains_key(key))
+            .map(ObjectKey::of)
+            .filter(|key| !live_objects.objects.contains_key(key))
         {
             // The nearest Kustomization that the cluster has is the one that has not applied it.
-            let cause = match graph.upwards(unit).find(|unit| scene.objects.contains_key(&unit.key)) {
-                Some(unit) if readiness(&scene.objects[&unit.key]).0 == State::Ready => Cause {
+            let cause = match graph.upwards(unit).find(|unit| live_objects.objects.contains_key(&unit.key)) {
+                Some(unit) if readiness(&live_objects.objects[&unit.key]).0 == State::Ready => Cause {
                     object: unit.key.to_string(),
                     message: "it has not applied a commit with all of this checkout's objects".to_owned(),
                 },
-                Some(unit) => scene.cause(&unit.key, &mut Vec::new()),
+                Some(unit) => live_objects.cause(&unit.key, &mut Vec::new()),
                 None => Cause {
                     object: root.key.to_string(),
                     message: "it is not in the cluster; `gen apply` installs Flux".to_owned(),
@@ -134,7 +135,7 @@ pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) 
     Ok((graph.name, rows))
 }
 
-fn row(key: &Key, state: State) -> Row {
+fn row(key: &ObjectKey, state: State) -> Row {
     let [kind, namespace, name] = [&key.kind, &key.namespace, &key.name].map(ToString::to_string);
     Row {
         kind,
@@ -149,7 +150,7 @@ fn row(key: &Key, state: State) -> Row {
     }
 }
 
-fn reference(from: &Key, field: &Json, kind: &str) -> Key {
+fn reference(from: &ObjectKey, field: &Json, kind: &str) -> ObjectKey {
     Reference::new(&yaml::from_json(field), kind, &from.namespace).key
 }
 
@@ -172,15 +173,15 @@ fn down(client: &Client, namespace: &str) -> Result<BTreeMap<&'static str, Cause
     Ok(down)
 }
 
-impl Scene {
+impl LiveObjects {
     /// What an object cannot be ready without: its source, its dependencies, and what it waits for.
-    fn needs(&self, key: &Key, object: &Json) -> Vec<Key> {
+    fn needs(&self, key: &ObjectKey, object: &Json) -> Vec<ObjectKey> {
         let spec = &object["spec"];
         let fields = [&spec["sourceRef"], &spec["chartRef"], &spec["chart"]["spec"]["sourceRef"]];
         let sources = fields.into_iter().filter(|field| field.is_object()).map(|field| reference(key, field, ""));
         let chart = text(object, "/status/helmChart")
             .split_once('/')
-            .map(|(namespace, name)| Key::new("HelmChart", namespace, name));
+            .map(|(namespace, name)| ObjectKey::new("HelmChart", namespace, name));
         let dependencies = items(spec, "/dependsOn").iter().map(|field| reference(key, field, &key.kind));
         let (_, message) = readiness(object);
         // A failed health check names the objects that it waited for.
@@ -192,14 +193,14 @@ impl Scene {
         sources.chain(chart).chain(dependencies).chain(awaited.map(|(other, _)| other.clone())).collect()
     }
 
-    fn cause(&self, key: &Key, way: &mut Vec<Key>) -> Cause {
+    fn cause(&self, key: &ObjectKey, way: &mut Vec<ObjectKey>) -> Cause {
         let blame = |message: &str| Cause { object: key.to_string(), message: message.to_owned() };
         let Some(object) = self.objects.get(key) else { return blame("it is not in the cluster") };
         if way.contains(key) {
             return blame("it depends on itself, through others");
         }
         way.push(key.clone());
-        let is_in_the_way = |needed: &Key| {
+        let is_in_the_way = |needed: &ObjectKey| {
             self.objects.get(needed).is_none_or(|object| match readiness(object).0 {
                 State::Ready => false,
                 // What was ready when it was suspended stays so.

@@ -9,11 +9,11 @@ use crate::fetch::git::GitUrl;
 use crate::format::yaml;
 use crate::k8s::object;
 use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
-use crate::k8s::object::{Key, Reference};
+use crate::k8s::object::{ObjectKey, Reference};
 
 /// A root Kustomization, or the FluxInstance that makes one.
 pub(super) struct Root {
-    pub(super) key: Key,
+    pub(super) key: ObjectKey,
     pub(super) path: String,
     /// `None` if the source is absent.
     pub(super) url: Option<String>,
@@ -25,8 +25,9 @@ pub(super) struct Root {
 /// The roots are the Kustomizations that no other one applies. Where some have the look of `flux bootstrap` or Flux
 /// Operator, the rest were made by hand beside them, and say nothing of what the cluster is.
 pub(super) fn roots(client: &Client) -> Result<Vec<Root>, Fault> {
-    let key =
-        |object: &Json| Key::new("Kustomization", text(object, "/metadata/namespace"), text(object, "/metadata/name"));
+    let key = |object: &Json| {
+        ObjectKey::new("Kustomization", text(object, "/metadata/namespace"), text(object, "/metadata/name"))
+    };
     let all = client.list(KUSTOMIZE_GROUP, "Kustomization")?;
     let is_bootstrapped = |object: &&Json| {
         let (key, owner) = (key(object), owner(object));

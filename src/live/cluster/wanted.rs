@@ -31,7 +31,7 @@ impl Wanted {
     }
 
     /// Marks the references to objects whose real names are not known.
-    pub(super) fn doubt(&mut self, names: &HashSet<&str>) {
+    pub(super) fn mark_unknown(&mut self, names: &HashSet<&str>) {
         self.object.for_each_mut(&mut |node| {
             node.scalar_mut()
                 .into_iter()
@@ -73,14 +73,14 @@ fn filled(node: &Node, live: &Json) -> Json {
             .map(|entry| (entry.key.text.as_str(), filled(&entry.value, &live[&*entry.key.text])))
             .collect(),
         Value::List(items) => {
-            let twin = |position: usize, item: &Node| match item.get("name").filter(|name| !name.has_unknown()) {
+            let counterpart = |position: usize, item: &Node| match item.get("name").filter(|name| !name.has_unknown()) {
                 Some(name) => {
                     super::items(live, "").iter().find(|other| other["name"] == name.text()).unwrap_or(&Json::Null)
                 }
                 None => &live[position],
             };
             let real = items.iter().filter(|item| !ciphertext::is_comment(item.text()));
-            real.enumerate().map(|(position, item)| filled(item, twin(position, item))).collect()
+            real.enumerate().map(|(position, item)| filled(item, counterpart(position, item))).collect()
         }
     }
 }

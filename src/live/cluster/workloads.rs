@@ -6,7 +6,7 @@ use super::{Address, Client, Json, items, text};
 use crate::analysis::config::{Vcd, Workload};
 use crate::analysis::workload::GROUP;
 use crate::base::diag::{Error, Result};
-use crate::change::bundle::workloads::bundle_name;
+use crate::change::plan::workloads::bundle_name;
 use crate::k8s::object::kinds;
 
 /// A Cluster object.

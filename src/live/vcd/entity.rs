@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use crate::analysis::config::{Reclaim, Workload};
-use crate::analysis::workload::{self, Release, Shape};
+use crate::analysis::workload::{self, Release, Topology};
 use crate::base::diag::{Error, Result, Span};
 use crate::format::yaml;
 
@@ -113,8 +113,8 @@ impl Entity {
         Ok(documents.iter().filter(|document| document.is_map()).map(yaml::to_json).collect())
     }
 
-    pub(crate) fn shape(&self) -> Result<Shape> {
-        Shape::of(&self.manifests()?).ok_or_else(foreign)
+    pub(crate) fn topology(&self) -> Result<Topology> {
+        Topology::of(&self.manifests()?).ok_or_else(foreign)
     }
 
     /// The oldest first. `scrub` is applied to all that the site wrote.

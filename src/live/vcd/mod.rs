@@ -22,7 +22,7 @@ use crate::analysis::config::Vcd;
 use crate::analysis::workload::Declared;
 use crate::base::diag::{Error, Result};
 use crate::base::web::encode;
-use crate::change::bundle::workloads;
+use crate::change::plan::workloads;
 use crate::engine::kustomize;
 
 /// What the ID of every record starts with.

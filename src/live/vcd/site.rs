@@ -7,7 +7,7 @@ use super::session::{Reply, no_vcd};
 use super::{API, Site, TYPE_VERSIONS, encode};
 use crate::analysis::config::HealthLimits;
 use crate::base::diag::{Error, Result};
-use crate::change::bundle::workloads::SiteDefaults;
+use crate::change::plan::workloads::SiteDefaults;
 
 const PAGE_SIZE: u64 = 128;
 const MAX_PAGES: u64 = 1000;

@@ -9,7 +9,7 @@ use crate::analysis::workload::Declared;
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
 use crate::base::tree::Tree;
-use crate::change::bundle::workloads::CREDENTIALS;
+use crate::change::plan::workloads::CREDENTIALS;
 use crate::format::keys::Keyring;
 use crate::format::sops::{Format, SopsFile, ciphertext};
 use crate::format::yaml::Node;

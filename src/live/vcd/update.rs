@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::entity::{self, Entity};
 use crate::analysis::workload::{self, AUTO_REPAIR, Declared, MAX_SIZE, MIN_SIZE, Release};
 use crate::base::diag::{Error, Result};
-use crate::change::bundle::workloads;
+use crate::change::plan::workloads;
 use crate::engine::kustomize;
 use crate::format::yaml::{self, Node};
 
@@ -33,8 +33,8 @@ const AUTOSCALER_IMAGE: &str = "/spec/template/spec/containers/0/image";
 /// The record as it should be. It equals `live` if there is nothing to change.
 pub(super) fn updated(live: &Entity, declared: Declared<'_>, wanted: &[Node]) -> Result<Entity> {
     // The site's own defaults may have changed since, and a cluster made by another tool has none of gen's annotations.
-    let old = live.shape()?.without(&["via", "storageClass", "registry", "certificateAuthorities"]);
-    let new = workloads::shape(wanted);
+    let old = live.topology()?.without(&["via", "storageClass", "registry", "certificateAuthorities"]);
+    let new = workloads::topology(wanted);
     let on_site = |error: Error| error.note(format!("this is against the cluster {} on the site", live.id()));
     let undo = "make gen.yaml agree with the site: `git revert` takes back a render, and each upgrade needs an apply of its own";
     workload::check_change(declared, Some(&old), &new)
@@ -43,7 +43,7 @@ pub(super) fn updated(live: &Entity, declared: Declared<'_>, wanted: &[Node]) ->
         .map_or(Ok(()), |breach| Err(on_site(breach).hint(undo)))?;
     require_storage_class(live, declared).map_err(on_site)?;
     if old.release().kubernetes != new.release().kubernetes {
-        require_settled(live, new.release(), declared).map_err(on_site)?;
+        require_idle(live, new.release(), declared).map_err(on_site)?;
     }
     let (before, mut entity) = (live.manifests()?, live.clone());
     let mut after = merged(before.clone(), wanted.iter().map(yaml::to_json).collect(), &declared.workload.name);
@@ -75,14 +75,14 @@ fn merged(mut objects: Vec<Json>, wanted: Vec<Json>, name: &str) -> Vec<Json> {
         put(autoscaler, &["spec", "replicas"], &u8::from(is_wanted(AUTOSCALER)).into());
     }
     for object in wanted {
-        let Some(twin) = objects.iter_mut().find(|live| identity(live) == identity(&object)) else {
+        let Some(counterpart) = objects.iter_mut().find(|live| identity(live) == identity(&object)) else {
             objects.push(object);
             continue;
         };
         for (_, path) in FOLLOWED.iter().filter(|(kind, _)| object["kind"] == *kind) {
-            put(twin, path, path.iter().fold(&object, |value, key| &value[key]));
+            put(counterpart, path, path.iter().fold(&object, |value, key| &value[key]));
         }
-        if let Some((image, wanted)) = twin.pointer_mut(AUTOSCALER_IMAGE).zip(object.pointer(AUTOSCALER_IMAGE)) {
+        if let Some((image, wanted)) = counterpart.pointer_mut(AUTOSCALER_IMAGE).zip(object.pointer(AUTOSCALER_IMAGE)) {
             image.clone_from(wanted);
         }
     }
@@ -120,7 +120,7 @@ fn require_storage_class(live: &Entity, declared: Declared<'_>) -> Result<()> {
 }
 
 /// The machines may still be on their way to the version in the manifests.
-fn require_settled(live: &Entity, to: Release<'_>, declared: Declared<'_>) -> Result<()> {
+fn require_idle(live: &Entity, to: Release<'_>, declared: Declared<'_>) -> Result<()> {
     let Some((from, reason)) = live.running().and_then(|from| Some((from, from.why_no_upgrade(to)?))) else {
         return Ok(());
     };

@@ -3,7 +3,7 @@
 use super::Findings;
 use crate::analysis::Graph;
 use crate::base::diag::{Error, Gap, Severity, nearest};
-use crate::k8s::object::{Key, Reference};
+use crate::k8s::object::{ObjectKey, Reference};
 
 /// The gap in `subject` where the object may be in a part that was not built.
 pub(super) fn unbuilt(subject: String, reference: &Reference) -> Gap {
@@ -16,7 +16,7 @@ pub(super) fn report(graph: &Graph, reference: &Reference, severity: Severity, f
     if graph.is_partial() {
         return found.gap(unbuilt(format!("whether the {key} exists"), reference));
     }
-    let others: Vec<Key> = graph.of_kind(key.group_kind()).map(Key::of).collect();
+    let others: Vec<ObjectKey> = graph.of_kind(key.group_kind()).map(ObjectKey::of).collect();
     let hint = match (
         others.iter().find(|other| other.name == key.name),
         nearest(&key.name, others.iter().map(|other| other.name.as_str())),

@@ -20,7 +20,7 @@ use self::report::{Counts, Findings};
 use self::rules::Check;
 use self::validated::Validated;
 use crate::analysis::config::{Cluster, Config, Lock};
-use crate::analysis::{Analysis, Entry, Secrets};
+use crate::analysis::{Analysis, EntryPoint, Secrets};
 use crate::base::diag::{Error, Gap, Reach, Result, Span};
 use crate::base::tree::Tree;
 
@@ -39,7 +39,7 @@ impl Checker<'_> {
         self.check_clusters(analysis, &analysis.clusters()?)
     }
 
-    pub(crate) fn check_clusters(&self, analysis: &Analysis<'_>, entries: &[Entry]) -> Result<Report> {
+    pub(crate) fn check_clusters(&self, analysis: &Analysis<'_>, entries: &[EntryPoint]) -> Result<Report> {
         let (tree, files, config) = (analysis.tree(), &analysis.files()?, analysis.config());
         let (lock, sops_rules, is_whole) =
             (&Lock::load(tree)?, &SopsRules::load(tree, files), analysis.options().is_whole());
@@ -90,7 +90,7 @@ pub(crate) fn leaks_in(tree: &dyn Tree, files: &[String], config: Option<&Config
     report.ignore_as_configured(config).map(|()| report)
 }
 
-fn check_cluster(analysis: &Analysis<'_>, entry: &Entry, lock: &Lock) -> Result<Report> {
+fn check_cluster(analysis: &Analysis<'_>, entry: &EntryPoint, lock: &Lock) -> Result<Report> {
     let graph = &analysis.graph(entry, Secrets::Redacted)?;
     let apis = &analysis.apis(entry, graph)?;
     let validated: Vec<Validated<'_>> =

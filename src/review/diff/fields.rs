@@ -4,15 +4,15 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value as Json;
 use similar::{Algorithm, DiffTag};
 
+use super::field_schema::FieldSchema;
 use super::report::{Edit, Field};
-use super::shape::Shape;
 use crate::k8s::redact::fingerprint;
 
 /// Longer lists without keys are compared position by position, since aligning them may take quadratic time.
 const MAX_ALIGNED_ITEMS: usize = 2000;
 
 /// `same_data_key` says that differing ciphertext means a differing value.
-pub(super) fn compare(old: &Json, new: &Json, shape: Shape<'_>, same_data_key: bool) -> Vec<Field> {
+pub(super) fn compare(old: &Json, new: &Json, shape: FieldSchema<'_>, same_data_key: bool) -> Vec<Field> {
     let mut walk = Walk { path: String::new(), fixed: false, same_data_key, found: Vec::new() };
     walk.both(old, new, shape);
     walk.found
@@ -43,7 +43,7 @@ impl Walk {
         self.found.push(Field { path, edit, secret, old, new, manager: None, time: None, is_fixed });
     }
 
-    fn member(&mut self, step: &str, old: Option<&Json>, new: Option<&Json>, shape: Shape<'_>) {
+    fn member(&mut self, step: &str, old: Option<&Json>, new: Option<&Json>, shape: FieldSchema<'_>) {
         if old == new {
             return;
         }
@@ -69,7 +69,7 @@ impl Walk {
         self.fixed = fixed;
     }
 
-    fn both(&mut self, old: &Json, new: &Json, shape: Shape<'_>) {
+    fn both(&mut self, old: &Json, new: &Json, shape: FieldSchema<'_>) {
         match (old, new) {
             (Json::Object(old), Json::Object(new)) => {
                 let mut keys: Vec<&String> =
@@ -85,7 +85,7 @@ impl Walk {
         }
     }
 
-    fn lists(&mut self, old: &[Json], new: &[Json], shape: Shape<'_>) {
+    fn lists(&mut self, old: &[Json], new: &[Json], shape: FieldSchema<'_>) {
         let keys = &keys_of(shape);
         let Some((old_labels, new_labels)) = labels(old, keys, shape.item()).zip(labels(new, keys, shape.item()))
         else {
@@ -113,7 +113,7 @@ impl Walk {
         self.path.ends_with(".initContainers") || (self.path.ends_with(".env") && items.iter().any(refers))
     }
 
-    fn unkeyed(&mut self, old: &[Json], new: &[Json], shape: Shape<'_>) {
+    fn unkeyed(&mut self, old: &[Json], new: &[Json], shape: FieldSchema<'_>) {
         let runs = match old.len().max(new.len()) > MAX_ALIGNED_ITEMS {
             true => vec![(DiffTag::Replace, 0..old.len(), 0..new.len())],
             false => {
@@ -125,7 +125,7 @@ impl Walk {
                 let (before, after) = (old[gone.clone()].get(offset), new[come.clone()].get(offset));
                 let step = format!("[{}]", offset + if after.is_some() { come.start } else { gone.start });
                 // In a list even a null or a default takes a place.
-                let shape = if before.is_some() && after.is_some() { shape } else { Shape::default() };
+                let shape = if before.is_some() && after.is_some() { shape } else { FieldSchema::default() };
                 self.member(&step, before, after, shape);
             }
         }
@@ -133,7 +133,7 @@ impl Walk {
 }
 
 /// The fields by which the items of a list are matched. Those of a set have none: each is its own name.
-pub(super) fn keys_of(list: Shape<'_>) -> Vec<&str> {
+pub(super) fn keys_of(list: FieldSchema<'_>) -> Vec<&str> {
     match list.merge_keys() {
         // Lists in Helm values and unknown kinds mostly go by name too, but there the order may count.
         none if none.is_empty() && !list.is_set() => vec!["name"],
@@ -142,7 +142,7 @@ pub(super) fn keys_of(list: Shape<'_>) -> Vec<&str> {
 }
 
 /// What an item is called in a path.
-pub(super) fn label(item: &Json, keys: &[&str], shape: Shape<'_>) -> Option<String> {
+pub(super) fn label(item: &Json, keys: &[&str], shape: FieldSchema<'_>) -> Option<String> {
     let text = |value: &Json| match value {
         Json::String(text) if fingerprint::is_plain(text) => Some(text.clone()),
         Json::Number(_) | Json::Bool(_) => Some(value.to_string()),
@@ -155,7 +155,7 @@ pub(super) fn label(item: &Json, keys: &[&str], shape: Shape<'_>) -> Option<Stri
 }
 
 /// The label of each item, if they tell all of them apart.
-fn labels(items: &[Json], keys: &[&str], shape: Shape<'_>) -> Option<Vec<String>> {
+fn labels(items: &[Json], keys: &[&str], shape: FieldSchema<'_>) -> Option<Vec<String>> {
     let labels: Vec<String> = items.iter().map(|item| label(item, keys, shape)).collect::<Option<_>>()?;
     (labels.iter().collect::<HashSet<_>>().len() == labels.len()).then_some(labels)
 }

@@ -12,7 +12,7 @@ use super::live_values::{self, HiddenValues, History};
 use super::objects::is_below;
 use super::report::{Action, Change, Differences, Edit, Field, Name, Report};
 use super::side::Side;
-use super::{Fate, fields, quoted, writers};
+use super::{PruneOutcome, fields, quoted, writers};
 use crate::analysis::{Graph, Unit};
 use crate::base::diag::Gap;
 use crate::format::yaml::{self, Node};
@@ -48,7 +48,7 @@ pub(crate) enum Observation<'a> {
         refusal: Option<Rejection>,
     },
     /// A live object that git no longer has.
-    Leftover(Node, Fate),
+    Leftover(Node, PruneOutcome),
     Gap(Gap),
 }
 
@@ -97,13 +97,15 @@ pub(crate) fn report(
                     fields: Vec::new(),
                 });
             }
-            Observation::Leftover(object, fate) => {
+            Observation::Leftover(object, outcome) => {
                 let name = live_values::leftover_name(side.name(&object), graph, &history);
-                found.dangers.extend((fate == Fate::Pruned).then(|| deletions::removal(&name, &object, fate)));
-                let (action, note) = if fate == Fate::Pruned {
+                found
+                    .dangers
+                    .extend((outcome == PruneOutcome::Pruned).then(|| deletions::removal(&name, &object, outcome)));
+                let (action, note) = if outcome == PruneOutcome::Pruned {
                     (Action::Pruned, "to be deleted".to_owned())
                 } else {
-                    (Action::Orphaned, fate.note())
+                    (Action::Orphaned, outcome.note())
                 };
                 found.changes.push(Change { action, object: name, notes: vec![note], fields: Vec::new() });
             }

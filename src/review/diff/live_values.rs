@@ -9,15 +9,15 @@ use std::cell::LazyCell;
 use foldhash::HashSet;
 use serde_json::Value as Json;
 
+use super::field_schema::FieldSchema;
 use super::objects::is_below;
 use super::report::Name;
-use super::shape::Shape;
 use super::side::Side;
 use super::{fields, writers};
 use crate::analysis::Graph;
 use crate::format::sops::ciphertext;
 use crate::format::yaml::{Node, Tag};
-use crate::k8s::object::{GroupKind, Id, Key, names};
+use crate::k8s::object::{GroupKind, Id, ObjectKey, names};
 use crate::k8s::redact::{Fingerprints, MASK, Redactor, fingerprint};
 
 /// The cluster as other commits build it without a key. They are only built once something needs them.
@@ -45,7 +45,7 @@ pub(super) fn public_version(object: &Node, redactor: &Redactor, fingerprints: F
 /// The [public versions](public_version) that other commits have of an object.
 pub(super) fn earlier_versions(object: &Node, history: &History<'_>) -> Vec<Json> {
     let version = |side: &Side<'_>| {
-        let (found, unit) = side.graph?.find_with_unit(&Key::of(object))?;
+        let (found, unit) = side.graph?.find_with_unit(&ObjectKey::of(object))?;
         Some(public_version(found, side.redactor(unit), side.fingerprints))
     };
     history.iter().filter_map(version).collect()
@@ -58,7 +58,7 @@ pub(super) fn leftover_name(live: Name, current: &Graph, history: &History<'_>) 
     let name = names::without_hash(&live.name).filter(|_| live.is("", "Secret")).unwrap_or(&live.name).to_owned();
     if graphs().any(|graph| {
         graph
-            .find(&Key::in_group(GroupKind { group: &live.group, kind: &live.kind }, &live.namespace, &live.name))
+            .find(&ObjectKey::in_group(GroupKind { group: &live.group, kind: &live.kind }, &live.namespace, &live.name))
             .is_some()
     }) {
         return Name { name, ..live };
@@ -100,7 +100,7 @@ pub(super) struct HiddenValues {
 struct Place<'a> {
     /// Without positions in lists, since those may have shifted.
     path: String,
-    shape: Shape<'a>,
+    shape: FieldSchema<'a>,
     /// What the versions in git have here.
     in_git: Vec<&'a Json>,
     /// One of them has a secret here, or above.
@@ -120,7 +120,7 @@ impl HiddenValues {
         views: [&mut Json; 2],
         live: &Json,
         versions: &[Json],
-        shape: Shape<'_>,
+        shape: FieldSchema<'_>,
         fingerprints: Fingerprints,
     ) -> Self {
         let (from_git, from_others) = writers::paths_by_origin(live, shape);

@@ -2,16 +2,16 @@
 
 mod charts;
 mod dangers;
-mod fate;
+mod field_schema;
 mod fields;
 mod format;
 pub(crate) mod live;
 mod live_values;
 mod objects;
 mod pairs;
+mod prune;
 mod releases;
 mod report;
-mod shape;
 mod side;
 mod versions;
 mod writers;
@@ -21,16 +21,16 @@ use std::fmt::Display;
 
 use rayon::prelude::*;
 
-use self::dangers::{Scene, deletions, identities, workloads};
-pub(crate) use self::fate::Fate;
+use self::dangers::{ClusterDiff, deletions, identities, workloads};
 pub(crate) use self::format::{Heading, json, markdown, text};
 pub(crate) use self::live::{Observation, Origin, Rejection};
 use self::objects::Delta;
+pub(crate) use self::prune::PruneOutcome;
 pub(crate) use self::report::Report;
 use self::report::{DangerKind, Differences};
 use self::side::Side;
 use crate::analysis::config::{Cluster, Lock};
-use crate::analysis::{Analysis, ClusterPair, Comparison, Entry, Graph, Options, Secrets, workload};
+use crate::analysis::{Analysis, ClusterPair, Comparison, EntryPoint, Graph, Options, Secrets, workload};
 use crate::base::diag::Result;
 use crate::base::sides::Sides;
 use crate::base::tree::{Overlay, Tree, path};
@@ -102,7 +102,8 @@ fn compare_outside_flux(trees: Sides<&dyn Tree>, cluster: &Cluster, context: &Co
     let (parent, mut for_cse) = (cluster.workloads_dir(), BTreeSet::new());
     for &tree in trees.iter() {
         for dir in tree.list(&parent)?.iter().map(|(name, _)| path::child(&parent, name)) {
-            for_cse.extend(workload::Shape::rendered(tree, &dir)?.filter(workload::Shape::is_for_cse).map(|_| dir));
+            for_cse
+                .extend(workload::Topology::rendered(tree, &dir)?.filter(workload::Topology::is_for_cse).map(|_| dir));
         }
     }
     for dir in for_cse {
@@ -117,25 +118,26 @@ fn compare_outside_flux(trees: Sides<&dyn Tree>, cluster: &Cluster, context: &Co
 fn as_graph(tree: &dyn Tree, dir: &str, files: &[String]) -> Option<Graph> {
     let only = Overlay::taking(Overlay::default(), tree, &files.iter().map(|file| (file.clone(), true)).collect());
     let analysis = Analysis::without_config(&only, Options::default());
-    (!files.is_empty()).then(|| analysis.graph_without_charts(&Entry::at(&only, dir, "bootstrap"), Secrets::Redacted))
+    (!files.is_empty())
+        .then(|| analysis.graph_without_charts(&EntryPoint::at(&only, dir, "bootstrap"), Secrets::Redacted))
 }
 
 fn compare_graphs(graphs: &Sides<Option<Graph>>, context: &Context<'_>, sender: Sender) -> Differences {
     let Sides { base: old, head: new } = &graphs.as_ref().map(|graph| Side::new(graph.as_ref(), context.fingerprints));
     let pairs = &pairs::pair(old, new);
     let deltas = objects::compare(pairs, old, new, context.keyring);
-    let scene = Scene { old, new, pairs, deltas: &deltas };
-    let mut dangers = dangers::find(&scene);
+    let diff = ClusterDiff { old, new, pairs, deltas: &deltas };
+    let mut dangers = dangers::find(&diff);
     dangers
         .retain(|danger| sender == Sender::Flux || !matches!(danger.kind, DangerKind::Deletion | DangerKind::Orphan));
-    dangers.extend(workloads::find(&scene));
+    dangers.extend(workloads::find(&diff));
     let mut versions = versions::of_charts(pairs, old, new);
     versions.extend(deltas.iter().flat_map(versions::of_images));
     let notes = |delta: &Delta<'_>| match (delta.pair.old, delta.pair.new) {
         _ if sender == Sender::Cse => vec!["of a workload with `via: cse`, which Flux does not apply".to_owned()],
         (_, None) if sender == Sender::Apply => vec!["leaves bootstrap/, and stays in the cluster".to_owned()],
         _ if sender == Sender::Apply => vec!["in bootstrap/, which `gen apply` sends".to_owned()],
-        (Some(held), None) => vec![deletions::fate(held.object, held.unit, &scene).note()],
+        (Some(held), None) => vec![deletions::outcome(held.object, held.unit, &diff).note()],
         _ => Vec::new(),
     };
     let notes: Vec<Vec<String>> = deltas.iter().map(notes).collect();

@@ -3,16 +3,16 @@
 use foldhash::HashMap;
 use serde_json::Value as Json;
 
+use super::field_schema::FieldSchema;
 use super::pairs::Pair;
 use super::report::{Action, Change, Edit, Field};
-use super::shape::Shape;
-use super::side::{Held, Side};
+use super::side::{AppliedObject, Side};
 use super::{fields, quoted, releases};
 use crate::engine::flux::{self, Carrier, Ciphertext};
 use crate::format::keys::Keyring;
 use crate::format::yaml::Node;
 use crate::k8s::object;
-use crate::k8s::object::Key;
+use crate::k8s::object::ObjectKey;
 use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
 use crate::k8s::redact::fingerprint;
 
@@ -29,7 +29,7 @@ struct Comparer<'a> {
     new: &'a Side<'a>,
     keyring: Option<&'a Keyring>,
     /// The names of the secret variables that change, by their source.
-    variables: HashMap<Key, Vec<String>>,
+    variables: HashMap<ObjectKey, Vec<String>>,
     /// What to call the generated objects whose hash changes, by their full names.
     generated: HashMap<&'a str, String>,
 }
@@ -69,7 +69,7 @@ impl<'a> Comparer<'a> {
         let names: Vec<String> =
             changed.filter_map(|field| Some(field.path.strip_prefix("data.")?.to_owned())).collect();
         if let Some(held) = pair.new.filter(|_| !names.is_empty()) {
-            self.variables.insert(Key::of(held.object), names);
+            self.variables.insert(ObjectKey::of(held.object), names);
         }
     }
 
@@ -101,7 +101,7 @@ impl<'a> Comparer<'a> {
     /// Each side in clear, where it is encrypted. It takes both or neither to tell what changed.
     fn decrypt(&self, pair: &Pair<'_>) -> Option<[Option<Node>; 2]> {
         let ((old, new), keyring) = pair.both().zip(self.keyring)?;
-        let open = |held: Held<'_>| match &held.ciphertexts()[..] {
+        let open = |held: AppliedObject<'_>| match &held.ciphertexts()[..] {
             [] => Some(None),
             // Flux decrypts no generator's input but a Secret's.
             [first, ..] if first.carrier != Carrier::Object && !object::is_secret(held.object) => None,
@@ -111,7 +111,7 @@ impl<'a> Comparer<'a> {
     }
 
     /// An object without its secrets, its identity, and what the server or Flux would set anyway.
-    fn view(&self, side: &Side<'_>, held: Held<'_>, clear: Option<&Node>, variables: &[String]) -> Json {
+    fn view(&self, side: &Side<'_>, held: AppliedObject<'_>, clear: Option<&Node>, variables: &[String]) -> Json {
         let mut view = side.fingerprints.redact(held.object, clear, side.redactor(held.unit), variables);
         let mut remove = |parent: &str, key: &str| {
             view.pointer_mut(parent).and_then(Json::as_object_mut).and_then(|entries| entries.shift_remove(key))
@@ -152,7 +152,7 @@ fn share_data_keys(old: &[&Ciphertext], new: &[&Ciphertext], old_view: &Json, ne
 /// The fields of an object that comes; of one that goes, only the names of its secrets.
 fn contents(pair: &Pair<'_>, old: &Json, new: &Json) -> Vec<Field> {
     let nothing = Json::Object(<_>::default());
-    let shape = Shape::of(None);
+    let shape = FieldSchema::of(None);
     if pair.new.is_none() {
         return fields::compare(old, &nothing, shape, false).into_iter().filter(|field| field.secret).collect();
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::report::Name;
-use super::side::{Held, Side};
+use super::side::{AppliedObject, Side};
 use crate::format::yaml::{Node, Value};
 use crate::k8s::object::names;
 
@@ -15,12 +15,12 @@ pub(super) struct Pair<'a> {
     pub(super) name: Name,
     /// The other cluster that it is sent to, by the name of the way there.
     pub(super) target: &'a str,
-    pub(super) old: Option<Held<'a>>,
-    pub(super) new: Option<Held<'a>>,
+    pub(super) old: Option<AppliedObject<'a>>,
+    pub(super) new: Option<AppliedObject<'a>>,
 }
 
 impl<'a> Pair<'a> {
-    pub(super) fn both(&self) -> Option<(Held<'a>, Held<'a>)> {
+    pub(super) fn both(&self) -> Option<(AppliedObject<'a>, AppliedObject<'a>)> {
         self.old.zip(self.new)
     }
 
@@ -50,7 +50,7 @@ fn identical(a: &Node, b: &Node) -> bool {
 
 /// Every pair that the two sides can be trusted on.
 pub(super) fn pair<'a>(old: &Side<'a>, new: &Side<'a>) -> Vec<Pair<'a>> {
-    let mut holders: HashMap<(&str, Name), [Vec<Held<'a>>; 2]> = HashMap::default();
+    let mut holders: HashMap<(&str, Name), [Vec<AppliedObject<'a>>; 2]> = HashMap::default();
     for (index, side) in [old, new].into_iter().enumerate() {
         for held in side.objects() {
             let way = held.unit.spec("kubeConfig").and_then(|config| config.children().next());
@@ -62,8 +62,9 @@ pub(super) fn pair<'a>(old: &Side<'a>, new: &Side<'a>) -> Vec<Pair<'a>> {
     for ((target, name), [olds, news]) in holders {
         let mut add = |old, new| pairs.push(Pair { name: name.clone(), target, old, new });
         // Two Kustomizations may apply one object. Each is compared with itself where it can be.
-        let same_owner =
-            |held: Held<'_>, others: &[Held<'a>]| others.iter().find(|other| other.unit.key == held.unit.key).copied();
+        let same_owner = |held: AppliedObject<'_>, others: &[AppliedObject<'a>]| {
+            others.iter().find(|other| other.unit.key == held.unit.key).copied()
+        };
         for &held in &news {
             add(same_owner(held, &olds).or(olds.first().copied()), Some(held));
         }

@@ -2,14 +2,14 @@
 
 use serde_json::Value as Json;
 
-use super::side::Held;
+use super::side::AppliedObject;
 use crate::engine::helm;
 use crate::k8s::object::{HelmRelease, kinds};
 
 const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
 
 /// Takes version labels and checksums out of a chart's object, except where they cannot change.
-pub(super) fn fold(view: &mut Json, held: Held<'_>) {
+pub(super) fn fold(view: &mut Json, held: AppliedObject<'_>) {
     fn visit(value: &mut Json) {
         let metadata = value.get_mut("metadata").and_then(Json::as_object_mut);
         for (field, entries) in
@@ -32,7 +32,7 @@ pub(super) fn fold(view: &mut Json, held: Held<'_>) {
 }
 
 /// What a reviewer should know of a change to a chart's object.
-pub(super) fn notes(held: Held<'_>, is_changed: bool) -> Vec<String> {
+pub(super) fn notes(held: AppliedObject<'_>, is_changed: bool) -> Vec<String> {
     let Some(release) = held.unit.release() else { return Vec::new() };
     let replaces_crds = HelmRelease(&held.unit.definition).crds_on_upgrade() == "CreateReplace";
     let notes = [

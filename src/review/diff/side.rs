@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use super::field_schema::FieldSchema;
 use super::report::Name;
-use super::shape::Shape;
 use crate::analysis::{Graph, State, Unit, UnitKind};
 use crate::base::diag::{Cause, Gap};
 use crate::base::tree::path;
 use crate::engine::flux::Ciphertext;
 use crate::format::yaml::Node;
 use crate::k8s::apis::Apis;
-use crate::k8s::object::{Id, Key};
+use crate::k8s::object::{Id, ObjectKey};
 use crate::k8s::redact::{Fingerprints, Redactor};
 
 pub(super) struct Side<'a> {
@@ -25,13 +25,13 @@ pub(super) struct Side<'a> {
 
 /// An object, with the Kustomization that applies it.
 #[derive(Clone, Copy)]
-pub(super) struct Held<'a> {
+pub(super) struct AppliedObject<'a> {
     pub(super) object: &'a Node,
     pub(super) unit: &'a Unit,
     position: usize,
 }
 
-impl<'a> Held<'a> {
+impl<'a> AppliedObject<'a> {
     pub(super) fn ciphertexts(&self) -> Vec<&'a Ciphertext> {
         let all = &self.unit.ciphertexts;
         let own = all[all.partition_point(|found| found.object < self.position)..].iter();
@@ -49,18 +49,18 @@ impl<'a> Side<'a> {
         self.graph.map_or(&[], |graph| &graph.units)
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = Held<'a>> + use<'a> {
+    pub(super) fn objects(&self) -> impl Iterator<Item = AppliedObject<'a>> + use<'a> {
         let of_unit = |unit: &'a Unit| {
-            unit.objects.iter().enumerate().map(move |(position, object)| Held { object, unit, position })
+            unit.objects.iter().enumerate().map(move |(position, object)| AppliedObject { object, unit, position })
         };
         self.units().iter().flat_map(of_unit)
     }
 
-    pub(super) fn find(&self, key: &Key) -> Option<&'a Node> {
+    pub(super) fn find(&self, key: &ObjectKey) -> Option<&'a Node> {
         self.graph?.find(key)
     }
 
-    pub(super) fn unit(&self, key: &Key) -> Option<&'a Unit> {
+    pub(super) fn unit(&self, key: &ObjectKey) -> Option<&'a Unit> {
         self.graph?.unit(key)
     }
 
@@ -74,8 +74,8 @@ impl<'a> Side<'a> {
         self.redactors[position].get_or_init(|| unit.redactor())
     }
 
-    pub(super) fn shape(&self, object: &Node) -> Shape<'a> {
-        Shape::of(self.apis.schema(object))
+    pub(super) fn shape(&self, object: &Node) -> FieldSchema<'a> {
+        FieldSchema::of(self.apis.schema(object))
     }
 
     /// The server drops the namespace of an object whose kind has none.
@@ -96,7 +96,7 @@ impl<'a> Side<'a> {
     }
 
     /// A source of variables that both units read, and only one side has. Even names may then differ for no reason.
-    fn lost_variables(&self, unit: &Unit, counterpart: &Unit, other: &Side<'_>) -> Option<Key> {
+    fn lost_variables(&self, unit: &Unit, counterpart: &Unit, other: &Side<'_>) -> Option<ObjectKey> {
         let mut sources = unit.variable_sources().map(|source| source.key);
         sources.find(|key| {
             self.find(key).is_some() != other.find(key).is_some()

@@ -2,13 +2,13 @@
 
 use serde_json::Value as Json;
 
+use super::field_schema::FieldSchema;
 use super::fields;
 use super::objects::is_below;
 use super::report::Field;
-use super::shape::Shape;
 
 /// Fills in the manager of each field that has one.
-pub(super) fn attribute(found: &mut [Field], live: &Json, shape: Shape<'_>) {
+pub(super) fn attribute(found: &mut [Field], live: &Json, shape: FieldSchema<'_>) {
     let mut entries: Vec<&Json> = live["metadata"]["managedFields"].as_array().into_iter().flatten().collect();
     // The latest writer is the last to be filled in.
     entries.sort_by_key(|entry| entry["time"].as_str());
@@ -26,7 +26,7 @@ pub(super) fn attribute(found: &mut [Field], live: &Json, shape: Shape<'_>) {
 }
 
 /// The paths of the fields that Flux has written, and of those that other managers have.
-pub(super) fn paths_by_origin(live: &Json, shape: Shape<'_>) -> (Vec<String>, Vec<String>) {
+pub(super) fn paths_by_origin(live: &Json, shape: FieldSchema<'_>) -> (Vec<String>, Vec<String>) {
     let (mut from_git, mut from_others) = (Vec::new(), Vec::new());
     for entry in live["metadata"]["managedFields"].as_array().into_iter().flatten() {
         // The server credits `before-first-apply` with the fields whose writer it does not know.
@@ -38,7 +38,7 @@ pub(super) fn paths_by_origin(live: &Json, shape: Shape<'_>) -> (Vec<String>, Ve
 
 /// Collects the paths at the ends of a set of fields, where `f:` names a field, `k:` an item by its keys, and `v:` an
 /// item by its value.
-fn owned(set: &Json, path: &str, shape: Shape<'_>, paths: &mut Vec<String>) {
+fn owned(set: &Json, path: &str, shape: FieldSchema<'_>, paths: &mut Vec<String>) {
     let members =
         set.as_object().into_iter().flatten().filter_map(|(member, rest)| Some((member.split_once(':')?, rest)));
     for ((sort, name), rest) in members {

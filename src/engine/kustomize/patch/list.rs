@@ -8,11 +8,11 @@ use std::borrow::Cow;
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
-use super::merge::{DIRECTIVE, Fate, Merger, Side};
+use super::merge::{DIRECTIVE, MergeOutcome, Merger, Side};
 use crate::base::diag::Result;
 use crate::engine::kustomize::edit;
 use crate::format::yaml::{Node, Tag};
-use crate::k8s::schema::Shape;
+use crate::k8s::schema::MergeSchema;
 
 /// The value of each merge key; empty where the item has none.
 type Identity = Vec<CompactString>;
@@ -24,7 +24,7 @@ pub(super) fn merge<'a>(
     items: &mut Vec<Node>,
     side: Side<'_>,
     keys: &[String],
-    shape: Option<Shape<'a>>,
+    shape: Option<MergeSchema<'a>>,
 ) -> Result<()> {
     let given = if let Side::Patch(patch) = side { patch.items() } else { &[] };
     let Some(primary) = keys.first() else { return merge_scalars(items, given) };
@@ -69,9 +69,9 @@ pub(super) fn merge<'a>(
         };
         let result = match (own.first(&pool, exact), side) {
             (Some(item), _) => match merger.walk(&mut pool[item], side, shape)? {
-                Fate::Kept => Some(item),
-                Fate::Dropped => None,
-                Fate::Replaced(node) => Some(add(&mut pool, node)),
+                MergeOutcome::Kept => Some(item),
+                MergeOutcome::Dropped => None,
+                MergeOutcome::Replaced(node) => Some(add(&mut pool, node)),
             },
             (None, Side::Patch(item)) => merger.adopt(item, shape)?.map(|node| add(&mut pool, node)),
             (None, _) => None,

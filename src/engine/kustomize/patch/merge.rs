@@ -9,7 +9,7 @@ use super::list;
 use crate::base::diag::{Error, Result};
 use crate::engine::kustomize::edit;
 use crate::format::yaml::{Entry, Node, Value};
-use crate::k8s::schema::{OpenApi, Shape};
+use crate::k8s::schema::{MergeSchema, OpenApi};
 
 pub(super) const DIRECTIVE: &str = "$patch";
 
@@ -22,7 +22,7 @@ pub(super) enum Side<'a> {
     Itself,
 }
 
-pub(super) enum Fate {
+pub(super) enum MergeOutcome {
     Kept,
     Dropped,
     Replaced(Node),
@@ -38,9 +38,9 @@ enum Directive {
 /// Patches an object in place. A deleted object becomes null.
 pub(super) fn merge_object(object: &mut Node, patch: &Node, api: &OpenApi) -> Result<()> {
     match (Merger { api }).walk(object, Side::Patch(patch), None)? {
-        Fate::Kept => {}
-        Fate::Dropped => *object = Node::null(),
-        Fate::Replaced(node) => *object = node,
+        MergeOutcome::Kept => {}
+        MergeOutcome::Dropped => *object = Node::null(),
+        MergeOutcome::Replaced(node) => *object = node,
     }
     Ok(())
 }
@@ -51,14 +51,19 @@ pub(super) struct Merger<'a> {
 }
 
 impl<'a> Merger<'a> {
-    pub(super) fn walk(self, node: &mut Node, side: Side<'_>, shape: Option<Shape<'a>>) -> Result<Fate> {
+    pub(super) fn walk(self, node: &mut Node, side: Side<'_>, shape: Option<MergeSchema<'a>>) -> Result<MergeOutcome> {
         let shape = shape.or_else(|| self.shape_of(node));
-        let merges = |node: &Node| node.is_map() || (node.is_list() && shape.and_then(Shape::merge_keys).is_some());
+        let merges =
+            |node: &Node| node.is_map() || (node.is_list() && shape.and_then(MergeSchema::merge_keys).is_some());
         match side {
-            Side::Nothing if node.is_null() => Ok(if node.spelling().is_empty() { Fate::Dropped } else { Fate::Kept }),
-            Side::Itself if node.is_null() => Ok(Fate::Dropped),
-            Side::Patch(patch) if patch.is_null() => Ok(Fate::Dropped),
-            Side::Patch(patch) if node.is_null() => Ok(self.adopt(patch, shape)?.map_or(Fate::Dropped, Fate::Replaced)),
+            Side::Nothing if node.is_null() => {
+                Ok(if node.spelling().is_empty() { MergeOutcome::Dropped } else { MergeOutcome::Kept })
+            }
+            Side::Itself if node.is_null() => Ok(MergeOutcome::Dropped),
+            Side::Patch(patch) if patch.is_null() => Ok(MergeOutcome::Dropped),
+            Side::Patch(patch) if node.is_null() => {
+                Ok(self.adopt(patch, shape)?.map_or(MergeOutcome::Dropped, MergeOutcome::Replaced))
+            }
             Side::Patch(patch) if std::mem::discriminant(&patch.value) != std::mem::discriminant(&node.value) => {
                 Err(Error::at(
                     &patch.span,
@@ -71,16 +76,16 @@ impl<'a> Merger<'a> {
             Side::Patch(patch)
                 if node.scalar().zip(patch.scalar()).is_some_and(|(a, b)| (&a.text, a.tag) == (&b.text, b.tag)) =>
             {
-                Ok(Fate::Kept)
+                Ok(MergeOutcome::Kept)
             }
-            Side::Patch(patch) if !merges(node) => Ok(Fate::Replaced(patch.clone())),
-            _ if !merges(node) => Ok(Fate::Kept),
-            Side::Nothing => self.descend(node, side, shape).map(|()| Fate::Kept),
+            Side::Patch(patch) if !merges(node) => Ok(MergeOutcome::Replaced(patch.clone())),
+            _ if !merges(node) => Ok(MergeOutcome::Kept),
+            Side::Nothing => self.descend(node, side, shape).map(|()| MergeOutcome::Kept),
             Side::Itself => {
                 if take_directive(node)? == Directive::Delete {
-                    return Ok(Fate::Dropped);
+                    return Ok(MergeOutcome::Dropped);
                 }
-                self.descend(node, side, shape).map(|()| Fate::Kept)
+                self.descend(node, side, shape).map(|()| MergeOutcome::Kept)
             }
             Side::Patch(patch) => {
                 let mut patch = Cow::Borrowed(patch);
@@ -90,42 +95,42 @@ impl<'a> Merger<'a> {
                     node.flow = patch.flow;
                 }
                 match directive {
-                    Directive::Delete => Ok(Fate::Dropped),
-                    Directive::Merge => self.descend(node, Side::Patch(&patch), shape).map(|()| Fate::Kept),
-                    Directive::Replace => {
-                        self.descend(patch.to_mut(), Side::Itself, shape).map(|()| Fate::Replaced(patch.into_owned()))
-                    }
+                    Directive::Delete => Ok(MergeOutcome::Dropped),
+                    Directive::Merge => self.descend(node, Side::Patch(&patch), shape).map(|()| MergeOutcome::Kept),
+                    Directive::Replace => self
+                        .descend(patch.to_mut(), Side::Itself, shape)
+                        .map(|()| MergeOutcome::Replaced(patch.into_owned())),
                 }
             }
         }
     }
 
     /// A part of the patch that has no counterpart in the object, or `None` if it only asks for a deletion.
-    pub(super) fn adopt(self, patch: &Node, shape: Option<Shape<'a>>) -> Result<Option<Node>> {
+    pub(super) fn adopt(self, patch: &Node, shape: Option<MergeSchema<'a>>) -> Result<Option<Node>> {
         let mut node = patch.clone();
         if node.is_list() {
             // kustomize overlooks the directive of a list that the object lacks.
             self.descend(&mut node, Side::Itself, shape)?;
             return Ok(Some(node));
         }
-        Ok(matches!(self.walk(&mut node, Side::Itself, shape)?, Fate::Kept).then_some(node))
+        Ok(matches!(self.walk(&mut node, Side::Itself, shape)?, MergeOutcome::Kept).then_some(node))
     }
 
     /// An object inside another, in a place that no schema describes, is merged by its own kind.
-    fn shape_of(self, node: &Node) -> Option<Shape<'a>> {
+    fn shape_of(self, node: &Node) -> Option<MergeSchema<'a>> {
         self.api.shape(node.get("apiVersion")?.text(), node.get("kind")?.text())
     }
 
-    fn descend(self, node: &mut Node, side: Side<'_>, shape: Option<Shape<'a>>) -> Result<()> {
+    fn descend(self, node: &mut Node, side: Side<'_>, shape: Option<MergeSchema<'a>>) -> Result<()> {
         let shape = shape.or_else(|| if let Side::Patch(patch) = side { self.shape_of(patch) } else { None });
-        match (&mut node.value, shape.and_then(Shape::merge_keys)) {
+        match (&mut node.value, shape.and_then(MergeSchema::merge_keys)) {
             (Value::Map(entries), _) => self.entries(entries, side, shape),
-            (Value::List(items), Some(keys)) => list::merge(self, items, side, keys, shape.and_then(Shape::item)),
+            (Value::List(items), Some(keys)) => list::merge(self, items, side, keys, shape.and_then(MergeSchema::item)),
             _ => Ok(()),
         }
     }
 
-    fn entries(self, entries: &mut Vec<Entry>, side: Side<'_>, shape: Option<Shape<'a>>) -> Result<()> {
+    fn entries(self, entries: &mut Vec<Entry>, side: Side<'_>, shape: Option<MergeSchema<'a>>) -> Result<()> {
         let given = if let Side::Patch(patch) = side { patch.entries() } else { &[] };
         // Of a key that a patch repeats, the first counts.
         let mut unused: HashMap<&str, &Node> =
@@ -141,9 +146,9 @@ impl<'a> Merger<'a> {
             };
             let shape = field(entry);
             match self.walk(&mut entry.value, side, shape)? {
-                Fate::Kept => edit::guard(&mut entry.value),
-                Fate::Dropped => drop(dropped.insert(position)),
-                Fate::Replaced(node) => edit::overwrite(&mut entry.value, node),
+                MergeOutcome::Kept => edit::guard(&mut entry.value),
+                MergeOutcome::Dropped => drop(dropped.insert(position)),
+                MergeOutcome::Replaced(node) => edit::overwrite(&mut entry.value, node),
             }
         }
         let mut positions = 0..;

@@ -4,9 +4,9 @@ mod dotenv;
 mod flat;
 mod ini;
 mod json;
-mod shape;
+mod layout;
 
-pub(super) use shape::Shape;
+pub(super) use layout::FileLayout;
 
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, path};

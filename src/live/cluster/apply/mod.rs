@@ -1,17 +1,17 @@
 //! Gives a cluster what Flux cannot deliver to itself: its keys, its controllers and its sync objects.
 
+mod apply_set;
 mod behind;
 mod clone;
-mod held;
-mod parcel;
+mod live_keys;
 mod preflight;
 mod rollback;
 
 use serde_json::json;
 
+use self::apply_set::{ApplySet, Stage};
 pub(crate) use self::clone::{out_of_step, require_rendered, upstream};
-pub(crate) use self::held::importable;
-use self::parcel::{Parcel, Stage};
+pub(crate) use self::live_keys::importable;
 use super::client::Fault;
 use super::inspect::{Removes, Verdict, inspect};
 use super::readiness::{State, readiness};
@@ -53,46 +53,46 @@ pub(crate) enum Event<'a> {
 }
 
 /// What the repository has for the cluster, opened and built.
-pub(crate) struct Package<'a> {
+pub(crate) struct Prepared<'a> {
     job: &'a Job<'a>,
-    parcel: Parcel,
+    apply_set: ApplySet,
 }
 
 /// A package that has passed every check.
-pub(crate) struct Shipment<'a> {
+pub(crate) struct Checked<'a> {
     client: &'a Client,
-    parcel: Parcel,
+    apply_set: ApplySet,
     /// The positions of the objects that differ, each with whether it is new.
     due: Vec<(usize, bool)>,
     /// Entries of the key's and the credential's Secrets that git has dropped.
     dropped: Vec<(Address, Vec<String>)>,
 }
 
-impl<'a> Package<'a> {
+impl<'a> Prepared<'a> {
     /// Needs no cluster, so a missing key shows before any is contacted.
     pub(crate) fn open(job: &'a Job<'a>) -> Result<Self> {
-        Ok(Self { job, parcel: Parcel::pack(job)? })
+        Ok(Self { job, apply_set: ApplySet::pack(job)? })
     }
 
     /// Checks everything, and changes nothing.
-    pub(crate) fn check(self, client: &'a Client, tell: &dyn Fn(Event<'_>)) -> Result<Shipment<'a>> {
-        let Self { job, mut parcel } = self;
-        let version = preflight::version(client, job, &parcel)?;
-        preflight::permissions(client, &parcel)?;
-        let branch = preflight::same_cluster(client, job, &parcel)?;
-        let may_be_behind = !job.allow_rollback && behind::require_current(client, job, &parcel)?;
-        let dropped = held::require(client, job, &parcel)?;
-        preflight::stored_versions(client, &parcel)?;
-        let credential = preflight::missing_credential(client, &parcel)?;
-        for name in std::mem::take(&mut parcel.bare_namespaces) {
+    pub(crate) fn check(self, client: &'a Client, tell: &dyn Fn(Event<'_>)) -> Result<Checked<'a>> {
+        let Self { job, mut apply_set } = self;
+        let version = preflight::version(client, job, &apply_set)?;
+        preflight::permissions(client, &apply_set)?;
+        let branch = preflight::same_cluster(client, job, &apply_set)?;
+        let may_be_behind = !job.allow_rollback && behind::require_current(client, job, &apply_set)?;
+        let dropped = live_keys::require(client, job, &apply_set)?;
+        preflight::stored_versions(client, &apply_set)?;
+        let credential = preflight::missing_credential(client, &apply_set)?;
+        for name in std::mem::take(&mut apply_set.bare_namespaces) {
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
             if client.get(&Address::of(&namespace))?.is_none() {
-                parcel.objects.insert(0, (Stage::Definitions, Wanted::new(yaml::from_json(&namespace), false)));
+                apply_set.objects.insert(0, (Stage::Definitions, Wanted::new(yaml::from_json(&namespace), false)));
             }
         }
-        let verdicts = client.each(&parcel.objects, |(_, wanted)| rehearse(client, wanted))?;
+        let verdicts = client.each(&apply_set.objects, |(_, wanted)| rehearse(client, wanted))?;
         let loses_entries =
-            |position: usize| dropped.iter().any(|(secret, _)| *secret == parcel.objects[position].1.address());
+            |position: usize| dropped.iter().any(|(secret, _)| *secret == apply_set.objects[position].1.address());
         let due = verdicts
             .into_iter()
             .enumerate()
@@ -100,17 +100,17 @@ impl<'a> Package<'a> {
         let due: Vec<(usize, bool)> = due.collect();
         let updates: Vec<usize> = due.iter().filter(|(_, is_new)| !is_new).map(|(position, _)| *position).collect();
         if !job.allow_rollback {
-            rollback::require_none(client, job, &parcel, &updates)?;
+            rollback::require_none(client, job, &apply_set, &updates)?;
         }
         if may_be_behind && !updates.is_empty() {
             return Err(behind::unknown_commit());
         }
-        parcel
+        apply_set
             .notes
             .iter()
             .chain([version, branch, credential].iter().flatten())
             .for_each(|note| tell(Event::Note(note)));
-        Ok(Shipment { client, parcel, due, dropped })
+        Ok(Checked { client, apply_set, due, dropped })
     }
 }
 
@@ -131,20 +131,20 @@ fn rehearse(client: &Client, wanted: &Wanted) -> Result<Option<bool>> {
     }
 }
 
-impl Shipment<'_> {
+impl Checked<'_> {
     /// How many objects differ, and how many do not.
     pub(crate) fn counts(&self) -> (usize, usize) {
-        (self.due.len(), self.parcel.objects.len() - self.due.len())
+        (self.due.len(), self.apply_set.objects.len() - self.due.len())
     }
 
     pub(crate) fn preview(&self, tell: &dyn Fn(Event<'_>)) {
         self.due
             .iter()
-            .for_each(|&(position, is_new)| tell(Event::Sent(&self.parcel.objects[position].1.shown, is_new)));
+            .for_each(|&(position, is_new)| tell(Event::Sent(&self.apply_set.objects[position].1.shown, is_new)));
     }
 
     pub(crate) fn send(&self, tell: &dyn Fn(Event<'_>)) -> Result<()> {
-        let objects = &self.parcel.objects;
+        let objects = &self.apply_set.objects;
         let mut are_established = false;
         for batch in self.due.chunk_by(|a, b| objects[a.0].0 == objects[b.0].0) {
             // A run that was cut off may have sent the CRDs, and not have waited for them.
@@ -170,12 +170,12 @@ impl Shipment<'_> {
     }
 
     fn await_definitions(&self, tell: &dyn Fn(Event<'_>)) -> Result<()> {
-        let crds: Vec<&Wanted> = self.parcel.of_kind("CustomResourceDefinition").collect();
+        let crds: Vec<&Wanted> = self.apply_set.of_kind("CustomResourceDefinition").collect();
         self.await_ready(&crds, "the CRDs to be established", tell)?;
         // The server's list of kinds lags behind a moment longer.
         let unserved = self.client.wait(|| {
             self.client.rediscover();
-            for (_, wanted) in self.parcel.objects.iter().filter(|(stage, _)| *stage == Stage::Sync) {
+            for (_, wanted) in self.apply_set.objects.iter().filter(|(stage, _)| *stage == Stage::Sync) {
                 let address = wanted.address();
                 if self.client.resource(&address.api_version, &address.kind)?.is_none() {
                     return Ok(Some(format!("the server does not serve {} in {}", address.kind, address.api_version)));
@@ -189,12 +189,16 @@ impl Shipment<'_> {
 
     /// Waits for the controllers, and then for the first sync. Returns whether there was any to wait for.
     pub(crate) fn await_flux(&self, tell: &dyn Fn(Event<'_>)) -> Result<bool> {
-        let controllers: Vec<&Wanted> = self.parcel.of_kind("Deployment").collect();
+        let controllers: Vec<&Wanted> = self.apply_set.of_kind("Deployment").collect();
         self.await_ready(&controllers, "the controllers", tell)?;
         for (kinds, what) in
             [(&["GitRepository", "OCIRepository", "Bucket"][..], "Flux to pull"), (&["Kustomization"], "Flux to apply")]
         {
-            self.await_ready(&kinds.iter().flat_map(|kind| self.parcel.of_kind(kind)).collect::<Vec<_>>(), what, tell)?;
+            self.await_ready(
+                &kinds.iter().flat_map(|kind| self.apply_set.of_kind(kind)).collect::<Vec<_>>(),
+                what,
+                tell,
+            )?;
         }
         Ok(!controllers.is_empty())
     }

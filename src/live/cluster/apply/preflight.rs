@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::Job;
-use super::parcel::Parcel;
+use super::apply_set::ApplySet;
 use crate::analysis::config::Manifests;
 use crate::base::diag::{Error, Result, abridged};
 use crate::fetch::git::GitUrl;
 use crate::k8s::apis::Apis;
-use crate::k8s::object::{Crd, Gvk, Key, Source};
+use crate::k8s::object::{Crd, Gvk, ObjectKey, Source};
 use crate::k8s::redact;
 use crate::live::cluster::wanted::Wanted;
 use crate::live::cluster::{Address, Client, items, sync, text};
@@ -24,11 +24,11 @@ fn minor(version: &str) -> Option<u32> {
 }
 
 /// Returns a note if the versions are not known to go together.
-pub(super) fn version(client: &Client, job: &Job<'_>, parcel: &Parcel) -> Result<Option<String>> {
-    if parcel.of_kind("Deployment").next().is_none() {
+pub(super) fn version(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> Result<Option<String>> {
+    if apply_set.of_kind("Deployment").next().is_none() {
         return Ok(None);
     }
-    let labels = parcel.objects.iter().map(|(_, wanted)| wanted.object.label("app.kubernetes.io/version"));
+    let labels = apply_set.objects.iter().map(|(_, wanted)| wanted.object.label("app.kubernetes.io/version"));
     let vendored =
         labels.filter(|_| job.cluster.flux.manifests == Manifests::Vendored).find(|label| label.starts_with("v2."));
     let (flux, server) = (vendored.unwrap_or(&job.cluster.flux.version), client.version());
@@ -43,17 +43,17 @@ pub(super) fn version(client: &Client, job: &Job<'_>, parcel: &Parcel) -> Result
     }
 }
 
-pub(super) fn permissions(client: &Client, parcel: &Parcel) -> Result<()> {
+pub(super) fn permissions(client: &Client, apply_set: &ApplySet) -> Result<()> {
     let mut needed: BTreeSet<[String; 5]> = BTreeSet::new();
-    for (_, wanted) in &parcel.objects {
+    for (_, wanted) in &apply_set.objects {
         let address = wanted.address();
-        let (resource, is_namespaced) = resource(client, parcel, wanted)?;
+        let (resource, is_namespaced) = resource(client, apply_set, wanted)?;
         let namespace = if is_namespaced { address.namespace.as_str() } else { "" };
         for verb in ["get", "create", "patch"] {
             needed.insert([address.group(), &resource, namespace, &address.name, verb].map(str::to_owned));
         }
     }
-    for name in &parcel.bare_namespaces {
+    for name in &apply_set.bare_namespaces {
         needed.insert(["", "namespaces", "", name, "get"].map(str::to_owned));
     }
     let ask = |[group, resource, namespace, name, verb]: &[String; 5]| {
@@ -81,12 +81,12 @@ pub(super) fn permissions(client: &Client, parcel: &Parcel) -> Result<()> {
 }
 
 /// The name of an object's resource and whether it has namespaces, from the server or from a CRD that is on its way.
-fn resource(client: &Client, parcel: &Parcel, wanted: &Wanted) -> Result<(String, bool)> {
+fn resource(client: &Client, apply_set: &ApplySet, wanted: &Wanted) -> Result<(String, bool)> {
     let address = wanted.address();
     if let Some(resource) = client.resource(&address.api_version, &address.kind)? {
         return Ok((resource.name, resource.namespaced));
     }
-    let apis = Apis::new(parcel.objects.iter().map(|(_, wanted)| &wanted.object));
+    let apis = Apis::new(apply_set.objects.iter().map(|(_, wanted)| &wanted.object));
     apis.crd(Gvk::of(&wanted.object).group_kind()).map(|crd| (crd.plural().to_owned(), crd.is_namespaced())).ok_or_else(
         || {
             Error::at(
@@ -99,7 +99,7 @@ fn resource(client: &Client, parcel: &Parcel, wanted: &Wanted) -> Result<(String
 }
 
 /// A version in which objects are stored cannot leave its CRD.
-pub(super) fn stored_versions(client: &Client, parcel: &Parcel) -> Result<()> {
+pub(super) fn stored_versions(client: &Client, apply_set: &ApplySet) -> Result<()> {
     let check = |crd: &&Wanted| {
         let live = client.get(&crd.address())?.unwrap_or_default();
         let is_kept = |name: &str| Crd(&crd.object).has_version(name);
@@ -118,17 +118,17 @@ pub(super) fn stored_versions(client: &Client, parcel: &Parcel) -> Result<()> {
             None => Ok(()),
         }
     };
-    client.each(&Vec::from_iter(parcel.of_kind("CustomResourceDefinition")), check).map(drop)
+    client.each(&Vec::from_iter(apply_set.of_kind("CustomResourceDefinition")), check).map(drop)
 }
 
 /// Refuses a cluster whose Flux follows something else. Returns a note if only its branch differs.
-pub(super) fn same_cluster(client: &Client, job: &Job<'_>, parcel: &Parcel) -> Result<Option<String>> {
-    let own_key = Key::of(&parcel.root);
+pub(super) fn same_cluster(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> Result<Option<String>> {
+    let own_key = ObjectKey::of(&apply_set.root);
     let mut roots = sync::roots(client)?;
     if roots.iter().any(|root| root.key == own_key) {
         roots.retain(|root| root.key == own_key);
     }
-    let sent = parcel.of_kind(job.cluster.source().0).find(|source| source.address().name == job.cluster.source().1);
+    let sent = apply_set.of_kind(job.cluster.source().0).find(|source| source.address().name == job.cluster.source().1);
     let url =
         sent.map(|source| Source(&source.object).url().to_owned()).or(job.config.url().map(|url| url.to_string()));
     let is_other = |live: &String| {
@@ -173,11 +173,11 @@ pub(super) fn same_cluster(client: &Client, job: &Job<'_>, parcel: &Parcel) -> R
 }
 
 /// A note if the source will name a Secret that is neither there nor on its way.
-pub(super) fn missing_credential(client: &Client, parcel: &Parcel) -> Result<Option<String>> {
-    for source in parcel.of_kind("GitRepository") {
+pub(super) fn missing_credential(client: &Client, apply_set: &ApplySet) -> Result<Option<String>> {
+    for source in apply_set.of_kind("GitRepository") {
         let secret = Address::new("v1", "Secret", &source.address().namespace, Source(&source.object).secret_name());
         if !secret.name.is_empty()
-            && parcel.of_kind("Secret").all(|sent| sent.address() != secret)
+            && apply_set.of_kind("Secret").all(|sent| sent.address() != secret)
             && client.get(&secret)?.is_none()
         {
             return Ok(Some(format!(

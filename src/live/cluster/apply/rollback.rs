@@ -3,8 +3,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::held::{self, Values};
-use super::parcel::{Parcel, Stage};
+use super::apply_set::{ApplySet, Stage};
+use super::live_keys::{self, Values};
 use super::{Job, ROLLBACK_HINT};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Tree};
@@ -20,8 +20,8 @@ const CLOCK_STEP: SignedDuration = SignedDuration::from_secs(1);
 const COMMIT_HINT: &str = "to go back on purpose, commit that, as `git revert` does, or pass `--allow-rollback`";
 
 /// `due` are the positions of the objects that differ from live ones.
-pub(super) fn require_none(client: &Client, job: &Job<'_>, parcel: &Parcel, due: &[usize]) -> Result<()> {
-    for (stage, wanted) in due.iter().map(|&position| &parcel.objects[position]) {
+pub(super) fn require_none(client: &Client, job: &Job<'_>, apply_set: &ApplySet, due: &[usize]) -> Result<()> {
+    for (stage, wanted) in due.iter().map(|&position| &apply_set.objects[position]) {
         let live =
             || client.get_as(&wanted.address(), &wanted.shown, wanted.has_secrets).map(Option::unwrap_or_default);
         if *stage == Stage::Controllers {
@@ -63,7 +63,7 @@ impl Version {
         let secret = objects.iter().find(|object| Id::of(object) == Id::of(&wanted.object))?;
         let written =
             yaml::parse(&text, &Span::default()).ok()?.first()?.text_at(&["sops", "lastmodified"]).parse().ok();
-        Some(Self { values: held::values(secret), written })
+        Some(Self { values: live_keys::values(secret), written })
     }
 }
 
@@ -80,7 +80,7 @@ fn require_no_older_values(
     let Some((sent, current)) = sent.zip(Version::open(current, wanted, job)) else { return Ok(()) };
     let history: Vec<Version> = history.iter().filter_map(|bytes| Version::open(bytes, wanted, job)).collect();
     let sent_at: Option<Timestamp> = text(sent, "/time").parse().ok();
-    for (key, value) in held::values(&yaml::from_json(live)) {
+    for (key, value) in live_keys::values(&yaml::from_json(live)) {
         let ours = current.values.get(&key);
         if ours == Some(&value) || sent["fieldsV1"]["f:data"].get(format!("f:{key}")).is_none() {
             continue;

@@ -27,7 +27,7 @@ use crate::base::retry::Backoff;
 
 /// How long a command may take, and how long a request is tried again, unless the user gives a time for both.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(20);
+const DEFAULT_ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// The server itself gives up on a request after a minute.
@@ -47,17 +47,17 @@ pub(crate) struct Connection {
     pub(crate) timeout: Option<Duration>,
 }
 
-enum Way {
+enum Transport {
     Direct(Direct),
     Ssh(Ssh),
 }
 
 pub(crate) struct Client {
-    way: Way,
+    transport: Transport,
     /// Such as `v1.34.3+k0s`.
     version: String,
     deadline: Instant,
-    patience: Duration,
+    answer_timeout: Duration,
     /// Tells the user why the command takes longer.
     notify: fn(&str),
     has_notified: AtomicBool,
@@ -70,16 +70,16 @@ pub(crate) struct Client {
 impl Client {
     /// Fails unless an API server answers.
     pub(crate) fn connect(connection: &Connection, env: &Environment, notify: fn(&str)) -> Result<Self> {
-        let (way, threads) = match &connection.ssh {
-            Some(destination) => (Way::Ssh(Ssh::open(destination, connection, env)?), PARALLEL.1),
-            None => (Way::Direct(Direct::open(connection, env)?), PARALLEL.0),
+        let (transport, threads) = match &connection.ssh {
+            Some(destination) => (Transport::Ssh(Ssh::open(destination, connection, env)?), PARALLEL.1),
+            None => (Transport::Direct(Direct::open(connection, env)?), PARALLEL.0),
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(16 << 20).build();
         let mut client = Self {
-            way,
+            transport,
             version: String::new(),
             deadline: Instant::now() + connection.timeout.unwrap_or(DEFAULT_TIMEOUT),
-            patience: connection.timeout.unwrap_or(DEFAULT_PATIENCE),
+            answer_timeout: connection.timeout.unwrap_or(DEFAULT_ANSWER_TIMEOUT),
             notify,
             has_notified: AtomicBool::new(false),
             gave_up: OnceLock::new(),
@@ -92,16 +92,16 @@ impl Client {
         Ok(client)
     }
 
-    /// Lets the job take so long from now on, without more patience for a server that does not answer.
+    /// Lets the job take so long from now on, without waiting longer for a server that does not answer.
     pub(crate) fn allowing(self, time: Duration) -> Self {
         Self { deadline: Instant::now() + time, ..self }
     }
 
     /// The server, for a message.
     pub(crate) fn server(&self) -> String {
-        match &self.way {
-            Way::Direct(direct) => direct.server.clone(),
-            Way::Ssh(ssh) => ssh.describe(),
+        match &self.transport {
+            Transport::Direct(direct) => direct.server.clone(),
+            Transport::Ssh(ssh) => ssh.describe(),
         }
     }
 
@@ -134,14 +134,17 @@ impl Client {
 
     /// `doing` completes "the server refuses to ...". `has_secrets` keeps what the server says out of every message.
     fn send<T: DeserializeOwned>(&self, request: &Request<'_>, doing: &str, has_secrets: bool) -> Result<T, Fault> {
-        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE, self.deadline.min(Instant::now() + self.patience));
+        let mut backoff =
+            Backoff::new(FIRST_PAUSE, LONGEST_PAUSE, self.deadline.min(Instant::now() + self.answer_timeout));
         loop {
             if let Some(error) = self.gave_up.get() {
                 return Err(error.clone().into());
             }
-            let answer = match &self.way {
-                Way::Direct(direct) => direct.send(request, backoff.time_left().clamp(LONGEST_PAUSE, LONGEST_REQUEST)),
-                Way::Ssh(ssh) => ssh.send(request),
+            let answer = match &self.transport {
+                Transport::Direct(direct) => {
+                    direct.send(request, backoff.time_left().clamp(LONGEST_PAUSE, LONGEST_REQUEST))
+                }
+                Transport::Ssh(ssh) => ssh.send(request),
             };
             let (cause, refusal) = match answer.map_err(|error| self.give_up(error))? {
                 Answer::Body(body) => return serde_json::from_slice(&body).map_err(|_| self.give_up(self.no_api())),

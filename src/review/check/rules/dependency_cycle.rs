@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Check, Rule};
 use crate::analysis::Unit;
 use crate::base::diag::{Error, Severity, Span};
-use crate::k8s::object::Key;
+use crate::k8s::object::ObjectKey;
 use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
@@ -16,7 +16,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 /// For each object, what it waits for, and where that is written.
-type Waits = BTreeMap<Key, Vec<(Key, Span)>>;
+type Waits = BTreeMap<ObjectKey, Vec<(ObjectKey, Span)>>;
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let graph = cluster.graph;
@@ -40,8 +40,8 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
 fn report_cycles(waits: &Waits, found: &mut Findings<'_>) {
     let mut visited = foldhash::HashSet::default();
     for start in waits.keys() {
-        let mut trail: Vec<(&Key, usize)> = visited.insert(start).then_some((start, 0)).into_iter().collect();
-        let mut on_trail: foldhash::HashSet<&Key> = trail.iter().map(|(key, _)| *key).collect();
+        let mut trail: Vec<(&ObjectKey, usize)> = visited.insert(start).then_some((start, 0)).into_iter().collect();
+        let mut on_trail: foldhash::HashSet<&ObjectKey> = trail.iter().map(|(key, _)| *key).collect();
         while let Some((key, next)) = trail.last_mut() {
             let Some((target, span)) = waits[*key].get(*next) else {
                 on_trail.remove(*key);

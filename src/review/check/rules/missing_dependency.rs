@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Check, Rule};
 use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Severity, nearest};
-use crate::k8s::object::{Key, Reference};
+use crate::k8s::object::{ObjectKey, Reference};
 use crate::review::check::absent::unbuilt;
 use crate::review::check::{ClusterContext, Findings};
 
@@ -28,7 +28,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
 }
 
 fn missing(target: &Reference, graph: &Graph) -> Error {
-    let keys: BTreeSet<&Key> =
+    let keys: BTreeSet<&ObjectKey> =
         graph.units.iter().map(|unit| &unit.key).filter(|key| key.kind == target.key.kind).collect();
     let hint = match (
         keys.iter().find(|key| key.name == target.key.name),

@@ -4,7 +4,7 @@ use super::{Check, Rule};
 use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::Severity;
 use crate::format::yaml::Node;
-use crate::k8s::object::{HelmRelease, Key, kinds};
+use crate::k8s::object::{HelmRelease, ObjectKey, kinds};
 use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {
@@ -32,7 +32,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     }
 }
 
-fn has_source(graph: &Graph, key: &Key) -> bool {
+fn has_source(graph: &Graph, key: &ObjectKey) -> bool {
     let generates = |generator: &Node| {
         generator.list_at(&["spec", "artifacts"]).iter().any(|artifact| artifact.text_at(&["name"]) == key.name)
     };

@@ -3,7 +3,7 @@
 use super::{Check, Rule};
 use crate::base::diag::{Error, Severity};
 use crate::k8s::object;
-use crate::k8s::object::{HelmRelease, Key};
+use crate::k8s::object::{HelmRelease, ObjectKey};
 use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {
@@ -34,7 +34,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
 }
 
 /// Whether something else than Flux is there to make the object.
-fn is_made_in_cluster(cluster: &ClusterContext<'_>, key: &Key) -> bool {
+fn is_made_in_cluster(cluster: &ClusterContext<'_>, key: &ObjectKey) -> bool {
     let in_bootstrap = |dir: String| {
         cluster.tree.exists(&format!("{dir}/secrets/{}/{}.sops.yaml", key.namespace, key.name)).unwrap_or(false)
     };

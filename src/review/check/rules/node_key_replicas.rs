@@ -2,7 +2,7 @@
 
 use super::{Check, Rule};
 use crate::base::diag::{Error, Severity};
-use crate::k8s::object::{Key, kinds};
+use crate::k8s::object::{ObjectKey, kinds};
 use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
@@ -16,7 +16,7 @@ pub(crate) const RULE: Rule = Rule {
 /// moment when keys are added before their replicas.
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     for keys in cluster.settings.iter().flat_map(|settings| &settings.node_keys) {
-        let Some(node) = cluster.graph.find(&Key::new(kinds::COSMOS_FULL_NODE.kind, &keys.namespace, &keys.name))
+        let Some(node) = cluster.graph.find(&ObjectKey::new(kinds::COSMOS_FULL_NODE.kind, &keys.namespace, &keys.name))
         else {
             continue;
         };

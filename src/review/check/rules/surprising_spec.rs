@@ -5,7 +5,7 @@ use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::{Error, Severity};
 use crate::base::tree::path;
 use crate::format::yaml::Node;
-use crate::k8s::object::{Key, Kustomization, Reference, kinds};
+use crate::k8s::object::{Kustomization, ObjectKey, Reference, kinds};
 use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
@@ -18,7 +18,7 @@ pub(crate) const RULE: Rule = Rule {
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let root = cluster.graph.root();
     let copies =
-        cluster.graph.objects().filter(|object| object.is(kinds::KUSTOMIZATION) && Key::of(object) == root.key);
+        cluster.graph.objects().filter(|object| object.is(kinds::KUSTOMIZATION) && ObjectKey::of(object) == root.key);
     for copy in copies.filter(|copy| Kustomization(copy).path() != root.path()) {
         let field = copy.dig(&["spec", "path"]).unwrap_or(copy);
         if !field.has_unknown() && !field.text().contains("${") {
@@ -63,7 +63,7 @@ fn check_first_run(graph: &Graph, found: &mut Findings<'_>) {
         let ancestors = graph.upwards(unit).skip(1);
         ancestors.flat_map(Unit::depends_on).filter(|needed| needed.key == unit.key).for_each(&mut warn);
         let is_own = |needed: &Reference| {
-            let is_it = |object: &Node| object.kind() == needed.key.kind && Key::of(object) == needed.key;
+            let is_it = |object: &Node| object.kind() == needed.key.kind && ObjectKey::of(object) == needed.key;
             !needed.optional && unit.objects.iter().any(is_it)
         };
         unit.variable_sources().filter(is_own).for_each(&mut warn);

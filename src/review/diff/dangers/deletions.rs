@@ -2,37 +2,37 @@
 
 use std::collections::BTreeMap;
 
-use super::{Scene, workloads};
+use super::{ClusterDiff, workloads};
 use crate::analysis::Unit;
 use crate::engine::flux::{self};
 use crate::engine::helm;
 use crate::format::yaml::Node;
-use crate::k8s::object::{Key, kinds};
+use crate::k8s::object::{ObjectKey, kinds};
 use crate::review::diff::report::{Danger, DangerKind, Name};
-use crate::review::diff::side::Held;
-use crate::review::diff::{Fate, quoted};
+use crate::review::diff::side::AppliedObject;
+use crate::review::diff::{PruneOutcome, quoted};
 
 /// What Flux does with an object of the old side once `unit` no longer applies it.
-pub(in crate::review::diff) fn fate(object: &Node, unit: &Unit, scene: &Scene<'_>) -> Fate {
+pub(in crate::review::diff) fn outcome(object: &Node, unit: &Unit, diff: &ClusterDiff<'_>) -> PruneOutcome {
     if let Some(parent) = unit.release().and(unit.parent) {
         let is_kept = object.annotation("helm.sh/resource-policy") == "keep";
-        return match scene.new.counterpart(unit) {
+        return match diff.new.counterpart(unit) {
             _ if is_kept || helm::is_hook(object) || unit.is_from_crds(object) => {
-                Fate::Orphaned("Helm does not delete it")
+                PruneOutcome::Orphaned("Helm does not delete it")
             }
-            Some(_) => Fate::Pruned,
-            None if unit.is_suspended() => Fate::Orphaned("a suspended HelmRelease is not uninstalled"),
-            None => fate(&unit.definition, &scene.old.units()[parent], scene),
+            Some(_) => PruneOutcome::Pruned,
+            None if unit.is_suspended() => PruneOutcome::Orphaned("a suspended HelmRelease is not uninstalled"),
+            None => outcome(&unit.definition, &diff.old.units()[parent], diff),
         };
     }
-    match (scene.new.counterpart(unit), unit.parent) {
+    match (diff.new.counterpart(unit), unit.parent) {
         // Flux reads the mark from the live object, so it is too late to set it in the commit that removes it.
-        _ if flux::is_kept(object) => Fate::KEPT,
-        (Some(twin), _) => Fate::by_prune(&twin.definition),
+        _ if flux::is_kept(object) => PruneOutcome::KEPT,
+        (Some(counterpart), _) => PruneOutcome::by_prune(&counterpart.definition),
         (None, Some(parent)) => {
-            Fate::of_contents(&unit.definition, fate(&unit.definition, &scene.old.units()[parent], scene))
+            PruneOutcome::of_contents(&unit.definition, outcome(&unit.definition, &diff.old.units()[parent], diff))
         }
-        (None, None) => Fate::Orphaned("Flux prunes nothing when its path is gone"),
+        (None, None) => PruneOutcome::Orphaned("Flux prunes nothing when its path is gone"),
     }
 }
 
@@ -54,20 +54,22 @@ pub(in crate::review::diff) fn toll(name: &Name, object: &Node) -> &'static str 
 const UNINSTALLED: &str = ", and its release is uninstalled";
 
 /// The danger of an object that its Kustomization no longer applies.
-pub(in crate::review::diff) fn removal(name: &Name, object: &Node, fate: Fate) -> Danger {
-    match (fate, toll(name, object)) {
-        (Fate::Pruned, UNINSTALLED) => Danger::new(DangerKind::Uninstall, name, format!("is deleted{UNINSTALLED}")),
-        (Fate::Pruned, toll) => Danger::new(DangerKind::Deletion, name, format!("is deleted{toll}")),
-        (Fate::Orphaned(reason), _) => {
+pub(in crate::review::diff) fn removal(name: &Name, object: &Node, outcome: PruneOutcome) -> Danger {
+    match (outcome, toll(name, object)) {
+        (PruneOutcome::Pruned, UNINSTALLED) => {
+            Danger::new(DangerKind::Uninstall, name, format!("is deleted{UNINSTALLED}"))
+        }
+        (PruneOutcome::Pruned, toll) => Danger::new(DangerKind::Deletion, name, format!("is deleted{toll}")),
+        (PruneOutcome::Orphaned(reason), _) => {
             Danger::new(DangerKind::Orphan, name, format!("is orphaned, and stays in the cluster: {reason}"))
         }
     }
 }
 
-pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
-    if scene.new.graph.is_none() {
+pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
+    if diff.new.graph.is_none() {
         let message = "leaves the repository; a running Flux fails on the missing path, and its objects are orphaned";
-        return scene
+        return diff
             .old
             .graph
             .map(|graph| Danger::new(DangerKind::Orphan, format!("cluster {}", graph.name), message))
@@ -75,27 +77,27 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
             .collect();
     }
     let mut dangers = Vec::new();
-    let mut followers: BTreeMap<&Key, Vec<String>> = BTreeMap::new();
+    let mut followers: BTreeMap<&ObjectKey, Vec<String>> = BTreeMap::new();
     let mut removed = Vec::new();
-    for pair in scene.deltas.iter().map(|delta| delta.pair) {
-        let Some(old) = pair.old.filter(|old| pair.new.is_none_or(|new| has_moved(*old, new, scene))) else { continue };
-        let (name, fate) = (&pair.name, fate(old.object, old.unit, scene));
-        let is_grave = fate == Fate::Pruned && !toll(name, old.object).is_empty();
-        let leader = removed_above(old.unit, scene);
+    for pair in diff.deltas.iter().map(|delta| delta.pair) {
+        let Some(old) = pair.old.filter(|old| pair.new.is_none_or(|new| has_moved(*old, new, diff))) else { continue };
+        let (name, outcome) = (&pair.name, outcome(old.object, old.unit, diff));
+        let is_grave = outcome == PruneOutcome::Pruned && !toll(name, old.object).is_empty();
+        let leader = removed_above(old.unit, diff);
         if let Some(leader) = leader {
-            let outcome = match (pair.new, fate) {
-                (Some(new), Fate::Pruned) => format!("deleted, unless the {} applies it first", new.unit.key),
+            let outcome = match (pair.new, outcome) {
+                (Some(new), PruneOutcome::Pruned) => format!("deleted, unless the {} applies it first", new.unit.key),
                 (Some(new), _) => format!("taken over by the {}", new.unit.key),
-                (None, Fate::Pruned) => "deleted".to_owned(),
+                (None, PruneOutcome::Pruned) => "deleted".to_owned(),
                 (None, _) => "orphaned".to_owned(),
             };
             followers.entry(&leader.key).or_default().push(format!("{name}: {outcome}"));
         }
         match pair.new {
             _ if leader.is_some() && !is_grave => {}
-            _ if fate != Fate::Pruned && (workloads::is_template(name) || helm::is_hook(old.object)) => {}
-            None => removed.push((old, removal(name, old.object, fate))),
-            Some(new) if fate == Fate::Pruned => {
+            _ if outcome != PruneOutcome::Pruned && (workloads::is_template(name) || helm::is_hook(old.object)) => {}
+            None => removed.push((old, removal(name, old.object, outcome))),
+            Some(new) if outcome == PruneOutcome::Pruned => {
                 let (from, to, toll) = (quoted(&old.unit.key), quoted(&new.unit.key), toll(name, old.object));
                 let message = format!("moves to the {to}; unless that applies it first, the {from} prunes it{toll}");
                 dangers.push(Danger::new(DangerKind::Move, name, message));
@@ -104,14 +106,14 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
         }
     }
     for (old, mut danger) in removed {
-        let key = Key::of(old.object);
-        if let Some(unit) = scene.old.unit(&key).filter(|_| old.object.is(kinds::KUSTOMIZATION)) {
+        let key = ObjectKey::of(old.object);
+        if let Some(unit) = diff.old.unit(&key).filter(|_| old.object.is(kinds::KUSTOMIZATION)) {
             danger.items = followers.remove(&key).unwrap_or_default();
-            danger.message += &with_unit(unit, &danger, scene);
+            danger.message += &with_unit(unit, &danger, diff);
         } else if old.object.is(kinds::HELM_RELEASE) {
             danger.items = followers.remove(&key).unwrap_or_default();
         } else if danger.kind == DangerKind::Deletion && key.kind == "Namespace" {
-            danger.items = survivors(&key.name, scene);
+            danger.items = survivors(&key.name, diff);
         }
         danger.items.sort();
         dangers.push(danger);
@@ -124,28 +126,28 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
     dangers
 }
 
-fn has_moved(old: Held<'_>, new: Held<'_>, scene: &Scene<'_>) -> bool {
-    scene.new.counterpart(old.unit).is_none_or(|twin| twin.key != new.unit.key)
-        && scene.old.is_compared(old.unit, scene.new)
+fn has_moved(old: AppliedObject<'_>, new: AppliedObject<'_>, diff: &ClusterDiff<'_>) -> bool {
+    diff.new.counterpart(old.unit).is_none_or(|counterpart| counterpart.key != new.unit.key)
+        && diff.old.is_compared(old.unit, diff.new)
 }
 
 /// The topmost of the removed Kustomizations that lead to `unit`, if that is itself removed.
-fn removed_above<'a>(unit: &'a Unit, scene: &Scene<'a>) -> Option<&'a Unit> {
-    let upwards = std::iter::successors(Some(unit), |unit| Some(&scene.old.units()[unit.parent?]));
-    upwards.take_while(|unit| scene.new.counterpart(unit).is_none()).last()
+fn removed_above<'a>(unit: &'a Unit, diff: &ClusterDiff<'a>) -> Option<&'a Unit> {
+    let upwards = std::iter::successors(Some(unit), |unit| Some(&diff.old.units()[unit.parent?]));
+    upwards.take_while(|unit| diff.new.counterpart(unit).is_none()).last()
 }
 
 /// The end of the sentence about a removed Kustomization.
-fn with_unit(unit: &Unit, danger: &Danger, scene: &Scene<'_>) -> String {
+fn with_unit(unit: &Unit, danger: &Danger, diff: &ClusterDiff<'_>) -> String {
     let is_successor = |other: &&Unit| {
-        scene.old.counterpart(other).is_none() && other.path() == unit.path() && other.source().key == unit.source().key
+        diff.old.counterpart(other).is_none() && other.path() == unit.path() && other.source().key == unit.source().key
     };
-    let renamed = scene.new.units().iter().filter(|other| other.is_kustomization()).find(is_successor);
+    let renamed = diff.new.units().iter().filter(|other| other.is_kustomization()).find(is_successor);
     let renamed =
         renamed.map(|other| format!("; it is renamed to the {}, which Flux takes for a new one", quoted(&other.key)));
     let rest = match danger.items.len() {
         _ if danger.kind == DangerKind::Orphan => "",
-        _ if unit.gap().is_some() || !scene.old.is_compared(unit, scene.new) => {
+        _ if unit.gap().is_some() || !diff.old.is_compared(unit, diff.new) => {
             "; what it applies was not built, and may be deleted with it"
         }
         _ if unit.parent.is_none() => "; it is the root, so all that it applies may go with it",
@@ -156,7 +158,7 @@ fn with_unit(unit: &Unit, danger: &Danger, scene: &Scene<'_>) -> String {
 }
 
 /// The objects that stay in git, in a namespace that does not.
-fn survivors(namespace: &str, scene: &Scene<'_>) -> Vec<String> {
-    let inside = scene.pairs.iter().filter(|pair| pair.name.namespace == namespace && pair.both().is_some());
+fn survivors(namespace: &str, diff: &ClusterDiff<'_>) -> Vec<String> {
+    let inside = diff.pairs.iter().filter(|pair| pair.name.namespace == namespace && pair.both().is_some());
     inside.map(|pair| format!("{}: still in git", pair.name)).collect()
 }

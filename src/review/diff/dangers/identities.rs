@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use super::Scene;
+use super::ClusterDiff;
 use crate::analysis::config::{ClusterLock, Lock};
 use crate::base::tree::{self, Tree, path};
 use crate::format::sops::{CreationRules, Format, RULES_FILE, SopsFile, ciphertext};
@@ -39,8 +39,8 @@ pub(in crate::review::diff) fn in_lock(cluster: &str, old: &Lock, new: &Lock) ->
 }
 
 /// Keys that change in their objects, which gen.lock may not know of.
-pub(super) fn node_keys(scene: &Scene<'_>) -> Vec<Danger> {
-    let changed = scene.deltas.iter().filter(|delta| delta.pair.both().is_some());
+pub(super) fn node_keys(diff: &ClusterDiff<'_>) -> Vec<Danger> {
+    let changed = diff.deltas.iter().filter(|delta| delta.pair.both().is_some());
     changed.filter_map(|delta| in_fields(&delta.pair.name, &delta.fields)).collect()
 }
 

@@ -2,11 +2,11 @@
 
 use serde_json::Value as Json;
 
-use super::{Scene, deletions};
+use super::{ClusterDiff, deletions};
 use crate::engine::{flux, helm};
+use crate::review::diff::field_schema::amount;
 use crate::review::diff::objects::{Delta, is_below};
 use crate::review::diff::report::{Danger, DangerKind, Edit};
-use crate::review::diff::shape::amount;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -63,8 +63,8 @@ const FIXED_VALUES: [(&str, &str, Option<&str>); 14] = [
 /// What may change in the spec of a running Pod, besides its images.
 const POD_FIELDS: [&str; 3] = ["spec.activeDeadlineSeconds", "spec.tolerations", "spec.terminationGracePeriodSeconds"];
 
-pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
-    scene.deltas.iter().filter_map(refused).collect()
+pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
+    diff.deltas.iter().filter_map(refused).collect()
 }
 
 fn refused(delta: &Delta<'_>) -> Option<Danger> {

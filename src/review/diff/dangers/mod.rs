@@ -14,18 +14,18 @@ use super::report::Danger;
 use super::side::Side;
 
 /// One cluster on both sides.
-pub(super) struct Scene<'a> {
+pub(super) struct ClusterDiff<'a> {
     pub(super) old: &'a Side<'a>,
     pub(super) new: &'a Side<'a>,
     pub(super) pairs: &'a [Pair<'a>],
     pub(super) deltas: &'a [Delta<'a>],
 }
 
-pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
+pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
     // A new cluster has nothing to lose, and no permissions to widen.
-    if scene.old.graph.is_none() {
+    if diff.old.graph.is_none() {
         return Vec::new();
     }
     let rules = [deletions::find, releases::find, immutable::find, identities::node_keys, rbac::find, suspension::find];
-    rules.iter().flat_map(|rule| rule(scene)).collect()
+    rules.iter().flat_map(|rule| rule(diff)).collect()
 }

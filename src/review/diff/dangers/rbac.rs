@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use super::Scene;
+use super::ClusterDiff;
 use crate::k8s::redact::fingerprint;
 use crate::review::diff::objects::Delta;
 use crate::review::diff::quoted;
@@ -14,14 +14,14 @@ const GROUP: &str = "rbac.authorization.k8s.io";
 /// A rule that spells out more permissions than this counts as new as a whole.
 const MAX_PERMISSIONS: usize = 50_000;
 
-pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
+pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
     let wider = |delta: &Delta<'_>| match (delta.pair.name.group.as_str(), delta.pair.name.kind.as_str()) {
-        (GROUP, "Role" | "ClusterRole") => role(delta, scene),
-        (GROUP, "RoleBinding" | "ClusterRoleBinding") => binding(delta, scene),
+        (GROUP, "Role" | "ClusterRole") => role(delta, diff),
+        (GROUP, "RoleBinding" | "ClusterRoleBinding") => binding(delta, diff),
         (group, "Kustomization" | "HelmRelease") if group.ends_with(".toolkit.fluxcd.io") => account(delta),
         _ => None,
     };
-    scene.deltas.iter().filter(|delta| delta.pair.new.is_some()).filter_map(wider).collect()
+    diff.deltas.iter().filter(|delta| delta.pair.new.is_some()).filter_map(wider).collect()
 }
 
 fn items(value: &Json) -> &[Json] {
@@ -32,7 +32,7 @@ fn text(value: &Json) -> String {
     fingerprint::shown(value).as_str().unwrap_or("").to_owned()
 }
 
-fn role(delta: &Delta<'_>, scene: &Scene<'_>) -> Option<Danger> {
+fn role(delta: &Delta<'_>, diff: &ClusterDiff<'_>) -> Option<Danger> {
     let name = &delta.pair.name;
     // The danger of a new binding lists what a new role allows.
     let binds_it = |other: &Delta<'_>| other.pair.old.is_none() && bound_role(other).as_ref() == Some(name);
@@ -44,7 +44,7 @@ fn role(delta: &Delta<'_>, scene: &Scene<'_>) -> Option<Danger> {
         .map(|(key, _)| format!("its rules are added to other roles by the label {key}"))
         .collect();
     let mut gains = gains(items(&delta.old["rules"]), items(&delta.new["rules"]));
-    if delta.pair.old.is_none() && scene.deltas.iter().any(binds_it) {
+    if delta.pair.old.is_none() && diff.deltas.iter().any(binds_it) {
         gains.clear();
     }
     let selectors = |role: &Json| items(&role["aggregationRule"]["clusterRoleSelectors"]).to_vec();
@@ -64,7 +64,7 @@ fn bound_role(binding: &Delta<'_>) -> Option<Name> {
     Some(Name { namespace, kind, name: text(&reference["name"]), group: GROUP.to_owned() })
 }
 
-fn binding(delta: &Delta<'_>, scene: &Scene<'_>) -> Option<Danger> {
+fn binding(delta: &Delta<'_>, diff: &ClusterDiff<'_>) -> Option<Danger> {
     let (name, role) = (&delta.pair.name, bound_role(delta)?);
     let subjects = |binding: &Json| -> BTreeSet<String> {
         let describe = |subject: &Json| {
@@ -80,7 +80,7 @@ fn binding(delta: &Delta<'_>, scene: &Scene<'_>) -> Option<Danger> {
     let gainers: Vec<String> = subjects(&delta.new).difference(&had).map(quoted).collect();
     let place = if name.kind == "RoleBinding" { "in its namespace" } else { "in the whole cluster" };
     let message = format!("gives the {} to {}, {place}", quoted(&role), gainers.join(", "));
-    let new_role = scene.deltas.iter().find(|other| other.pair.old.is_none() && other.pair.name == role);
+    let new_role = diff.deltas.iter().find(|other| other.pair.old.is_none() && other.pair.name == role);
     let allowed = new_role.map(|role| gains(&[], items(&role.new["rules"]))).unwrap_or_default();
     (!gainers.is_empty()).then(|| Danger::new(DangerKind::Rbac, name, message).with(allowed))
 }

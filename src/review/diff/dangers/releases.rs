@@ -1,17 +1,17 @@
 //! Helm releases that stay in git, but that helm-controller would uninstall and install anew.
 
-use super::Scene;
+use super::ClusterDiff;
 use crate::k8s::object::{HelmRelease, kinds};
 use crate::review::diff::pairs::Pair;
 use crate::review::diff::report::{Danger, DangerKind};
 use crate::review::diff::{charts, quoted};
 
-pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
-    let releases = scene.pairs.iter().filter(|pair| pair.name.is(kinds::HELM_GROUP, "HelmRelease"));
-    releases.filter_map(|pair| reinstalled(pair, scene)).collect()
+pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
+    let releases = diff.pairs.iter().filter(|pair| pair.name.is(kinds::HELM_GROUP, "HelmRelease"));
+    releases.filter_map(|pair| reinstalled(pair, diff)).collect()
 }
 
-fn reinstalled(pair: &Pair<'_>, scene: &Scene<'_>) -> Option<Danger> {
+fn reinstalled(pair: &Pair<'_>, diff: &ClusterDiff<'_>) -> Option<Danger> {
     let (old, new) = pair.both().map(|(old, new)| (old.object, new.object))?;
     let mut parts = HelmRelease(old).identity().into_iter().zip(HelmRelease(new).identity());
     if let Some(((field, from), (_, to))) = parts.find(|(from, to)| from != to) {
@@ -19,7 +19,7 @@ fn reinstalled(pair: &Pair<'_>, scene: &Scene<'_>) -> Option<Danger> {
             format!("is uninstalled and installed anew: its `{field}` changes from {} to {}", quoted(from), quoted(to));
         return Some(Danger::new(DangerKind::Uninstall, &pair.name, message));
     }
-    let (from, to) = (charts::chart(old, scene.old)?, charts::chart(new, scene.new)?);
+    let (from, to) = (charts::chart(old, diff.old)?, charts::chart(new, diff.new)?);
     if from.name == to.name || new.text_at(&["spec", "upgrade", "chartNameChangeStrategy"]) == "InPlaceUpdate" {
         return None;
     }

@@ -1,13 +1,13 @@
 //! Objects that Flux stops reconciling.
 
-use super::Scene;
+use super::ClusterDiff;
 use crate::engine::flux;
 use crate::format::yaml::Node;
 use crate::review::diff::objects::Delta;
 use crate::review::diff::report::{Danger, DangerKind};
 
-pub(super) fn find(scene: &Scene<'_>) -> Vec<Danger> {
-    scene.deltas.iter().filter_map(stopped).collect()
+pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
+    diff.deltas.iter().filter_map(stopped).collect()
 }
 
 fn stopped(delta: &Delta<'_>) -> Option<Danger> {

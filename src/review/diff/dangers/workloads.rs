@@ -1,13 +1,13 @@
 //! Changes that replace or remove the machines of a workload cluster.
 
-use super::Scene;
+use super::ClusterDiff;
 use crate::analysis::workload::{self, GROUP, MAX_SIZE, VIA};
 use crate::review::diff::objects::Delta;
 use crate::review::diff::quoted;
 use crate::review::diff::report::{Danger, DangerKind, Name};
 
-pub(in crate::review::diff) fn find(scene: &Scene<'_>) -> Vec<Danger> {
-    let of_cluster_api = scene.deltas.iter().filter(|delta| delta.pair.name.group.ends_with(GROUP));
+pub(in crate::review::diff) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
+    let of_cluster_api = diff.deltas.iter().filter(|delta| delta.pair.name.group.ends_with(GROUP));
     of_cluster_api.flat_map(|delta| [left(delta), rolled(delta), shrunk(delta)]).flatten().collect()
 }
 

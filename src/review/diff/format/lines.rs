@@ -11,7 +11,7 @@ use crate::review::diff::report::{Edit, Field};
 
 const CONTEXT_LINES: usize = 2;
 /// After this long the lines of a text are aligned roughly, which is still right.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Each line starts with `+`, `-`, `!` or a space.
 pub(super) fn lines(fields: &[Field]) -> Vec<String> {
@@ -57,7 +57,7 @@ fn of_value(sign: char, path: &str, value: &Json) -> Vec<String> {
 }
 
 fn of_text(path: &str, old: &str, new: &str) -> Vec<String> {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+    let diff = TextDiff::configure().timeout(TIMEOUT).diff_lines(old, new);
     let mut lines = vec![format!("  {path}:")];
     for (number, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
         if number > 0 || hunk.first().is_some_and(|first| first.old_range().start > 0) {

@@ -1,0 +1,18 @@
+//! The user's secrets: where a cluster keeps them, and the text of their files after a change.
+
+mod env_file;
+mod import;
+mod inventory;
+pub(crate) mod manifest;
+mod namespace;
+mod readers;
+mod secret_file;
+mod store;
+
+pub(crate) use env_file::Quotes;
+pub(crate) use import::{Imported, Naming, secrets_in};
+pub(crate) use inventory::{Listed, list};
+pub(crate) use namespace::{NamespaceChoice, Namespaces};
+pub(crate) use readers::AllowedRecipients;
+pub(crate) use secret_file::{SecretFile, key_command, public_key};
+pub(crate) use store::{SecretName, Store, is_values_rule};

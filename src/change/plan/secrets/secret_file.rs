@@ -1,0 +1,184 @@
+//! One SOPS file on its way from clear documents to text, with the checks that keep secrets out of git.
+
+use super::{SecretName, manifest};
+use crate::base::diag::{self, Error, Result, Span};
+use crate::base::tree::{Tree, path};
+use crate::change::plan::{encrypted, public_key_path};
+use crate::format::keys::{Keyring, PgpKey, Recipient, RecipientId};
+use crate::format::sops::{self, Format, OpenFile, Policy, SopsFile, ciphertext};
+use crate::format::yaml::Node;
+use crate::k8s::object::{self, Id};
+
+pub(crate) struct SecretFile {
+    pub(crate) path: String,
+    pub(crate) format: Format,
+    /// The file as it was read; `None` for a new one.
+    pub(crate) stored: Option<String>,
+    file: OpenFile,
+    original: Vec<Node>,
+    /// Whether the stored MAC is known to be right.
+    is_verified: bool,
+}
+
+/// The key to encrypt to: a PGP key from keys/, or failing that from the user's keyring.
+pub(crate) fn public_key(work: &dyn Tree, keyring: &Keyring, id: &RecipientId) -> Result<Recipient> {
+    if matches!(id, RecipientId::Age(_)) {
+        let checked = if id.needs_plugin() { Ok(id.clone()) } else { RecipientId::parse(id.as_str()) };
+        return encrypted::recipient(work, &checked?);
+    }
+    let is_its_file = |file: &String| id.names(&RecipientId::pgp(path::file_name(file).trim_end_matches(".asc")));
+    if let Some(file) = work.files("keys")?.into_iter().find(is_its_file) {
+        return encrypted::recipient(work, &RecipientId::pgp(path::file_name(&file).trim_end_matches(".asc")));
+    }
+    let key: PgpKey = keyring.export_pgp(id.as_str()).map_err(|cause| {
+        Error::new(format!("the PGP key {id} is neither in {} nor in your keyring", public_key_path(id)))
+            .note(cause.message())
+            .hint("import its public key with `gpg --import`")
+    })?;
+    Ok(Recipient::Pgp(Box::new(key)))
+}
+
+impl SecretFile {
+    pub(crate) fn open(work: &dyn Tree, path: &str, keyring: &Keyring, verify: bool) -> Result<Self> {
+        let text =
+            work.text(path)?.ok_or_else(|| Error::in_file(path, "there is no such file").hint("check the path"))?;
+        let format = Format::stored(path, &text);
+        let encrypted = SopsFile::parse(&text, format, &Span::file(path))?;
+        let file = if verify { encrypted.open(keyring) } else { encrypted.open_ignoring_mac(keyring) }?;
+        let original = file.documents.clone();
+        Ok(Self { path: path.to_owned(), format, stored: Some(text), file, original, is_verified: verify })
+    }
+
+    pub(crate) fn create(
+        path: &str,
+        documents: Vec<Node>,
+        format: Format,
+        policy: &Policy,
+        keyring: &Keyring,
+    ) -> Result<Self> {
+        let file = OpenFile::create(documents.clone(), format, policy, Some(keyring))?;
+        Ok(Self { path: path.to_owned(), format, stored: None, file, original: documents, is_verified: true })
+    }
+
+    pub(crate) fn documents(&self) -> &[Node] {
+        &self.file.documents
+    }
+
+    pub(crate) fn replace(&mut self, documents: Vec<Node>) {
+        self.file.documents = documents;
+    }
+
+    /// The Secret of a file that holds just one.
+    pub(crate) fn secret(&mut self) -> Result<&mut Node> {
+        match &mut self.file.documents[..] {
+            [object] if object::is_secret(object) => Ok(object),
+            _ => Err(Error::in_file(&self.path, "the file does not hold exactly one Secret")
+                .hint("change it with `gen secret edit`")),
+        }
+    }
+
+    /// The encrypted text, which is the stored one if nothing has changed.
+    pub(crate) fn text(&self) -> Result<String> {
+        let is_same = self.is_verified && self.format.emit(&self.original) == self.format.emit(self.documents());
+        if let Some(stored) = self.stored.as_ref().filter(|_| is_same) {
+            return Ok(stored.clone());
+        }
+        let file = Span::file(&self.path);
+        let attempt = || {
+            self.require_same_keys()?;
+            self.require_valid_secrets()?;
+            let text = self.file.text()?;
+            require_covered(&SopsFile::parse(&text, self.format, &file)?).map(|()| text)
+        };
+        attempt().map_err(|error| error.or_at(&file))
+    }
+
+    /// The advice for a file with values that Flux's substitution would change.
+    pub(crate) fn substitution_remark(&self) -> Option<String> {
+        let is_at_risk = |object: &Node| {
+            object.get("apiVersion").is_some()
+                && object::data_values(object).any(|(.., value)| manifest::would_be_substituted(object, value.text()))
+        };
+        self.documents().iter().any(is_at_risk).then(|| {
+            format!(
+                "a value in {} has `$$` or `${{`, which a Kustomization with `postBuild` substitutes\n  To keep it as \
+                 it is, annotate the object with `kustomize.toolkit.fluxcd.io/substitute: disabled`.",
+                self.path
+            )
+        })
+    }
+
+    /// gen.lock names the keys of nodes and clusters, and only their own commands keep it true.
+    fn require_same_keys(&self) -> Result<()> {
+        let Some(command) = key_command(&self.path) else { return Ok(()) };
+        let is_kept = |old: &Node, key: &str| {
+            self.documents().iter().any(|new| manifest::get(new, key) == manifest::get(old, key))
+        };
+        match self.original.iter().all(|old| object::data_values(old).all(|(_, key, _)| is_kept(old, key))) {
+            true => Ok(()),
+            false => Err(Error::new("this would change a key that gen.lock names")
+                .hint(format!("use `{command} rotate` or `{command} import`"))),
+        }
+    }
+
+    /// No Secret may become one that the API server refuses, and a file that was the Secret that its path names must
+    /// stay that Secret.
+    fn require_valid_secrets(&self) -> Result<()> {
+        let name = SecretName::of_path(&self.path);
+        if let (Some(name), [old]) = (&name, &self.original[..])
+            && name.names(old)
+            && !matches!(self.documents(), [new] if name.names(new))
+        {
+            return Err(Error::new(format!("the file must hold the Secret {name}, and nothing else"))
+                .hint("to rename it, make a new secret and remove this one"));
+        }
+        for new in self.documents().iter().filter(|document| object::is_secret(document)) {
+            // Elsewhere it may be a patch, which need not be complete. `gen check` judges what is built from it.
+            let is_whole = name.as_ref().is_some_and(|name| name.names(new));
+            let validate = if is_whole { manifest::validate } else { manifest::validate_unbuilt };
+            let old = self.original.iter().find(|old| self.stored.is_some() && Id::of(old) == Id::of(new));
+            // One that is invalid already can be mended a step at a time, and has never reached the cluster.
+            if old.is_none_or(|old| validate(old).is_ok()) {
+                validate(new)?;
+                old.filter(|_| is_whole).map_or(Ok(()), |old| manifest::require_updatable(old, new))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The command that looks after a file, if it holds a key that gen.lock names.
+pub(crate) fn key_command(path: &str) -> Option<&'static str> {
+    match path.split('/').collect::<Vec<_>>()[..] {
+        ["bundles", _, "node-keys", ..] => Some("gen node-keys"),
+        ["bootstrap", _, "sops-gpg.sops.yaml" | "sops-age.sops.yaml"] => Some("gen key"),
+        _ => None,
+    }
+}
+
+/// Refuses an encrypted file in which secrets are still to be read.
+fn require_covered(encrypted: &SopsFile) -> Result<()> {
+    let is_clear = |node: &Node| sops::any_text(node, &|text| !text.is_empty() && !ciphertext::is_value(text));
+    for secret in encrypted.documents().iter().filter(|document| object::resembles_secret(document)) {
+        if secret.dig(&["metadata", "annotations", manifest::LAST_APPLIED]).is_some_and(is_clear) {
+            return Err(Error::new(format!(
+                "the annotation {} would show the values in clear",
+                manifest::LAST_APPLIED
+            ))
+            .hint("remove it"));
+        }
+        for entry in secret.entries().iter().filter(|entry| entry.key.text != "metadata" && is_clear(&entry.value)) {
+            let key = entry.key.text.as_str();
+            let meant = diag::nearest(key, ["data", "stringData"]).filter(|_| entry.value.is_map());
+            if let Some(meant) = meant.filter(|meant| *meant != key) {
+                return Err(Error::new(format!("a Secret has no field `{key}`, whose values would stay in clear"))
+                    .hint(format!("write `{meant}`")));
+            }
+        }
+    }
+    if encrypted.selects_nothing(&str::is_empty) {
+        return Err(Error::new("the rule for this file selects none of its values, so all would stay in clear")
+            .hint("give it a rule that does in .sops.yaml, or use `gen secret encrypt --encrypted-regex`"));
+    }
+    Ok(())
+}
