@@ -8,13 +8,14 @@ use secrecy::ExposeSecret;
 
 use crate::analysis::{Analysis, EntryPoint, Secrets};
 use crate::base::diag::Span;
+use crate::base::pattern::Pattern;
 use crate::base::process::Environment;
 use crate::base::tree::Files;
 use crate::engine::kustomize::{self, Builder, Options};
 use crate::format::keys::{AgeIdentity, Keyring, PrivateKey};
 use crate::format::sops::{CreationRules, Format, OpenFile, Policy, SopsFile};
 use crate::format::yaml::{self, Layout, Node};
-use crate::k8s::object::{LabelSelector, Pattern};
+use crate::k8s::object::LabelSelector;
 
 fn parts(input: &str) -> [&str; 3] {
     let mut parts = input.splitn(3, "\n===\n");

@@ -4,6 +4,7 @@ pub(crate) mod atomic;
 pub(crate) mod diag;
 pub(crate) mod digest;
 pub(crate) mod memo;
+pub(crate) mod pattern;
 pub(crate) mod process;
 pub(crate) mod retry;
 pub(crate) mod sides;

@@ -104,6 +104,12 @@ impl Planner<'_> {
     fn render(&self, base: &dyn Tree, checkout: Checkout<'_>, repo: Option<&Repo>) -> Result<(Change, Vec<String>)> {
         let ChangeRequest { request, files, notes, report, credentials, mut only, rekeys_except, new_key, message } =
             (self.request)(base)?;
+        if !self.renders() && !self.options.no_commit && repo.is_some() {
+            // A value that HEAD has already would plan nothing, and the work tree would keep another.
+            let is_encrypted = |(path, _): &(&String, &Option<String>)| path.contains(".sops.");
+            checkout
+                .require_unchanged(files.iter().filter(is_encrypted).filter(|(path, _)| !self.scope.names(path)))?;
+        }
         let (mut edits, cluster) = (Edits { files, notes }, request.cluster.clone());
         // In a repository that gen does not manage, a command changes its files and renders nothing.
         let is_managed = cluster.is_some() || (&edits.applied_to(base) as &dyn Tree).exists(CONFIG_FILE)?;

@@ -56,3 +56,9 @@ pub(crate) enum Scope<'a> {
     /// As `Files`, with gen.yaml if all its edits are about this operator, who is given by name or by key.
     Operator(&'a str),
 }
+
+impl Scope<'_> {
+    pub(super) fn names(self, path: &str) -> bool {
+        matches!(self, Self::Files(named) if named.iter().any(|file| file == path))
+    }
+}

@@ -313,3 +313,26 @@ fn a_missing_helm_is_an_error_only_where_there_is_a_release() {
     sandbox.remove(RELEASE);
     sandbox.run("gen check --helm").ok();
 }
+
+#[test]
+#[ignore = "needs the peers"]
+fn the_kustomizations_releases_and_variables_of_a_chart_are_followed() {
+    let sandbox = with_release("");
+    let inner = kustomization("inner", "inner", "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}");
+    template(&sandbox, "inner", &inner);
+    template(&sandbox, "vars", &config_map("vars", "ZONE: eu").replace("default", "flux-system"));
+    template(&sandbox, "nested", &release("nested", &LOCAL.replace("charts/web", "charts/leaf")));
+    write_chart(&sandbox, "charts/leaf", "1.0.0");
+    sandbox.write("inner/map.yaml", config_map("zone", "zone: ${ZONE}"));
+    let built = sandbox.run("gen build --helm").ok();
+    assert!(built.contains("zone: eu") && built.contains("name: nested-settings"), "{built}");
+    sandbox.run("gen check --helm --strict").ok();
+
+    sandbox.git("init --initial-branch main");
+    sandbox.commit_all();
+    sandbox.write("inner/map.yaml", config_map("zone", "zone: ${ZONE}-west\nwrong: true"));
+    let report = sandbox.run("gen check --helm");
+    assert!(report.stdout.contains("error[invalid-object]: inner/map.yaml"), "{}", report.stdout);
+    let diff = sandbox.run("gen diff --helm --base HEAD");
+    assert!(diff.stdout.contains("eu-west"), "{}{}", diff.stdout, diff.stderr);
+}

@@ -1,6 +1,6 @@
 //! Writes what the command line asks for into `gen.yaml`, keeping the user's comments and layout.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use super::model::{Config, KeyType, Manifests};
@@ -10,6 +10,7 @@ use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::Tree;
 use crate::fetch::git::GitUrl;
 use crate::format::keys::RecipientId;
+use crate::format::sops::{CreationRules, RULES_FILE};
 use crate::format::yaml::Step::{Index, Key};
 use crate::format::yaml::{Editor, Node, Scalar};
 
@@ -180,7 +181,12 @@ fn record_default_operators(
     }
     new.extend(request.cluster.iter().filter(|name| !config.clusters.contains_key(*name)));
     new.retain(|name| request.operators.is_empty() || request.cluster.as_ref() != Some(name));
-    let is_shared = |name: &&String| existing.iter().all(|cluster| cluster.has_operator(name));
+    let retiring = if new.is_empty() { Vec::new() } else { operators_of_retiring(tree, config, lock)? };
+    let is_shared = |name: &&String| {
+        let id = RecipientId::parse(&config.operators[*name]).ok();
+        existing.iter().all(|cluster| cluster.has_operator(name))
+            && retiring.iter().all(|operators| id.as_ref().is_some_and(|id| operators.contains(id)))
+    };
     let shared: Vec<&String> = config.operators.keys().filter(is_shared).collect();
     match new.first() {
         Some(_) if shared.len() == config.operators.len() => Ok(()),
@@ -196,6 +202,14 @@ fn record_default_operators(
     }
 }
 
+/// Those of each cluster that has left gen.yaml since the last render, as the rule for its `bootstrap` folder has them.
+fn operators_of_retiring(tree: &dyn Tree, config: &Config, lock: &Lock) -> Result<Vec<BTreeSet<RecipientId>>> {
+    let text = tree.text(RULES_FILE)?.unwrap_or_default();
+    let rules = CreationRules::parse(&text, &tree.span(RULES_FILE)).unwrap_or_default();
+    let retiring = lock.clusters.keys().filter(|name| !config.clusters.contains_key(*name));
+    Ok(retiring.filter_map(|name| Some(rules.find(&format!("bootstrap/{name}/any"))?.recipients.clone())).collect())
+}
+
 fn record_operators(editor: &mut Editor, config: &Config, lock: &Lock, cluster: &str, request: &Request) -> Result<()> {
     if let Some(existing) = config.clusters.get(cluster).filter(|_| lock.clusters.contains_key(cluster)) {
         let current = config.operators_of(existing);
@@ -209,7 +223,7 @@ fn record_operators(editor: &mut Editor, config: &Config, lock: &Lock, cluster: 
         };
     }
     let mut all = config.operators.clone();
-    let mut chosen = std::collections::BTreeSet::new();
+    let mut chosen = BTreeSet::new();
     for (wanted, recipient) in &request.operators {
         let known = all
             .iter()

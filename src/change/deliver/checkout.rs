@@ -143,7 +143,7 @@ impl<'a> Checkout<'a> {
     pub(crate) fn explain(&self, error: Error, seen: &[String]) -> Error {
         let is_named = |file: &&String| {
             let is_lacking = error.lacking().is_some_and(|lacking| path::is_within(file, lacking));
-            *file == CONFIG_FILE || error.span().name().as_deref() == Some(file) || is_lacking
+            *file == CONFIG_FILE || error.span().name() == Some(file) || is_lacking
         };
         let unseen = self.uncommitted.keys().filter(is_named).filter(|file| !seen.contains(file));
         let files: Vec<String> = unseen.filter(|file| self.is_changed(file).unwrap_or(false)).cloned().collect();

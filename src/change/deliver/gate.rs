@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Checkout;
-use super::new_errors::{self, Checked, State};
+use super::new_errors::{self, Checked, State, is_error};
 use super::push::Push;
-use crate::base::diag::{Error, Finding, Result, counted};
+use crate::analysis::config::is_gens_rule;
+use crate::base::diag::{Error, Finding, Result, abridged, counted};
 use crate::base::tree::{self, Overlay, Tree, path};
 use crate::change::plan::Plan;
+use crate::format::sops::{CreationRules, Format, RULES_FILE};
 use crate::review::check::rules;
 
 pub(crate) struct Gate<'a> {
@@ -27,18 +29,24 @@ impl Gate<'_> {
     /// Passes a plan whose commit brings no new error, and whose push carries none. A render may gain a file: see
     /// [`mending_edits`](Self::mending_edits).
     pub(crate) fn pass(&self, plan: &mut Plan) -> Result<()> {
-        let errors = self.judge(plan)?;
-        if errors.is_empty() {
+        let (mut errors, planned) = (self.judge(plan)?, plan.commits.clone());
+        let (mut left, mut taken) = (errors.clone(), Vec::new());
+        while let mending = self.mending_edits(plan, &left)?
+            && !mending.is_empty()
+        {
+            plan.commits.extend(mending.iter().cloned());
+            taken.extend(mending);
+            left = self.judge(plan)?;
+        }
+        if !left.iter().any(is_error) {
+            let notes =
+                taken.iter().map(|file| format!("your edit of {file} goes with gen.yaml, so it is in the commit too"));
+            plan.notes.extend(abridged(notes));
             return Ok(());
         }
-        let mending = self.mending_edits(plan, &errors)?;
-        plan.commits.extend(mending.iter().cloned());
-        if !mending.is_empty() && self.judge(plan)?.is_empty() {
-            plan.notes.extend(
-                mending
-                    .iter()
-                    .map(|file| format!("your edit of {file} goes with gen.yaml, so it is in the commit too")),
-            );
+        plan.commits = planned;
+        errors.retain(is_error);
+        if errors.is_empty() {
             return Ok(());
         }
         let message = format!(
@@ -84,7 +92,7 @@ impl Gate<'_> {
             _ => Vec::new(),
         };
         errors.retain(|error| !self.is_only_revealed(error, &is_changed));
-        if errors.is_empty() {
+        if !errors.iter().any(is_error) {
             self.push.iter().try_for_each(|push| push.require_no_rotation(after.tree))?;
             push.zip(checked.as_ref()).map_or(Ok(()), |(push, checked)| push.require_no_fault(after.tree, checked))?;
         }
@@ -102,12 +110,23 @@ impl Gate<'_> {
         else {
             return false;
         };
-        let is_gens = ["bootstrap", "bundles"].iter().any(|folder| path::is_within(&file, folder));
-        !is_changed(&file) && (!is_gens || self.skipped.iter().any(|skipped| path::is_within(&file, skipped)))
+        let is_gens = ["bootstrap", "bundles"].iter().any(|folder| path::is_within(file, folder));
+        let is_skipped = self.skipped.iter().any(|skipped| path::is_within(file, skipped));
+        // A render that takes a key out of the file's rule must take it out of the file too.
+        let has_lost_a_key = self.renders && error.rule == rules::wrong_recipients::RULE.id && self.had_gens_rule(file);
+        !is_changed(file) && (is_skipped || !(is_gens || has_lost_a_key))
+    }
+
+    fn had_gens_rule(&self, file: &str) -> bool {
+        let head = self.checkout.head;
+        let text = head.text(RULES_FILE).ok().flatten().unwrap_or_default();
+        let rules = CreationRules::parse(&text, &head.span(RULES_FILE)).unwrap_or_default();
+        rules.find(file).is_some_and(|rule| is_gens_rule(rule.fields()))
     }
 
     /// The files in which the user has changed the very lines that the errors point at, and no others. Such an edit
-    /// belongs with that of gen.yaml, as the replicas of a CosmosFullNode do with those of its keys.
+    /// belongs with that of gen.yaml, as the replicas of a CosmosFullNode do with those of its keys. So does a SOPS
+    /// file that a command with `--no-commit` has encrypted anew.
     fn mending_edits(&self, plan: &Plan, errors: &[Finding]) -> Result<Vec<String>> {
         let mut mending = Vec::new();
         for file in new_errors::files_of(errors).into_iter().filter(|file| self.renders && !plan.commits.contains(file))
@@ -115,14 +134,14 @@ impl Gate<'_> {
             let (Some(old), Some(new)) = (self.checkout.head.read(&file)?, self.checkout.work_tree.read(&file)?) else {
                 continue;
             };
+            let is_encrypted = [&old, &new].iter().all(|bytes| Format::detect(bytes).is_some());
             let (old, new) = (tree::comparable(&old), tree::comparable(&new));
             let is_at_fault =
                 |line: usize| errors.iter().any(|error| *error.detail.span() == self.base.span(&file).below(line));
             let mut pairs = old.lines().zip(new.lines()).zip(1..);
-            if old != new
-                && old.lines().count() == new.lines().count()
-                && pairs.all(|((old, new), line)| old == new || is_at_fault(line))
-            {
+            let is_only_mended = old.lines().count() == new.lines().count()
+                && pairs.all(|((old, new), line)| old == new || is_at_fault(line));
+            if old != new && (is_encrypted || is_only_mended) {
                 mending.push(file);
             }
         }

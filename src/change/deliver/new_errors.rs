@@ -6,7 +6,7 @@ use crate::analysis::{Analysis, EntryPoint, Options};
 use crate::base::diag::{Error, Finding, Result, Severity, abridged};
 use crate::base::tree::{Cached, Tree};
 use crate::change::plan;
-use crate::review::check::{Checker, Report};
+use crate::review::check::{Checker, Report, rules};
 
 /// The files of a commit, made or planned.
 pub(super) struct State<'a> {
@@ -54,7 +54,7 @@ impl Checked {
                 Ok(report.findings)
             }
             (Ok(mut findings), Err(_)) => {
-                findings.retain(|finding| finding.detail.span().name().is_some_and(|file| changed(&file)));
+                findings.retain(|finding| finding.detail.span().name().is_some_and(changed));
                 Ok(findings)
             }
             (Err(error), Ok(_)) => Err(error.note("`gen check` would fail on this, so nothing was written")),
@@ -63,6 +63,12 @@ impl Checked {
     }
 }
 
+pub(super) fn is_error(finding: &Finding) -> bool {
+    finding.severity == Severity::Error
+}
+
+/// The warning about unused node keys is among them, since it tells of an edit that belongs in the same commit.
+///
 /// `choose` is given the entry points that the state has, and returns those to check.
 fn errors(
     State { tree, files }: &State<'_>,
@@ -73,7 +79,7 @@ fn errors(
     let analysis = Analysis::open(Cached::new(*tree), options)?.carrying(files.clone());
     let entries = choose(analysis.tree(), analysis.all_clusters()?)?;
     let mut findings = Checker { render: plan::differences, ignore: &[] }.check_clusters(&analysis, &entries)?.findings;
-    findings.retain(|finding| finding.severity == Severity::Error);
+    findings.retain(|finding| is_error(finding) || finding.rule == rules::node_key_replicas::RULE.id);
     Ok(findings)
 }
 

@@ -1,10 +1,14 @@
 //! Judges a push by all that it carries: gen's own commit, and the earlier ones that the remote lacks.
 
+use std::collections::BTreeSet;
+
 use super::new_errors::{self, Checked, State};
 use crate::analysis::config::{Config, Lock};
-use crate::base::diag::{Error, Result, counted};
+use crate::base::diag::{Error, Finding, Result, counted};
 use crate::base::process::Environment;
-use crate::base::tree::Tree;
+use crate::base::tree;
+use crate::base::tree::{Tree, path};
+use crate::engine::kustomize;
 use crate::fetch::git::{CommitId, Remote, Repo, Unpushed};
 use crate::review::check;
 use crate::review::check::rules;
@@ -82,7 +86,7 @@ impl<'a> Push<'a> {
         let tree: &dyn Tree = &self.repo.files_at(base)?;
         let is_changed = |file: &str| self.unpushed.iter().any(|commit| commit.files.iter().any(|own| own == file));
         let mut errors = checked.new_since(&State { tree, files: tree.files("")? }, &is_changed)?;
-        errors.retain(|error| self.is_followed || rules::is_about_leaks(error.rule));
+        errors.retain(|error| new_errors::is_error(error) && (self.is_followed || rules::is_about_leaks(error.rule)));
         if errors.is_empty() {
             return Ok(());
         }
@@ -98,11 +102,38 @@ impl<'a> Push<'a> {
             leaks.subtract(&check::leaks_in(&self.repo.files_at(commit.parent)?, &commit.files, config)?);
         }
         if leaks.findings.is_empty() {
+            leaks.findings = self.generated_leaks(commit)?;
+        }
+        if leaks.findings.is_empty() {
             return Ok(());
         }
         let message = format!("this push would publish a secret in clear, with the commit {}", commit.label);
         Err(new_errors::refusal(message, &leaks.findings).note("nothing was written").hint(
             "leave out `--push` and `--pr`; take the secret out of that commit, as with `git rebase -i`, before you push",
         ))
+    }
+
+    /// Only a build shows that a `secretGenerator` reads a file. That is too slow for every commit of a long history, so
+    /// it is done where a kustomization beside or above a changed file has a generator.
+    fn generated_leaks(&self, commit: &Unpushed) -> Result<Vec<Finding>> {
+        let (tree, parent): (&dyn Tree, &dyn Tree) =
+            (&self.repo.files_at(commit.id)?, &self.repo.files_at(commit.parent)?);
+        let folders: BTreeSet<&str> =
+            commit.files.iter().flat_map(|file| path::upwards(path::parent(file))).chain([""]).collect();
+        let mut kustomizations =
+            folders.iter().flat_map(|folder| kustomize::FILE_NAMES.map(|name| path::child(folder, name)));
+        let has_generator = |file: String| {
+            tree.read(&file).ok().flatten().is_some_and(|bytes| tree::comparable(&bytes).contains("secretGenerator"))
+        };
+        if !kustomizations.any(has_generator) {
+            return Ok(Vec::new());
+        }
+        let checked = Checked::new(&State { tree, files: tree.files("")? }, self.repo.origin());
+        let is_changed = |file: &str| commit.files.iter().any(|own| own == file);
+        // A commit that cannot be checked may have been mended by a later one.
+        let mut found =
+            checked.new_since(&State { tree: parent, files: parent.files("")? }, &is_changed).unwrap_or_default();
+        found.retain(|finding| rules::is_about_leaks(finding.rule));
+        Ok(found)
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) ->
     let own_dirs = [cluster.flux_dir(), path::child(&cluster.path, "gen"), cluster.bundles_dir()];
     let is_lost = |object: &&Node| {
         ObjectKey::of(object).namespace == old
-            && object.span.name().is_some_and(|file| !own_dirs.iter().any(|dir| path::is_within(&file, dir)))
+            && object.span.name().is_some_and(|file| !own_dirs.iter().any(|dir| path::is_within(file, dir)))
     };
     let graph = planned_graph(committed, config, cluster);
     let lost: Vec<String> = graph

@@ -4,6 +4,7 @@ use secrecy::ExposeSecret;
 
 use super::draft::{Draft, Problem};
 use super::encrypted::{EncryptedObject, RecipientSet, Slot};
+use super::identity::Identities;
 use crate::analysis::config::{Cluster, Config, GitLock, KeyKind, Manifests};
 use crate::base::diag::{Error, Result};
 use crate::fetch::git::GitUrl;
@@ -31,16 +32,26 @@ pub(super) fn plan(
     cluster: &Cluster,
     old: Option<&GitLock>,
     operators: &mut RecipientSet,
+    identities: &mut Identities<'_>,
 ) -> Option<Option<GitLock>> {
     let slot = slot(cluster);
     let found = operators.find(draft, &slot)?;
+    if let Some((file, key)) = found.as_ref().zip(old.and_then(|old| old.deploy_key.as_ref())) {
+        identities.compare(draft, file, key);
+    }
     let Some(url) = config.url().filter(|_| cluster.flux.manifests != Manifests::External || cluster.is_adopted())
     else {
         return Some(old.filter(|_| found.is_some()).cloned());
     };
     let mut auth = Auth { draft, cluster, slot, url, operators };
     let (problem, result) = match found {
-        Some(encrypted) => (Problem::Stale, auth.keep(&encrypted, old).map(Some)),
+        Some(encrypted) => {
+            let kept = auth.keep(&encrypted, old);
+            if let Some(key) = kept.as_ref().ok().filter(|_| old.is_none()).and_then(|kept| kept.deploy_key.as_ref()) {
+                identities.accept(auth.draft, &encrypted, key);
+            }
+            (Problem::Stale, kept.map(Some))
+        }
         None if old.is_some_and(|old| old.server == auth.url.server()) && auth.token().is_none() => {
             let way_out = "to start anew, remove the cluster's `git` entry from gen.lock";
             (Problem::Missing, Err(auth.slot.missing("Flux would lose its access to the repository", way_out)))
@@ -95,7 +106,7 @@ impl<'d> Auth<'_, 'd> {
                 ("identity.pub", &format!("{}\n", key.public)),
                 ("known_hosts", &hosts),
             ];
-            self.operators.create(self.draft, &self.slot, None, &values)?;
+            self.operators.create(self.draft, &self.slot, Some(&key.public), &values)?;
             return Ok(Some(GitLock { deploy_key: Some(key.public), server }));
         }
         let Some(token) = self.token() else { return Ok(None) };

@@ -10,7 +10,8 @@ use crate::base::diag::Error;
 use crate::base::tree::Tree;
 use crate::format::yaml::Node;
 
-/// Its value is the key's identity as gen.lock lists it: a node ID, an age recipient or a PGP fingerprint.
+/// Its value is the key's identity as gen.lock lists it: a node ID, an age recipient, a PGP fingerprint or an SSH
+/// public key.
 const ANNOTATION: &str = "gen/key-id";
 
 pub(super) fn annotate(object: &mut Node, id: &str) {
@@ -33,7 +34,9 @@ pub(crate) fn migrate(tree: &dyn Tree, lock: &mut Lock) {
     for (name, entry) in &mut lock.clusters {
         let key_file = entry.key_id().map(|id| format!("bootstrap/{name}/{}.sops.yaml", KeyType::of(&id).usual_name()));
         let nodes = entry.node_keys.iter().map(|(node, id)| (format!("bundles/{name}/node-keys/{node}.sops.yaml"), id));
-        for (file, id) in key_file.map(|file| (file, &entry.key)).into_iter().chain(nodes) {
+        let deploy_key = entry.git.as_ref().and_then(|git| git.deploy_key.as_ref());
+        let deploy_key = deploy_key.map(|key| (format!("bootstrap/{name}/git-auth.sops.yaml"), key));
+        for (file, id) in key_file.map(|file| (file, &entry.key)).into_iter().chain(deploy_key).chain(nodes) {
             if EncryptedObject::read(tree, &file).ok().flatten().is_none_or(|file| annotation(&file).is_none()) {
                 entry.unannotated_keys.insert(id.clone());
             }

@@ -98,8 +98,13 @@ pub(crate) fn render(config: &Config, inputs: &Inputs<'_>) -> Result<Plan> {
 fn plan_with(config: &Config, inputs: &Inputs<'_>, components: &Components<'_>) -> Result<Plan> {
     let old = Lock::load(inputs.work)?;
     let mut draft = Draft::new(inputs, components, old.clone())?;
-    for name in old.clusters.keys().filter(|name| inputs.only.is_none() && !config.clusters.contains_key(*name)) {
-        let retired = forget_cluster(&mut draft, config, name, &old.clusters[name]);
+    // After a render with `--no-commit`, only the committed gen.lock still has a retired cluster.
+    let mut known =
+        Lock::load(inputs.committed).ok().filter(|_| inputs.will_commit).map(|lock| lock.clusters).unwrap_or_default();
+    known.extend(old.clusters.clone());
+    for (name, entry) in known.iter().filter(|(name, _)| inputs.only.is_none() && !config.clusters.contains_key(*name))
+    {
+        let retired = forget_cluster(&mut draft, config, name, entry);
         draft.attempt(Problem::Stale, retired);
     }
     for cluster in config.select(inputs.only)? {
@@ -134,7 +139,8 @@ fn plan_cluster(
         return Ok(None);
     };
     let problems = draft.plan.problems.len();
-    let git = git_auth::plan(draft, config, cluster, old.and_then(|old| old.git.as_ref()), &mut readers);
+    let git =
+        git_auth::plan(draft, config, cluster, old.and_then(|old| old.git.as_ref()), &mut readers, &mut identities);
     let git = git.unwrap_or_else(|| old.and_then(|old| old.git.clone()));
     match &key {
         Some(key) => readers.add(key.clone()),
@@ -159,7 +165,7 @@ fn plan_cluster(
     draft.keep_folder(&cluster.secrets_dir())?;
     listing::plan(draft, cluster)?;
     ignored_settings::plan(draft, config, cluster);
-    files.insert(namespaces::plan(draft, cluster)?);
+    files.insert(namespaces::plan(draft, config, cluster)?);
     if draft.plan.problems.len() == problems {
         draft.remove_generated_except(cluster, &files)?;
     }
@@ -208,6 +214,11 @@ fn forget_cluster(draft: &mut Draft<'_>, config: &Config, name: &str, old: &Clus
                 draft.commit_if_changed(&file)?;
             }
         }
+    }
+    if let Some(file) = old.key_id().map(|key| public_key_path(&key))
+        && !draft.work().exists(&file)?
+    {
+        draft.commit_if_changed(&file)?;
     }
     draft.plan.lock.clusters.remove(name);
     Ok(())

@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::draft::Draft;
+use super::draft::{Draft, Problem};
 use super::templates;
 use super::workloads::CREDENTIALS;
-use crate::analysis::config::{Cluster, Manifests, Via, Workload};
-use crate::analysis::{Graph, State};
+use crate::analysis::config::{Cluster, Config, Manifests, Via, Workload};
+use crate::analysis::{Graph, State, planned_graph};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{Overlay, path};
 use crate::engine::flux::{self, Artifact};
 use crate::format::sops::any_text;
 use crate::format::yaml::Node;
+use crate::k8s::object;
 use crate::k8s::object::{HelmRelease, Id, ObjectKey, kinds};
 
 /// The namespaces that every cluster has.
@@ -64,7 +65,7 @@ fn has_key(node: &Node, key: &str) -> bool {
 
 /// Plans the file, after all the cluster's others, and returns its path. It leaves out the Namespaces that the root
 /// builds anyway, since a duplicate would stop the root.
-pub(super) fn plan(draft: &mut Draft<'_>, cluster: &Cluster) -> Result<String> {
+pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) -> Result<String> {
     let file = format!("{}/gen/namespaces.yaml", cluster.path);
     let applied = cluster.workloads.values().filter(|workload| workload.via == Via::Flux);
     let of_workloads = applied.map(|workload| Workload::namespace_of(&workload.name));
@@ -82,7 +83,43 @@ pub(super) fn plan(draft: &mut Draft<'_>, cluster: &Cluster) -> Result<String> {
         }
     }
     draft.generate(&file, &templates::render("namespaces", &json!({"names": names, "keep": true}))?)?;
+    if draft.plan.writes.contains_key(&file) && !draft.inputs.force {
+        let unneeded = require_dropped_unused(draft, config, cluster, &file, &names);
+        draft.attempt(Problem::Stale, unneeded);
+    }
     Ok(file)
+}
+
+/// One object without its Namespace stops its whole bundle on a new cluster.
+fn require_dropped_unused(
+    draft: &Draft<'_>,
+    config: &Config,
+    cluster: &Cluster,
+    file: &str,
+    kept: &BTreeSet<String>,
+) -> Result<()> {
+    let before = draft.work().read(file)?.and_then(|bytes| object::parse_manifests(&bytes, &Span::default()).ok());
+    let before = before.unwrap_or_default();
+    for name in before.iter().map(|object| Id::of(object).name).filter(|name| !kept.contains(*name)) {
+        let secret = draft
+            .work()
+            .files(&path::child(&cluster.secrets_dir(), name))?
+            .into_iter()
+            .find(|file| path::is_yaml(file));
+        let keys = cluster.node_keys.iter().find(|keys| keys.namespace == name && keys.replicas > 0);
+        let Some(user) = secret.or(keys.map(|keys| format!("the node keys of {}", keys.name))) else { continue };
+        let graph = planned_graph(&draft.plan.applied_to(draft.work()), config, cluster);
+        if !is_declared(cluster, name) && matches!(creator(&graph, name), Creator::Nothing) {
+            return Err(Error::at(
+                &config.locate(&["clusters", &cluster.name, "namespaces"]),
+                format!("nothing would create the Namespace {name}, which is needed for {user}"),
+            )
+            .hint(
+                "keep it in `namespaces`, or first remove what needs it; if something else creates it, pass `--force`",
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn root_objects(draft: &Draft<'_>, cluster: &Cluster, own_file: &str) -> Result<Vec<Node>> {

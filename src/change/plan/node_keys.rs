@@ -59,6 +59,10 @@ pub(super) fn plan(
         let unharmed = running::require_none_rekeyed(draft, config, cluster, old);
         draft.attempt(Problem::Missing, unharmed);
     }
+    if !draft.inputs.force {
+        let still_keyed = running::require_none_orphaned(draft, config, cluster, &ids);
+        draft.attempt(Problem::Stale, still_keyed);
+    }
     let listed: BTreeMap<String, KeyKind> =
         cluster.node_keys.iter().flat_map(|keys| keys.nodes().map(|node| (node, keys.kind))).collect();
     let mut holders: BTreeMap<String, &String> = BTreeMap::new();

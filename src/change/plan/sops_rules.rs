@@ -9,11 +9,11 @@ use foldhash::HashMap;
 use super::draft::Draft;
 use crate::analysis::config::{Config, Lock, RULE_MARK, is_gens_rule};
 use crate::base::diag::{Result, Span};
+use crate::base::pattern::go_regex;
 use crate::base::tree::path;
 use crate::format::keys::RecipientId;
 use crate::format::sops::{MANIFEST_FIELDS, RULES_FILE};
 use crate::format::yaml::{self, Editor, Layout, Node, Step};
-use crate::k8s::object::go_regex;
 
 /// `values.yaml`, `values.*.yaml` and `values-*.yaml`. The rule for manifests would leave Helm values wholly in clear.
 const VALUES_FILES: &str = r"(.*/)?values([.-][^/]*)?\.ya?ml$";

@@ -40,7 +40,8 @@ impl SecretWriter<'_> {
                 let documents = format.read(&bytes, &Span::file(path))?;
                 let choice = rules::choose(self, work, path, format)?;
                 let policy = policy_for(choice, &documents, encrypted_regex)?;
-                let secret_file = SecretFile::create(path, documents, format, &policy, keyring)?;
+                let mut secret_file = SecretFile::create(path, documents, format, &policy, keyring)?;
+                secret_file.may_be_deployed = self.changer.is_under_git();
                 files.insert(path.clone(), Some(secret_file.text()?));
                 notes.extend(secret_file.substitution_remark().into_iter().chain(history_remark(&self.folder, path)?));
             }

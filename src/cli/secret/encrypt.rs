@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use super::target::{self, NamespaceArgs};
 use crate::base::diag::{Error, Result, Span};
+use crate::base::pattern::go_regex;
 use crate::base::process::Environment;
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
 use crate::format::sops::Format;
-use crate::k8s::object::go_regex;
 
 const EXAMPLES: &str = "\
 Examples:

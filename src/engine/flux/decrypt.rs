@@ -116,8 +116,7 @@ fn is_exempt(object: &Node) -> bool {
 /// What is encrypted in an object. Its `sops` block is taken out, as decrypting would.
 pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Ciphertext> {
     let id = Id::of(object);
-    let readable =
-        ![object.api_version(), id.gvk.kind, id.namespace, id.name].iter().any(|text| ciphertext::is_in(text));
+    let readable = ![object.api_version(), id.gvk.kind, id.namespace, id.name].iter().any(ciphertext::is_in);
     let kind = readable.then(|| id.gvk.kind.to_owned());
     let found = |span: Span, carrier: Carrier, file: Option<SopsFile>| Ciphertext {
         span,

@@ -72,8 +72,7 @@ impl Variables {
             {
                 let text =
                     object::data_bytes(object, field, value).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-                let is_encrypted =
-                    [Some(value.text()), text.as_deref()].iter().flatten().any(|text| ciphertext::is_value(text));
+                let is_encrypted = [Some(value.text()), text.as_deref()].iter().flatten().any(ciphertext::is_value);
                 let meaning = match is_encrypted || (!secrets.are_revealed && object::is_secret(object)) {
                     true if secrets.keep_expressions => Value::Unknown,
                     true => Value::Hidden,

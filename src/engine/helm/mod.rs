@@ -5,6 +5,8 @@ mod chart;
 mod nondeterministic;
 mod objects;
 mod renderer;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use serde_json::Value as Json;

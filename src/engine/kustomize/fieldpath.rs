@@ -2,8 +2,8 @@
 
 use super::{edit, fieldspec};
 use crate::base::diag::{Error, Result};
+use crate::base::pattern::go_regex;
 use crate::format::yaml::{self, Layout, MAX_DEPTH, Node, Scalar, Style, Tag, Value};
-use crate::k8s::object::go_regex;
 
 /// The parts of a path. Dots inside brackets do not split, and brackets without `=` only quote a key.
 pub(super) fn split(path: &str) -> Result<Vec<String>> {

@@ -12,7 +12,7 @@ use super::edit;
 use super::file::{Metadata, Pairs, Text};
 use super::loader::Loader;
 use super::resource::{Resource, effective_id};
-use super::set::ResourceSet;
+use super::set::Resources;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::path;
 use crate::format::yaml::{self, Dialect, Entry, Located, Node, Scalar, Value};
@@ -134,7 +134,7 @@ impl Generated {
     }
 
     /// Adds the object, or lets it take the place of the one that has or had its ID.
-    pub(super) fn add_to(self, set: &mut ResourceSet<'_>) -> Result<()> {
+    pub(super) fn add_to(self, set: &mut Resources<'_>) -> Result<()> {
         let node = &self.resource.node;
         let found = set.find_id(effective_id(node, set.schemas));
         let refuse = |problem: &str, hint: &str| {
@@ -248,7 +248,7 @@ fn wrapped_base64(bytes: &[u8]) -> String {
 }
 
 /// Ends the name of each object that asked for it with a hash of its content.
-pub(super) fn add_hashes(set: &mut ResourceSet<'_>) -> Result<()> {
+pub(super) fn add_hashes(set: &mut Resources<'_>) -> Result<()> {
     let schemas = set.schemas;
     for resource in set.iter_mut().filter(|resource| resource.history.needs_hash) {
         let name = format!("{}-{}", Id::of(&resource.node).name, hash(&resource.node)?);

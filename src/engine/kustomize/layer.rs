@@ -13,7 +13,7 @@ use super::origin::{self, Origin};
 use super::recipe::Recipe;
 use super::resource::Resource;
 use super::schemas::Schemas;
-use super::set::ResourceSet;
+use super::set::Resources;
 use super::transform::Transformer;
 use super::vars::{self, Var};
 use super::{defaults, manifests, plugin};
@@ -30,14 +30,14 @@ const PARALLEL_FROM: usize = 12;
 
 /// The objects so far, with the settings that travel upwards with them.
 pub(super) struct Layer<'a> {
-    pub(super) set: ResourceSet<'a>,
+    pub(super) set: Resources<'a>,
     config: Option<Arc<Config>>,
     pub(super) vars: Vec<Located<Var>>,
 }
 
 impl<'a> Layer<'a> {
     fn new(schemas: &'a Schemas) -> Self {
-        Self { set: ResourceSet::new(schemas), config: None, vars: Vec::new() }
+        Self { set: Resources::new(schemas), config: None, vars: Vec::new() }
     }
 
     pub(super) fn config(&self) -> Arc<Config> {
@@ -248,12 +248,7 @@ fn listed_at(error: Error, entry: &Text) -> Error {
     }
 }
 
-fn transform(
-    set: &mut ResourceSet<'_>,
-    step: &Transformer,
-    config: &Config,
-    origin: Option<Arc<Origin>>,
-) -> Result<()> {
+fn transform(set: &mut Resources<'_>, step: &Transformer, config: &Config, origin: Option<Arc<Origin>>) -> Result<()> {
     step.apply(set, config)?;
     // kustomize credits a step to every object, changed or not, and counts each image as a step.
     let times = if let Transformer::Images(rules, _) = step { rules.len() } else { 1 };
@@ -269,7 +264,7 @@ fn transform(
 }
 
 /// A validator is a transformer that may change nothing but the label `validated-by`.
-fn validate(set: &mut ResourceSet<'_>, step: &Transformer, config: &Config) -> Result<()> {
+fn validate(set: &mut Resources<'_>, step: &Transformer, config: &Config) -> Result<()> {
     let state = |resource: &Resource| (resource.node.clone(), resource.former_ids().count());
     let before: Vec<(Node, usize)> = set.iter().map(state).collect();
     step.apply(set, config)?;

@@ -8,7 +8,7 @@ use super::edit;
 use super::fieldspec::{Create, FieldSpec};
 use super::resource::{History, NO_NAMESPACE, Resource, effective_id};
 use super::schemas::Schemas;
-use super::set::ResourceSet;
+use super::set::Resources;
 use crate::base::diag::{Error, Result, Span};
 use crate::format::yaml::{Node, Tag};
 use crate::k8s::object::{Gvk, Id};
@@ -59,7 +59,7 @@ struct Index<'a> {
     moves: HashMap<&'a str, HashSet<&'a str>>,
 }
 
-pub(super) fn follow_renamings(set: &mut ResourceSet<'_>, referents: &[Referent]) -> Result<()> {
+pub(super) fn follow_renamings(set: &mut Resources<'_>, referents: &[Referent]) -> Result<()> {
     let schemas = set.schemas;
     let known: Vec<Known> = set.iter().map(|resource| Known::new(resource, schemas)).collect();
     let mut index = Index::default();

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 
 use super::resource::effective_id;
-use super::set::ResourceSet;
+use super::set::Resources;
 use crate::base::diag::Result;
+use crate::base::pattern::Pattern;
 use crate::format::yaml::Node;
-use crate::k8s::object::{Gvk, Id, LabelSelector, Pattern};
+use crate::k8s::object::{Gvk, Id, LabelSelector};
 
 #[derive(Deserialize)]
 #[serde(try_from = "SelectorArgs")]
@@ -73,7 +74,7 @@ impl Selector {
     }
 
     /// The targets of a patch. The name and the namespace may each be the original or the current one.
-    pub(super) fn select(&self, set: &mut ResourceSet<'_>) -> Vec<usize> {
+    pub(super) fn select(&self, set: &mut Resources<'_>) -> Vec<usize> {
         let schemas = set.schemas;
         set.find(self.name.literal(), None, |resource| {
             self.matches_gvk(Gvk::of(&resource.node)) && {

@@ -13,7 +13,7 @@ use crate::k8s::object::Id;
 /// A layer may hold this many objects, which ends bases that multiply each other.
 const MAX_OBJECTS: usize = 200_000;
 
-pub(super) struct ResourceSet<'a> {
+pub(super) struct Resources<'a> {
     pub(super) schemas: &'a Schemas,
     /// Deleted resources stay until the end, so that positions hold.
     resources: Vec<Resource>,
@@ -27,7 +27,7 @@ fn key(name: &str, namespace: Option<&str>) -> u64 {
     FixedState::default().hash_one((name, namespace))
 }
 
-impl<'a> ResourceSet<'a> {
+impl<'a> Resources<'a> {
     pub(super) fn new(schemas: &'a Schemas) -> Self {
         Self { schemas, resources: Vec::new(), index: HashMap::default(), indexed: 0 }
     }

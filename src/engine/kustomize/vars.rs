@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::fieldspec::{self, Create, FieldSpec};
 use super::resource::NO_NAMESPACE;
-use super::set::ResourceSet;
+use super::set::Resources;
 use super::{edit, fieldpath};
 use crate::base::diag::{Error, Result};
 use crate::format::yaml::{self, Dialect, Located, Node, Scalar, Style, Tag, Typed};
@@ -37,7 +37,7 @@ struct FieldRef {
 }
 
 /// Ties a var to its object, which the layer that declares it must hold.
-pub(super) fn bind(var: &Located<Var>, set: &mut ResourceSet<'_>) -> Result<()> {
+pub(super) fn bind(var: &Located<Var>, set: &mut Resources<'_>) -> Result<()> {
     let ObjectRef { api_version, group, version, kind, name, namespace } = &var.objref;
     let gvk = match api_version.split_once('/') {
         Some((group, version)) => Gvk { group, version, kind },
@@ -70,7 +70,7 @@ pub(super) fn require_unique(vars: &[Located<Var>]) -> Result<()> {
     })
 }
 
-pub(super) fn resolve(vars: &[Located<Var>], set: &mut ResourceSet<'_>, specs: &[FieldSpec]) -> Result<()> {
+pub(super) fn resolve(vars: &[Located<Var>], set: &mut Resources<'_>, specs: &[FieldSpec]) -> Result<()> {
     if vars.is_empty() {
         return Ok(());
     }

@@ -1,7 +1,6 @@
 //! Whether documents hold anything that could be a secret.
 
 use crate::format::yaml::Node;
-use crate::k8s::object;
 
 /// Whether any scalar below a node passes a test.
 pub(crate) fn any_text(node: &Node, test: &dyn Fn(&str) -> bool) -> bool {
@@ -12,7 +11,8 @@ pub(crate) fn any_text(node: &Node, test: &dyn Fn(&str) -> bool) -> bool {
 pub(crate) fn has_content(document: &Node, is_harmless: &dyn Fn(&str) -> bool) -> bool {
     let is_identity = |key: &str| {
         document.get("kind").is_some()
-            && (matches!(key, "apiVersion" | "kind" | "metadata") || (key == "type" && object::is_secret(document)))
+            && (matches!(key, "apiVersion" | "kind" | "metadata")
+                || (key == "type" && document.text_at(&["kind"]) == "Secret"))
     };
     document
         .entries()

@@ -8,10 +8,10 @@ use super::selection::{self, Selection};
 use super::wrap::Group;
 use super::{Format, Policy, cloud};
 use crate::base::diag::{Error, Result, Span};
+use crate::base::pattern::go_regex;
 use crate::base::process::Environment;
 use crate::format::keys::{Recipient, RecipientId};
 use crate::format::yaml::{self, Entry, Node, Scalar, Typed, Value};
-use crate::k8s::object::go_regex;
 
 pub(crate) const RULES_FILE: &str = ".sops.yaml";
 

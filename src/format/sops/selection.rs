@@ -4,9 +4,9 @@ use regex::Regex;
 
 use super::MANIFEST_FIELDS;
 use crate::base::diag::{Error, Result};
+use crate::base::pattern::go_regex;
 use crate::format::sops::ciphertext;
 use crate::format::yaml::Node;
-use crate::k8s::object::go_regex;
 
 /// Without a rule, everything is encrypted but what lies below a key with this ending.
 pub(super) const DEFAULT_SUFFIX: &str = "_unencrypted";

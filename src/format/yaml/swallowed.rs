@@ -1,4 +1,4 @@
-//! Unquoted secrets whose first character YAML takes for syntax, so that all or part of the value is silently lost.
+//! Unquoted secrets with a character that YAML takes for syntax, so that all or part of the value is silently lost.
 
 use foldhash::HashMap;
 use granit_parser::{Event, ScalarKind};
@@ -8,8 +8,10 @@ use crate::base::diag::{Error, Result, Span};
 /// The tags that keep their meaning in a SOPS file.
 const STANDARD_TAGS: [&str; 10] = ["str", "int", "float", "bool", "null", "binary", "timestamp", "map", "seq", "merge"];
 
-/// Watches the parser's events for a tag of the user's own, an anchor on a value that no alias uses, and a comment in
-/// the place of a value. No error repeats the text.
+const BLANKS: [char; 2] = [' ', '\t'];
+
+/// Watches the parser's events for a tag of the user's own, an anchor on a value that no alias uses, a comment that
+/// looks like a part of a value, and a comma that splits one. No error repeats the text.
 #[derive(Default)]
 pub(super) struct Swallowed {
     unused_anchors: HashMap<usize, Span>,
@@ -44,8 +46,18 @@ impl Swallowed {
                 let is_plain = style.kind() == ScalarKind::Plain;
                 if !(is_plain && value.is_empty()) {
                     self.last_text = (place.end.byte_offset().unwrap_or(0), start.below(place.start.line()));
-                } else if is_before_comment(text.get(self.last_text.0..).unwrap_or("")) {
-                    return Err(refusal(&self.last_text.1, '#', "a comment"));
+                }
+                let (rest, span) =
+                    (text.get(self.last_text.0..).unwrap_or("").trim_start_matches(BLANKS), &self.last_text.1);
+                let after_value = if value.is_empty() { rest.strip_prefix(':').unwrap_or("") } else { rest };
+                if is_plain && starts_with_tight_comment(after_value) && (value.is_empty() || !in_metadata) {
+                    return Err(refusal(span, '#', "a comment").hint(
+                        "if it belongs to the value, put the value in single quotes; if not, put a space after the `#`",
+                    ));
+                }
+                if is_plain && value.is_empty() && rest.starts_with([',', '}']) {
+                    return Err(Error::at(span, "YAML ends a value in braces at a comma, and takes the rest for a key")
+                        .hint("if the comma belongs to the value, put the value in single quotes; if not, give the key a value"));
                 }
                 if *anchor_id != 0 && is_plain && !in_metadata {
                     self.unused_anchors.insert(*anchor_id, self.last_text.1.clone());
@@ -62,10 +74,10 @@ impl Swallowed {
     }
 }
 
-/// Whether the text after a key is `: #word`. People put a space after the `#` of a comment.
-fn is_before_comment(after_key: &str) -> bool {
-    let value = after_key.trim_start_matches(' ').strip_prefix(':').unwrap_or("").trim_start_matches([' ', '\t']);
-    value.strip_prefix('#').is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()))
+/// Whether the text starts with `#word`. People put a space after the `#` of a comment.
+fn starts_with_tight_comment(text: &str) -> bool {
+    let comment = text.trim_start_matches(BLANKS).strip_prefix('#');
+    comment.is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()))
 }
 
 #[cfg(test)]
@@ -75,7 +87,18 @@ mod tests {
 
     #[test]
     fn a_value_that_yaml_would_cut_is_refused_at_its_line_without_being_shown() {
-        for value in ["!Hunter2", "&Hunter2", "#Hunter2", "!Hunter2 x", "&Hunter2 x", "!!Hunter2", "! Hunter2", "!"] {
+        for value in [
+            "!Hunter2",
+            "&Hunter2",
+            "#Hunter2",
+            "!Hunter2 x",
+            "&Hunter2 x",
+            "!!Hunter2",
+            "! Hunter2",
+            "!",
+            "a #Hunter2",
+            "{p: a,Hunter2}",
+        ] {
             for rest in ["", "\n", "\n\nlast: z\n"] {
                 let text = format!("a:\n  user: bob\n  password: {value}{rest}");
                 let error = require_whole_values(&text, &Span::file("f")).unwrap_err().to_string();
@@ -86,7 +109,7 @@ mod tests {
 
     #[test]
     fn ordinary_tags_anchors_and_comments_pass() {
-        let text = "metadata:\n  name: &app web\na: &x one\nb: *x\nc: !!str 5\nd: # none\ne: #why\n  f: '!g' #h\n";
+        let text = "metadata:\n  name: &app web\na: &x one\nb: *x\nc: !!str 5\nd: # none\ne: #why\n  f: '!g' #h\ng: a#b # c\nh: {a: , b: [1,2]}\n";
         require_whole_values(text, &Span::default()).unwrap();
     }
 }

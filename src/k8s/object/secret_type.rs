@@ -37,7 +37,10 @@ pub(crate) fn fault(secret: &Node) -> Option<(String, String)> {
     let kind = secret.text_at(&["type"]);
     if let Some(key) = missing_keys(secret).first() {
         let wanted = if kind == BASIC_AUTH { "`username` or `password`".to_owned() } else { format!("`{key}`") };
-        return Some((format!("has the type {kind}, which needs the key {wanted}"), format!("set {wanted} first")));
+        return Some((
+            format!("has the type {kind}, which needs the key {wanted}"),
+            format!("set {wanted} first, and keep it for as long as the Secret"),
+        ));
     }
     let must_be_filled = json_key(secret).or((kind == SSH_AUTH).then_some("ssh-privatekey"));
     let is_empty = |wanted: &&str| data_values(secret).all(|(_, key, value)| key != *wanted || value.text().is_empty());

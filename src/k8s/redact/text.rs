@@ -44,7 +44,7 @@ pub(crate) fn source_line(tree: &dyn Tree, place: &Span) -> Option<String> {
     });
     let file =
         place.name().filter(|file| path::is_yaml(file) && !file.contains("secret") && !file.contains(".sops."))?;
-    let text = tree::comparable(&tree.read(&file).ok()??);
+    let text = tree::comparable(&tree.read(file).ok()??);
     let lines: Vec<&str> = text.lines().collect();
     let (line, above) = lines.get(..place.line()? as usize)?.split_last()?;
     // A variable's value, or a JSON patch, may end up in a Secret.

@@ -121,7 +121,7 @@ impl OpenApi {
         self.kinds.get(kind)?.get(api_version)?.namespaced
     }
 
-    pub(crate) fn shape(&self, api_version: &str, kind: &str) -> Option<MergeSchema<'_>> {
+    pub(crate) fn merge_schema(&self, api_version: &str, kind: &str) -> Option<MergeSchema<'_>> {
         let name = self.kinds.get(kind)?.get(api_version)?.definition.as_ref()?;
         Some(MergeSchema { api: self, schema: self.definitions.get(name)? })
     }

@@ -5,8 +5,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::FaultKind;
 use super::structure::Validator;
 use crate::base::diag::{Span, nearest};
+use crate::base::pattern::go_regex;
 use crate::format::yaml::{Node, Scalar, Tag};
-use crate::k8s::object::go_regex;
 
 /// Flux Operator adds its own kinds to the lists in Flux's CRDs.
 const OPERATOR_KINDS: [&str; 3] = ["FluxInstance", "ResourceSet", "ResourceSetInputProvider"];

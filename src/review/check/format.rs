@@ -19,7 +19,7 @@ fn message(finding: &Finding) -> String {
 }
 
 fn place(detail: &Error) -> (String, u32) {
-    (detail.span().name().as_deref().unwrap_or(".").to_owned(), detail.span().line().unwrap_or(1))
+    (detail.span().name().unwrap_or(".").to_owned(), detail.span().line().unwrap_or(1))
 }
 
 pub(crate) fn json(report: &Report) -> String {

@@ -141,7 +141,7 @@ impl Report {
         rules::find(rule)?;
         let glob = path.and_then(|path| Glob::new(path).ok()).map(|glob| glob.compile_matcher());
         let covers = |finding: &Finding| {
-            glob.as_ref().is_none_or(|glob| finding.detail.span().name().is_some_and(|file| glob.is_match(&*file)))
+            glob.as_ref().is_none_or(|glob| finding.detail.span().name().is_some_and(|file| glob.is_match(file)))
         };
         self.counts.ignored += self.findings.extract_if(.., |finding| finding.rule == rule && covers(finding)).count();
         Ok(())

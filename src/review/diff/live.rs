@@ -150,7 +150,7 @@ fn differences(
     history: &History<'_>,
 ) -> (Vec<Field>, HiddenValues) {
     let fingerprints = side.fingerprints;
-    let (shape, none) = (side.shape(origin.masked), Redactor::new(&[]));
+    let (field_schema, none) = (side.field_schema(origin.masked), Redactor::new(&[]));
     let mask = origin.unit.map_or(&none, |unit| side.redactor(unit));
     let view = |object: &Json| {
         let mut node = yaml::from_json(object);
@@ -164,12 +164,12 @@ fn differences(
     if origin.unit.is_some() {
         versions.extend(live_values::earlier_versions(origin.masked, history));
     }
-    let hidden = HiddenValues::apply([&mut old, &mut new], live, &versions, shape, fingerprints);
-    let mut found = fields::compare(&old, &new, shape, true);
-    writers::attribute(&mut found, live, shape);
+    let hidden = HiddenValues::apply([&mut old, &mut new], live, &versions, field_schema, fingerprints);
+    let mut found = fields::compare(&old, &new, field_schema, true);
+    writers::attribute(&mut found, live, field_schema);
     let (masked, clear) =
         (fingerprints.redact(origin.masked, None, mask, &[]), fingerprints.redact(&origin.clear, None, &none, &[]));
-    let secrets = SecretPlaces::new(&fields::compare(&masked, &clear, shape, false), &masked, &clear, origin);
+    let secrets = SecretPlaces::new(&fields::compare(&masked, &clear, field_schema, false), &masked, &clear, origin);
     found.iter_mut().for_each(|field| secrets.hide(field));
     found.dedup();
     (found, hidden)

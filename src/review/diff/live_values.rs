@@ -100,7 +100,7 @@ pub(super) struct HiddenValues {
 struct Place<'a> {
     /// Without positions in lists, since those may have shifted.
     path: String,
-    shape: FieldSchema<'a>,
+    field_schema: FieldSchema<'a>,
     /// What the versions in git have here.
     in_git: Vec<&'a Json>,
     /// One of them has a secret here, or above.
@@ -120,10 +120,10 @@ impl HiddenValues {
         views: [&mut Json; 2],
         live: &Json,
         versions: &[Json],
-        shape: FieldSchema<'_>,
+        field_schema: FieldSchema<'_>,
         fingerprints: Fingerprints,
     ) -> Self {
-        let (from_git, from_others) = writers::paths_by_origin(live, shape);
+        let (from_git, from_others) = writers::paths_by_origin(live, field_schema);
         let mut hidden = Self {
             from_git,
             from_others,
@@ -132,8 +132,13 @@ impl HiddenValues {
             is_reading_live: true,
             fingerprints,
         };
-        let root =
-            Place { path: String::new(), shape, in_git: versions.iter().collect(), is_secret: false, is_name: false };
+        let root = Place {
+            path: String::new(),
+            field_schema,
+            in_git: versions.iter().collect(),
+            is_secret: false,
+            is_name: false,
+        };
         for view in views {
             hidden.walk(view, &root, &[]);
             hidden.is_reading_live = false;
@@ -162,7 +167,7 @@ impl HiddenValues {
                 for (key, value) in entries.iter_mut() {
                     let below = Place {
                         path: place.path.clone() + &fields::key_step(&place.path, key),
-                        shape: place.shape.field(key),
+                        field_schema: place.field_schema.field(key),
                         in_git: place.in_git.iter().filter_map(|version| version.get(key)).collect(),
                         is_secret,
                         is_name: keys.contains(&key.as_str()),
@@ -174,8 +179,8 @@ impl HiddenValues {
                 }
             }
             Json::Array(items) => {
-                let (keys, shape) = (fields::keys_of(place.shape), place.shape.item());
-                let label = |item: &Json| fields::label(item, &keys, shape);
+                let (keys, field_schema) = (fields::keys_of(place.field_schema), place.field_schema.item());
+                let label = |item: &Json| fields::label(item, &keys, field_schema);
                 let all = place.in_git.iter().filter_map(|version| version.as_array()).flatten();
                 let in_git: Vec<(Option<String>, &Json)> = all.map(|item| (label(item), item)).collect();
                 for item in items {
@@ -185,7 +190,7 @@ impl HiddenValues {
                     let wanted = own.as_ref().filter(|_| is_named);
                     let below = Place {
                         path: format!("{}[{}]", place.path, own.as_deref().unwrap_or("")),
-                        shape,
+                        field_schema,
                         in_git: in_git
                             .iter()
                             .filter(|(label, _)| label.as_ref() == wanted)
@@ -194,7 +199,7 @@ impl HiddenValues {
                         is_secret,
                         is_name: false,
                     };
-                    self.walk(item, &below, &place.shape.merge_keys());
+                    self.walk(item, &below, &place.field_schema.merge_keys());
                 }
             }
             _ if fingerprint::is_secret(value) => {}
@@ -220,8 +225,8 @@ impl HiddenValues {
     }
 
     fn is_public(&self, value: &Json, place: &Place<'_>, is_secret: bool) -> bool {
-        let Place { path, shape, in_git, is_name, .. } = place;
-        let is_same = |other: &&Json| *other == value || shape.is_same_amount(other, value);
+        let Place { path, field_schema, in_git, is_name, .. } = place;
+        let is_same = |other: &&Json| *other == value || field_schema.is_same_amount(other, value);
         // The items of a list without names are not told apart, so one may be a secret and the others not.
         if in_git.iter().any(is_same) && (!is_secret || path.contains("[]")) {
             return true;
@@ -233,7 +238,7 @@ impl HiddenValues {
                 || is_count
                 || value.is_null()
                 || value.is_boolean()
-                || shape.is_listed(value)
-                || (shape.is_harmless(value) && is_in(&self.from_others) && !is_in(&self.from_git)))
+                || field_schema.is_listed(value)
+                || (field_schema.is_harmless(value) && is_in(&self.from_others) && !is_in(&self.from_git)))
     }
 }

@@ -13,6 +13,8 @@ mod prune;
 mod releases;
 mod report;
 mod side;
+#[cfg(test)]
+mod tests;
 mod versions;
 mod writers;
 
@@ -137,7 +139,7 @@ fn compare_graphs(graphs: &Sides<Option<Graph>>, context: &Context<'_>, sender: 
         _ if sender == Sender::Cse => vec!["of a workload with `via: cse`, which Flux does not apply".to_owned()],
         (_, None) if sender == Sender::Apply => vec!["leaves bootstrap/, and stays in the cluster".to_owned()],
         _ if sender == Sender::Apply => vec!["in bootstrap/, which `gen apply` sends".to_owned()],
-        (Some(held), None) => vec![deletions::outcome(held.object, held.unit, &diff).note()],
+        (Some(applied), None) => vec![deletions::outcome(applied.object, applied.unit, &diff).note()],
         _ => Vec::new(),
     };
     let notes: Vec<Vec<String>> = deltas.iter().map(notes).collect();

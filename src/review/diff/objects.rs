@@ -68,14 +68,14 @@ impl<'a> Comparer<'a> {
         let changed = fields.iter().filter(|field| field.secret && field.edit == Edit::Changed);
         let names: Vec<String> =
             changed.filter_map(|field| Some(field.path.strip_prefix("data.")?.to_owned())).collect();
-        if let Some(held) = pair.new.filter(|_| !names.is_empty()) {
-            self.variables.insert(ObjectKey::of(held.object), names);
+        if let Some(applied) = pair.new.filter(|_| !names.is_empty()) {
+            self.variables.insert(ObjectKey::of(applied.object), names);
         }
     }
 
     fn changed_variables(&self, pair: &Pair<'_>) -> Vec<String> {
-        let users = pair.new.iter().filter(|held| !self.variables.is_empty() && held.object.has_unknown());
-        let sources = users.flat_map(|held| held.unit.variable_sources());
+        let users = pair.new.iter().filter(|applied| !self.variables.is_empty() && applied.object.has_unknown());
+        let sources = users.flat_map(|applied| applied.unit.variable_sources());
         sources.filter_map(|source| self.variables.get(&source.key)).flatten().cloned().collect()
     }
 
@@ -85,12 +85,12 @@ impl<'a> Comparer<'a> {
             return None;
         }
         let [old_clear, new_clear] = self.decrypt(pair).unwrap_or_default();
-        let old = pair.old.map_or(Json::Null, |held| self.view(self.old, held, old_clear.as_ref(), &[]));
-        let new = pair.new.map_or(Json::Null, |held| self.view(self.new, held, new_clear.as_ref(), &variables));
+        let old = pair.old.map_or(Json::Null, |applied| self.view(self.old, applied, old_clear.as_ref(), &[]));
+        let new = pair.new.map_or(Json::Null, |applied| self.view(self.new, applied, new_clear.as_ref(), &variables));
         let fields = match pair.both() {
             Some((before, after)) => {
                 let same_key = share_data_keys(&before.ciphertexts(), &after.ciphertexts(), &old, &new);
-                fields::compare(&old, &new, self.new.shape(after.object), same_key)
+                fields::compare(&old, &new, self.new.field_schema(after.object), same_key)
             }
             None => contents(pair, &old, &new),
         };
@@ -101,18 +101,18 @@ impl<'a> Comparer<'a> {
     /// Each side in clear, where it is encrypted. It takes both or neither to tell what changed.
     fn decrypt(&self, pair: &Pair<'_>) -> Option<[Option<Node>; 2]> {
         let ((old, new), keyring) = pair.both().zip(self.keyring)?;
-        let open = |held: AppliedObject<'_>| match &held.ciphertexts()[..] {
+        let open = |applied: AppliedObject<'_>| match &applied.ciphertexts()[..] {
             [] => Some(None),
             // Flux decrypts no generator's input but a Secret's.
-            [first, ..] if first.carrier != Carrier::Object && !object::is_secret(held.object) => None,
-            ciphertexts => flux::decrypted(held.object, ciphertexts, keyring).map(Some),
+            [first, ..] if first.carrier != Carrier::Object && !object::is_secret(applied.object) => None,
+            ciphertexts => flux::decrypted(applied.object, ciphertexts, keyring).map(Some),
         };
         Some([open(old)?, open(new)?])
     }
 
     /// An object without its secrets, its identity, and what the server or Flux would set anyway.
-    fn view(&self, side: &Side<'_>, held: AppliedObject<'_>, clear: Option<&Node>, variables: &[String]) -> Json {
-        let mut view = side.fingerprints.redact(held.object, clear, side.redactor(held.unit), variables);
+    fn view(&self, side: &Side<'_>, applied: AppliedObject<'_>, clear: Option<&Node>, variables: &[String]) -> Json {
+        let mut view = side.fingerprints.redact(applied.object, clear, side.redactor(applied.unit), variables);
         let mut remove = |parent: &str, key: &str| {
             view.pointer_mut(parent).and_then(Json::as_object_mut).and_then(|entries| entries.shift_remove(key))
         };
@@ -121,10 +121,10 @@ impl<'a> Comparer<'a> {
             remove("/metadata/labels", &format!("{KUSTOMIZE_GROUP}/{key}"));
         }
         remove("", "kind");
-        if side.shape(held.object).is_known() {
+        if side.field_schema(applied.object).is_known() {
             remove("", "status");
         }
-        releases::fold(&mut view, held);
+        releases::fold(&mut view, applied);
         self.rename(&mut view);
         view
     }
@@ -152,9 +152,9 @@ fn share_data_keys(old: &[&Ciphertext], new: &[&Ciphertext], old_view: &Json, ne
 /// The fields of an object that comes; of one that goes, only the names of its secrets.
 fn contents(pair: &Pair<'_>, old: &Json, new: &Json) -> Vec<Field> {
     let nothing = Json::Object(<_>::default());
-    let shape = FieldSchema::of(None);
+    let field_schema = FieldSchema::of(None);
     if pair.new.is_none() {
-        return fields::compare(old, &nothing, shape, false).into_iter().filter(|field| field.secret).collect();
+        return fields::compare(old, &nothing, field_schema, false).into_iter().filter(|field| field.secret).collect();
     }
     let mut new = new.clone();
     // A schema runs to thousands of lines that nobody reviews here.
@@ -162,7 +162,7 @@ fn contents(pair: &Pair<'_>, old: &Json, new: &Json) -> Vec<Field> {
     for version in versions.and_then(Json::as_array_mut).into_iter().flatten() {
         version.get_mut("schema").into_iter().for_each(|schema| *schema = "(not shown)".into());
     }
-    fields::compare(&nothing, &new, shape, false)
+    fields::compare(&nothing, &new, field_schema, false)
 }
 
 impl Delta<'_> {
@@ -176,16 +176,16 @@ impl Delta<'_> {
     /// The entry for the report. `notes` are those of the dangers.
     pub(super) fn into_change(self, mut notes: Vec<String>) -> Change {
         let Pair { name, target, old, new } = self.pair;
-        notes.extend(new.or(*old).into_iter().flat_map(|held| releases::notes(held, self.pair.both().is_some())));
+        notes.extend(new.or(*old).into_iter().flat_map(|applied| releases::notes(applied, self.pair.both().is_some())));
         let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
         note(!target.is_empty(), &format!("in the cluster behind {}", quoted(target)));
         note(self.pair.renamed().is_some(), "generated, so its name gets a new hash");
         note(self.fields.iter().any(|field| field.edit == Edit::Unverified), "re-encrypted, not verified");
-        if let Some(held) = new {
-            let is_once = flux::switch(held.object, "ssa").eq_ignore_ascii_case("IfNotPresent");
+        if let Some(applied) = new {
+            let is_once = flux::switch(applied.object, "ssa").eq_ignore_ascii_case("IfNotPresent");
             note(is_once && old.is_some(), "Flux only creates it, so this is not applied");
-            note(flux::is_ignored(held.object), "Flux is told to ignore it");
-            note(held.unit.is_suspended(), &format!("waits, as its {} is suspended", held.unit.key.kind));
+            note(flux::is_ignored(applied.object), "Flux is told to ignore it");
+            note(applied.unit.is_suspended(), &format!("waits, as its {} is suspended", applied.unit.key.kind));
         }
         if let Some((old, new)) = self.pair.both().filter(|(old, new)| old.unit.key != new.unit.key) {
             note(true, &format!("moves from the {} to the {}", quoted(&old.unit.key), quoted(&new.unit.key)));

@@ -27,7 +27,7 @@ impl<'a> Pair<'a> {
     /// The two names of a generated object, if they differ.
     pub(super) fn renamed(&self) -> Option<[&'a str; 2]> {
         let (old, new) = self.both()?;
-        Some([old, new].map(|held| held.object.name())).filter(|[old, new]| old != new)
+        Some([old, new].map(|applied| applied.object.name())).filter(|[old, new]| old != new)
     }
 
     /// Whether both sides have the very same object. Most do, and need no closer look.
@@ -52,31 +52,33 @@ fn identical(a: &Node, b: &Node) -> bool {
 pub(super) fn pair<'a>(old: &Side<'a>, new: &Side<'a>) -> Vec<Pair<'a>> {
     let mut holders: HashMap<(&str, Name), [Vec<AppliedObject<'a>>; 2]> = HashMap::default();
     for (index, side) in [old, new].into_iter().enumerate() {
-        for held in side.objects() {
-            let way = held.unit.spec("kubeConfig").and_then(|config| config.children().next());
+        for applied in side.objects() {
+            let way = applied.unit.spec("kubeConfig").and_then(|config| config.children().next());
             let target = way.map_or("", |way| way.text_at(&["name"]));
-            holders.entry((target, side.name(held.object))).or_default()[index].push(held);
+            holders.entry((target, side.name(applied.object))).or_default()[index].push(applied);
         }
     }
     let mut pairs = Vec::new();
     for ((target, name), [olds, news]) in holders {
         let mut add = |old, new| pairs.push(Pair { name: name.clone(), target, old, new });
         // Two Kustomizations may apply one object. Each is compared with itself where it can be.
-        let same_owner = |held: AppliedObject<'_>, others: &[AppliedObject<'a>]| {
-            others.iter().find(|other| other.unit.key == held.unit.key).copied()
+        let same_owner = |applied: AppliedObject<'_>, others: &[AppliedObject<'a>]| {
+            others.iter().find(|other| other.unit.key == applied.unit.key).copied()
         };
-        for &held in &news {
-            add(same_owner(held, &olds).or(olds.first().copied()), Some(held));
+        for &applied in &news {
+            add(same_owner(applied, &olds).or(olds.first().copied()), Some(applied));
         }
-        let is_first_taken = news.iter().any(|held| same_owner(*held, &olds).is_none());
-        for &held in olds.iter().skip(usize::from(is_first_taken)).filter(|held| same_owner(**held, &news).is_none()) {
-            add(Some(held), news.first().copied());
+        let is_first_taken = news.iter().any(|applied| same_owner(*applied, &olds).is_none());
+        for &applied in
+            olds.iter().skip(usize::from(is_first_taken)).filter(|applied| same_owner(**applied, &news).is_none())
+        {
+            add(Some(applied), news.first().copied());
         }
     }
     pairs.retain(|pair| match (pair.old, pair.new) {
         (Some(a), Some(b)) => a.unit.key != b.unit.key || old.is_compared(a.unit, new),
-        (Some(held), None) => old.is_compared(held.unit, new),
-        (None, held) => held.is_some_and(|held| new.is_compared(held.unit, old)),
+        (Some(applied), None) => old.is_compared(applied.unit, new),
+        (None, applied) => applied.is_some_and(|applied| new.is_compared(applied.unit, old)),
     });
     join_generated(pairs)
 }

@@ -13,7 +13,7 @@ pub(crate) enum PruneOutcome {
 impl PruneOutcome {
     pub(crate) const KEPT: Self = Self::Orphaned("it is marked not to be pruned");
 
-    /// The fate of what leaves a Kustomization that stays.
+    /// The outcome of what leaves a Kustomization that stays.
     pub(crate) fn by_prune(kustomization: &Node) -> Self {
         if Kustomization(kustomization).prunes() {
             Self::Pruned
@@ -22,7 +22,7 @@ impl PruneOutcome {
         }
     }
 
-    /// The fate of the objects of a Kustomization that itself leaves git, with the fate `own`.
+    /// The outcome of the objects of a Kustomization that itself leaves git, with the outcome `own`.
     pub(crate) fn of_contents(kustomization: &Node, own: Self) -> Self {
         match Kustomization(kustomization).deletion_policy() {
             _ if own != Self::Pruned => Self::Orphaned("its Kustomization stays in the cluster"),

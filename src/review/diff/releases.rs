@@ -9,7 +9,7 @@ use crate::k8s::object::{HelmRelease, kinds};
 const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
 
 /// Takes version labels and checksums out of a chart's object, except where they cannot change.
-pub(super) fn fold(view: &mut Json, held: AppliedObject<'_>) {
+pub(super) fn fold(view: &mut Json, applied: AppliedObject<'_>) {
     fn visit(value: &mut Json) {
         let metadata = value.get_mut("metadata").and_then(Json::as_object_mut);
         for (field, entries) in
@@ -23,8 +23,8 @@ pub(super) fn fold(view: &mut Json, held: AppliedObject<'_>) {
         // Lists hold no pod templates, but the fixed `volumeClaimTemplates`.
         value.as_object_mut().into_iter().flat_map(|entries| entries.values_mut()).for_each(visit);
     }
-    if held.unit.release().is_some() {
-        let is_fixed = held.object.kind() == "Job" && !helm::is_hook(held.object);
+    if applied.unit.release().is_some() {
+        let is_fixed = applied.object.kind() == "Job" && !helm::is_hook(applied.object);
         let spec = view.get("spec").filter(|_| is_fixed).cloned();
         visit(view);
         spec.into_iter().for_each(|spec| view["spec"] = spec);
@@ -32,15 +32,15 @@ pub(super) fn fold(view: &mut Json, held: AppliedObject<'_>) {
 }
 
 /// What a reviewer should know of a change to a chart's object.
-pub(super) fn notes(held: AppliedObject<'_>, is_changed: bool) -> Vec<String> {
-    let Some(release) = held.unit.release() else { return Vec::new() };
-    let replaces_crds = HelmRelease(&held.unit.definition).crds_on_upgrade() == "CreateReplace";
+pub(super) fn notes(applied: AppliedObject<'_>, is_changed: bool) -> Vec<String> {
+    let Some(release) = applied.unit.release() else { return Vec::new() };
+    let replaces_crds = HelmRelease(&applied.unit.definition).crds_on_upgrade() == "CreateReplace";
     let notes = [
-        (true, format!("of the {}", super::quoted(&held.unit.key))),
-        (helm::is_hook(held.object), "a hook".to_owned()),
+        (true, format!("of the {}", super::quoted(&applied.unit.key))),
+        (helm::is_hook(applied.object), "a hook".to_owned()),
         (release.is_held_back, "Flux ships the edited chart only once its version changes".to_owned()),
         (
-            is_changed && !replaces_crds && held.unit.is_from_crds(held.object),
+            is_changed && !replaces_crds && applied.unit.is_from_crds(applied.object),
             "not applied without `upgrade.crds: CreateReplace`".to_owned(),
         ),
     ];

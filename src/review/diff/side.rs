@@ -74,7 +74,7 @@ impl<'a> Side<'a> {
         self.redactors[position].get_or_init(|| unit.redactor())
     }
 
-    pub(super) fn shape(&self, object: &Node) -> FieldSchema<'a> {
+    pub(super) fn field_schema(&self, object: &Node) -> FieldSchema<'a> {
         FieldSchema::of(self.apis.schema(object))
     }
 

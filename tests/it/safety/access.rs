@@ -187,3 +187,40 @@ fn plain_sops_encrypts_the_whole_of_helm_values() {
     assert_eq!(sandbox.yaml(file)["kind"], "Secret");
     assert_head_passes(&sandbox);
 }
+
+#[test]
+fn a_cluster_that_was_retired_without_a_commit_loses_the_shared_files_in_the_next_one() {
+    let (sandbox, keys) = sharing();
+    let (before, mut config) = (sandbox.yaml(SHARED), sandbox.yaml("gen.yaml"));
+    config["clusters"].as_object_mut().unwrap().remove("prod");
+    sandbox.write("gen.yaml", serde_yaml::to_string(&config).unwrap());
+    sandbox.run("rm -r clusters/prod bootstrap/prod bundles/prod").ok();
+    sandbox.run("gen render --no-commit").ok();
+    sandbox.run("gen render").ok();
+    assert_closed_to(&sandbox, &before, &keys);
+}
+
+#[test]
+fn a_cluster_that_replaces_another_gets_no_operator_whom_that_one_lacked() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.run("gen bootstrap --cluster staging").ok();
+    let carol = age_key(&sandbox, "../carol.txt");
+    sandbox.run(&format!("gen key add {carol} --name carol --cluster staging")).ok();
+    let mut config = sandbox.yaml("gen.yaml");
+    config["clusters"].as_object_mut().unwrap().remove("prod");
+    config["clusters"]["next"] = json!({"sops": {"type": "age"}});
+    sandbox.write("gen.yaml", serde_yaml::to_string(&config).unwrap());
+    sandbox.git("rm -r --quiet clusters/prod bootstrap/prod bundles/prod");
+    sandbox.run("gen render").ok();
+    assert_eq!(operators_of(&sandbox, "next"), json!(["admin"]));
+}
+
+#[test]
+fn check_sees_that_a_merge_has_mixed_up_two_deploy_keys() {
+    let sandbox = Sandbox::new();
+    sandbox.run("ssh-keygen -q -t ed25519 -N '' -f ../host").ok();
+    sandbox.write("../hosts", format!("git.example.com {}", sandbox.read("../host.pub")));
+    sandbox.run("gen bootstrap --repo . --cluster prod --sync-branch main --url git@git.example.com:a/b.git --known-hosts ../hosts").ok();
+    merge_badly(&sandbox, "gen key rotate --deploy-key", "bootstrap/prod/git-auth.sops.yaml");
+    assert_eq!(sandbox.findings(), [finding("edited-file", "bootstrap/prod/git-auth.sops.yaml")]);
+}

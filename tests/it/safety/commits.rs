@@ -49,7 +49,8 @@ fn a_secret_is_not_encrypted_to_an_operator_whom_a_draft_removes() {
     sandbox.run("gen key remove bob --no-commit").refused(&["no operator"]);
     sandbox.run(&format!("gen key remove {bob} --no-commit")).ok();
     refused_untouched(&sandbox, "gen secret set default/db a", "b", &["gen.lock", "not committed"]);
-    refused_untouched(&sandbox, "gen render", "", &["new error", "would not hold your changes"]);
+    sandbox.run("gen render").ok();
+    assert_eq!(sandbox.run(&format!("git grep {bob} HEAD")).status, Some(1));
 }
 
 #[test]
@@ -253,4 +254,53 @@ fn a_workload_that_is_removed_and_added_again_is_held_to_its_last_render() {
     sandbox.write("gen.yaml", config.replace("template: v28", "template: v30"));
     refused_untouched(&sandbox, "gen render", "", &["skips a minor", "removed earlier", "--force"]);
     sandbox.run("gen render --force").ok();
+}
+
+fn with_nodes() -> Sandbox {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.run("gen bootstrap --node-keys cosmos/hub=2").ok();
+    sandbox.write("clusters/prod/hub.yaml", full_node(2));
+    sandbox.commit_all();
+    sandbox
+}
+
+#[test]
+fn more_replicas_are_committed_with_their_keys() {
+    let sandbox = with_nodes();
+    sandbox.edit("gen.yaml", "replicas: 2", "replicas: 3");
+    sandbox.write("clusters/prod/hub.yaml", full_node(3));
+    sandbox.run("gen render").ok();
+    assert_eq!(sandbox.git("status --short"), "");
+}
+
+#[test]
+fn running_nodes_lose_their_keys_and_secrets_their_namespace_only_by_force() {
+    for (setting, cause) in [("nodeKeys", "no longer has its node keys"), ("namespaces", "the Namespace cosmos")] {
+        let sandbox = with_nodes();
+        let mut config = sandbox.yaml("gen.yaml");
+        config["clusters"]["prod"].as_object_mut().unwrap().remove(setting).unwrap();
+        sandbox.write("gen.yaml", serde_yaml::to_string(&config).unwrap());
+        refused_untouched(&sandbox, "gen render", "", &[cause, "--force"]);
+        sandbox.run("gen render --force").ok();
+        assert_head_passes(&sandbox);
+    }
+}
+
+#[test]
+fn a_render_commits_a_change_of_keys_that_was_only_written() {
+    for command in ["node-keys rotate cosmos/hub-0", "key rotate"] {
+        let sandbox = with_nodes();
+        sandbox.run(&format!("gen {command} --no-commit")).ok();
+        sandbox.run("gen render").ok();
+        assert_head_passes(&sandbox);
+        assert_eq!(sandbox.git("status --short -- bundles bootstrap gen.lock"), "");
+    }
+}
+
+#[test]
+fn setting_the_committed_value_does_not_pass_over_another_in_the_work_tree() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.feed("gen secret set default/db password", "one").ok();
+    sandbox.feed("gen secret set default/db password --no-commit", "two").ok();
+    refused_untouched(&sandbox, "gen secret set default/db password", "one", &["not committed"]);
 }

@@ -73,3 +73,17 @@ fn a_secret_that_was_committed_in_clear_is_pushed_to_no_branch() {
         );
     }
 }
+
+#[test]
+fn a_clear_file_of_a_generator_is_not_pushed_although_a_later_commit_removes_it() {
+    let sandbox = pushed();
+    sandbox.write(
+        "clusters/prod/db/kustomization.yaml",
+        "namespace: default\nsecretGenerator:\n- {name: db, envs: [db.env]}\n",
+    );
+    sandbox.write("clusters/prod/db/db.env", "PASSWORD=k8Jq2mVx7p\n");
+    sandbox.commit_all();
+    sandbox.git("rm -r --quiet clusters/prod/db");
+    sandbox.commit_all();
+    refused_untouched(&sandbox, "gen render --branch review --push", "", &["publish a secret in clear", "db.env"]);
+}

@@ -63,3 +63,14 @@ fn an_env_file_is_read_as_a_shell_reads_it_on_request_in_clear_and_under_sops() 
         sandbox.run(&format!("gen secret encrypt {file}")).ok();
     }
 }
+
+#[test]
+fn a_quoted_value_over_several_lines_of_an_env_file_is_not_half_encrypted() {
+    let sandbox = Sandbox::bootstrapped();
+    for text in ["A=1\nKEY=\"bXkgc2Vj\ncmV0IHZhbHVl==\"\n", "A=1\nKEY='one\ntwo=three'\n"] {
+        sandbox.write("clusters/prod/a.env", text);
+        refused_untouched(&sandbox, "gen secret encrypt clusters/prod/a.env", "", &["a.env:2", "several lines"]);
+    }
+    sandbox.write("clusters/prod/a.env", "A=\"one\"\nB='open\nC='also\n# it's fine\n");
+    sandbox.run("gen secret encrypt clusters/prod/a.env").ok();
+}

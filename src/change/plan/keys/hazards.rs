@@ -58,7 +58,7 @@ impl Watch<'_> {
     /// The files of a Kustomization that lose a key.
     fn losing<'u>(&self, unit: &'u Unit) -> impl Iterator<Item = (Span, &'u SopsFile)> {
         decrypted_by(unit).filter(|(span, file)| {
-            let is_skipped = span.name().is_some_and(|name| self.context.skips(&name));
+            let is_skipped = span.name().is_some_and(|name| self.context.skips(name));
             !is_skipped && file.recipients().iter().any(|id| self.retired.iter().any(|key| key.names(id)))
         })
     }

@@ -14,7 +14,7 @@ use crate::analysis::planned_graph;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Tree};
 use crate::change::plan::encrypted::{self, EncryptedObject};
-use crate::change::plan::{Edits, cluster_key, foreign, git_auth, public_key_path};
+use crate::change::plan::{Edits, cluster_key, foreign, git_auth, identity, public_key_path};
 use crate::format::keys::{Keyring, PrivateKey, Recipient, private_key};
 use crate::format::sops::{Format, SopsFile};
 use crate::format::yaml::Node;
@@ -212,16 +212,19 @@ pub(crate) fn git_credential(work: &dyn Tree, cluster: &str, entries: &Entries, 
     let stored = EncryptedObject::read(work, &slot.path)?
         .map(|encrypted| encrypted.open(Some(keyring), "to compare"))
         .transpose()?;
-    let mut edits = Edits::default();
-    if !stored.is_some_and(|(_, stored)| stored.same_data(&values)) {
-        edits.write(
-            &slot.path,
-            slot.encrypt(Node::map([]), values, &encrypted::recipients(work, config.operators_of(cluster))?)?,
-        );
-    }
     let deploy_key = entries.get("identity.pub").map(|public| public.expose_secret().trim().to_owned());
     // It goes into gen.lock in clear.
     let deploy_key = deploy_key.filter(|public| !public.contains('\n') && !private_key::may_be_in(public));
+    let listed = lock.clusters.get(&cluster.name).and_then(|entry| entry.git.as_ref()?.deploy_key.clone());
+    let mut edits = Edits::default();
+    if listed != deploy_key || !stored.is_some_and(|(_, stored)| stored.same_data(&values)) {
+        let mut object = encrypted::blank_object();
+        deploy_key.iter().for_each(|key| identity::annotate(&mut object, key));
+        edits.write(
+            &slot.path,
+            slot.encrypt(object, values, &encrypted::recipients(work, config.operators_of(cluster))?)?,
+        );
+    }
     entry(work, &mut lock, cluster)?.git = Some(GitLock { deploy_key, server: url.server() });
     edits.write(LOCK_FILE, lock.text());
     Ok(edits)

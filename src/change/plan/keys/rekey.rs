@@ -34,7 +34,7 @@ struct Job<'a> {
     parts: Vec<(&'a Part, Verdict)>,
 }
 
-/// Carries out the fates of the clusters. `edits` are those that come first, such as to gen.yaml.
+/// Carries out what is done to each cluster. `edits` are those that come first, such as to gen.yaml.
 pub(super) fn plan(
     context: &KeyContext<'_>,
     config: &Config,

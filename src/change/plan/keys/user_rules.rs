@@ -7,13 +7,13 @@ use super::access::{Access, Ids, Verdict};
 use super::directory::Directory;
 use crate::analysis::config::is_gens_rule;
 use crate::base::diag::{Error, Result, Span};
+use crate::base::pattern::go_regex;
 use crate::base::tree::{Tree, path};
 use crate::change::plan::Edits;
 use crate::format::keys::RecipientId;
 use crate::format::sops::RULES_FILE;
 use crate::format::yaml::Step::{self, Index, Key};
 use crate::format::yaml::{self, Editor, Node};
-use crate::k8s::object::go_regex;
 
 const KINDS: [&str; 2] = ["age", "pgp"];
 

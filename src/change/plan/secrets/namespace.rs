@@ -112,9 +112,7 @@ fn has_other_secret(
 ) -> bool {
     let dir = cluster.secrets_dir();
     let others = graph.objects().filter(|object| Id::of(object).namespace == namespace);
-    others
-        .filter_map(|object| object.span.name())
-        .any(|file| path::is_within(&file, &dir) && !files.contains_key(&*file))
+    others.filter_map(|object| object.span.name()).any(|file| path::is_within(file, &dir) && !files.contains_key(file))
 }
 
 /// A second Namespace in gen.yaml would clash with the user's, once that is committed.

@@ -18,6 +18,8 @@ pub(crate) struct SecretFile {
     original: Vec<Node>,
     /// Whether the stored MAC is known to be right.
     is_verified: bool,
+    /// Outside git, it may be anything that sops takes.
+    pub(crate) may_be_deployed: bool,
 }
 
 /// The key to encrypt to: a PGP key from keys/, or failing that from the user's keyring.
@@ -46,7 +48,15 @@ impl SecretFile {
         let encrypted = SopsFile::parse(&text, format, &Span::file(path))?;
         let file = if verify { encrypted.open(keyring) } else { encrypted.open_ignoring_mac(keyring) }?;
         let original = file.documents.clone();
-        Ok(Self { path: path.to_owned(), format, stored: Some(text), file, original, is_verified: verify })
+        Ok(Self {
+            path: path.to_owned(),
+            format,
+            stored: Some(text),
+            file,
+            original,
+            is_verified: verify,
+            may_be_deployed: true,
+        })
     }
 
     pub(crate) fn create(
@@ -57,7 +67,15 @@ impl SecretFile {
         keyring: &Keyring,
     ) -> Result<Self> {
         let file = OpenFile::create(documents.clone(), format, policy, Some(keyring))?;
-        Ok(Self { path: path.to_owned(), format, stored: None, file, original: documents, is_verified: true })
+        Ok(Self {
+            path: path.to_owned(),
+            format,
+            stored: None,
+            file,
+            original: documents,
+            is_verified: true,
+            may_be_deployed: true,
+        })
     }
 
     pub(crate) fn documents(&self) -> &[Node] {
@@ -135,6 +153,9 @@ impl SecretFile {
         for new in self.documents().iter().filter(|document| object::is_secret(document)) {
             // Elsewhere it may be a patch, which need not be complete. `gen check` judges what is built from it.
             let is_whole = name.as_ref().is_some_and(|name| name.names(new));
+            if !is_whole && !self.may_be_deployed {
+                continue;
+            }
             let validate = if is_whole { manifest::validate } else { manifest::validate_unbuilt };
             let old = self.original.iter().find(|old| self.stored.is_some() && Id::of(old) == Id::of(new));
             // One that is invalid already can be mended a step at a time, and has never reached the cluster.

@@ -24,7 +24,7 @@ pub(super) fn merge<'a>(
     items: &mut Vec<Node>,
     side: Side<'_>,
     keys: &[String],
-    shape: Option<MergeSchema<'a>>,
+    merge_schema: Option<MergeSchema<'a>>,
 ) -> Result<()> {
     let given = if let Side::Patch(patch) = side { patch.items() } else { &[] };
     let Some(primary) = keys.first() else { return merge_scalars(items, given) };
@@ -68,12 +68,12 @@ pub(super) fn merge<'a>(
             pool.len() - 1
         };
         let result = match (own.first(&pool, exact), side) {
-            (Some(item), _) => match merger.walk(&mut pool[item], side, shape)? {
+            (Some(item), _) => match merger.walk(&mut pool[item], side, merge_schema)? {
                 MergeOutcome::Kept => Some(item),
                 MergeOutcome::Dropped => None,
                 MergeOutcome::Replaced(node) => Some(add(&mut pool, node)),
             },
-            (None, Side::Patch(item)) => merger.adopt(item, shape)?.map(|node| add(&mut pool, node)),
+            (None, Side::Patch(item)) => merger.adopt(item, merge_schema)?.map(|node| add(&mut pool, node)),
             (None, _) => None,
         };
         let Some(item) = result.filter(|&item| !pool[item].is_empty()) else {

@@ -51,10 +51,15 @@ pub(super) struct Merger<'a> {
 }
 
 impl<'a> Merger<'a> {
-    pub(super) fn walk(self, node: &mut Node, side: Side<'_>, shape: Option<MergeSchema<'a>>) -> Result<MergeOutcome> {
-        let shape = shape.or_else(|| self.shape_of(node));
+    pub(super) fn walk(
+        self,
+        node: &mut Node,
+        side: Side<'_>,
+        merge_schema: Option<MergeSchema<'a>>,
+    ) -> Result<MergeOutcome> {
+        let merge_schema = merge_schema.or_else(|| self.merge_schema_of(node));
         let merges =
-            |node: &Node| node.is_map() || (node.is_list() && shape.and_then(MergeSchema::merge_keys).is_some());
+            |node: &Node| node.is_map() || (node.is_list() && merge_schema.and_then(MergeSchema::merge_keys).is_some());
         match side {
             Side::Nothing if node.is_null() => {
                 Ok(if node.spelling().is_empty() { MergeOutcome::Dropped } else { MergeOutcome::Kept })
@@ -62,7 +67,7 @@ impl<'a> Merger<'a> {
             Side::Itself if node.is_null() => Ok(MergeOutcome::Dropped),
             Side::Patch(patch) if patch.is_null() => Ok(MergeOutcome::Dropped),
             Side::Patch(patch) if node.is_null() => {
-                Ok(self.adopt(patch, shape)?.map_or(MergeOutcome::Dropped, MergeOutcome::Replaced))
+                Ok(self.adopt(patch, merge_schema)?.map_or(MergeOutcome::Dropped, MergeOutcome::Replaced))
             }
             Side::Patch(patch) if std::mem::discriminant(&patch.value) != std::mem::discriminant(&node.value) => {
                 Err(Error::at(
@@ -80,12 +85,12 @@ impl<'a> Merger<'a> {
             }
             Side::Patch(patch) if !merges(node) => Ok(MergeOutcome::Replaced(patch.clone())),
             _ if !merges(node) => Ok(MergeOutcome::Kept),
-            Side::Nothing => self.descend(node, side, shape).map(|()| MergeOutcome::Kept),
+            Side::Nothing => self.descend(node, side, merge_schema).map(|()| MergeOutcome::Kept),
             Side::Itself => {
                 if take_directive(node)? == Directive::Delete {
                     return Ok(MergeOutcome::Dropped);
                 }
-                self.descend(node, side, shape).map(|()| MergeOutcome::Kept)
+                self.descend(node, side, merge_schema).map(|()| MergeOutcome::Kept)
             }
             Side::Patch(patch) => {
                 let mut patch = Cow::Borrowed(patch);
@@ -96,9 +101,11 @@ impl<'a> Merger<'a> {
                 }
                 match directive {
                     Directive::Delete => Ok(MergeOutcome::Dropped),
-                    Directive::Merge => self.descend(node, Side::Patch(&patch), shape).map(|()| MergeOutcome::Kept),
+                    Directive::Merge => {
+                        self.descend(node, Side::Patch(&patch), merge_schema).map(|()| MergeOutcome::Kept)
+                    }
                     Directive::Replace => self
-                        .descend(patch.to_mut(), Side::Itself, shape)
+                        .descend(patch.to_mut(), Side::Itself, merge_schema)
                         .map(|()| MergeOutcome::Replaced(patch.into_owned())),
                 }
             }
@@ -106,37 +113,40 @@ impl<'a> Merger<'a> {
     }
 
     /// A part of the patch that has no counterpart in the object, or `None` if it only asks for a deletion.
-    pub(super) fn adopt(self, patch: &Node, shape: Option<MergeSchema<'a>>) -> Result<Option<Node>> {
+    pub(super) fn adopt(self, patch: &Node, merge_schema: Option<MergeSchema<'a>>) -> Result<Option<Node>> {
         let mut node = patch.clone();
         if node.is_list() {
             // kustomize overlooks the directive of a list that the object lacks.
-            self.descend(&mut node, Side::Itself, shape)?;
+            self.descend(&mut node, Side::Itself, merge_schema)?;
             return Ok(Some(node));
         }
-        Ok(matches!(self.walk(&mut node, Side::Itself, shape)?, MergeOutcome::Kept).then_some(node))
+        Ok(matches!(self.walk(&mut node, Side::Itself, merge_schema)?, MergeOutcome::Kept).then_some(node))
     }
 
     /// An object inside another, in a place that no schema describes, is merged by its own kind.
-    fn shape_of(self, node: &Node) -> Option<MergeSchema<'a>> {
-        self.api.shape(node.get("apiVersion")?.text(), node.get("kind")?.text())
+    fn merge_schema_of(self, node: &Node) -> Option<MergeSchema<'a>> {
+        self.api.merge_schema(node.get("apiVersion")?.text(), node.get("kind")?.text())
     }
 
-    fn descend(self, node: &mut Node, side: Side<'_>, shape: Option<MergeSchema<'a>>) -> Result<()> {
-        let shape = shape.or_else(|| if let Side::Patch(patch) = side { self.shape_of(patch) } else { None });
-        match (&mut node.value, shape.and_then(MergeSchema::merge_keys)) {
-            (Value::Map(entries), _) => self.entries(entries, side, shape),
-            (Value::List(items), Some(keys)) => list::merge(self, items, side, keys, shape.and_then(MergeSchema::item)),
+    fn descend(self, node: &mut Node, side: Side<'_>, merge_schema: Option<MergeSchema<'a>>) -> Result<()> {
+        let merge_schema =
+            merge_schema.or_else(|| if let Side::Patch(patch) = side { self.merge_schema_of(patch) } else { None });
+        match (&mut node.value, merge_schema.and_then(MergeSchema::merge_keys)) {
+            (Value::Map(entries), _) => self.entries(entries, side, merge_schema),
+            (Value::List(items), Some(keys)) => {
+                list::merge(self, items, side, keys, merge_schema.and_then(MergeSchema::item))
+            }
             _ => Ok(()),
         }
     }
 
-    fn entries(self, entries: &mut Vec<Entry>, side: Side<'_>, shape: Option<MergeSchema<'a>>) -> Result<()> {
+    fn entries(self, entries: &mut Vec<Entry>, side: Side<'_>, merge_schema: Option<MergeSchema<'a>>) -> Result<()> {
         let given = if let Side::Patch(patch) = side { patch.entries() } else { &[] };
         // Of a key that a patch repeats, the first counts.
         let mut unused: HashMap<&str, &Node> =
             given.iter().rev().map(|entry| (&*entry.key.text, &entry.value)).collect();
         let field = |entry: &Entry| {
-            shape.filter(|_| entry.value.scalar().is_none() || entry.value.is_null())?.field(&entry.key.text)
+            merge_schema.filter(|_| entry.value.scalar().is_none() || entry.value.is_null())?.field(&entry.key.text)
         };
         let mut dropped = HashSet::default();
         for (position, entry) in entries.iter_mut().enumerate() {
@@ -144,8 +154,8 @@ impl<'a> Merger<'a> {
                 Side::Patch(_) => unused.remove(&*entry.key.text).map_or(Side::Nothing, Side::Patch),
                 other => other,
             };
-            let shape = field(entry);
-            match self.walk(&mut entry.value, side, shape)? {
+            let merge_schema = field(entry);
+            match self.walk(&mut entry.value, side, merge_schema)? {
                 MergeOutcome::Kept => edit::guard(&mut entry.value),
                 MergeOutcome::Dropped => drop(dropped.insert(position)),
                 MergeOutcome::Replaced(node) => edit::overwrite(&mut entry.value, node),

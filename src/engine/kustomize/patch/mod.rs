@@ -13,12 +13,13 @@ use super::loader::Loader;
 use super::resource::{History, Resource, effective_id};
 use super::schemas::Schemas;
 use super::select::Selector;
-use super::set::ResourceSet;
+use super::set::Resources;
 use super::{edit, manifests};
 use crate::base::diag::{Error, Result, Span, nearest};
+use crate::base::pattern::Pattern;
 use crate::base::tree;
 use crate::format::yaml::{Located, Node, Tag};
-use crate::k8s::object::{Id, Pattern};
+use crate::k8s::object::Id;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -125,7 +126,7 @@ impl Patch {
         }
     }
 
-    pub(super) fn apply(&self, set: &mut ResourceSet<'_>) -> Result<()> {
+    pub(super) fn apply(&self, set: &mut Resources<'_>) -> Result<()> {
         let schemas = set.schemas;
         match self {
             Self::Merge(documents, options) => documents.iter().try_for_each(|patch| {
@@ -159,7 +160,7 @@ fn flatten_metadata(mut patch: Node) -> Node {
     patch
 }
 
-fn find_target(set: &mut ResourceSet<'_>, patch: &Node) -> Result<usize> {
+fn find_target(set: &mut Resources<'_>, patch: &Node) -> Result<usize> {
     let id = Id::of(patch);
     match set.find_id(effective_id(patch, set.schemas))[..] {
         [position] => Ok(position),

@@ -4,11 +4,11 @@ use regex::Regex;
 use serde::Deserialize;
 
 use crate::base::diag::{Result, Span};
+use crate::base::pattern::{Pattern, go_regex};
 use crate::engine::kustomize::edit;
 use crate::engine::kustomize::fieldspec::{self, Create, FieldSpec};
-use crate::engine::kustomize::set::ResourceSet;
+use crate::engine::kustomize::set::Resources;
 use crate::format::yaml::{Located, Node, Tag};
-use crate::k8s::object::{Pattern, go_regex};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -91,7 +91,7 @@ fn split(image: &str) -> (&str, &str, &str) {
     (&image[..name_end], &image[tag_start..tag_end], &image[digest_start..])
 }
 
-pub(super) fn apply(set: &mut ResourceSet<'_>, rules: &[Image], specs: &[FieldSpec]) -> Result<()> {
+pub(super) fn apply(set: &mut Resources<'_>, rules: &[Image], specs: &[FieldSpec]) -> Result<()> {
     for resource in set.iter_mut().filter(|resource| resource.node.kind() != "CustomResourceDefinition") {
         let mut images = Vec::new();
         for (number, rule) in rules.iter().enumerate() {

@@ -16,7 +16,7 @@ use super::config::Config;
 use super::fieldspec::{self, Create, FieldSpec, FieldSpecs};
 use super::file::{LabelArgs, Pairs, Text};
 use super::patch::Patch;
-use super::set::ResourceSet;
+use super::set::Resources;
 use super::{edit, generate};
 use crate::base::diag::{Error, Result, nearest};
 use crate::format::yaml::{Located, Tag};
@@ -49,7 +49,7 @@ pub(super) struct ReplicaArgs {
 }
 
 impl Transformer {
-    pub(super) fn apply(&self, set: &mut ResourceSet<'_>, config: &Config) -> Result<()> {
+    pub(super) fn apply(&self, set: &mut Resources<'_>, config: &Config) -> Result<()> {
         let or = |own: &OwnSpecs, configured: &FieldSpecs| own.as_ref().unwrap_or(configured).clone();
         match self {
             Self::Patch(patch) => patch.apply(set),
@@ -84,7 +84,7 @@ fn label_specs(args: &LabelArgs, config: &Config) -> Result<FieldSpecs> {
 }
 
 /// Sets labels or annotations.
-pub(super) fn set_pairs(set: &mut ResourceSet<'_>, pairs: &Pairs, specs: &[FieldSpec]) -> Result<()> {
+pub(super) fn set_pairs(set: &mut Resources<'_>, pairs: &Pairs, specs: &[FieldSpec]) -> Result<()> {
     if pairs.is_empty() {
         return Ok(());
     }
@@ -95,7 +95,7 @@ pub(super) fn set_pairs(set: &mut ResourceSet<'_>, pairs: &Pairs, specs: &[Field
     })
 }
 
-fn set_replicas(set: &mut ResourceSet<'_>, args: &Located<ReplicaArgs>, specs: &[FieldSpec]) -> Result<()> {
+fn set_replicas(set: &mut Resources<'_>, args: &Located<ReplicaArgs>, specs: &[FieldSpec]) -> Result<()> {
     let schemas = set.schemas;
     let mut found = false;
     for spec in specs {

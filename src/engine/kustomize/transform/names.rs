@@ -4,7 +4,7 @@ use crate::base::diag::Result;
 use crate::engine::kustomize::edit;
 use crate::engine::kustomize::fieldspec::{self, Create, FieldSpec};
 use crate::engine::kustomize::file::Text;
-use crate::engine::kustomize::set::ResourceSet;
+use crate::engine::kustomize::set::Resources;
 use crate::format::yaml::Tag;
 use crate::k8s::object::Gvk;
 
@@ -16,7 +16,7 @@ fn keeps_its_name(gvk: Gvk<'_>) -> bool {
     )
 }
 
-pub(super) fn add_affix(set: &mut ResourceSet<'_>, affix: &Text, in_front: bool, specs: &[FieldSpec]) -> Result<()> {
+pub(super) fn add_affix(set: &mut Resources<'_>, affix: &Text, in_front: bool, specs: &[FieldSpec]) -> Result<()> {
     let schemas = set.schemas;
     for resource in set.iter_mut() {
         for spec in specs {

@@ -7,7 +7,7 @@ use crate::engine::kustomize::edit;
 use crate::engine::kustomize::fieldspec::{self, Create, FieldSpec};
 use crate::engine::kustomize::file::Text;
 use crate::engine::kustomize::schemas::Schemas;
-use crate::engine::kustomize::set::ResourceSet;
+use crate::engine::kustomize::set::Resources;
 use crate::format::yaml::{Node, Tag};
 use crate::k8s::object::Gvk;
 
@@ -34,7 +34,7 @@ fn is_binding(kind: &str) -> bool {
 }
 
 impl Namespace {
-    pub(super) fn apply(&self, set: &mut ResourceSet<'_>, specs: &[FieldSpec]) -> Result<()> {
+    pub(super) fn apply(&self, set: &mut Resources<'_>, specs: &[FieldSpec]) -> Result<()> {
         if self.name.is_empty() {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use crate::engine::kustomize::file::Text;
 use crate::engine::kustomize::loader::Loader;
 use crate::engine::kustomize::resource::{Resource, or_default};
 use crate::engine::kustomize::select::Selector;
-use crate::engine::kustomize::set::ResourceSet;
+use crate::engine::kustomize::set::Resources;
 use crate::engine::kustomize::{edit, fieldpath};
 use crate::format::yaml::{self, Dialect, Layout, Located, MAX_DEPTH, Node, Scalar, Strictness, Style, Tag};
 use crate::k8s::object::{Gvk, Id};
@@ -102,7 +102,7 @@ impl Replacement {
         }
     }
 
-    pub(super) fn apply(&self, set: &mut ResourceSet<'_>) -> Result<()> {
+    pub(super) fn apply(&self, set: &mut Resources<'_>) -> Result<()> {
         let value = match &self.from {
             Supply::Literal(text) => Node::from(Scalar::new(text, Tag::Open, Style::Plain)).at(&text.span),
             Supply::Field(source) => source.read(set).map_err(|error| error.or_at(&source.span))?,
@@ -117,7 +117,7 @@ fn ids(resource: &Resource) -> impl Iterator<Item = Id<'_>> {
 }
 
 impl Source {
-    fn read(&self, set: &mut ResourceSet<'_>) -> Result<Node> {
+    fn read(&self, set: &mut Resources<'_>) -> Result<Node> {
         let filter = Id {
             gvk: Gvk { group: &self.group, version: &self.version, kind: &self.kind },
             namespace: &self.namespace,
@@ -174,7 +174,7 @@ fn not_splittable() -> Error {
 }
 
 impl Target {
-    fn write(&self, set: &mut ResourceSet<'_>, value: &Node) -> Result<()> {
+    fn write(&self, set: &mut Resources<'_>, value: &Node) -> Result<()> {
         let select = self.select.as_ref().ok_or_else(|| Error::new("the target has no `select`").hint("add one"))?;
         let rejects = |reject: &Selector, resource: &Resource| {
             (reject.tests_metadata() && reject.matches_metadata(&resource.node))

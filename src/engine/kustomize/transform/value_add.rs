@@ -8,7 +8,7 @@ use crate::base::tree::path;
 use crate::engine::kustomize::file::Text;
 use crate::engine::kustomize::loader::Loader;
 use crate::engine::kustomize::select::Selector;
-use crate::engine::kustomize::set::ResourceSet;
+use crate::engine::kustomize::set::Resources;
 use crate::engine::kustomize::{edit, fieldpath, fieldspec, origin};
 use crate::format::yaml::{self, Node, Strictness, Tag};
 
@@ -46,7 +46,7 @@ impl ValueAdd {
         Ok(addition)
     }
 
-    pub(super) fn apply(&self, set: &mut ResourceSet<'_>) -> Result<()> {
+    pub(super) fn apply(&self, set: &mut Resources<'_>) -> Result<()> {
         let schemas = set.schemas;
         let namespace = Namespace { name: self.value.clone(), ..Namespace::default() };
         for target in &self.targets {

@@ -28,7 +28,7 @@ pub(super) fn open(env: &Environment) -> Result<Box<dyn Gnupg + '_>> {
         None => Err(Error::new("there is no GnuPG keyring")),
         #[cfg(feature = "gpgme")]
         Some(home) => Ok(Box::new(library::Library { home })),
-        #[cfg(not(feature = "gpgme"))]
+        #[cfg_attr(feature = "gpgme", expect(unreachable_patterns, reason = "so one run of clippy sees all the code"))]
         Some(_) => Ok(Box::new(program::Program { env, name: "gpg" })),
     }
 }

@@ -44,3 +44,23 @@ pub(super) fn emit(document: &Node, metadata: Option<&Node>) -> String {
     out.extend(metadata.into_iter().flat_map(flat::flatten).map(|(name, text)| line(&format!("{PREFIX}{name}"), text)));
     out
 }
+
+/// A shell reads a quoted value over several lines. sops would take each later line for a key, and leave it in clear.
+pub(super) fn require_single_lines(text: &str, file: &Span) -> Result<()> {
+    let is_unpaired = |line: &str, quote: char| line.matches(quote).count() % 2 == 1;
+    for quote in ['"', '\''] {
+        let opens = |line: &str| {
+            let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
+            value.starts_with(quote) && is_unpaired(value, quote)
+        };
+        let mut lines = text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#'));
+        if let Some((_, number)) = lines.find(|(line, _)| opens(line))
+            && lines.any(|(line, _)| is_unpaired(line, quote) && (!opens(line) || line.trim_end().ends_with(quote)))
+        {
+            return Err(Error::at(&file.below(number), "this quoted value goes on over several lines")
+                .note("sops reads each line by itself, so a part of the value would stay in clear")
+                .hint("write it on one line without the quotes, with `\\n` for each line break"));
+        }
+    }
+    Ok(())
+}

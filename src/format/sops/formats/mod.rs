@@ -97,7 +97,8 @@ impl Format {
         }
         let text = tree::decode(bytes, file)?;
         match self {
-            Self::Dotenv | Self::Ini => require_line_feeds(&text, file)?,
+            Self::Dotenv => require_line_feeds(&text, file).and_then(|()| dotenv::require_single_lines(&text, file))?,
+            Self::Ini => require_line_feeds(&text, file)?,
             Self::Yaml => yaml::require_whole_values(&text, file)?,
             Self::Json | Self::Binary => {}
         }

@@ -113,7 +113,7 @@ impl ApplySet {
         // Patches may add objects from elsewhere to the folder's kustomization, or rename its own.
         let alone = flux::build_path(&flux::builder(Artifact::new(job.tree, ""), None), &dir, None).unwrap_or_default();
         let is_own = |object: &&Node| {
-            object.span.name().is_some_and(|file| path::is_within(&file, &dir))
+            object.span.name().is_some_and(|file| path::is_within(file, &dir))
                 || alone.iter().any(|own| Id::of(own) == Id::of(object))
         };
         let mask = Redactor::new(&root.objects);

@@ -74,7 +74,7 @@ pub(super) fn require(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> R
             if let Some((name, _)) = foreign.iter().find(|(_, bytes)| !was_held(bytes)) {
                 return Err(Error::new(format!("the cluster has a {what} that this repository has never held"))
                     .note(format!("it is `{name}` in the {address}, and replacing it could lock Flux out"))
-                    .hint("run `git pull`, or switch to the branch of a rotation that is not merged yet; if this is the right cluster and your checkout is current, take it in with `gen key import --from-cluster`"));
+                    .hint("run `git pull`, or switch to the branch of a rotation that is not merged yet; if this is the right cluster and your checkout is current, take it in with `gen key import --from-cluster`, or if it is damaged, delete that Secret"));
             }
         }
         let gone: Vec<String> = live

@@ -27,9 +27,9 @@ pub(super) fn require_none(client: &Client, job: &Job<'_>, apply_set: &ApplySet,
         if *stage == Stage::Controllers {
             require_no_downgrade(job, wanted, &live()?)?;
         } else if let Some(file) = wanted.object.span.name().filter(|_| object::is_secret(&wanted.object)) {
-            let history = job.repo.map(|repo| repo.versions(&file)).transpose()?.unwrap_or_default();
-            let current = job.tree.read(&file)?.unwrap_or_default();
-            require_committed(&file, &current, &history)?;
+            let history = job.repo.map(|repo| repo.versions(file)).transpose()?.unwrap_or_default();
+            let current = job.tree.read(file)?.unwrap_or_default();
+            require_committed(file, &current, &history)?;
             // The key and the git credential have a stricter rule of their own.
             if !guarded(job.cluster).contains(&wanted.address()) {
                 require_no_older_values(job, wanted, &live()?, &current, &history)?;

@@ -39,7 +39,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
 fn is_quoted_in_file(tree: &dyn Tree, span: &Span) -> bool {
     let text = span
         .name()
-        .and_then(|file| tree.read(&file).ok().flatten())
+        .and_then(|file| tree.read(file).ok().flatten())
         .map(|bytes| tree::comparable(&bytes))
         .unwrap_or_default();
     span.line()

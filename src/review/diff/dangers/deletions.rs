@@ -37,7 +37,7 @@ pub(in crate::review::diff) fn outcome(object: &Node, unit: &Unit, diff: &Cluste
 }
 
 /// What goes with a deleted object that is not in git.
-pub(in crate::review::diff) fn toll(name: &Name, object: &Node) -> &'static str {
+pub(in crate::review::diff) fn loss(name: &Name, object: &Node) -> &'static str {
     match (name.group.as_str(), name.kind.as_str()) {
         ("", "Namespace") => ", with everything in it",
         ("", "PersistentVolumeClaim" | "PersistentVolume") => ", and its data may go with it",
@@ -55,11 +55,11 @@ const UNINSTALLED: &str = ", and its release is uninstalled";
 
 /// The danger of an object that its Kustomization no longer applies.
 pub(in crate::review::diff) fn removal(name: &Name, object: &Node, outcome: PruneOutcome) -> Danger {
-    match (outcome, toll(name, object)) {
+    match (outcome, loss(name, object)) {
         (PruneOutcome::Pruned, UNINSTALLED) => {
             Danger::new(DangerKind::Uninstall, name, format!("is deleted{UNINSTALLED}"))
         }
-        (PruneOutcome::Pruned, toll) => Danger::new(DangerKind::Deletion, name, format!("is deleted{toll}")),
+        (PruneOutcome::Pruned, loss) => Danger::new(DangerKind::Deletion, name, format!("is deleted{loss}")),
         (PruneOutcome::Orphaned(reason), _) => {
             Danger::new(DangerKind::Orphan, name, format!("is orphaned, and stays in the cluster: {reason}"))
         }
@@ -82,7 +82,7 @@ pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
     for pair in diff.deltas.iter().map(|delta| delta.pair) {
         let Some(old) = pair.old.filter(|old| pair.new.is_none_or(|new| has_moved(*old, new, diff))) else { continue };
         let (name, outcome) = (&pair.name, outcome(old.object, old.unit, diff));
-        let is_grave = outcome == PruneOutcome::Pruned && !toll(name, old.object).is_empty();
+        let is_grave = outcome == PruneOutcome::Pruned && !loss(name, old.object).is_empty();
         let leader = removed_above(old.unit, diff);
         if let Some(leader) = leader {
             let outcome = match (pair.new, outcome) {
@@ -98,8 +98,8 @@ pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
             _ if outcome != PruneOutcome::Pruned && (workloads::is_template(name) || helm::is_hook(old.object)) => {}
             None => removed.push((old, removal(name, old.object, outcome))),
             Some(new) if outcome == PruneOutcome::Pruned => {
-                let (from, to, toll) = (quoted(&old.unit.key), quoted(&new.unit.key), toll(name, old.object));
-                let message = format!("moves to the {to}; unless that applies it first, the {from} prunes it{toll}");
+                let (from, to, loss) = (quoted(&old.unit.key), quoted(&new.unit.key), loss(name, old.object));
+                let message = format!("moves to the {to}; unless that applies it first, the {from} prunes it{loss}");
                 dangers.push(Danger::new(DangerKind::Move, name, message));
             }
             Some(_) => {}

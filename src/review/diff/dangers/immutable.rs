@@ -83,7 +83,7 @@ fn refused(delta: &Delta<'_>) -> Option<Danger> {
     let message = match is_forced {
         true => format!(
             "changes an immutable field, so Flux deletes it{} and makes it anew",
-            deletions::toll(name, new.object)
+            deletions::loss(name, new.object)
         ),
         false => format!("changes an immutable field: the server refuses that, and its {} stops", new.unit.key.kind),
     };
