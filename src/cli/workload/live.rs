@@ -6,16 +6,16 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use crate::analysis::config::Via;
-use crate::analysis::workload::{self, Declared, history, lookup};
+use crate::analysis::workload::{Declared, lookup};
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
-use crate::change::plan::workloads;
 use crate::cli::connect::{self, ConnectArgs};
 use crate::cli::location::Location;
 use crate::cli::table::{Format, table};
 use crate::cli::{Outcome, terminal};
 use crate::live::cluster::Client;
 use crate::live::cluster::workloads::Managed;
+use crate::live::vcd::connect::Applied;
 use crate::live::vcd::{ID_PREFIX, PROVISIONED, connect as site};
 
 /// Create a workload with `via: cse` on its site, or take the changes in gen.yaml there
@@ -76,41 +76,23 @@ pub(super) fn apply(args: &ApplyArgs, location: &Location, env: &Environment) ->
     let repository = location.repository(env)?;
     let ((tree, config), name) = (repository.managed()?, &args.target.name);
     let declared = lookup::find(&config, location.cluster.as_deref(), name)?;
-    if declared.workload.via == Via::Flux {
-        return Err(declared
-            .error("via", format!("the workload {name} is for Flux to apply"))
-            .hint("run `gen render`, and push the commit"));
-    }
-    workloads::require_rendered(declared, &tree)?;
-    repository.git()?.map(|repo| history::require_pulled(declared, &tree, repo)).transpose()?;
-    let site = site::open(declared, &tree, args.timeout.or(Some(site::MACHINE_TIMEOUT)), env)?;
-    let (id, creation) = match site.find(name, args.target.id.as_deref())? {
-        Some(entity) => {
-            let id = entity.id().to_owned();
-            terminal::report(&terminal::plain(&match (site.update(&id, declared, args.dry_run)?, args.dry_run) {
-                (false, _) => format!("Nothing to change in the cluster {name}, {id}.\n"),
-                (true, true) => format!("Would change the cluster {name}, {id}, but this is a dry run.\n"),
-                (true, false) => {
-                    format!("Changed the cluster {name}, {id}. Its machines follow over the next minutes.\n")
-                }
-            }))?;
-            (id, None)
+    let site = site::open_to_apply(declared, &tree, repository.git()?, args.timeout, env)?;
+    let applied = site.apply(declared, args.target.id.as_deref(), args.dry_run)?;
+    terminal::report(&terminal::plain(&match (&applied, args.dry_run) {
+        (Applied::Unchanged(id), _) => format!("Nothing to change in the cluster {name}, {id}.\n"),
+        (Applied::Changed(id), true) => format!("Would change the cluster {name}, {id}, but this is a dry run.\n"),
+        (Applied::Changed(id), false) => {
+            format!("Changed the cluster {name}, {id}. Its machines follow over the next minutes.\n")
         }
-        None => {
-            let topology = workloads::topology(&workloads::objects(declared, &<_>::default())?);
-            workload::check_change(declared, None, &topology).into_iter().next().map_or(Ok(()), Err)?;
-            if args.dry_run {
-                return terminal::report(&format!("Would create the cluster {name}, but this is a dry run.\n"));
-            }
-            let (id, task) = site.create(declared)?;
-            terminal::report(&terminal::plain(&format!("Created the cluster {name}, {id}.\n")))?;
-            (id, Some(task))
-        }
-    };
-    if args.no_wait || args.dry_run {
-        return Ok(());
+        (Applied::Created(id, _), _) => format!("Created the cluster {name}, {id}.\n"),
+        (Applied::Absent, _) => format!("Would create the cluster {name}, but this is a dry run.\n"),
+    }))?;
+    match applied {
+        _ if args.no_wait || args.dry_run => return Ok(()),
+        Applied::Absent => return Ok(()),
+        Applied::Unchanged(id) | Applied::Changed(id) => site.await_provisioned(&id, None, &terminal::progress)?,
+        Applied::Created(id, task) => site.await_provisioned(&id, Some(task), &terminal::progress)?,
     }
-    site.await_provisioned(&id, creation, &terminal::progress)?;
     terminal::report(&format!("The cluster {name} is provisioned.\n"))
 }
 

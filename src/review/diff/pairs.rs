@@ -8,6 +8,7 @@ use super::report::Name;
 use super::side::{AppliedObject, Side};
 use crate::format::yaml::{Node, Value};
 use crate::k8s::object::names;
+use crate::review::diff::Sides;
 
 /// An object on one side or on both.
 pub(super) struct Pair<'a> {
@@ -50,16 +51,17 @@ fn identical(a: &Node, b: &Node) -> bool {
 
 /// Every pair that the two sides can be trusted on.
 pub(super) fn pair<'a>(old: &Side<'a>, new: &Side<'a>) -> Vec<Pair<'a>> {
-    let mut holders: HashMap<(&str, Name), [Vec<AppliedObject<'a>>; 2]> = HashMap::default();
-    for (index, side) in [old, new].into_iter().enumerate() {
+    let mut holders: HashMap<(&str, Name), Sides<Vec<AppliedObject<'a>>>> = HashMap::default();
+    for (is_head, side) in [(false, old), (true, new)] {
         for applied in side.objects() {
             let way = applied.unit.spec("kubeConfig").and_then(|config| config.children().next());
             let target = way.map_or("", |way| way.text_at(&["name"]));
-            holders.entry((target, side.name(applied.object))).or_default()[index].push(applied);
+            let Sides { base, head } = holders.entry((target, side.name(applied.object))).or_default();
+            if is_head { head } else { base }.push(applied);
         }
     }
     let mut pairs = Vec::new();
-    for ((target, name), [olds, news]) in holders {
+    for ((target, name), Sides { base: olds, head: news }) in holders {
         let mut add = |old, new| pairs.push(Pair { name: name.clone(), target, old, new });
         // Two Kustomizations may apply one object. Each is compared with itself where it can be.
         let same_owner = |applied: AppliedObject<'_>, others: &[AppliedObject<'a>]| {
