@@ -38,7 +38,7 @@ fn each_format_names_the_rule_the_file_and_the_line() {
         json!(["invalid-object", "error", FILE, 5])
     );
     let result = &serde_json::from_str::<Value>(&report("sarif")).unwrap()["runs"][0]["results"][0];
-    let place = json!({"artifactLocation": {"uri": "app/a%2C%20b.yaml"}, "region": {"startLine": 5}});
+    let place = json!({"artifactLocation": {"uri": "app/a%2C%20b.yaml"}, "region": {"startLine": 5, "startColumn": 3}});
     assert_eq!((&result["ruleId"], &result["locations"][0]["physicalLocation"]), (&json!("invalid-object"), &place));
 }
 

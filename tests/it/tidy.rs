@@ -20,21 +20,24 @@ const SOLE_USERS: [(&[&str], &str); 12] = [
     (&["cli"], "std::env::|println!|io::std(in|out|err)"),
     (&["base/web", "fetch/source", "live/cluster", "live/vcd"], r"reqwest|hyper|tokio|TcpStream"),
     // What changes a repository's commits, index or branches.
-    (&["change/deliver"], r"\.(commit|stage|switch_to|switch_to_new|delete_branch)\(|git::pack\("),
+    (&["change/deliver"], r"\brepo(\(\))?\.(commit|stage|switch_to|switch_to_new|delete_branch)\(|git::pack\("),
     (&["change/deliver", "change"], r"Session::begin|write_outside_git"),
 ];
 
-/// What writes a file, and the only places that may. Apart from delivery, each writes outside the repository.
+/// What writes a file, and the only places that may. Apart from delivery, each writes outside the work tree,
+/// or for `cli` where `--output` says.
 const WRITING: &str =
     r"\bfs::(write|remove_|rename|create_dir|copy)|\bFile::(create|options)|OpenOptions::|base::(\{.*)?atomic";
-const WRITERS: [&str; 8] = [
+const WRITERS: [&str; 10] = [
     "change/deliver/",
     "base/atomic.rs",
     "format/keys/keyring.rs",
+    "format/sops/program.rs",
     "fetch/git/commit.rs",
     "fetch/source/cache.rs",
     "analysis/helm_program.rs",
     "change/secrets/editor.rs",
+    "live/kind/mod.rs",
     "cli/",
 ];
 

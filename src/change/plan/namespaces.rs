@@ -10,7 +10,7 @@ use super::workloads::CREDENTIALS;
 use crate::analysis::config::{Cluster, Config, Manifests, Via, Workload};
 use crate::analysis::{Graph, State, planned_graph};
 use crate::base::diag::{Error, Result, Span};
-use crate::base::tree::{Overlay, path};
+use crate::base::tree::{Overlay, Tree, path};
 use crate::engine::flux::{self, Artifact};
 use crate::format::sops::any_text;
 use crate::format::yaml::Node;
@@ -83,7 +83,7 @@ pub(super) fn plan(draft: &mut Draft<'_>, config: &Config, cluster: &Cluster) ->
         }
     }
     draft.generate(&file, &templates::render("namespaces", &json!({"names": names, "keep": true}))?)?;
-    if draft.plan.writes.contains_key(&file) && !draft.inputs.force {
+    if (draft.plan.writes.contains_key(&file) || draft.plan.commits.contains(&file)) && !draft.inputs.force {
         let unneeded = require_dropped_unused(draft, config, cluster, &file, &names);
         draft.attempt(Problem::Stale, unneeded);
     }
@@ -98,24 +98,33 @@ fn require_dropped_unused(
     file: &str,
     kept: &BTreeSet<String>,
 ) -> Result<()> {
-    let before = draft.work().read(file)?.and_then(|bytes| object::parse_manifests(&bytes, &Span::default()).ok());
+    let start = if draft.inputs.will_commit { draft.inputs.committed } else { draft.work() };
+    let before = start.read(file)?.and_then(|bytes| object::parse_manifests(&bytes, &Span::default()).ok());
     let before = before.unwrap_or_default();
-    for name in before.iter().map(|object| Id::of(object).name).filter(|name| !kept.contains(*name)) {
-        let secret = draft
-            .work()
-            .files(&path::child(&cluster.secrets_dir(), name))?
-            .into_iter()
-            .find(|file| path::is_yaml(file));
+    let dropped: Vec<&str> =
+        before.iter().map(|object| Id::of(object).name).filter(|name| !kept.contains(*name)).collect();
+    if dropped.is_empty() {
+        return Ok(());
+    }
+    let planned: &dyn Tree = &draft.plan.applied_to(draft.work());
+    let paths = draft.plan.commits.iter().chain(draft.plan.writes.keys());
+    let changes = paths.map(|path| Ok((path.clone(), planned.exists(path)?))).collect::<Result<_>>()?;
+    let after: &dyn Tree = &Overlay::taking(start, planned, &changes);
+    let graph = planned_graph(after, config, cluster);
+    for name in dropped.into_iter().filter(|name| !is_declared(cluster, name)) {
+        let secret =
+            after.files(&path::child(&cluster.secrets_dir(), name))?.into_iter().find(|file| path::is_yaml(file));
         let keys = cluster.node_keys.iter().find(|keys| keys.namespace == name && keys.replicas > 0);
-        let Some(user) = secret.or(keys.map(|keys| format!("the node keys of {}", keys.name))) else { continue };
-        let graph = planned_graph(&draft.plan.applied_to(draft.work()), config, cluster);
-        if !is_declared(cluster, name) && matches!(creator(&graph, name), Creator::Nothing) {
+        if let Some(user) = secret.or(keys.map(|keys| format!("the node keys of {}", keys.name)))
+            && matches!(creator(&graph, name), Creator::Nothing)
+        {
             return Err(Error::at(
                 &config.locate(&["clusters", &cluster.name, "namespaces"]),
                 format!("nothing would create the Namespace {name}, which is needed for {user}"),
             )
+            .note("if a change of yours mends that, pass `--no-commit`, and commit both together")
             .hint(
-                "keep it in `namespaces`, or first remove what needs it; if something else creates it, pass `--force`",
+                "list it in `namespaces`, or first remove what needs it; if something else creates it, pass `--force`",
             ));
         }
     }

@@ -40,8 +40,8 @@ fn missing(slot: &Slot<'_>) -> Error {
     slot.missing("a new key would change this node's ID", &way_out)
 }
 
-fn was_listed(draft: &Draft<'_>, cluster: &Cluster, node: &str) -> Result<bool> {
-    let listing = draft.work().text(&format!("{}/kustomization.yaml", dir(cluster)))?;
+fn was_listed(tree: &dyn Tree, cluster: &Cluster, node: &str) -> Result<bool> {
+    let listing = tree.text(&format!("{}/kustomization.yaml", dir(cluster)))?;
     Ok(listing.is_some_and(|text| text.contains(&format!(" {node}.sops.yaml"))))
 }
 
@@ -93,7 +93,7 @@ pub(super) fn plan(
                 (Problem::Stale, id.map_err(|error| error.or_at(&Span::file(&slot.path))))
             }
             (None, Some(_)) => (Problem::Missing, Err(missing(&slot))),
-            (None, None) if old.is_none() && was_listed(draft, cluster, node)? => (
+            (None, None) if old.is_none() && was_listed(draft.work(), cluster, node)? => (
                 Problem::Missing,
                 Err(slot.lost(
                     "to give the node's ID up, remove it from the folder's kustomization.yaml and pass `--force`",

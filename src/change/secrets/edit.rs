@@ -81,8 +81,11 @@ impl Editing<'_> {
     /// `edited` is `None` if the editor changed nothing.
     fn save(&self, secret_file: &mut SecretFile, edited: Option<&Vec<u8>>) -> Result<()> {
         if let Some(bytes) = edited {
-            let documents =
-                secret_file.format.read(bytes, &Span::file(&format!("{} (as edited)", secret_file.path)))?;
+            let documents = secret_file.format.read_edited(
+                bytes,
+                &shown(secret_file)?,
+                &Span::file(&format!("{} (as edited)", secret_file.path)),
+            )?;
             match self.target {
                 // What is encrypted in a new file depends on what it holds.
                 Target::File(path) if secret_file.stored.is_none() => *secret_file = self.create(path, documents)?,
@@ -114,7 +117,7 @@ fn shown(secret_file: &SecretFile) -> Result<Vec<u8>> {
     let (format, documents) = (secret_file.format, secret_file.documents());
     let bytes = format.emit(documents);
     if matches!(format, Format::Dotenv | Format::Ini) && secret_file.stored.is_some() {
-        let read = format.read(&bytes, &Span::file(&secret_file.path))?;
+        let read = format.read_edited(&bytes, &bytes, &Span::file(&secret_file.path))?;
         let same = |(old, new): (&Node, &Node)| old.children().zip(new.children()).all(|(old, new)| old.same_data(new));
         if !documents.iter().zip(&read).all(same) {
             return Err(Error::in_file(

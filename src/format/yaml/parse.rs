@@ -193,8 +193,9 @@ impl Builder {
             }
             if let Some(swallowed) = &mut self.swallowed {
                 let top_key = self.open.first().and_then(|document| document.key.as_ref());
-                let in_metadata = top_key.is_some_and(|key| key.text() == "metadata");
-                swallowed.see(&event, &place, text, &self.start, in_metadata).map_err(Failure::Refused)?;
+                swallowed
+                    .see(&event, &place, text, &self.start, top_key.is_some_and(|key| key.text() == "metadata"))
+                    .map_err(Failure::Refused)?;
             }
             // A text that starts inside a file may be indented there, by an unknown amount.
             let column = if self.start.line().is_none() { place.start.col() + 1 } else { 0 };

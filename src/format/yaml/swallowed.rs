@@ -50,7 +50,8 @@ impl Swallowed {
                 let (rest, span) =
                     (text.get(self.last_text.0..).unwrap_or("").trim_start_matches(BLANKS), &self.last_text.1);
                 let after_value = if value.is_empty() { rest.strip_prefix(':').unwrap_or("") } else { rest };
-                if is_plain && starts_with_tight_comment(after_value) && (value.is_empty() || !in_metadata) {
+                let is_suspect = |comment: &str| value.is_empty() || (!in_metadata && looks_like_password(comment));
+                if is_plain && tight_comment(after_value).is_some_and(is_suspect) {
                     return Err(refusal(span, '#', "a comment").hint(
                         "if it belongs to the value, put the value in single quotes; if not, put a space after the `#`",
                     ));
@@ -74,10 +75,15 @@ impl Swallowed {
     }
 }
 
-/// Whether the text starts with `#word`. People put a space after the `#` of a comment.
-fn starts_with_tight_comment(text: &str) -> bool {
-    let comment = text.trim_start_matches(BLANKS).strip_prefix('#');
-    comment.is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()))
+/// The comment that the text starts with, if it is `#word`. Most people put a space after the `#` of a comment.
+fn tight_comment(text: &str) -> Option<&str> {
+    let comment = text.trim_start_matches(BLANKS).strip_prefix('#')?.lines().next()?.trim_end();
+    comment.starts_with(|c: char| !c.is_whitespace()).then_some(comment)
+}
+
+/// One word, and not of letters alone.
+fn looks_like_password(comment: &str) -> bool {
+    !comment.contains(BLANKS) && !comment.chars().all(char::is_alphabetic)
 }
 
 #[cfg(test)]
@@ -109,7 +115,7 @@ mod tests {
 
     #[test]
     fn ordinary_tags_anchors_and_comments_pass() {
-        let text = "metadata:\n  name: &app web\na: &x one\nb: *x\nc: !!str 5\nd: # none\ne: #why\n  f: '!g' #h\ng: a#b # c\nh: {a: , b: [1,2]}\n";
+        let text = "metadata:\n  name: &app web\na: &x one\nb: *x\nc: !!str 5\nd: # none\ne: #why\n  f: '!g' #h\ng: a#b # c\ntype: Opaque #usual\nport: 5432 #pg\nh: {a: , b: [1,2]}\n";
         require_whole_values(text, &Span::default()).unwrap();
     }
 }

@@ -281,6 +281,12 @@ fn running_nodes_lose_their_keys_and_secrets_their_namespace_only_by_force() {
         config["clusters"]["prod"].as_object_mut().unwrap().remove(setting).unwrap();
         sandbox.write("gen.yaml", serde_yaml::to_string(&config).unwrap());
         refused_untouched(&sandbox, "gen render", "", &[cause, "--force"]);
+        // What mends it in the work tree alone is not in the commit.
+        sandbox.remove("clusters/prod/hub.yaml");
+        sandbox.write("clusters/prod/ns.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: cosmos}}");
+        sandbox.run("gen render --no-commit").ok();
+        refused_untouched(&sandbox, "gen render", "", &[cause, "--force"]);
+        sandbox.remove("clusters/prod/ns.yaml");
         sandbox.run("gen render --force").ok();
         assert_head_passes(&sandbox);
     }

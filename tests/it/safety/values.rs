@@ -67,10 +67,26 @@ fn an_env_file_is_read_as_a_shell_reads_it_on_request_in_clear_and_under_sops() 
 #[test]
 fn a_quoted_value_over_several_lines_of_an_env_file_is_not_half_encrypted() {
     let sandbox = Sandbox::bootstrapped();
-    for text in ["A=1\nKEY=\"bXkgc2Vj\ncmV0IHZhbHVl==\"\n", "A=1\nKEY='one\ntwo=three'\n"] {
+    for text in
+        ["A=1\nKEY=\"bXkgc2Vj\ncmV0IHZhbHVl==\"\n", "A=1\nKEY='one\ntwo=three'\n", "A=1\nK=\"a \\\"b\nc==\nd=\"\n"]
+    {
         sandbox.write("clusters/prod/a.env", text);
         refused_untouched(&sandbox, "gen secret encrypt clusters/prod/a.env", "", &["a.env:2", "several lines"]);
     }
-    sandbox.write("clusters/prod/a.env", "A=\"one\"\nB='open\nC='also\n# it's fine\n");
+    sandbox.write("clusters/prod/a.env", "A=\"one\"\nB='open\nC='also\n# it's fine\nD=\"a\\\"b\"\nE=\"c\\\"d\"\n");
     sandbox.run("gen secret encrypt clusters/prod/a.env").ok();
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn an_edit_is_not_refused_over_lines_that_it_leaves_alone() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.run("sh -c 'gpg --import keys/*'").ok();
+    sandbox.script("../editor", "sed -i s/old/new/ \"$1\"");
+    for (file, text) in [("a.env", "U=old\nA='tis\nB=it's\n"), ("values.yaml", "u: old\nuser: \"b b\" #no1\n")] {
+        sandbox.write(&format!("clusters/prod/.data/{file}"), text);
+        sandbox.run(&format!("sops encrypt --in-place clusters/prod/.data/{file}")).ok();
+        sandbox.run(&format!("env EDITOR=../editor gen secret edit clusters/prod/.data/{file} --no-commit")).ok();
+        assert!(sandbox.run(&format!("sops decrypt clusters/prod/.data/{file}")).ok().contains("new"));
+    }
 }

@@ -103,18 +103,18 @@ pub(super) fn require_none_rekeyed(
 
 /// Fails if gen.yaml has dropped the keys of a CosmosFullNode that stays, since the operator would then make others.
 pub(super) fn require_none_orphaned(draft: &Draft<'_>, config: &Config, cluster: &Cluster, ids: &Ids) -> Result<()> {
+    let tree = if draft.inputs.will_commit { draft.inputs.committed } else { draft.work() };
     let mut dropped = BTreeSet::new();
     for node in ids.keys() {
         let Some((namespace, name)) = node.rsplit_once('-').and_then(|(set, _)| set.split_once('/')) else { continue };
         let is_kept = cluster.node_keys.iter().any(|keys| keys.namespace == namespace && keys.name == name);
-        if !is_kept && !dropped.contains(&(namespace, name)) && super::was_listed(draft, cluster, node)? {
+        if !is_kept && !dropped.contains(&(namespace, name)) && super::was_listed(tree, cluster, node)? {
             dropped.insert((namespace, name));
         }
     }
     if dropped.is_empty() {
         return Ok(());
     }
-    let tree = if draft.inputs.will_commit { draft.inputs.committed } else { draft.work() };
     let graph = planned_graph(tree, config, cluster);
     for (namespace, name) in dropped {
         if let Some(object) = full_node(tree, &graph, namespace, name)?.filter(|object| !ordinals(object).is_empty()) {

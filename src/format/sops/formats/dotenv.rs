@@ -47,7 +47,9 @@ pub(super) fn emit(document: &Node, metadata: Option<&Node>) -> String {
 
 /// A shell reads a quoted value over several lines. sops would take each later line for a key, and leave it in clear.
 pub(super) fn require_single_lines(text: &str, file: &Span) -> Result<()> {
-    let is_unpaired = |line: &str, quote: char| line.matches(quote).count() % 2 == 1;
+    // A backslash escapes only in double quotes.
+    let is_unpaired =
+        |line: &str, quote: char| line.replace(r"\\", "").replace(r#"\""#, "").matches(quote).count() % 2 == 1;
     for quote in ['"', '\''] {
         let opens = |line: &str| {
             let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());

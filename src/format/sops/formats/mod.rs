@@ -6,6 +6,7 @@ mod ini;
 mod json;
 mod layout;
 
+use foldhash::HashSet;
 pub(super) use layout::FileLayout;
 
 use crate::base::diag::{Error, Result, Span};
@@ -91,15 +92,32 @@ impl Format {
 
     /// The documents of a file in clear.
     pub(crate) fn read(self, bytes: &[u8], file: &Span) -> Result<Vec<Node>> {
+        self.read_edited(bytes, b"", file)
+    }
+
+    /// The same for an edit of `shown`, which gen wrote. A line that the user has left alone means what it meant there.
+    pub(crate) fn read_edited(self, bytes: &[u8], shown: &[u8], file: &Span) -> Result<Vec<Node>> {
         if self == Self::Binary {
             let data = str::from_utf8(bytes).map_or_else(|_| Scalar::binary(bytes), Scalar::string);
             return Ok(vec![Node::map([("data", data.into())]).at(file)]);
         }
         let text = tree::decode(bytes, file)?;
+        let untouched: HashSet<&str> = str::from_utf8(shown).unwrap_or("").lines().collect();
+        let typed = |from: &[char], to: &str| -> String {
+            let plain = |line: &str| {
+                if untouched.contains(line.trim_end_matches(['\r', '\n'])) {
+                    line.replace(from, to)
+                } else {
+                    line.to_owned()
+                }
+            };
+            text.split_inclusive('\n').map(plain).collect()
+        };
         match self {
-            Self::Dotenv => require_line_feeds(&text, file).and_then(|()| dotenv::require_single_lines(&text, file))?,
+            Self::Dotenv => require_line_feeds(&text, file)
+                .and_then(|()| dotenv::require_single_lines(&typed(&['"', '\''], ""), file))?,
             Self::Ini => require_line_feeds(&text, file)?,
-            Self::Yaml => yaml::require_whole_values(&text, file)?,
+            Self::Yaml => yaml::require_whole_values(&typed(&['#'], "# "), file)?,
             Self::Json | Self::Binary => {}
         }
         let documents = self.parse(&text, file)?;
