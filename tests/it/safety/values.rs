@@ -80,13 +80,14 @@ fn a_quoted_value_over_several_lines_of_an_env_file_is_not_half_encrypted() {
 #[test]
 #[ignore = "needs the peers"]
 fn an_edit_is_not_refused_over_lines_that_it_leaves_alone() {
-    let sandbox = Sandbox::bootstrapped();
-    sandbox.run("sh -c 'gpg --import keys/*'").ok();
+    let sandbox = Sandbox::new();
+    let key = age_key(&sandbox, "../home/.config/sops/age/keys.txt");
+    sandbox.write(".sops.yaml", format!("creation_rules: [{{age: {key}}}]"));
     sandbox.script("../editor", "sed -i s/old/new/ \"$1\"");
     for (file, text) in [("a.env", "U=old\nA='tis\nB=it's\n"), ("values.yaml", "u: old\nuser: \"b b\" #no1\n")] {
-        sandbox.write(&format!("clusters/prod/.data/{file}"), text);
-        sandbox.run(&format!("sops encrypt --in-place clusters/prod/.data/{file}")).ok();
-        sandbox.run(&format!("env EDITOR=../editor gen secret edit clusters/prod/.data/{file} --no-commit")).ok();
-        assert!(sandbox.run(&format!("sops decrypt clusters/prod/.data/{file}")).ok().contains("new"));
+        sandbox.write(file, text);
+        sandbox.run(&format!("sops encrypt --in-place {file}")).ok();
+        sandbox.run(&format!("env EDITOR=../editor gen secret edit {file} --no-commit")).ok();
+        assert!(sandbox.run(&format!("sops decrypt {file}")).ok().contains("new"));
     }
 }
