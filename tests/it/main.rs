@@ -1,6 +1,7 @@
 //! Tests of the `gen` program. Those marked `#[ignore]` need the peers, and `cargo xtask test` runs them.
 
 mod adopt;
+mod agreement;
 #[path = "../../xtask/src/api_server.rs"]
 mod api_server;
 mod bootstrap;
@@ -15,6 +16,7 @@ mod check_rules;
 mod ci;
 mod cli;
 mod config;
+mod controllers;
 mod cse;
 mod delivery;
 mod diff;
@@ -24,6 +26,7 @@ mod faults;
 mod fetch;
 mod flux_peers;
 mod flux_settings;
+mod git_server;
 mod graph;
 mod helm;
 mod http;
@@ -38,6 +41,7 @@ mod safety;
 mod secret;
 mod sops_formats;
 mod sops_peers;
+mod sshd;
 mod support;
 mod tidy;
 mod workload;

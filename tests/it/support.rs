@@ -52,6 +52,10 @@ pub(crate) fn peers() -> PathBuf {
         .map_or(Path::new(env!("CARGO_MANIFEST_DIR")).join("target/peers/bin"), PathBuf::from)
 }
 
+pub(crate) fn path_with_peers() -> String {
+    format!("{}:{}", peers().display(), std::env::var("PATH").unwrap())
+}
+
 impl Sandbox {
     pub(crate) fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
@@ -60,7 +64,7 @@ impl Sandbox {
         }
         let inside = |name: &str| dir.path().join(name).display().to_string();
         let own = Path::new(env!("CARGO_BIN_EXE_gen")).parent().unwrap();
-        let path = format!("{}:{}:{}", own.display(), peers().display(), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", own.display(), path_with_peers());
         let vars = [("PATH", path), ("HOME", inside("home")), ("TMPDIR", inside("tmp"))].into_iter();
         let switches = ["GIT_CONFIG_NOSYSTEM", "SOPS_DISABLE_VERSION_CHECK"].map(|name| (name, "1".to_owned()));
         Self { vars: vars.chain(switches).map(|(name, value)| (name.to_owned(), value)).collect(), dir }

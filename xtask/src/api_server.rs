@@ -40,6 +40,9 @@ impl ApiServer {
             if server.kubectl().args(["get", "--raw=/readyz"]).output()?.status.success() {
                 return Ok(server);
             }
+            if server.processes.iter_mut().any(|process| process.try_wait().is_ok_and(|status| status.is_some())) {
+                break;
+            }
             std::thread::sleep(Duration::from_millis(500));
         }
         bail!(

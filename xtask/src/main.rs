@@ -1,9 +1,10 @@
-//! Chores of the project: `cargo xtask test`, `peers`, `codegen`, `bench` and `dist`.
+//! Chores of the project: `cargo xtask test`, `flux-test`, `peers`, `codegen`, `bench` and `dist`.
 
 mod api_server;
 mod bench;
 mod codegen;
 mod dist;
+mod flux_test;
 mod peers;
 mod test;
 
@@ -20,6 +21,8 @@ enum Task {
         /// Run only the tests whose names hold one of these
         filters: Vec<String>,
     },
+    /// Run the tests that need Flux's controllers, which must be on PATH
+    FluxTest(flux_test::Args),
     /// Install the pinned programs that gen is tested against, and print their folder
     Peers,
     /// Write the data that gen takes from the peers
@@ -40,6 +43,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Test { filters } => test::run(&filters),
+        Task::FluxTest(args) => flux_test::run(&args),
         Task::Dist => dist::run(),
         Task::Peers => peers::require().map(|dir| println!("{}", dir.display())),
         Task::Codegen { check } => codegen::run(&peers::require()?, check),

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::{codegen, peers};
+use crate::{codegen, flux_test, peers};
 
 /// The tests that reach GnuPG have one of these in their names. They are all that the feature `gpgme` can change.
 const GNUPG_TESTS: [&str; 3] = ["sops_peers", "gpg", "pgp"];
@@ -13,7 +13,10 @@ const GNUPG_TESTS: [&str; 3] = ["sops_peers", "gpg", "pgp"];
 pub(crate) fn run(filters: &[String]) -> Result<()> {
     let cargo_test = |flags: &[&str]| -> Command {
         let mut command = crate::cargo();
-        command.args(["test", "--locked", "--no-fail-fast", "--"]).args(flags).args(filters);
+        command
+            .args(["test", "--locked", "--no-fail-fast", "--", "--skip", flux_test::MODULE])
+            .args(flags)
+            .args(filters);
         command
     };
     if let Some(peers) = peers::install()? {
@@ -50,5 +53,5 @@ fn run_with_gpgme(peers: &Path) -> Result<()> {
     }
     let mut command = crate::cargo();
     command.args(["test", "--locked", "--features", "gpgme", "--test", "it", "--", "--include-ignored"]);
-    crate::succeed(command.args(GNUPG_TESTS).env("GEN_TEST_PEERS", peers))
+    crate::succeed(command.args(["--skip", flux_test::MODULE]).args(GNUPG_TESTS).env("GEN_TEST_PEERS", peers))
 }

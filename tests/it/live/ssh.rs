@@ -1,45 +1,8 @@
 //! `--ssh`, on a real sshd. The node's `k0s` is a script around the real kubectl.
 
-use std::io::{BufRead, BufReader};
-use std::net::TcpListener;
-use std::process::Child;
-
 use super::{CANARY, KUBECONFIG, Live};
+use crate::sshd::Sshd;
 use crate::support::*;
-
-struct Sshd(Child);
-
-impl Drop for Sshd {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
-/// Starts sshd in a namespace where its only user, `node`, has the sandbox's folder `../node` for a home.
-fn start(sandbox: &Sandbox, port: u16) -> Sshd {
-    let node = sandbox.path("../node").canonicalize().unwrap().display().to_string();
-    for key in ["host", "user"] {
-        sandbox.run(&format!("ssh-keygen -q -t ed25519 -N '' -f ../node/{key}")).ok();
-    }
-    sandbox.write("../node/passwd", format!("node:x:1000:1000::{node}:/bin/sh\n"));
-    let config = format!(
-        "ListenAddress 127.0.0.1:{port}\nHostKey {node}/host\nAuthorizedKeysFile {node}/user.pub\nPidFile none\nStrictModes no\n\
-         AllowTcpForwarding no\nPerSourcePenalties no\nSetEnv PATH={node}/bin\n"
-    );
-    sandbox.write("../node/config", config);
-    let sshd = peers().join("sshd").display().to_string();
-    let inner = format!(
-        "mount --bind {node}/passwd /etc/passwd && exec unshare --map-user=1000 --map-group=1000 {sshd} -D -E {node}/log -f {node}/config"
-    );
-    let mut sshd = Sshd(sandbox.command(&format!("unshare --map-root-user --mount sh -c '{inner}'")).spawn().unwrap());
-    while std::net::TcpStream::connect(("127.0.0.1", port)).is_err() {
-        if sshd.0.try_wait().unwrap().is_some() {
-            panic!("{:?}", BufReader::new(sshd.0.stderr.take().unwrap()).lines().collect::<Vec<_>>());
-        }
-        std::thread::sleep(std::time::Duration::from_millis(50));
-    }
-    sshd
-}
 
 #[test]
 #[ignore = "needs the peers"]
@@ -47,8 +10,8 @@ fn secrets_reach_the_node_on_stdin_only_and_any_failure_fails() {
     let mut live = Live::new(Sandbox::bootstrapped());
     live.feed("gen secret set kube-system/hcloud token --bootstrap", CANARY).ok();
     live.write("../node/.kube/config", live.read(KUBECONFIG));
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let _sshd = start(&live, port);
+    let sshd = Sshd::start(&live);
+    let port = sshd.port;
     // ssh finds its user's settings by the password file, and not by HOME.
     let (ssh, node) = (peers().join("ssh").display().to_string(), live.path("../node").display().to_string());
     live.write(
@@ -61,7 +24,7 @@ fn secrets_reach_the_node_on_stdin_only_and_any_failure_fails() {
     let apply = format!("gen apply --no-wait --ssh node@127.0.0.1:{port}");
 
     live.run(&apply).refused(&["Host key verification failed"]);
-    live.write("../node/known", format!("[127.0.0.1]:{port} {}", live.read("../node/host.pub")));
+    live.write("../node/known", sshd.known_host(&live));
     live.run(&apply).refused(&["neither k0s, k3s nor kubectl"]);
     let kubectl = peers().join("kubectl").display().to_string();
     live.script(
