@@ -8,12 +8,12 @@ use super::remote;
 use super::unit::absent;
 use super::walk::Walk;
 use crate::base::diag::{Error, Result, Span};
-use crate::base::tree::Files;
+use crate::base::tree::{Files, Tree, path};
 use crate::base::version;
 use crate::engine::helm::{Chart, Draft};
 use crate::engine::kustomize::Builder;
 use crate::format::yaml::{self, Node};
-use crate::k8s::object::{self, HelmRelease, Reference, Source};
+use crate::k8s::object::{self, HelmRelease, ObjectKey, Reference, Source};
 
 /// How many digits of a revision go into a chart's version.
 const BUILD_DIGITS: usize = 12;
@@ -32,8 +32,10 @@ enum Place<'g, 'a> {
     Repository(&'g Node),
     /// An OCIRepository.
     Artifact(&'g Node),
-    /// The files of a source, with its object if that is known.
-    Files(Arc<Builder<'a>>, Option<&'g Node>),
+    /// The files of a source, with their revision if that is known.
+    Files(Arc<Builder<'a>>, Option<String>),
+    /// The folder that a HelmRepository's charts are built from.
+    Folder(Arc<Builder<'a>>),
 }
 
 fn build_of(revision: &str) -> Option<&str> {
@@ -43,16 +45,22 @@ fn build_of(revision: &str) -> Option<&str> {
 impl Origin<'_, '_> {
     /// What stands for the chart without a download; `None` if only its files can.
     pub(super) fn address(&self) -> Option<&str> {
-        (!matches!(self.place, Place::Files(..))).then_some(&self.description)
+        (!matches!(self.place, Place::Files(..) | Place::Folder(_))).then_some(&self.description)
     }
 
     /// Whether Flux makes a new chart of edited files only when their version changes.
     pub(super) fn follows_version(&self) -> bool {
-        self.address().is_none() && self.spec.is_some_and(|spec| spec.text_at(&["reconcileStrategy"]) != "Revision")
+        matches!(self.place, Place::Files(..))
+            && self.spec.is_some_and(|spec| spec.text_at(&["reconcileStrategy"]) != "Revision")
     }
 }
 
 impl<'a> Walk<'_, 'a> {
+    fn chart_folder(&self, repository: &ObjectKey) -> Option<&String> {
+        let folders = &self.analysis.config()?.chart_repositories;
+        folders.get(&format!("{}/{}", repository.namespace, repository.name)).or(folders.get(repository.name.as_str()))
+    }
+
     pub(super) fn chart_origin<'g>(&'g self, release: &'g Node) -> Result<Origin<'g, 'a>> {
         let (graph, namespace) = (&self.graph, release.namespace());
         let object = |source: &Reference| graph.find(&source.key).ok_or_else(|| absent(source));
@@ -71,13 +79,16 @@ impl<'a> Walk<'_, 'a> {
             None => source,
         };
         let (place, address) = match source.key.kind.as_str() {
-            "HelmRepository" => (Place::Repository(object(&source)?), String::new()),
+            "HelmRepository" => match self.chart_folder(&source.key).map(|dir| self.sources.folder(dir)).transpose()? {
+                Some(found) => (Place::Folder(found.builder), found.description),
+                None => (Place::Repository(object(&source)?), String::new()),
+            },
             "OCIRepository" if spec.is_none() && !self.sources.is_given(&source) => {
                 (Place::Artifact(object(&source)?), String::new())
             }
             _ => {
                 let found = self.sources.find(&source, graph, false)?.ok_or_else(|| absent(&source))?;
-                (Place::Files(found.builder, graph.find(&source.key)), found.description)
+                (Place::Files(found.builder, found.revision), found.description)
             }
         };
         let fields = |spec: Option<&Node>, names: &[&str]| {
@@ -94,7 +105,9 @@ impl<'a> Walk<'_, 'a> {
 
     pub(super) fn chart(&self, origin: &Origin<'_, '_>) -> Result<Arc<Chart>> {
         let store = self.analysis.options.store.as_deref();
-        let store = store.ok_or_else(|| Error::not_built(&Span::default(), "its chart").hint("pass `--helm`"))?;
+        let store =
+            || store.ok_or_else(|| Error::not_built(&Span::default(), "its chart is remote").hint("pass `--fetch`"));
+        let download = |repository: &str, name: &str, range: &str| store()?.chart(repository, false, name, range);
         let spec = |field: &str| origin.spec.map_or("", |spec| spec.text_at(&[field]));
         let values_files = origin.spec.map_or(&[][..], |spec| spec.list_at(&["valuesFiles"]));
         let ignores_missing = spec("ignoreMissingValuesFiles") == "true";
@@ -102,7 +115,7 @@ impl<'a> Walk<'_, 'a> {
             Place::Repository(source) => {
                 remote::require_known(source).map_err(Error::without_place)?;
                 let source = Source(source);
-                let mut draft = Draft::packaged(&*store.chart(
+                let mut draft = Draft::packaged(&*store()?.chart(
                     source.url(),
                     source.is_insecure(),
                     spec("chart"),
@@ -114,22 +127,37 @@ impl<'a> Walk<'_, 'a> {
             Place::Artifact(source) => {
                 // Many releases may share the chart, and each has a source of its own.
                 from_artifact(
-                    &*remote::fetch(source, store).expect("it is an OCIRepository").map_err(Error::without_place)?,
+                    &*remote::fetch(source, store()?).expect("it is an OCIRepository").map_err(Error::without_place)?,
                 )
             }
             Place::Files(builder, _) if origin.spec.is_none() => {
                 Draft::packaged(&Files::copy(builder.tree(), "")?)?.finish(None)
             }
-            Place::Files(builder, source) => {
-                let download = |repository: &str, name: &str, range: &str| store.chart(repository, false, name, range);
+            Place::Folder(builder) => {
+                let mut draft = Draft::in_tree(builder.tree(), &folder_of(builder.tree(), spec("chart"))?, &download)?;
+                draft.take_values(None, values_files, ignores_missing)?;
+                draft.finish(None)
+            }
+            Place::Files(builder, revision) => {
                 let mut draft = Draft::in_tree(builder.tree(), &object::plain_path(spec("chart")), &download)?;
                 draft.take_values(Some(builder.tree()), values_files, ignores_missing)?;
-                let revision =
-                    (!origin.follows_version()).then(|| self.sources.revision(*source, &self.graph)).flatten();
-                draft.finish(revision.as_deref().and_then(build_of))
+                draft.finish(revision.as_deref().filter(|_| !origin.follows_version()).and_then(build_of))
             }
         })
     }
+}
+
+/// The topmost folder that holds a chart of this name.
+fn folder_of(tree: &dyn Tree, name: &str) -> Result<String> {
+    let names_it = |file: &String| {
+        let metadata = || yaml::parse_one(&tree.text(file).ok()??, &Span::default()).ok();
+        path::file_name(file) == "Chart.yaml" && metadata().is_some_and(|metadata| metadata.text_at(&["name"]) == name)
+    };
+    let found = tree.files("")?.into_iter().filter(names_it).min_by_key(|file| file.matches('/').count());
+    found.map(|file| path::parent(&file).to_owned()).ok_or_else(|| {
+        Error::new(format!("there is no chart `{name}` in {}", tree.label("")))
+            .hint("correct its name, or `chartRepositories` in gen.yaml")
+    })
 }
 
 fn from_artifact(files: &Files) -> Result<Chart> {

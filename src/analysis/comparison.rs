@@ -95,9 +95,8 @@ impl<'a> Comparison<'a> {
             a.path() == b.path() || (a.name == b.name && !is_on_both(a) && !is_on_both(b))
         };
         let gone = entries.base.iter().filter(|entry| !entries.head.iter().any(|other| is_same(entry, other)));
-        let has_config = analyses.iter().any(|analysis| analysis.config.is_some());
         let mut clusters = Vec::new();
-        for entry in analyses.head.select(entries.head.iter().chain(gone).cloned().collect(), has_config)? {
+        for entry in analyses.head.select(entries.head.iter().chain(gone).cloned().collect())? {
             let on_side = |(analysis, known): (&Analysis<'_>, &Vec<EntryPoint>)| match known
                 .iter()
                 .find(|other| is_same(&entry, other))

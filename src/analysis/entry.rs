@@ -1,16 +1,18 @@
 //! Where each cluster's Flux starts.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::analysis::config::Cluster;
+use crate::analysis::config::{Cluster, Config, Manifests};
 use crate::base::diag::{Result, Span};
 use crate::base::tree::{Kind, Overlay, Tree, path};
 use crate::engine::flux::{self, Artifact};
 use crate::engine::kustomize::{Builder, Options};
 use crate::format::yaml::{self, Node};
+use crate::k8s::apis::FluxVersion;
 use crate::k8s::object::kinds::{self, KUSTOMIZE_GROUP};
 use crate::k8s::object::{self, Kustomization, Source};
 
@@ -25,12 +27,16 @@ pub(crate) struct EntryPoint {
     root: Node,
     /// The repository does not define the root, so gen has made one up.
     pub(super) is_assumed: bool,
-    /// Flux Operator installs Flux, so its version is unknown.
-    pub(super) is_operated: bool,
     /// The URL that the cluster pulls from.
     pub(super) url: String,
     /// The version of Kubernetes, if gen.yaml names it.
     pub(super) kubernetes: Option<String>,
+    /// That of Flux, likewise.
+    pub(super) flux: Option<FluxVersion>,
+    /// Those of gen.yaml.
+    pub(super) variables: BTreeMap<String, String>,
+    /// The object that has Flux Operator install Flux, which may lie outside the cluster's folders.
+    pub(super) instance: Option<Node>,
 }
 
 fn root_object(namespace: &str, name: &str, source_kind: &str, dir: &str, span: &Span) -> Node {
@@ -53,7 +59,8 @@ impl EntryPoint {
             .filter(|name| !name.is_empty())
             .unwrap_or("root")
             .to_owned();
-        Self { name, root, is_assumed, is_operated: false, url: url.to_owned(), kubernetes: None }
+        let (kubernetes, flux, variables, instance) = <_>::default();
+        Self { name, root, is_assumed, url: url.to_owned(), kubernetes, flux, variables, instance }
     }
 
     pub(crate) fn named(self, name: &str) -> Self {
@@ -65,7 +72,16 @@ impl EntryPoint {
         let defined = cluster.flux.sync.iter().flat_map(|sync| discover(tree, std::slice::from_ref(&sync.file)));
         let own = defined.flatten().find(|entry| entry.path() == cluster.path);
         let entry = own.unwrap_or_else(|| Self::at(tree, &cluster.path, &cluster.flux.namespace));
-        Self { name: cluster.name.clone(), kubernetes: cluster.kubernetes.clone(), ..entry }
+        let flux = FluxVersion::parse(&cluster.flux.version).filter(|_| cluster.flux.manifests == Manifests::Builtin);
+        Self { name: cluster.name.clone(), kubernetes: cluster.kubernetes.clone(), flux, ..entry }
+    }
+
+    /// With what gen.yaml says of all clusters, where it says nothing of this one.
+    pub(super) fn with_defaults(mut self, config: &Config) -> Self {
+        self.kubernetes = self.kubernetes.or_else(|| config.kubernetes.clone());
+        self.flux = self.flux.or_else(|| FluxVersion::parse(config.flux.as_ref()?));
+        self.variables = config.variables.clone().into_iter().chain(self.variables).collect();
+        self
     }
 
     pub(crate) fn definition(&self) -> &Node {
@@ -86,7 +102,11 @@ impl EntryPoint {
 
     /// The same entry point in another version of the repository.
     pub(crate) fn again_in(&self, tree: &dyn Tree) -> Self {
-        if self.is_operated { self.clone() } else { Self::at(tree, &self.path(), self.root.namespace()) }
+        let found = self.instance.is_none().then(|| Self::at(tree, &self.path(), self.root.namespace()));
+        found.map_or_else(
+            || self.clone(),
+            |Self { root, is_assumed, url, .. }| Self { root, is_assumed, url, ..self.clone() },
+        )
     }
 
     fn from_sync_file(tree: &dyn Tree, file: &str) -> Option<Self> {
@@ -97,11 +117,7 @@ impl EntryPoint {
 
     /// A FluxInstance, or the HelmRelease that makes one.
     fn from_instance(object: &Node) -> Option<Self> {
-        let spec = match object.kind() {
-            "FluxInstance" => object.get("spec")?,
-            "HelmRelease" => object.dig(&["spec", "values", "instance"])?,
-            _ => return None,
-        };
+        let spec = super::installation::instance_spec(object)?;
         let dir = spec.dig(&["sync", "path"]).filter(|dir| !dir.text().contains(['$', '{']))?;
         let or = |text: &'_ str, default: &'_ str| if text.is_empty() { default } else { text }.to_owned();
         let namespace = or(object.namespace(), "flux-system");
@@ -111,7 +127,7 @@ impl EntryPoint {
         let patched = patch(&root, spec.list_at(&["kustomize", "patches"]));
         let is_assumed = patched.is_none();
         Some(Self {
-            is_operated: true,
+            instance: Some(object.clone()),
             ..Self::new(patched.unwrap_or(root), is_assumed, spec.text_at(&["sync", "url"]))
         })
     }
@@ -129,7 +145,8 @@ fn patch(root: &Node, patches: &[Node]) -> Option<Node> {
         ("resources", Node::list([Node::string("root.yaml")])),
         ("patches", Node::list(patches.iter().filter(is_for_root).cloned())),
     ];
-    let mut patched = Builder::new(Arc::new(tree), Options::default()).build_with("", Node::map(fields)).ok()?.pop()?;
+    let mut patched =
+        Builder::new(Arc::new(tree), Options::default()).build_with("", Node::map(fields)).ok()?.objects.pop()?;
     patched.for_each_mut(&mut |node| node.span = root.span.clone());
     Some(patched)
 }
@@ -212,10 +229,11 @@ fn self_managed(tree: &dyn Tree, dir: &str) -> Result<Vec<EntryPoint>> {
     if tree.list(dir)?.iter().any(|(name, _)| path::is_yaml(name)) {
         return Ok(Vec::new());
     }
-    let builder = flux::builder(Artifact::new(tree, ""), None);
+    let builder = flux::builder(Artifact::new(tree, <_>::default()), None);
     let own_root = |dir: &String| {
         flux::build_path(&builder, dir, None)
             .ok()?
+            .objects
             .into_iter()
             .find(|object| object.is(kinds::KUSTOMIZATION) && Kustomization(object).path() == *dir)
     };

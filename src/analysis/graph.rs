@@ -6,10 +6,11 @@ use std::sync::OnceLock;
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
+use super::config::{self, External};
 use super::unit::{State, Unit, UnitKind};
 use crate::base::diag::{Error, Gap};
 use crate::format::yaml::Node;
-use crate::k8s::apis::Apis;
+use crate::k8s::apis::{Apis, Flux};
 use crate::k8s::object::{GroupKind, ObjectKey, kinds};
 
 /// The positions of a unit, and of an object among its own.
@@ -24,6 +25,13 @@ pub(crate) struct Graph {
     by_key: HashMap<ObjectKey, Position>,
     by_kind: HashMap<CompactString, BTreeSet<Position>>,
     produced: OnceLock<Produced>,
+    /// The positions of the units that were not built in full. It is asked for only once the walk has ended.
+    unbuilt: OnceLock<Vec<usize>>,
+    /// What gen.yaml says that this cluster has outside git.
+    pub(super) externals: Vec<External>,
+    pub(crate) flux: Flux,
+    /// What makes a source fail, although its files can be built.
+    pub(crate) source_faults: Vec<Error>,
 }
 
 /// The objects that something in the cluster is there to make.
@@ -37,8 +45,19 @@ struct Produced {
 
 impl Graph {
     pub(super) fn new(name: &str, root: Unit) -> Self {
-        let (units, positions, by_key, by_kind, produced) = <_>::default();
-        let mut graph = Self { name: name.to_owned(), units, positions, by_key, by_kind, produced };
+        let (units, positions, by_key, by_kind, produced, unbuilt, externals, flux, source_faults) = <_>::default();
+        let mut graph = Self {
+            name: name.to_owned(),
+            units,
+            positions,
+            by_key,
+            by_kind,
+            produced,
+            unbuilt,
+            externals,
+            flux,
+            source_faults,
+        };
         graph.add(root);
         graph
     }
@@ -122,14 +141,29 @@ impl Graph {
 
     /// What is left out by design.
     pub(crate) fn gaps(&self) -> impl Iterator<Item = Gap> {
-        self.units.iter().filter_map(|unit| {
-            let mut gap = unit.gap()?;
-            match unit.kind {
-                UnitKind::Kustomization => gap = gap.note(format!("this is the {}", unit.key)),
-                UnitKind::HelmRelease(_) => {}
-                UnitKind::ResourceSet => gap.reason = format!("the templates of the {}", unit.key),
-            }
-            Some(gap)
+        self.units.iter().flat_map(|unit| {
+            unit.gaps().into_iter().map(|mut gap| {
+                match unit.kind {
+                    UnitKind::Kustomization => gap = gap.note(format!("this is the {}", unit.key)),
+                    UnitKind::HelmRelease(_) => {}
+                    UnitKind::ResourceSet => gap.reason = format!("the templates of the {}", unit.key),
+                }
+                gap
+            })
+        })
+    }
+
+    pub(super) fn unbuilt_positions(&self) -> &[usize] {
+        self.unbuilt
+            .get_or_init(|| (0..self.units.len()).filter(|&position| !self.units[position].is_built()).collect())
+    }
+
+    /// The entry of gen.yaml that declares an object to exist outside git.
+    pub(crate) fn external(&self, key: &ObjectKey) -> Option<&External> {
+        self.externals.iter().find(|external| {
+            external.kind.eq_ignore_ascii_case(&key.kind)
+                && config::matches(Some(&external.name), &key.name)
+                && config::matches(external.namespace.as_deref(), &key.namespace)
         })
     }
 

@@ -3,10 +3,12 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::unit::{State, Unit, unknown_setting};
+use super::unit::{State, Unit, unknown_setting, variable_setting};
 use super::walk::Walk;
-use crate::base::diag::{Error, Reach, Result};
-use crate::base::tree::path;
+use crate::base::diag::{Error, Gap, Reach, Result, Setting};
+use crate::base::tree::{self, path};
+use crate::engine::kustomize::Built;
+
 use crate::engine::flux::{self, Output, Remark, Variables, decrypt};
 use crate::format::yaml::Node;
 use crate::k8s::object::{Gvk, ObjectKey, Reference, Source};
@@ -25,14 +27,14 @@ impl Walk<'_, '_> {
             waiting.filter_map(|(position, unit)| Some((position, self.build(unit).transpose()?))).collect();
         for (position, result) in results {
             match result {
-                Ok(objects) => drop(self.built.insert(position, objects)),
+                Ok(built) => drop(self.built.insert(position, built)),
                 Err(error) => fail(&mut self.graph.units[position], error),
             }
         }
     }
 
     /// `None` while its source is not known.
-    fn build(&self, unit: &Unit) -> Result<Option<Vec<Node>>> {
+    fn build(&self, unit: &Unit) -> Result<Option<Built>> {
         if let Some(field) = BUILD_FIELDS.iter().filter_map(|field| unit.spec(field)).find(|field| field.has_unknown())
         {
             return Err(unknown_setting(field, "this"));
@@ -46,40 +48,55 @@ impl Walk<'_, '_> {
             && files.exists(&path::child(top, &dir))?
         {
             return Err(Error::not_built(&source.span, format_args!("the {} seems to hold only `{top}/`", source.key))
-                .hint("check a copy of that folder, outside the git repository"));
+                .hint("say so in gen.yaml:")
+                .setting(Setting::pair("sources", &format!("{}/{}", source.key.namespace, source.key.name), top)));
         }
         let excuse = |error: Error| {
-            let (span, reason) = match self.graph.find(&source.key).map(Source) {
-                Some(object) if object.includes_others() => {
-                    (source.span, "the source includes other repositories, which may hold what is missing")
-                }
-                _ if flux::has_unknown_inputs(&unit.definition) => (
-                    unit.definition.span.clone(),
-                    "the build fails without values that only the cluster or a key can give",
-                ),
-                _ => return error,
+            let is_unchecked = |lacking: &str| {
+                let is_empty = |dir: &str| files.files(dir).is_ok_and(|all| all.is_empty());
+                let takes_them =
+                    self.sources.object(&source.key, &self.graph).is_none_or(|object| Source(object).has_submodules());
+                let all = if takes_them { tree::submodules(self.analysis.tree()) } else { Vec::new() };
+                all.iter().any(|submodule| path::is_within(lacking, &submodule.path) && is_empty(&submodule.path))
             };
-            Error::not_built(&span, reason).note(error.to_string())
+            if error.lacking().is_some_and(is_unchecked) {
+                let gap = Error::not_built(error.span(), "it needs a submodule that is not checked out");
+                gap.caused_by(&error).hint("run `git submodule update --init`; `gen diff` reads no submodule")
+            } else if flux::has_unknown_inputs(&unit.definition) {
+                let gap = Error::not_built(
+                    &unit.definition.span,
+                    "the build fails without values that only the cluster or a key can give",
+                );
+                gap.quoting(error.to_string())
+                    .hint("pass them with `--var`, or give them in gen.yaml:")
+                    .setting(variable_setting(&unit.definition))
+            } else {
+                error
+            }
         };
-        let mut objects = flux::build_path(&found.builder, &dir, unit.definition.get("spec")).map_err(excuse)?;
-        objects.retain(|object| Gvk::of(object).group != "kustomize.config.k8s.io");
+        let spec = unit.definition.get("spec");
+        let mut built =
+            flux::build_path(&found.builder, &dir, spec.map(|spec| (spec, &self.graph.flux))).map_err(excuse)?;
+        let objects = &mut built.objects;
+        objects
+            .retain(|object| !(Gvk::of(object).group == "kustomize.config.k8s.io" && object.kind() == "Kustomization"));
         if let Some(keyring) = self.secrets.revealing_keyring().filter(|_| unit.decrypts()) {
             let opened = objects.iter_mut().map(|object| decrypt::open_object(object, keyring));
             opened.filter(|_| !self.secrets.keeps_ciphertext()).collect::<Result<()>>()?;
         }
-        Ok(Some(objects))
+        Ok(Some(built))
     }
 
     /// Does what follows kustomize, for the Kustomizations at `positions`.
     pub(super) fn finish_kustomizations(&mut self, positions: &[usize]) {
         let mut found: HashMap<ObjectKey, Option<&Node>> = HashMap::default();
+        let given = &self.entry.variables.clone().into_iter().chain(self.analysis.options.variables.clone()).collect();
         let mut gather = |unit: &Unit| {
             let with_object = |source: Reference| {
                 let object = *found.entry(source.key.clone()).or_insert_with(|| self.variable_source(&source.key));
                 (source, object)
             };
             let sources: Vec<_> = unit.variable_sources().map(with_object).collect();
-            let given = &self.analysis.options.variables;
             let variables = Variables::gather(&unit.definition, &sources, given, self.secrets.in_variables());
             let absent = sources.into_iter().filter(|(_, object)| object.is_none());
             (
@@ -93,13 +110,20 @@ impl Walk<'_, '_> {
         let work: Vec<_> = units
             .filter_map(|(position, unit)| Some((unit, inputs.remove(&position)?, self.built.remove(&position)?)))
             .collect();
-        work.into_par_iter().for_each(|(unit, (variables, mut output), mut objects)| {
-            let result = variables.and_then(|variables| {
-                flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output)
-            });
+        work.into_par_iter().for_each(|(unit, (variables, mut output), Built { mut objects, left_out, skipped })| {
+            let result = flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output);
             (unit.ciphertexts, unit.remarks) = (output.ciphertexts, output.remarks);
+            unit.remarks.extend(skipped.into_iter().map(|span| Remark::Skipped { span }));
+            unit.remote_resources = left_out.iter().map(|left_out| left_out.url.clone()).collect();
+            let gaps: Vec<Gap> = left_out
+                .into_iter()
+                .filter_map(|left_out| left_out.reason.into_gap(&unit.key, Reach::Objects).ok())
+                .collect();
             match result {
-                Ok(()) => (unit.objects, unit.state) = (objects, State::Built),
+                Ok(()) => {
+                    (unit.objects, unit.state) =
+                        (objects, if gaps.is_empty() { State::Built } else { State::Partial(gaps) })
+                }
                 Err(error) => fail(unit, error),
             }
         });
@@ -108,13 +132,17 @@ impl Walk<'_, '_> {
     /// One that is itself still waiting is read as kustomize left it.
     fn variable_source(&self, key: &ObjectKey) -> Option<&Node> {
         self.graph.find(key).or_else(|| {
-            let mut others =
-                self.built.values().flatten().chain(&self.analysis.options.live_variables).chain(self.chart_variables);
+            let mut others = self
+                .built
+                .values()
+                .flat_map(|built| &built.objects)
+                .chain(&self.analysis.options.live_variables)
+                .chain(self.chart_variables);
             others.find(|object| object.kind() == key.kind && ObjectKey::of(object) == *key)
         })
     }
 }
 
 fn fail(unit: &mut Unit, error: Error) {
-    unit.state = State::left_out(error.or_at(&unit.kustomization().path_span()), &unit.key, Reach::AnyObject);
+    unit.state = State::left_out(error.or_at(&unit.kustomization().path_span()), &unit.key, Reach::Objects);
 }

@@ -7,8 +7,11 @@ mod entry;
 mod folder;
 mod graph;
 mod helm_program;
+mod inputs;
+mod installation;
 mod kustomizations;
 mod options;
+mod reach;
 mod releases;
 mod remote;
 mod repository;
@@ -30,17 +33,17 @@ pub(crate) use self::entry::{EntryPoint, SYNC_FILE, discover};
 pub(crate) use self::folder::open_folder;
 pub(crate) use self::graph::Graph;
 pub(crate) use self::helm_program::HelmProgram;
-pub(crate) use self::options::{Options, Secrets, read_variables};
+pub(crate) use self::options::{GivenSource, Options, Secrets, read_variables};
 pub(crate) use self::repository::Repository;
 use self::sources::Builders;
 pub(crate) use self::unit::{State, Unit, UnitKind};
-use crate::analysis::config::{Cluster, Config, FLUX_VERSION, Manifests};
-use crate::base::diag::{Error, Result};
+use crate::analysis::config::{Cluster, Config};
+use crate::base::diag::{Error, Result, Setting};
 use crate::base::memo::Memo;
-use crate::base::tree::{Cached, Tree, Watched};
+use crate::base::tree::{Cached, Kind, Subtree, Tree, Watched};
 use crate::engine::helm::Chart;
 use crate::format::yaml::Node;
-use crate::k8s::apis::{Apis, Library, Platform};
+use crate::k8s::apis::{Apis, FluxVersion, Library, Platform};
 use crate::k8s::object::kinds;
 use crate::k8s::validate::Compiled;
 
@@ -56,13 +59,15 @@ pub(crate) struct Analysis<'a> {
     charts: Memo<Chart>,
     library: OnceLock<Result<Library<'a>>>,
     compiled: Compiled,
+    /// The version with which Flux is installed by hand.
+    flux_in_files: OnceLock<Option<FluxVersion>>,
 }
 
 impl<'a> Analysis<'a> {
     /// Reads gen.yaml, if there is one, and nothing else until it is needed.
     pub(crate) fn open(tree: impl Tree + 'a, mut options: Options) -> Result<Self> {
-        let config = Config::load(&tree)?;
-        options.urls.splice(..0, config.as_ref().and_then(Config::url).map(|url| url.to_string()));
+        let config = Config::load_any(&tree)?;
+        config.iter().for_each(|config| options.add(config));
         Ok(Self { config, ..Self::without_config(tree, options) })
     }
 
@@ -84,6 +89,7 @@ impl<'a> Analysis<'a> {
             charts: Memo::default(),
             library: OnceLock::new(),
             compiled: Compiled::default(),
+            flux_in_files: OnceLock::new(),
         }
     }
 
@@ -134,7 +140,7 @@ impl<'a> Analysis<'a> {
 
     /// Where the Flux of each cluster starts that the options select.
     pub(crate) fn clusters(&self) -> Result<Vec<EntryPoint>> {
-        self.select(self.all_clusters()?, self.config.is_some())
+        self.select(self.all_clusters()?)
     }
 
     pub(crate) fn all_clusters(&self) -> Result<Vec<EntryPoint>> {
@@ -142,32 +148,44 @@ impl<'a> Analysis<'a> {
         let mut entries: Vec<EntryPoint> =
             config.clusters.values().map(|cluster| EntryPoint::of(cluster, self.tree())).collect();
         // A repository is adopted one cluster at a time, and the others go on as before.
-        if config.clusters.values().any(Cluster::is_adopted) {
-            let mut others = discover(self.tree(), &self.files()?)?;
-            others.retain(|found| entries.iter().all(|known| known.path() != found.path() && known.name != found.name));
-            entries.extend(others);
+        let has_others = config.clusters.is_empty() || config.clusters.values().any(Cluster::is_adopted);
+        let is_searched = has_others || !config.entry_points.is_empty();
+        let mut others = if is_searched { discover(self.tree(), &self.files()?)? } else { Vec::new() };
+        if !config.entry_points.is_empty() {
+            let listed = config.entry_points.iter().map(|(name, listed)| {
+                let found = others.iter().find(|found| found.path() == listed.path).cloned();
+                let mut entry = found.unwrap_or_else(|| EntryPoint::at(self.tree(), &listed.path, "flux-system"));
+                (entry.kubernetes, entry.variables) = (listed.kubernetes.clone(), listed.variables.clone());
+                entry.flux = listed.flux.as_deref().and_then(FluxVersion::parse);
+                entry.named(name)
+            });
+            others = listed.collect();
         }
-        Ok(entries)
+        others.retain(|found| entries.iter().all(|known| known.path() != found.path() && known.name != found.name));
+        entries.extend(others);
+        Ok(entries.into_iter().map(|entry| entry.with_defaults(config)).collect())
     }
 
-    /// Only a gen.yaml may have no cluster.
-    fn select(&self, mut entries: Vec<EntryPoint>, has_config: bool) -> Result<Vec<EntryPoint>> {
+    fn select(&self, mut entries: Vec<EntryPoint>) -> Result<Vec<EntryPoint>> {
         let Options { path, cluster, location, .. } = &self.options;
         if let Some(path) = path {
             let known = entries.into_iter().find(|entry| entry.path() == *path);
-            return Ok(vec![known.unwrap_or_else(|| EntryPoint::at(self.tree(), path, "flux-system"))]);
+            let at_path =
+                || self.config.iter().fold(EntryPoint::at(self.tree(), path, "flux-system"), EntryPoint::with_defaults);
+            return Ok(vec![known.unwrap_or_else(at_path)]);
         }
         let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
         entries.retain(|entry| cluster.as_ref().is_none_or(|name| *name == entry.name));
         match cluster {
-            _ if !entries.is_empty() || (has_config && cluster.is_none()) => Ok(entries),
+            _ if !entries.is_empty() => Ok(entries),
             Some(name) if !names.is_empty() => {
                 Err(Error::new(format!("there is no cluster `{name}`"))
                     .hint(format!("use one of: {}", names.join(", "))))
             }
             _ => Err(Error::new(format!("found no cluster in {location}"))
-                .note("there is no gen.yaml, gotk-sync.yaml, FluxInstance, or folder under clusters/")
-                .hint("pass `--repo`, or name the folder that Flux starts at with `--path`")),
+                .note("gen.yaml names none, and there is no gotk-sync.yaml, FluxInstance, or folder under clusters/")
+                .hint("pass `--repo`; or name the folder that Flux starts at, with `--path` or in gen.yaml:")
+                .setting(Setting::mapping("entryPoints", "prod", "path", "FOLDER"))),
         }
     }
 
@@ -194,16 +212,28 @@ impl<'a> Analysis<'a> {
 
     /// The kinds, scopes and schemas of a cluster. It fails if a folder of `--schemas` cannot be read.
     pub(crate) fn apis<'s>(&'s self, entry: &EntryPoint, graph: &'s Graph) -> Result<Apis<'s>> {
-        let load = || Library::new(self.tree.clone(), self.files()?, self.options.schemas.clone());
+        let load = || Library::new(self.tree.clone(), self.files()?, self.schema_folders()?);
         let library = self.library.get_or_init(load).as_ref().map_err(Error::clone)?;
-        let cluster = self.settings_of(entry);
-        let platform = Platform {
-            kubernetes: cluster.and_then(|cluster| cluster.kubernetes.as_ref()?.split('.').nth(1)?.parse().ok()),
-            has_other_flux: cluster.map_or(entry.is_operated, |cluster| {
-                cluster.flux.manifests == Manifests::External || cluster.flux.version != FLUX_VERSION
-            }),
-        };
+        let kubernetes = entry.kubernetes.as_ref().and_then(|version| version.split('.').nth(1)?.parse().ok());
+        let platform = Platform { kubernetes, flux: graph.flux.clone() };
         Ok(Apis::new(graph.of_kind(kinds::CRD)).on(platform, library))
+    }
+
+    fn schema_folders(&self) -> Result<Vec<Arc<dyn Tree + 'a>>> {
+        let mut folders: Vec<Arc<dyn Tree + 'a>> =
+            self.options.schemas.iter().map(|folder| folder.clone() as _).collect();
+        for (config, dir) in self.config.iter().flat_map(|config| config.schemas.iter().map(move |dir| (config, dir))) {
+            if !matches!(self.tree().resolve("", dir)?, Some((_, Kind::Dir))) {
+                let error = Error::at(&config.locate(&["schemas"]), format!("the repository has no folder `{dir}`"));
+                return Err(error.hint("put the CRDs there, or correct the path"));
+            }
+            folders.push(Arc::new(Subtree::new(self.tree.clone(), dir)));
+        }
+        Ok(folders)
+    }
+
+    fn flux_in_files(&self) -> Option<FluxVersion> {
+        *self.flux_in_files.get_or_init(|| installation::in_files(self.tree(), &self.files().ok()?))
     }
 }
 
@@ -217,5 +247,5 @@ impl Analysis<'static> {
 /// What a cluster's Flux applies from `tree`, under a gen.yaml that the tree need not have yet. Nothing is decrypted.
 pub(crate) fn planned_graph(tree: &dyn Tree, config: &Config, cluster: &Cluster) -> Graph {
     Analysis::without_config(tree, Options::of(config))
-        .graph_without_charts(&EntryPoint::of(cluster, tree), Secrets::Redacted)
+        .graph_without_charts(&EntryPoint::of(cluster, tree).with_defaults(config), Secrets::Redacted)
 }

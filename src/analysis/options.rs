@@ -1,7 +1,7 @@
 //! What the user adds to what the repository says, and what is to become of secrets.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::HelmProgram;
@@ -22,12 +22,14 @@ pub(crate) struct Options {
     pub(crate) urls: Vec<String>,
     /// The commit that stands for it where a chart's version takes that in.
     pub(crate) revision: Option<String>,
+    /// The top of its git clone, in which other revisions are looked for.
+    pub(crate) clone: Option<PathBuf>,
     /// Selects the cluster of this name.
     pub(crate) cluster: Option<String>,
     /// Selects the cluster that starts at this folder, whether one is known there or not.
     pub(crate) path: Option<String>,
     /// Other sources, by `name` or `namespace/name`.
-    pub(crate) sources: Vec<(String, Arc<dyn Tree>)>,
+    pub(crate) sources: Vec<(String, GivenSource)>,
     /// Folders of CRDs, or of JSON schemas.
     pub(crate) schemas: Vec<Arc<dyn Tree>>,
     /// Values for variables that nothing in the repository gives.
@@ -40,10 +42,26 @@ pub(crate) struct Options {
     pub(crate) helm: Option<Arc<HelmProgram>>,
 }
 
+/// The files that the user has named for a source.
+#[derive(Clone)]
+pub(crate) enum GivenSource {
+    /// A folder of the repository, which each version of it has for itself.
+    Folder(String),
+    Checkout(Arc<dyn Tree>),
+}
+
 impl Options {
-    /// Nothing but the URL that gen.yaml gives.
+    /// Adds the settings of gen.yaml, which flags beat.
+    pub(super) fn add(&mut self, config: &Config) {
+        self.urls.splice(..0, config.url().map(|url| url.to_string()));
+        self.sources.extend(config.sources.iter().map(|(name, dir)| (name.clone(), GivenSource::Folder(dir.clone()))));
+    }
+
+    /// Nothing but what gen.yaml gives.
     pub(crate) fn of(config: &Config) -> Self {
-        Self { urls: config.url().iter().map(ToString::to_string).collect(), ..Self::default() }
+        let mut options = Self::default();
+        options.add(config);
+        options
     }
 
     /// Whether every cluster is selected.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
-use super::unit::{State, Unit, UnitKind, absent, unknown_setting};
+use super::unit::{InputDigests, State, Unit, UnitKind, absent, unknown_setting};
 use super::walk::Walk;
 use super::{Graph, Secrets};
 use crate::base::diag::{Error, Reach, Result};
@@ -22,7 +22,7 @@ use crate::k8s::schema::KUBERNETES_MINOR;
 /// What a release is rendered from, as far as that is known without a download or a key.
 #[derive(PartialEq)]
 pub(super) struct Inputs {
-    digest: String,
+    pub(super) digests: InputDigests,
     /// Its chart's version and digest, if Flux ships a change to the chart only with a new version.
     versioned_chart: Option<[String; 2]>,
     /// Its values, or a chart that is at hand, name one of Flux's groups.
@@ -110,22 +110,25 @@ impl Walk<'_, '_> {
             });
             let sources: Vec<_> = values_sources(graph, unit).map(|source| source.map(data)).collect();
             let values = json!([HelmRelease(&unit.definition).values().map(yaml::to_json), sources]).to_string();
-            let parts = json!([
-                cluster,
-                chart.unwrap_or_else(|error| error.message().to_owned()),
-                unit.definition.get("spec").map(yaml::to_json),
-                sources,
-                variables.filter_map(|source| graph.find(&source.key)).map(data).collect::<Json>(),
-            ]);
+            let rest = json!([cluster, chart.unwrap_or_else(|error| error.message().to_owned())]);
+            let named: Vec<&Node> = values_sources(graph, unit)
+                .flatten()
+                .chain(variables.filter_map(|source| graph.find(&source.key)))
+                .collect();
+            let digests = InputDigests::new(named.into_iter().chain([&unit.definition]), &rest);
             let may_hold_units = mentions_flux || values.contains(&format!("{FLUX_DOMAIN}/v"));
-            (unit.key.clone(), Inputs { digest: sha256(parts.to_string()), versioned_chart, may_hold_units })
+            (unit.key.clone(), Inputs { digests, versioned_chart, may_hold_units })
         };
         positions.par_iter().map(of_release).collect()
     }
 
     /// Renders the releases at `positions`, and follows what they hold. It fails only if there is no helm.
     pub(super) fn render_releases(&mut self, positions: &[usize]) -> Result<()> {
-        let Some(helm) = self.analysis.options.helm.as_deref().filter(|_| !positions.is_empty()) else { return Ok(()) };
+        let Some(helm) = self.analysis.options.helm.as_deref().filter(|_| !positions.is_empty()) else {
+            let off = || Error::not_built(&<_>::default(), "charts are switched off").hint("pass `--helm`");
+            positions.iter().for_each(|&position| record(&mut self.graph.units[position], Err(off())));
+            return Ok(());
+        };
         helm.require()?;
         self.walk_counterpart(positions);
         let mut results = self.render(positions, helm);

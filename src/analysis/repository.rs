@@ -6,7 +6,7 @@ use super::entry::{self, SYNC_FILE};
 use super::{Analysis, Options};
 use crate::analysis::config::{CONFIG_FILE, Config};
 use crate::base::diag::{Error, Result};
-use crate::base::tree::{Cached, Tree};
+use crate::base::tree::{Cached, Tree, path};
 use crate::fetch::git::{self, Repo, WorkTree};
 
 pub(crate) struct Repository {
@@ -64,7 +64,7 @@ impl Repository {
     }
 
     pub(crate) fn no_config(&self) -> Error {
-        Error::new(format!("there is no gen.yaml in {}", self.root.display()))
+        Error::new(format!("there is no gen.yaml with a cluster in {}", self.root.display()))
             .hint("pass `--repo`, or start one with `gen bootstrap`")
     }
 
@@ -74,7 +74,8 @@ impl Repository {
         Options {
             location: self.root.display().to_string(),
             urls: git.and_then(Repo::origin).into_iter().collect(),
-            revision: options.helm.as_ref().and(git).and_then(|repo| repo.head_commit().ok()?.full()),
+            revision: git.and_then(|repo| repo.head_commit().ok()?.full()),
+            clone: git.map(|repo| repo.root().to_owned()),
             ..options.clone()
         }
     }
@@ -82,7 +83,7 @@ impl Repository {
     /// That of the work tree.
     pub(crate) fn analysis(&self, options: &Options) -> Result<Analysis<'static>> {
         let analysis = Analysis::open(Cached::new(self.work_tree()?), self.complete(options))?;
-        if analysis.config().is_some() {
+        if analysis.config().is_some_and(|config| !config.clusters.is_empty()) {
             return Ok(analysis);
         }
         self.files(analysis.tree()).map(|files| analysis.listing(files))
@@ -92,6 +93,13 @@ impl Repository {
     pub(crate) fn carried_analysis(&self, options: &Options) -> Result<Analysis<'static>> {
         let analysis = Analysis::open(Cached::new(self.work_tree()?), self.complete(options))?;
         self.files(analysis.tree()).map(|files| analysis.carrying(files))
+    }
+
+    /// The path of a folder that is part of this repository, and no other checkout that merely lies in it.
+    pub(crate) fn own_folder(&self, dir: &Path) -> Result<Option<String>> {
+        let Some(folder) = dir.strip_prefix(&self.root).ok().and_then(Path::to_str) else { return Ok(None) };
+        let files = self.files(&self.work_tree()?)?;
+        Ok(files.iter().any(|file| path::is_within(file, folder)).then(|| folder.to_owned()))
     }
 
     /// The files of a commit, by any name that git knows.

@@ -1,18 +1,23 @@
 //! Finds the files behind a `sourceRef`, and keeps one builder for each set of them.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 use serde_json::json;
 
-use super::{Analysis, EntryPoint, Graph, Secrets, remote};
-use crate::base::diag::{Error, Result};
-use crate::base::tree::Tree;
-use crate::engine::flux::{self, Artifact, Copies, decrypt};
+use super::{Analysis, EntryPoint, GivenSource, Graph, Secrets, remote};
+use crate::base::diag::{Error, Result, Setting};
+use crate::base::memo::Memo;
+use crate::base::tree::{Kind, Subtree, Tree};
+use crate::engine::flux::{self, Artifact, Copies, Selection, decrypt};
 use crate::engine::kustomize::{Builder, Downloads};
-use crate::fetch::git::GitUrl;
+use crate::fetch::git::{GitUrl, Repo};
+use crate::fetch::source::Wanted;
 use crate::format::yaml::{self, Node};
-use crate::k8s::object::{ObjectKey, Reference, Source, kinds};
+use crate::k8s::object::{self, ObjectKey, Reference, Source, kinds};
+
+/// How deep sources may be composed of others.
+const MAX_DEPTH: usize = 10;
 
 /// By the [description](Found::description) of their files.
 pub(super) type Builders<'a> = Mutex<HashMap<String, Arc<Builder<'a>>>>;
@@ -24,21 +29,39 @@ pub(super) struct Sources<'w, 'a> {
     secrets: Secrets<'w>,
     /// These keep what they have decrypted, so they end with the walk.
     decrypting_builders: Builders<'a>,
+    /// The root's source, for as long as the graph does not hold it.
+    pub(super) of_root: Option<Node>,
+    /// The commits of this repository that sources ask for, by their refs.
+    commits: Memo<Option<(String, Arc<dyn Tree>)>>,
+    /// The branches that the clone has checked out, and is merged into.
+    local_branches: OnceLock<Vec<String>>,
+    pub(super) faults: Mutex<Vec<Error>>,
+}
+
+/// The files of a source, before it leaves any out.
+struct Checkout<'a> {
+    tree: Arc<dyn Tree + 'a>,
+    description: String,
+    /// It ends in the ID of a commit or in a digest.
+    revision: Option<String>,
 }
 
 pub(super) struct Found<'a> {
     pub(super) builder: Arc<Builder<'a>>,
     /// Where the files are from, in a form that is equal only for the same files.
     pub(super) description: String,
+    /// It ends in the ID of a commit or in a digest.
+    pub(super) revision: Option<String>,
 }
 
 impl<'w, 'a> Sources<'w, 'a> {
     pub(super) fn new(analysis: &'w Analysis<'a>, entry: &'w EntryPoint, secrets: Secrets<'w>) -> Self {
-        Self { analysis, entry, secrets, decrypting_builders: Builders::default() }
+        let (decrypting_builders, of_root, commits, local_branches, faults) = <_>::default();
+        Self { analysis, entry, secrets, decrypting_builders, of_root, commits, local_branches, faults }
     }
 
     /// The checkout that the user has given for a source, with the name that they gave.
-    fn given(&self, ObjectKey { namespace, name, .. }: &ObjectKey) -> Option<&'w (String, Arc<dyn Tree>)> {
+    fn given(&self, ObjectKey { namespace, name, .. }: &ObjectKey) -> Option<&'w (String, GivenSource)> {
         self.analysis.options.sources.iter().find(|(given, _)| given == name || *given == format!("{namespace}/{name}"))
     }
 
@@ -46,54 +69,161 @@ impl<'w, 'a> Sources<'w, 'a> {
         self.given(&reference.key).is_some()
     }
 
-    /// Whether a source is this repository.
-    pub(super) fn is_own(&self, key: &ObjectKey, graph: &Graph) -> bool {
-        let url_of = |key: &ObjectKey| graph.find(key).map_or("", |source| Source(source).url());
-        let root = graph.root().source().key;
-        let own = self.analysis.options.urls.iter().map(String::as_str).chain([self.entry.url.as_str(), url_of(&root)]);
-        key.name == "flux-system"
-            || *key == root
-            || (key.kind == "GitRepository" && own.into_iter().any(|own| GitUrl::same_repository(own, url_of(key))))
+    pub(super) fn object<'g>(&'g self, key: &ObjectKey, graph: &'g Graph) -> Option<&'g Node> {
+        graph.find(key).or(self.of_root.as_ref().filter(|source| ObjectKey::of(source) == *key))
     }
 
-    /// What a source is at. It ends in the ID of a commit or in a digest.
-    pub(super) fn revision(&self, source: Option<&Node>, graph: &Graph) -> Option<String> {
-        match source.map(|source| (source, ObjectKey::of(source))) {
-            Some((_, key)) if self.given(&key).is_some() => None,
-            Some((source, key)) if !self.is_own(&key, graph) => {
-                Some(remote::fetch(source, self.analysis.options.store.as_ref()?)?.ok()?.revision.clone())
-            }
-            _ => self.analysis.options.revision.clone(),
+    fn has_own_url(&self, source: &Node, graph: &Graph) -> bool {
+        let of_root = self.object(&graph.root().source().key, graph).map_or("", |root| Source(root).url());
+        let mut own = self.analysis.options.urls.iter().map(String::as_str).chain([self.entry.url.as_str(), of_root]);
+        source.kind() == "GitRepository" && own.any(|own| GitUrl::same_repository(own, Source(source).url()))
+    }
+
+    /// Whether a source is this very checkout: the root's, or one that follows the same ref of this repository.
+    pub(super) fn is_own(&self, key: &ObjectKey, graph: &Graph) -> bool {
+        let root = graph.root().source().key;
+        let Some(source) = self.object(key, graph).filter(|_| *key != root) else {
+            return *key == root || key.name == "flux-system";
+        };
+        let followed = |source: &Node| {
+            remote::with_wanted(Source(source), |wanted| match wanted {
+                Wanted::Name(name) => Ok(name.trim_start_matches("refs/heads/").to_owned()),
+                _ => Err(source.spec("ref").map(yaml::to_json)),
+            })
+        };
+        let is_local = |branch: &String| {
+            let find = || {
+                let repo = Repo::open(self.analysis.options.clone.as_ref()?).ok()?;
+                Some(repo.branch().into_iter().chain(repo.main_branch()).collect())
+            };
+            self.local_branches.get_or_init(|| find().unwrap_or(vec!["main".into(), "master".into()])).contains(branch)
+        };
+        let is_same_ref =
+            || match (followed(source), self.object(&root, graph).filter(|root| root.spec("ref").is_some())) {
+                // An unknown ref, or none, is most likely the usual one.
+                _ if source.spec("ref").is_none_or(Node::has_unknown) => true,
+                (own, Some(root)) if root.kind() == "GitRepository" => own == followed(root),
+                (own, _) => own.is_ok_and(|branch| {
+                    is_local(&branch) || self.analysis.config().is_some_and(|config| config.branch() == branch)
+                }),
+            };
+        match self.has_own_url(source, graph) {
+            true => is_same_ref(),
+            false => key.name == "flux-system" && graph.root().is_assumed,
         }
+    }
+
+    fn own_folder(&self, dir: &str) -> Checkout<'a> {
+        let whole = self.analysis.carried.clone().map_or(self.analysis.tree.clone(), |carried| carried as _);
+        let tree = if dir.is_empty() { whole } else { Arc::new(Subtree::new(whole, dir)) };
+        Checkout { tree, description: format!("own {dir}"), revision: self.analysis.options.revision.clone() }
+    }
+
+    /// The folder of this repository that holds a source's files.
+    pub(super) fn folder(&self, dir: &str) -> Result<Found<'a>> {
+        let Checkout { tree, description, revision } = self.own_folder(dir);
+        self.builder(format!("whole {description}"), revision, false, || Ok(tree))
+    }
+
+    fn checkout(&self, reference: &Reference, graph: &Graph) -> Result<Option<Checkout<'a>>> {
+        let (key, options) = (&reference.key, &self.analysis.options);
+        let source = match (self.given(key), self.object(key, graph)) {
+            (Some((_, GivenSource::Folder(dir))), _) => return Ok(Some(self.own_folder(dir))),
+            (Some((name, GivenSource::Checkout(tree))), _) => {
+                return Ok(Some(Checkout { tree: tree.clone(), description: format!("given {name}"), revision: None }));
+            }
+            _ if self.is_own(key, graph) => return Ok(Some(self.own_folder(""))),
+            (None, None) => return Ok(None),
+            (None, Some(source)) => source,
+        };
+        let is_other_revision = self.has_own_url(source, graph);
+        if let Some(root) = options.clone.as_ref().filter(|_| is_other_revision && !Source(source).has_submodules()) {
+            let wanted = source.spec("ref").map(yaml::to_json).unwrap_or_default().to_string();
+            if let Some((id, tree)) = &*self.commits.get(&wanted, || Ok(remote::in_clone(Source(source), root)))? {
+                return Ok(Some(Checkout {
+                    tree: tree.clone(),
+                    description: format!("commit {id}"),
+                    revision: Some(id.clone()),
+                }));
+            }
+        }
+        let Some(files) = options.store.as_ref().and_then(|store| remote::fetch(source, store)).transpose()? else {
+            return Err(foreign(reference, is_other_revision));
+        };
+        let (description, revision) = (format!("fetched {}", files.request), Some(files.revision.clone()));
+        Ok(Some(Checkout { tree: files, description, revision }))
     }
 
     /// `None` if the graph does not hold the source, or does not yet.
     pub(super) fn find(&self, reference: &Reference, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
-        let (key, analysis) = (&reference.key, self.analysis);
-        let object = graph.find(key);
-        let ignore = object.map_or("", |source| Source(source).ignore());
-        let plain = |tree: Arc<dyn Tree + 'a>, origin: [&str; 2]| {
-            self.builder(json!([origin, ignore]).to_string(), decrypts, || Ok(Artifact::new(tree, ignore))).map(Some)
-        };
-        let fetched = || remote::fetch(object?, analysis.options.store.as_ref()?);
-        match self.given(key) {
-            Some((name, tree)) => plain(tree.clone(), ["given", name]),
-            None if key.kind == "ExternalArtifact" => self.composed(reference, graph, decrypts),
-            None if self.is_own(key, graph) => {
-                plain(analysis.carried.clone().map_or(analysis.tree.clone(), |carried| carried as _), ["own", ""])
-            }
-            None if object.is_none() => Ok(None),
-            None => {
-                let flag = if key.kind == "Bucket" { "" } else { "`--fetch`, or " };
-                let foreign = Error::not_built(&reference.span, format_args!("the {key} is not this repository"));
-                let files =
-                    fetched().unwrap_or(Err(foreign.hint(format!("pass {flag}`--source {}=DIR`", key.name))))?;
-                plain(files.clone(), ["fetched", &files.request])
-            }
-        }
+        self.find_below(reference, graph, decrypts, 0)
     }
 
-    fn composed(&self, reference: &Reference, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
+    fn find_below(
+        &self,
+        reference: &Reference,
+        graph: &Graph,
+        decrypts: bool,
+        depth: usize,
+    ) -> Result<Option<Found<'a>>> {
+        if depth > MAX_DEPTH {
+            let message = format!("sources include each other, or are nested past the limit of {MAX_DEPTH}");
+            return Err(Error::at(&reference.span, message).hint("remove the cycle"));
+        }
+        if reference.key.kind == "ExternalArtifact" && !self.is_given(reference) {
+            return self.composed(reference, graph, decrypts, depth);
+        }
+        let Some(Checkout { tree, mut description, revision }) = self.checkout(reference, graph)? else {
+            return Ok(None);
+        };
+        let source = self.object(&reference.key, graph);
+        let mut included = Vec::new();
+        for (entry, other) in source.into_iter().flat_map(|source| Source(source).includes()) {
+            let Some(found) = self.find_below(&other, graph, false, depth + 1)? else { return Ok(None) };
+            description += &json!([found.description, yaml::to_json(entry)]).to_string();
+            let to = object::plain_path(entry.given(&["toPath"]).unwrap_or(&other.key.name));
+            included.push((
+                found.builder.shared_tree(),
+                object::plain_path(entry.text_at(&["fromPath"])),
+                to,
+                &entry.span,
+            ));
+        }
+        for folder in source.iter().flat_map(|source| source.list_at(&["spec", "sparseCheckout"])) {
+            if !folder.has_unknown() && tree.kind(&object::plain_path(folder.text()))? != Some(Kind::Dir) {
+                let error = Error::at(
+                    &folder.span,
+                    format!("the {} fails, since it has no folder `{}`", reference.key, folder.text()),
+                );
+                self.faults
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(error.hint("take it out of `sparseCheckout`"));
+            }
+        }
+        let selection = source.map(Selection::of).unwrap_or_default();
+        let description = json!([description, selection]).to_string();
+        let pack = || {
+            if included.is_empty() {
+                return Ok(Artifact::new(tree, selection));
+            }
+            let mut copies = Copies::default();
+            copies.mount(&tree, "", "")?;
+            included.iter().try_for_each(|(tree, from, to, place)| {
+                copies.mount(tree, from, to).map_err(|error| error.or_at(place))
+            })?;
+            Ok(Artifact::new(copies, selection))
+        };
+        self.builder(description, revision, decrypts, pack).map(Some)
+    }
+
+    fn composed(
+        &self,
+        reference: &Reference,
+        graph: &Graph,
+        decrypts: bool,
+        depth: usize,
+    ) -> Result<Option<Found<'a>>> {
         let generators = graph
             .of_kind(kinds::ARTIFACT_GENERATOR)
             .filter(|generator| generator.namespace() == reference.key.namespace);
@@ -128,7 +258,7 @@ impl<'w, 'a> Sources<'w, 'a> {
                     "a copy from another generated artifact, or of an unknown path",
                 ));
             }
-            let Some(found) = self.find(&source, graph, false)? else { return Ok(None) };
+            let Some(found) = self.find_below(&source, graph, false, depth + 1)? else { return Ok(None) };
             description += &found.description;
             operations.push((operation, found.builder.shared_tree(), pattern));
         }
@@ -139,12 +269,13 @@ impl<'w, 'a> Sources<'w, 'a> {
                 .try_for_each(|(operation, tree, pattern)| copies.add(operation, tree, pattern))
                 .map(|()| copies)
         };
-        self.builder(description, decrypts, compose).map(Some)
+        self.builder(description, None, decrypts, compose).map(Some)
     }
 
     fn builder<T: Tree + 'a>(
         &self,
         description: String,
+        revision: Option<String>,
         decrypts: bool,
         tree: impl FnOnce() -> Result<T>,
     ) -> Result<Found<'a>> {
@@ -152,12 +283,30 @@ impl<'w, 'a> Sources<'w, 'a> {
         let builders = if keyring.is_some() { &self.decrypting_builders } else { &self.analysis.builders };
         let mut builders = builders.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(builder) = builders.get(&description) {
-            return Ok(Found { builder: builder.clone(), description });
+            return Ok(Found { builder: builder.clone(), description, revision });
         }
         let opener = keyring.map(|keyring| decrypt::opener(keyring.clone(), self.secrets.keeps_ciphertext()));
         let downloads = self.analysis.options.store.clone().map(|store| store as Arc<dyn Downloads>);
         let builder = Arc::new(flux::builder(tree()?, opener).with_downloads(downloads, false));
         builders.insert(description.clone(), builder.clone());
-        Ok(Found { builder, description })
+        Ok(Found { builder, description, revision })
     }
+}
+
+/// Why a source is not built that takes a download.
+fn foreign(reference: &Reference, is_other_revision: bool) -> Error {
+    let Reference { key, span, .. } = reference;
+    if is_other_revision {
+        return Error::not_built(
+            span,
+            format_args!("the {key} is at a revision of this repository that the clone lacks"),
+        )
+        .hint("run `git fetch --tags origin`, or pass `--fetch`");
+    }
+    let flag = if key.kind == "Bucket" { "" } else { "`--fetch`, or " };
+    Error::not_built(span, format_args!("the {key} is not this repository"))
+        .hint(format!(
+            "pass {flag}`--source NAME=DIR`; if it holds this repository or a folder of it, say which in gen.yaml:"
+        ))
+        .setting(Setting::pair("sources", &format!("{}/{}", key.namespace, key.name), "."))
 }

@@ -43,7 +43,7 @@ fn a_resource_set_may_hide_anything_but_a_kind_of_that_name_in_another_group_not
         |group: &str| format!("{{apiVersion: {group}/v1, kind: ResourceSet, metadata: {{name: s, namespace: n}}}}");
     let of_operator = graph([("clusters/prod/set.yaml", &set("fluxcd.controlplane.io"))]);
     assert!(of_operator.is_partial());
-    assert_eq!(of_operator.gaps().map(|gap| gap.reach).collect::<Vec<_>>(), [Reach::AnyObject]);
+    assert_eq!(of_operator.gaps().map(|gap| gap.reach).collect::<Vec<_>>(), [Reach::Objects]);
     assert!(!graph([("clusters/prod/set.yaml", &set("resources.cattle.io"))]).is_partial());
 }
 

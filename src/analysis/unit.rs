@@ -1,6 +1,8 @@
 //! One Kustomization, HelmRelease or ResourceSet, and what it applies.
 
-use crate::base::diag::{Error, Gap, Reach};
+use std::sync::Arc;
+
+use crate::base::diag::{Error, Gap, Reach, Setting, Span};
 use crate::engine::flux::{Ciphertext, Remark};
 use crate::format::yaml::Node;
 use crate::k8s::object::{Kustomization, ObjectKey, Reference, kinds};
@@ -23,6 +25,8 @@ pub(crate) struct Release {
 
 pub(crate) enum State {
     Built,
+    /// Built around remote resources that are not at hand. There is a gap for each.
+    Partial(Vec<Gap>),
     /// Left out by design, such as a source that is another repository.
     NotBuilt(Gap),
     /// A Kustomization whose source nothing defines that was built.
@@ -45,6 +49,19 @@ pub(crate) struct Unit {
     pub(crate) objects: Vec<Node>,
     pub(crate) ciphertexts: Vec<Ciphertext>,
     pub(crate) remarks: Vec<Remark>,
+    /// The URLs of the remote resources that are left out.
+    pub(super) remote_resources: Vec<String>,
+    /// In a comparison, what it is built from. A Kustomization has this only if it was not built in full.
+    pub(crate) inputs: Option<InputDigests>,
+    /// The credentials that git holds in clear for any Secret of the cluster, and their places.
+    pub(super) leaked: Arc<[(Span, String)]>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct InputDigests {
+    /// Without the values of secrets.
+    pub(crate) public: String,
+    pub(crate) all: String,
 }
 
 impl UnitKind {
@@ -66,11 +83,24 @@ impl Unit {
             UnitKind::Kustomization => State::NoSource,
             UnitKind::HelmRelease(_) => State::NotRendered,
             UnitKind::ResourceSet => {
-                State::left_out(Error::not_built(&definition.span, "its templates"), &key, Reach::AnyObject)
+                State::left_out(Error::not_built(&definition.span, "its templates"), &key, Reach::Objects)
             }
         };
-        let (objects, ciphertexts, remarks) = <_>::default();
-        Self { kind, definition, key, parent, is_assumed: false, state, objects, ciphertexts, remarks }
+        let (objects, ciphertexts, remarks, remote_resources, inputs, leaked) = <_>::default();
+        Self {
+            kind,
+            definition,
+            key,
+            parent,
+            is_assumed: false,
+            state,
+            objects,
+            ciphertexts,
+            remarks,
+            remote_resources,
+            inputs,
+            leaked,
+        }
     }
 
     pub(crate) fn is_kustomization(&self) -> bool {
@@ -83,6 +113,11 @@ impl Unit {
 
     pub(crate) fn is_built(&self) -> bool {
         matches!(self.state, State::Built)
+    }
+
+    /// Whether it was built, if only in part.
+    pub(crate) fn has_objects(&self) -> bool {
+        matches!(self.state, State::Built | State::Partial(_))
     }
 
     pub(crate) fn spec(&self, field: &str) -> Option<&Node> {
@@ -124,13 +159,23 @@ impl Unit {
         self.spec("kubeConfig").is_some()
     }
 
-    /// The gap that it leaves, if it is left out by design.
-    pub(crate) fn gap(&self) -> Option<Gap> {
+    /// The gaps that it leaves, if it is left out by design, or a part of it is.
+    pub(crate) fn gaps(&self) -> Vec<Gap> {
         match &self.state {
-            State::NotBuilt(gap) => Some(gap.clone()),
-            State::NoSource => absent(&self.source()).into_gap(&self.key, Reach::AnyObject).ok(),
-            State::Built | State::NotRendered | State::Failed(_) => None,
+            State::Partial(gaps) => gaps.clone(),
+            State::NotBuilt(gap) => vec![gap.clone()],
+            State::NoSource => {
+                let source = self.source();
+                let setting = Setting::pair("sources", &format!("{}/{}", source.key.namespace, source.key.name), ".");
+                let error = absent(&source).hint("if it holds this repository, say so in gen.yaml:").setting(setting);
+                error.into_gap(&self.key, Reach::Objects).into_iter().collect()
+            }
+            State::Built | State::NotRendered | State::Failed(_) => Vec::new(),
         }
+    }
+
+    pub(crate) fn gap(&self) -> Option<Gap> {
+        self.gaps().into_iter().next()
     }
 
     /// Why its build failed, with its name.
@@ -141,7 +186,7 @@ impl Unit {
 
     /// What hides the secrets among its objects. All that a chart renders has one place, so no copy can be traced there.
     pub(crate) fn redactor(&self) -> Redactor {
-        Redactor::new(if self.release().is_some() { &[] } else { &self.objects })
+        Redactor::new(if self.release().is_some() { &[] } else { &self.objects }).with_values(self.leaked.clone())
     }
 
     /// Its objects as they may be shown.
@@ -172,5 +217,14 @@ pub(super) fn absent(needed: &Reference) -> Error {
 /// Why something is not built whose settings gen cannot know.
 pub(super) fn unknown_setting(field: &Node, subject: &str) -> Error {
     Error::not_built(&field.span, format_args!("{subject} depends on a value that only the cluster or a key can give"))
-        .hint("pass it with `--var`")
+        .hint("pass it with `--var`, or give it in gen.yaml:")
+        .setting(variable_setting(field))
+}
+
+/// The lines that give the first variable in a field a value.
+pub(crate) fn variable_setting(field: &Node) -> Setting {
+    let text = crate::format::yaml::to_json(field).to_string();
+    let name =
+        text.split_once("${").and_then(|(_, rest)| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    Setting::pair("variables", name.unwrap_or("NAME"), "VALUE")
 }

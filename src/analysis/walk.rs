@@ -5,18 +5,20 @@
 //! taken to exist only in the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 
 use super::releases::Inputs;
 use super::sources::Sources;
 use super::unit::{State, Unit, UnitKind};
-use super::{Analysis, EntryPoint, Graph, Secrets};
-use crate::base::diag::{Error, Result};
+use super::{Analysis, EntryPoint, Graph, Secrets, installation};
+use crate::base::diag::{Error, Result, Span};
 use crate::base::sides::Sides;
-use crate::engine::flux::Remark;
+use crate::engine::flux::{Remark, Selection};
+use crate::engine::kustomize::Built;
 use crate::format::yaml::{self, Dialect, Node};
+use crate::k8s::apis::{Behaviour, Flux};
 use crate::k8s::object::{Kustomization, ObjectKey, kinds};
 
 const MAX_DEPTH: usize = 50;
@@ -31,7 +33,7 @@ pub(super) struct Walk<'w, 'a> {
     pub(super) sources: Sources<'w, 'a>,
     pub(super) graph: Graph,
     /// What kustomize has built for the Kustomizations that still wait for their variables, by position.
-    pub(super) built: HashMap<usize, Vec<Node>>,
+    pub(super) built: HashMap<usize, Built>,
     /// Sources of variables that an earlier walk has found among the objects of charts.
     pub(super) chart_variables: &'w [Node],
     /// The cluster with a key if this walk has none, and the other way round. It tells which values are secret.
@@ -45,16 +47,18 @@ pub(super) struct Walk<'w, 'a> {
 }
 
 pub(super) fn without_charts(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
-    Walk::start(analysis, entry, secrets, &[]).graph
+    Walk::start(analysis, entry, secrets, &[]).finish()
 }
 
 pub(super) fn one(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<'_>) -> Result<Graph> {
     let run = |chart_variables: &[Node]| {
         let mut walk = Walk::start(analysis, entry, secrets, chart_variables);
-        while let due @ [_, ..] = &walk.take_due_releases()[..] {
+        while analysis.options.helm.is_some()
+            && let due @ [_, ..] = &walk.take_due_releases()[..]
+        {
             walk.render_releases(due)?;
         }
-        Ok(walk.graph)
+        Ok(walk.finish())
     };
     let graph = run(&[])?;
     match &chart_variables(&graph)[..] {
@@ -72,7 +76,14 @@ pub(super) fn two(
         let mut walks = sides.zip(chart_variables.as_ref()).par_map(|(side, variables)| {
             side.map(|(analysis, entry)| Walk::start(analysis, entry, secrets, variables))
         });
-        render_changed_releases(&mut walks).map(|()| walks.map(|walk| walk.map(|walk| walk.graph)))
+        render_changed_releases(&mut walks).map(|()| {
+            walks.map(|walk| {
+                walk.map(|mut walk| {
+                    walk.record_inputs();
+                    walk.finish()
+                })
+            })
+        })
     };
     let graphs = run(&Sides::default())?;
     let found = graphs.as_ref().map(|graph| graph.iter().flat_map(chart_variables).collect());
@@ -94,22 +105,27 @@ fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) -> Result<()
                 wanted.insert(key.clone());
             }
         }
-        let render = |(walk, mut due): (&mut Option<Walk<'_, '_>>, Vec<usize>)| {
-            let Some(walk) = walk else { return Ok(()) };
-            due.retain(|&position| wanted.contains(&walk.graph.units[position].key));
-            for &position in &due {
-                let Unit { key, kind: UnitKind::HelmRelease(release), .. } = &mut walk.graph.units[position] else {
-                    continue;
-                };
-                release.is_held_back = inputs
-                    .base
-                    .get(key)
-                    .zip(inputs.head.get(key))
-                    .is_some_and(|(base, head)| head.waits_for_version(base));
-            }
-            walk.render_releases(&due)
-        };
-        walks.as_mut().zip(due).par_map(render).transpose()?;
+        let render =
+            |((walk, mut due), own): ((&mut Option<Walk<'_, '_>>, Vec<usize>), &BTreeMap<ObjectKey, Inputs>)| {
+                let Some(walk) = walk else { return Ok(()) };
+                due.retain(|&position| wanted.contains(&walk.graph.units[position].key));
+                for &position in &due {
+                    let unit = &mut walk.graph.units[position];
+                    unit.inputs = own.get(&unit.key).map(|inputs| inputs.digests.clone());
+                }
+                for &position in &due {
+                    let Unit { key, kind: UnitKind::HelmRelease(release), .. } = &mut walk.graph.units[position] else {
+                        continue;
+                    };
+                    release.is_held_back = inputs
+                        .base
+                        .get(key)
+                        .zip(inputs.head.get(key))
+                        .is_some_and(|(base, head)| head.waits_for_version(base));
+                }
+                walk.render_releases(&due)
+            };
+        walks.as_mut().zip(due).zip(inputs.as_ref()).par_map(render).transpose()?;
     }
 }
 
@@ -133,6 +149,44 @@ impl<'w, 'a> Walk<'w, 'a> {
         secrets: Secrets<'w>,
         chart_variables: &'w [Node],
     ) -> Self {
+        let supposed = Flux { version: entry.flux, ..Flux::default() };
+        let mut walk = Self::start_with(analysis, entry, secrets, chart_variables, supposed);
+        let mut flux = installation::of_graph(&walk.graph, entry);
+        flux.version = flux.version.or_else(|| analysis.flux_in_files());
+        let has_images = walk.graph.units.iter().any(|unit| unit.spec("images").is_some());
+        if has_images && flux.has(Behaviour::ImagesMerged) != walk.graph.flux.has(Behaviour::ImagesMerged) {
+            return Self::start_with(analysis, entry, secrets, chart_variables, flux);
+        }
+        walk.graph.flux = flux;
+        walk
+    }
+
+    fn finish(self) -> Graph {
+        let mut graph = self.graph;
+        graph.source_faults = self.sources.faults.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let leak = |remark: &Remark| {
+            if let Remark::Leaked { value, span, .. } = remark { Some((span.clone(), value.clone())) } else { None }
+        };
+        let leaked: Arc<[(Span, String)]> =
+            graph.units.iter().flat_map(|unit| &unit.remarks).filter_map(leak).collect();
+        graph.units.iter_mut().for_each(|unit| unit.leaked = leaked.clone());
+        graph
+    }
+
+    /// Begins anew at another definition of the root.
+    fn restart(&mut self, root: Unit) {
+        let old = std::mem::replace(&mut self.graph, Graph::new(&self.entry.name, root));
+        (self.graph.flux, self.graph.externals) = (old.flux, old.externals);
+        (self.waiting_releases, self.kustomizations) = (Vec::new(), 1);
+    }
+
+    fn start_with(
+        analysis: &'w Analysis<'a>,
+        entry: &'w EntryPoint,
+        secrets: Secrets<'w>,
+        chart_variables: &'w [Node],
+        flux: Flux,
+    ) -> Self {
         let mut walk = Self {
             analysis,
             entry,
@@ -147,14 +201,17 @@ impl<'w, 'a> Walk<'w, 'a> {
             kustomizations: 1,
             nested_releases: 0,
         };
+        let externals = analysis.config().into_iter().flat_map(|config| &config.external);
+        let own =
+            externals.filter(|external| external.clusters.as_ref().is_none_or(|names| names.contains(&entry.name)));
+        (walk.graph.flux, walk.graph.externals) = (flux, own.cloned().collect());
         walk.take_up_own_definition();
         walk.follow_kustomizations();
         // A root that substitutes in its own definition ends up as the result.
         let first = walk.graph.root();
         let is_changed = |own: &&Node| first.spec("postBuild").is_some() && !has_same_spec(own, &first.definition);
         if let Some(own) = walk.graph.find(&first.key).filter(is_changed).cloned() {
-            walk.graph = Graph::new(&entry.name, root(own, false));
-            (walk.waiting_releases, walk.kustomizations) = (Vec::new(), 1);
+            walk.restart(root(own, false));
             walk.follow_kustomizations();
         }
         walk
@@ -168,13 +225,22 @@ impl<'w, 'a> Walk<'w, 'a> {
                 && Kustomization(object).path() == self.entry.path()
                 && (self.entry.is_assumed || ObjectKey::of(object) == self.graph.root().key)
         };
-        if let Some(mut own) = self.built.get(&0).and_then(|objects| objects.iter().find(is_own)).cloned()
+        let (objects, source) =
+            (self.built.get(&0).map_or(&[][..], |built| &built.objects), self.graph.root().source().key);
+        let source = objects.iter().find(|object| object.kind() == source.kind && ObjectKey::of(object) == source);
+        // What the root's source leaves out is gone for the root too.
+        let leaves_out = source.is_some_and(|source| Selection::of(source).narrows(self.analysis.tree()));
+        self.sources.of_root = source.cloned();
+        if let Some(mut own) = objects.iter().find(is_own).cloned()
             && yaml::normalize(&mut own, Dialect::Legacy).is_ok()
         {
             if !has_same_spec(&own, self.entry.definition()) {
                 self.built.clear();
             }
-            self.graph = Graph::new(&self.entry.name, root(own, false));
+            self.restart(root(own, false));
+        }
+        if leaves_out {
+            self.built.clear();
         }
     }
 
@@ -235,9 +301,6 @@ impl<'w, 'a> Walk<'w, 'a> {
 
     /// The HelmReleases whose round it is: those that have all that they need, or else all that are left.
     fn take_due_releases(&mut self) -> Vec<usize> {
-        if self.analysis.options.helm.is_none() {
-            return Vec::new();
-        }
         let waiting = std::mem::take(&mut self.waiting_releases);
         let (due, later): (Vec<usize>, Vec<usize>) =
             waiting.into_iter().partition(|&position| self.has_inputs(position));

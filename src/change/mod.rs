@@ -82,7 +82,8 @@ impl Changer<'_> {
     fn amend_in(&self, scope: Scope<'_>, request: &Requester<'_>) -> Result<Change> {
         self.make(scope, &|work| {
             let repository = self.repository();
-            if !work.exists(CONFIG_FILE)? {
+            // A render of nothing but settings has nothing to do.
+            if !(Config::manages(work) || (matches!(scope, Scope::Render) && work.exists(CONFIG_FILE)?)) {
                 return Err(repository.no_config());
             }
             self.require_git()?;

@@ -112,7 +112,7 @@ impl Planner<'_> {
         }
         let (mut edits, cluster) = (Edits { files, notes }, request.cluster.clone());
         // In a repository that gen does not manage, a command changes its files and renders nothing.
-        let is_managed = cluster.is_some() || (&edits.applied_to(base) as &dyn Tree).exists(CONFIG_FILE)?;
+        let is_managed = cluster.is_some() || Config::manages(&edits.applied_to(base));
         let text = self.config_text(&edits.applied_to(base), request, is_managed, repo)?;
         let config = Config::parse(&text)?;
         if credentials.token.is_some() && !config.url().is_some_and(|url| url.is_https()) {
@@ -124,7 +124,7 @@ impl Planner<'_> {
             // All clusters follow the one branch.
             only = None;
         }
-        if self.renders() {
+        if self.renders() && is_managed {
             self.add_render_edits(&mut edits, &config, checkout, repo)?;
         }
         let (old_lock, known_hosts) = (Lock::load(base)?, credentials.known_hosts.clone());

@@ -115,7 +115,7 @@ impl Publication {
             ),
         };
         let kept = format!("nothing is lost: the commit {commit} is on your branch {branch}");
-        Ok(Error::new(problem).note(&push.said).note(kept).hint(hint))
+        Ok(Error::new(problem).quoting(&push.said).note(kept).hint(hint))
     }
 
     fn propose(
@@ -180,5 +180,8 @@ impl Publication {
 fn body(repo: &Repo, base: &str, head: &str, env: &Environment) -> Result<String> {
     let comparison =
         Comparison::open(&Repository::at(repo.root()), Some(&format!("{base}...")), Some(head), &Options::default())?;
-    Ok(diff::markdown(&diff::compare(&comparison, Some(&Keyring::new(env)))?, &Heading::of(&comparison)))
+    Ok(diff::markdown(
+        &diff::compare(&comparison, Some(&Keyring::new(env)), &super::plan::CHECKER)?,
+        &Heading::of(&comparison),
+    ))
 }

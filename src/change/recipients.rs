@@ -76,7 +76,7 @@ pub(super) fn resolve(
         }
         let key = key.clone().map_or_else(|| keyring.export_pgp(id.as_str()), Ok).map_err(|cause| {
             Error::new(format!("the PGP key {id} is neither in keys/ nor in your keyring"))
-                .note(cause.to_string())
+                .quoting(cause.to_string())
                 .hint("import it with `gpg --import`, or pass the file of its public key")
         })?;
         if key.id() != *id {

@@ -106,6 +106,7 @@ fn build_folder(named: &Path, args: &Args, env: &Environment, memory: &mut Memor
         managed_by_label: args.enable_managedby_label == Some(true)
             || env.var("KUSTOMIZE_ENABLE_MANAGEDBY_LABEL") == Some("on"),
         keep_order: args.reorder == Order::None,
+        under_flux: false,
     };
     let (builder, dir) = analysis::open_folder(named, env.cwd(), options, args.graph.store(false, env)?)?;
     let objects = builder.build(&dir)?;

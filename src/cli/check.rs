@@ -25,6 +25,9 @@ pub(super) struct Args {
     /// Let warnings fail too
     #[arg(long)]
     strict: bool,
+    /// Fail if anything was not checked
+    #[arg(long)]
+    complete: bool,
     /// The form of the report
     #[arg(long, default_value = "text")]
     format: Format,
@@ -64,21 +67,22 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &
     let (analysis, checker) =
         (repository.carried_analysis(&options)?, Checker { render: plan::differences, ignore: &args.ignore });
     let mut report = checker.check(&analysis)?;
-    match base
-        .map(|base| Analysis::of_commit(base, repository.complete(&options)).and_then(|base| checker.check(&base)))
+    if let Some(base) = base
+        && let Err(error) =
+            checker.since(Analysis::of_commit(base, repository.complete(&options)), &analysis, &mut report)?
     {
-        Some(Ok(old)) => report.subtract(&old),
-        Some(Err(error)) => {
-            terminal::note(format!("the base cannot be checked, so every finding counts as new: {}", error.message()))
-        }
-        None => {}
+        terminal::note(format!("the base cannot be checked, so every finding counts as new: {}", error.message()));
     }
     match args.format {
-        Format::Text => terminal::report(&format::text(&report, analysis.tree(), args.helm))?,
-        Format::Github => terminal::data(format::github(&report, args.helm))?,
+        Format::Text => terminal::report(&format::text(&report, analysis.tree()))?,
+        Format::Github => terminal::data(format::github(&report))?,
         Format::Json => terminal::data(format::json(&report))?,
         Format::Sarif => terminal::data(format::sarif(&report))?,
     }
     memory.push(analysis.into_memory());
-    Ok(if report.fails(args.strict) { Outcome::Findings } else { Outcome::Success })
+    Ok(if report.fails(args.strict) || (args.complete && report.has_gaps()) {
+        Outcome::Findings
+    } else {
+        Outcome::Success
+    })
 }

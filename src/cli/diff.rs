@@ -2,12 +2,13 @@
 
 use clap::ValueEnum;
 
-use super::graph::{self, GraphArgs};
+use super::graph::GraphArgs;
 use super::location::Location;
 use super::{Memory, Outcome, terminal};
 use crate::analysis::Comparison;
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
+use crate::change::plan;
 use crate::format::keys::Keyring;
 use crate::review::diff::{self, Heading, Report};
 
@@ -94,9 +95,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &
             "the base has commits that the head lacks, which show as undone; `--base REV...` leaves them out",
         );
     }
-    let report = diff::compare(&comparison, (!args.no_decrypt).then(|| Keyring::new(env)).as_ref())?;
+    let report = diff::compare(&comparison, (!args.no_decrypt).then(|| Keyring::new(env)).as_ref(), &plan::CHECKER)?;
     let heading = Heading::of(&comparison);
     memory.push(comparison.into_memory());
-    graph::note_unrendered(if args.helm { 0 } else { report.releases });
     args.report.finish(&report, &heading)
 }

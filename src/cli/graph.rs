@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::location::Location;
 use super::terminal;
-use crate::analysis::{self, Graph, HelmProgram, Options, Repository};
+use crate::analysis::{self, GivenSource, Graph, HelmProgram, Options, Repository};
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
 use crate::base::tree::{Disk, Tree};
@@ -72,7 +72,11 @@ impl GraphArgs {
         self.vars.iter().try_for_each(|file| analysis::read_variables(file, &mut vars))?;
         vars.extend(self.var.iter().map(|text| pair("--var", text)).collect::<Result<Vec<_>>>()?);
         let source = |text: &String| {
-            pair("--source", text).and_then(|(name, dir)| Ok((name, open_folder(Path::new(&dir), env)?)))
+            pair("--source", text).and_then(|(name, dir)| {
+                let checkout = open_folder(Path::new(&dir), env)?;
+                let own = repository.own_folder(&env.cwd().join(&dir).canonicalize().unwrap_or_default())?;
+                Ok((name, own.map_or(GivenSource::Checkout(checkout), GivenSource::Folder)))
+            })
         };
         let inside = |dir: &PathBuf| {
             let found = [location.start(env)?, root.clone(), env.cwd().to_owned()]

@@ -1,9 +1,12 @@
 //! Output. Data goes to stdout; progress, notes and errors go to stderr. Colour follows the terminal and `NO_COLOR`.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
+use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
+use regex::Regex;
 
 use crate::base::diag::{Error, Output, Result, Severity};
 
@@ -26,7 +29,15 @@ pub(super) fn data(bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// Writes a report to stdout, without its colours unless that is a terminal.
 pub(super) fn report(text: &str) -> Result<()> {
-    write(anstream::stdout().lock(), text.as_bytes())
+    write(anstream::stdout().lock(), without_commands(text).as_bytes())
+}
+
+/// A CI runner obeys a line that starts with `::`, whatever its indentation, and `##[` or `##vso[` anywhere.
+fn without_commands(text: &str) -> Cow<'_, str> {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)(^(?:[^\S\n]|\x1b\[[0-9;]*m)*:)(:)|(##(?:vso)?)(\[)").expect("the pattern is valid")
+    });
+    if text.contains("::") || text.contains("##") { COMMAND.replace_all(text, r"$1$3\$2$4") } else { text.into() }
 }
 
 fn write(mut out: impl Write, bytes: &[u8]) -> Result<()> {
@@ -39,7 +50,7 @@ fn write(mut out: impl Write, bytes: &[u8]) -> Result<()> {
 
 fn say(style: Style, label: &str, text: impl Display) {
     // With stderr gone there is nobody left to tell.
-    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {text}");
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", without_commands(&text.to_string()));
 }
 
 pub(super) fn note(text: impl Display) {
@@ -48,7 +59,7 @@ pub(super) fn note(text: impl Display) {
 
 /// Says what a long command is doing.
 pub(super) fn progress(text: &str) {
-    let _ = writeln!(anstream::stderr(), "{}", plain(text));
+    let _ = writeln!(anstream::stderr(), "{}", without_commands(&plain(text)));
 }
 
 /// Text from a server or a file, without the control characters that a terminal would obey.

@@ -5,10 +5,10 @@ use std::fmt::Write;
 use serde_json::{Value as Json, json};
 
 use crate::analysis::{Graph, State, Unit};
+use crate::base::diag::{counted, visible};
 
 pub(crate) fn text(graphs: &[Graph]) -> String {
-    let text: String = graphs.iter().map(|graph| format!("{}\n{}", graph.name, branch(graph, 0, "", true))).collect();
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+    graphs.iter().map(|graph| format!("{}\n{}", visible(&graph.name), branch(graph, 0, "", true))).collect()
 }
 
 pub(crate) fn json(graphs: &[Graph]) -> String {
@@ -18,7 +18,7 @@ pub(crate) fn json(graphs: &[Graph]) -> String {
 fn state(unit: &Unit) -> &'static str {
     match unit.state {
         State::Built => "built",
-        State::NotBuilt(_) | State::NoSource | State::NotRendered => "not built",
+        State::Partial(_) | State::NotBuilt(_) | State::NoSource | State::NotRendered => "not built",
         State::Failed(_) => "failed",
     }
 }
@@ -29,8 +29,8 @@ fn full_name(unit: &Unit) -> String {
 
 fn summary(unit: &Unit) -> String {
     match (&unit.state, unit.objects.len()) {
-        (State::Built, 1) => "1 object".to_owned(),
-        (State::Built, count) => format!("{count} objects"),
+        (State::Built, count) => counted(count, "object"),
+        (State::Partial(_), count) => format!("{}, and more that are not built", counted(count, "object")),
         _ => state(unit).to_owned(),
     }
 }
@@ -39,13 +39,14 @@ fn branch(graph: &Graph, position: usize, indent: &str, last: bool) -> String {
     let unit = &graph.units[position];
     let after: Vec<String> = unit.depends_on().map(|other| other.key.name.to_string()).collect();
     let after = if after.is_empty() { String::new() } else { format!(", after {}", after.join(", ")) };
-    let mut out = format!(
-        "{indent}{} {}  ./{}  ({}{after})\n",
+    let line = format!(
+        "{indent}{} {}  ./{}  ({}{after})",
         if last { "└──" } else { "├──" },
         full_name(unit),
         unit.path(),
         summary(unit)
     );
+    let mut out = visible(&line) + "\n";
     let children: Vec<usize> = (position..graph.units.len())
         .filter(|&other| graph.units[other].parent == Some(position) && graph.units[other].is_kustomization())
         .collect();

@@ -25,7 +25,9 @@ fn gen_agrees_with_flux_on_every_case() {
     let world = World::new();
     for_each_case(4, |_, case| {
         let verdict = case.verdict(case.flux()).ok_or("no verdict; run `cargo xtask flux-test --record`")?;
-        match (compare(&Repository::new(&world, case, case::NAMESPACE), case, &verdict), case.awaited_issue()) {
+        let repository = Repository::new(&world, case, case::NAMESPACE);
+        repository.write("gen.yaml", format!("flux: '{}'\n", case.flux()));
+        match (compare(&repository, case, &verdict), case.awaited_issue()) {
             (Ok(()), Some(issue)) => Err(format!("gen agrees, so remove `awaits: {issue}`")),
             (Err(_), Some(_)) => Ok(()),
             (result, None) => result,
@@ -64,13 +66,16 @@ fn require_equal<T: Serialize + PartialEq>(what: &str, flux: &T, ours: &T) -> Re
 
 fn compare(repository: &Repository<'_>, case: &Case, verdict: &Verdict) -> Result<(), String> {
     let (base, first) = (repository.commit(0), &verdict.new_cluster);
-    let mut errors = errors(repository)?;
-    if let Some(rule) =
-        case.stricter_rule().filter(|rule| errors.extract_if(.., |error| error["rule"] == *rule).count() == 0)
-    {
-        return Err(format!("gen has no error `{rule}`"));
+    let findings = findings(repository)?;
+    let has = |severity: &str, rule: &str| {
+        let is_found = findings.iter().any(|finding| finding["severity"] == severity && finding["rule"] == rule);
+        is_found.then_some(()).ok_or(format!("gen has no {severity} `{rule}`"))
+    };
+    match (case.stricter_rule(), case.warning_rule()) {
+        (Some(rule), _) => return has("error", rule),
+        (_, Some(rule)) => return has("warning", rule).and(require_same_failure(&Step::default(), &errors(findings))),
+        _ => require_same_failure(first, &errors(findings))?,
     }
-    require_same_failure(first, &errors)?;
     let [theirs, ours] = [first.applied.clone(), build(repository)].map(|objects| first.of_ready_owners(objects));
     require_equal("the objects differ", &theirs, &ours)?;
     let Some(second) = &verdict.next_commit else { return Ok(()) };
@@ -82,8 +87,9 @@ fn compare_change(repository: &Repository<'_>, base: &str, flux: &Step) -> Resul
     let report = report(repository.run(&format!("gen diff {FLAGS} --base {base} --format json")))?;
     let list = |name: &str| report[name].as_array().unwrap().iter();
     let is_replacement = |danger: &&Value| danger["message"].as_str().unwrap().contains(" anew");
-    let refusals = list("dangers").filter(|danger| danger["kind"] == "immutable" && !is_replacement(danger));
-    require_same_failure(flux, &[errors(repository)?, refusals.cloned().collect()].concat())?;
+    let is_refusal = |danger: &&Value| ["immutable", "undecryptable"].contains(&danger["kind"].as_str().unwrap());
+    let refusals = list("dangers").filter(|danger| is_refusal(danger) && !is_replacement(danger));
+    require_same_failure(flux, &[errors(findings(repository)?), refusals.cloned().collect()].concat())?;
     if flux.has_failure() {
         return Ok(());
     }
@@ -94,7 +100,10 @@ fn compare_change(repository: &Repository<'_>, base: &str, flux: &Step) -> Resul
         let subjects = replacements.iter().map(|danger| danger["subject"].as_str().unwrap().to_owned());
         require_equal("what is deleted and made anew differs", &flux.replaced, &subjects.collect())?;
     }
-    let is_pruned = |object: &&Value| object["notes"].as_array().unwrap().contains(&"pruned".into());
+    let is_pruned = |object: &&Value| {
+        let notes = || object["notes"].as_array().unwrap().iter().filter_map(Value::as_str);
+        notes().any(|note| note == "pruned") && !notes().any(|note| note.starts_with("waits"))
+    };
     let pruned = list("objects")
         .filter(is_pruned)
         .map(|object| name(&serde_json::json!({"kind": object["kind"], "metadata": object})));
@@ -124,15 +133,13 @@ fn report(output: Output) -> Result<Value, String> {
     serde_json::from_str(&output.stdout).map_err(|_| output.stderr)
 }
 
-fn errors(repository: &Repository<'_>) -> Result<Vec<Value>, String> {
+fn findings(repository: &Repository<'_>) -> Result<Vec<Value>, String> {
     let report = report(repository.run(&format!("gen check {FLAGS} --format json")))?;
-    Ok(report["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|finding| finding["severity"] == "error")
-        .cloned()
-        .collect())
+    Ok(report["findings"].as_array().unwrap().clone())
+}
+
+fn errors(findings: Vec<Value>) -> Vec<Value> {
+    findings.into_iter().filter(|finding| finding["severity"] == "error").collect()
 }
 
 fn build(repository: &Repository<'_>) -> Vec<Value> {

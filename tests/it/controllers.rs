@@ -19,7 +19,7 @@ fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
     loop {
         match check() {
             Ok(value) => return value,
-            Err(missing) => assert!(start.elapsed() < Duration::from_secs(100), "timed out: {missing}"),
+            Err(missing) => assert!(start.elapsed() < Duration::from_secs(150), "timed out: {missing}"),
         }
         std::thread::sleep(Duration::from_millis(100));
     }

@@ -52,12 +52,15 @@ fn each_example_breaks_its_rule_and_each_fix_leaves_no_finding() {
         sandbox.run(fix.rsplit('`').nth(1).unwrap()).ok();
 
         carry_out(&sandbox, example);
-        let report = sandbox.run("gen check --strict --format json");
+        let report = sandbox.run(&format!(
+            "gen check --strict --format json{}",
+            if id == "gate-loosened" { " --base HEAD" } else { "" }
+        ));
         let found: Json = serde_json::from_str(&report.stdout).unwrap_or_else(|_| panic!("{id}: {}", report.stderr));
         assert!(found["findings"].as_array().unwrap().iter().any(|finding| finding["rule"] == id), "{id}: {found:#}");
 
         carry_out(&sandbox, fix);
-        let report = sandbox.run("gen check --strict");
+        let report = sandbox.run("gen check --strict --base HEAD");
         assert!(report.stdout.contains("0 errors, 0 warnings"), "{id}: {}{}", report.stdout, report.stderr);
     }
 }

@@ -6,6 +6,7 @@ mod cluster_keys;
 mod lock;
 mod model;
 mod record;
+mod settings;
 mod validate;
 mod workload;
 
@@ -17,6 +18,7 @@ pub(crate) use cluster_keys::{RULE_MARK, earlier_keys, earlier_keys_in, is_gens_
 pub(crate) use lock::{ClusterLock, GitLock, LOCK_FILE, Lock, not_imported};
 pub(crate) use model::{Cluster, Component, Config, Flux, KeyKind, KeyType, Manifests, NodeKeys};
 pub(crate) use record::{NodeKeysRequest, Request, record};
+pub(crate) use settings::{DangerKind, External, IgnoredDanger, matches};
 pub(crate) use validate::{MAX_REPLICAS, folder, is_registry, require_name};
 pub(crate) use workload::{HealthLimits, Machines, Reclaim, Template, Vcd, Via, Workload};
 
@@ -33,9 +35,21 @@ const VERSION: u32 = 1;
 pub(crate) const FLUX_VERSION: &str = "v2.8.8";
 
 impl Config {
-    /// The repository's gen.yaml, if it has one.
+    /// The repository's gen.yaml, if it has one from which gen renders.
     pub(crate) fn load(tree: &dyn Tree) -> Result<Option<Self>> {
+        let config = Self::load_any(tree)?;
+        let manages = config.as_ref().is_some_and(|config| !config.clusters.is_empty()) || tree.exists(LOCK_FILE)?;
+        Ok(config.filter(|_| manages))
+    }
+
+    /// Also one that only has settings.
+    pub(crate) fn load_any(tree: &dyn Tree) -> Result<Option<Self>> {
         tree.text(CONFIG_FILE)?.map(|text| Self::parse(&text)).transpose()
+    }
+
+    /// Whether gen renders from the repository's gen.yaml. One that cannot be read counts, so that its fault shows.
+    pub(crate) fn manages(tree: &dyn Tree) -> bool {
+        !matches!(Self::load(tree), Ok(None))
     }
 
     /// For work that makes no sense without a gen.yaml.
@@ -53,6 +67,7 @@ impl Config {
     pub(crate) fn parse_of_any_flux(text: &str) -> Result<Self> {
         let mut config = Self::parse_unchecked(text)?;
         validate::validate(&mut config)?;
+        settings::validate(&mut config)?;
         Ok(config)
     }
 
@@ -164,7 +179,7 @@ impl Config {
 }
 
 fn absent() -> Error {
-    Error::new("the repository has no gen.yaml").hint("pass `--repo`, or start one with `gen bootstrap`")
+    Error::new("the repository has no gen.yaml with a cluster").hint("pass `--repo`, or start one with `gen bootstrap`")
 }
 
 /// Comes before all else, since a later format may have keys that this one does not know.

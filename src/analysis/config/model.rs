@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::settings::{Check, Diff, Entry, External};
 use super::{Template, Workload};
 use crate::format::yaml::Node;
 
 /// The input of gen: the clusters of a Flux repository, and who may decrypt their secrets.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(title = "gen.yaml")]
 pub(crate) struct Config {
     /// The format of this file.
-    #[serde(rename = "version")]
+    #[serde(default, rename = "version")]
     #[schemars(range(min = 1, max = 1))]
-    pub(super) _version: u32,
+    pub(super) _version: Option<u32>,
     #[serde(default)]
     pub(super) git: Git,
     /// Who may decrypt, by name: an age recipient, an SSH public key, or a PGP fingerprint whose key is in keys/.
@@ -28,8 +29,34 @@ pub(crate) struct Config {
     /// The machine images of workload clusters, by name.
     #[serde(default)]
     pub(crate) templates: BTreeMap<String, Template>,
+    /// Where Flux starts in the clusters that gen does not manage, by name. Without this, gen looks for them.
+    #[serde(default)]
+    pub(crate) entry_points: BTreeMap<String, Entry>,
+    /// The version of Kubernetes of each cluster that names none, such as "1.34".
+    pub(crate) kubernetes: Option<String>,
+    /// The version of Flux of each cluster that names none, such as "2.8". Without this, gen looks for it.
+    pub(crate) flux: Option<String>,
+    /// Values for the variables that only a cluster has.
+    #[serde(default)]
+    pub(crate) variables: BTreeMap<String, String>,
+    /// Folders of CRDs, or of JSON schemas laid out as GROUP/KIND_VERSION.json.
+    #[serde(default)]
+    pub(crate) schemas: Vec<String>,
+    /// The sources that hold this repository (`.`) or one of its folders, by NAME or NAMESPACE/NAME.
+    #[serde(default)]
+    pub(crate) sources: BTreeMap<String, String>,
+    /// The HelmRepositories whose charts are built from a folder here, by NAME or NAMESPACE/NAME.
+    #[serde(default)]
+    pub(crate) chart_repositories: BTreeMap<String, String>,
+    /// Objects that exist outside git.
+    #[serde(default)]
+    pub(crate) external: Vec<External>,
+    /// Whether charts are rendered; true by default.
+    pub(crate) helm: Option<bool>,
     #[serde(default)]
     pub(crate) check: Check,
+    #[serde(default)]
+    pub(crate) diff: Diff,
     #[serde(skip)]
     pub(super) source: Option<Node>,
 }
@@ -222,24 +249,4 @@ pub(crate) enum KeyKind {
     #[default]
     ConfigMap,
     Secret,
-}
-
-/// Settings of `gen check`.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Check {
-    /// Findings to leave out.
-    pub(crate) ignore: Vec<Ignore>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Ignore {
-    /// The ID of a rule.
-    pub(crate) rule: String,
-    /// A glob for the files that it is ignored in; all of them by default.
-    pub(crate) path: Option<String>,
-    /// Why, for the next reader.
-    #[serde(rename = "reason")]
-    _reason: Option<String>,
 }

@@ -4,22 +4,26 @@
 
 use std::{fmt, io};
 
-use super::{Cause, Gap, Reach, Span};
+use super::{Cause, Gap, Reach, Setting, Span, visible};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Error(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 struct Details {
     message: String,
     span: Span,
     notes: Vec<String>,
     hint: Option<String>,
+    setting: Option<Setting>,
     not_built: bool,
+    /// A server did not answer, which says nothing of the repository.
+    is_transient: bool,
     /// The path of the file or folder whose absence is the cause.
     lacking: Option<String>,
+    lacks_object: bool,
 }
 
 impl Error {
@@ -28,8 +32,7 @@ impl Error {
     }
 
     pub(crate) fn at(span: &Span, message: impl Into<String>) -> Self {
-        let (message, notes) = (message.into(), Vec::new());
-        Self(Box::new(Details { message, span: span.clone(), notes, hint: None, not_built: false, lacking: None }))
+        Self(Box::new(Details { message: message.into(), span: span.clone(), ..Details::default() }))
     }
 
     pub(crate) fn in_file(name: &str, message: impl Into<String>) -> Self {
@@ -60,6 +63,20 @@ impl Error {
         self
     }
 
+    /// Records that the cause is the absence of an object from a build.
+    pub(crate) fn for_lack_of_object(mut self) -> Self {
+        self.0.lacks_object = true;
+        self
+    }
+
+    pub(crate) fn lacks_object(&self) -> bool {
+        self.0.lacks_object
+    }
+
+    pub(crate) fn is_not_built(&self) -> bool {
+        self.0.not_built
+    }
+
     pub(crate) fn lacking(&self) -> Option<&str> {
         self.0.lacking.as_deref()
     }
@@ -67,6 +84,28 @@ impl Error {
     /// Adds a line of context below the message.
     pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
         self.0.notes.push(note.into());
+        self
+    }
+
+    /// Adds text of several lines, such as what another program has printed.
+    pub(crate) fn quoting(self, text: impl AsRef<str>) -> Self {
+        text.as_ref().lines().fold(self, Self::note)
+    }
+
+    /// Adds the lines of gen.yaml that the hint speaks of.
+    pub(crate) fn setting(mut self, setting: Setting) -> Self {
+        self.0.setting = Some(setting);
+        self
+    }
+
+    pub(crate) fn transient(mut self) -> Self {
+        self.0.is_transient = true;
+        self
+    }
+
+    /// The same as something not built, if a server did not answer.
+    pub(crate) fn unless_transient(mut self) -> Self {
+        self.0.not_built |= self.0.is_transient;
         self
     }
 
@@ -81,10 +120,11 @@ impl Error {
         if !self.0.not_built {
             return Err(self);
         }
-        let Details { message, span, notes, hint, .. } = *self.0;
+        let Details { message, span, notes, hint, setting, .. } = *self.0;
         Ok(Gap {
             notes,
             remedy: hint,
+            setting,
             ..Gap::new(subject, message).at(&span).reaching(reach).with_cause(Cause::Unbuilt)
         })
     }
@@ -137,25 +177,21 @@ impl Error {
         &self.0.message
     }
 
-    /// Everything but the place. Control characters from the user's files cannot reach a terminal through it.
+    /// Everything but the place. Text from the user's files can neither start a line in it nor steer a terminal.
     pub(crate) fn text(&self) -> String {
         let hint = self.0.hint.iter().map(|hint| format!("hint: {hint}"));
-        let mut text = [if self.0.not_built { "not built: " } else { "" }, &self.0.message].concat();
-        for part in self.0.notes.iter().cloned().chain(hint) {
-            part.lines().for_each(|line| text.extend(["\n  ", line]));
+        let mut text = [if self.0.not_built { "not built: " } else { "" }, &visible(&self.0.message)].concat();
+        for line in self.0.notes.iter().cloned().chain(hint).chain(Setting::lines(&self.0.setting)) {
+            text.extend(["\n  ", &visible(&line)]);
         }
-        printable(&text)
+        text
     }
-}
-
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.0.span.name().is_some() {
-            write!(out, "{}: ", printable(&self.0.span.to_string()))?;
+            write!(out, "{}: ", visible(&self.0.span.to_string()))?;
         }
         out.write_str(&self.text())
     }
@@ -168,4 +204,14 @@ pub(crate) fn nearest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str
     let typed: String = typed.to_lowercase().chars().take(200).collect();
     let scored = choices.into_iter().map(|choice| (strsim::jaro_winkler(&typed, &choice.to_lowercase()), choice));
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
+}
+
+/// Whether one name is a slip of the pen for the other. Names that differ only in digits are those of siblings.
+pub(crate) fn is_misspelling(typed: &str, meant: &str) -> bool {
+    let most = if typed.len().min(meant.len()) < 8 { 1 } else { 2 };
+    let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    typed.len().abs_diff(meant.len()) <= most
+        && (3..=253).contains(&typed.len())
+        && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) <= most
+        && letters(typed) != letters(meant)
 }

@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::Error;
+use super::{Error, Span};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Severity {
@@ -32,6 +32,8 @@ pub(crate) struct Finding {
     pub(crate) rule: &'static str,
     pub(crate) severity: Severity,
     pub(crate) detail: Error,
+    /// The other places that have the same cause.
+    pub(crate) also: Vec<Span>,
     /// The clusters that the fault reaches; none if it is in a file as such.
     pub(crate) clusters: Vec<String>,
 }

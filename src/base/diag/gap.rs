@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Error, Span};
+use super::{Error, Setting, Span};
 
 /// As JSON, it is what the reports of a comparison hold.
 #[derive(Clone, Debug, Eq, Hash, PartialEq, serde::Serialize)]
@@ -18,14 +18,16 @@ pub(crate) struct Gap {
     #[serde(skip)]
     pub(super) notes: Vec<String>,
     #[serde(skip)]
-    pub(super) remedy: Option<String>,
+    pub(crate) remedy: Option<String>,
+    #[serde(skip)]
+    pub(crate) setting: Option<Setting>,
 }
 
 /// What a gap could hide. Outside its reach, it changes no answer.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Reach {
-    /// Any object at all. The subject is a Kustomization or a ResourceSet that was not built.
-    AnyObject,
+    /// What a Kustomization or a ResourceSet could apply. That is the subject, and it was not built, or not in full.
+    Objects,
     /// The objects of one chart. The subject is its HelmRelease.
     ChartObjects,
     /// Secrets in the file that is the subject.
@@ -61,6 +63,7 @@ impl Gap {
             place: Span::default(),
             notes: Vec::new(),
             remedy: None,
+            setting: None,
         }
     }
 
@@ -89,11 +92,15 @@ impl Gap {
         Self { remedy: Some(remedy.into()), ..self }
     }
 
+    pub(crate) fn setting(self, setting: Setting) -> Self {
+        Self { setting: Some(setting), ..self }
+    }
+
     /// Its first line, without the place.
     pub(crate) fn headline(&self) -> String {
         let Self { subject, reason, .. } = self;
         match self.reach {
-            Reach::AnyObject => format!("not built: {reason}"),
+            Reach::Objects => format!("not built: {reason}"),
             Reach::ChartObjects => format!("the {subject} is not rendered: {reason}"),
             Reach::File => format!("{subject} was not searched for secrets: {reason}"),
             Reach::Field => format!("{subject} {reason}"),
@@ -104,7 +111,7 @@ impl Gap {
     /// The same as an error, for a message or for a command that cannot go on without the subject.
     pub(crate) fn to_error(&self) -> Error {
         let error = self.notes.iter().fold(Error::at(&self.place, self.headline()), Error::note);
-        self.remedy.iter().fold(error, Error::hint)
+        self.setting.iter().cloned().fold(self.remedy.iter().fold(error, Error::hint), Error::setting)
     }
 }
 

@@ -4,12 +4,14 @@ mod error;
 mod finding;
 mod gap;
 mod output;
+mod setting;
 mod span;
 mod words;
 
-pub(crate) use error::{Error, Result, nearest};
+pub(crate) use error::{Error, Result, is_misspelling, nearest};
 pub(crate) use finding::{Finding, Severity};
 pub(crate) use gap::{Cause, Gap, Reach};
 pub(crate) use output::{BOLD, Output};
+pub(crate) use setting::Setting;
 pub(crate) use span::Span;
-pub(crate) use words::{abridged, counted};
+pub(crate) use words::{abridged, counted, visible};

@@ -12,3 +12,14 @@ pub(crate) fn abridged(lines: impl ExactSizeIterator<Item = String>) -> impl Ite
     let more = lines.len().saturating_sub(MAX_LISTED);
     lines.take(MAX_LISTED).chain((more > 0).then(|| format!("and {more} more")))
 }
+
+/// One line that a terminal or a browser shows as it is: control and direction marks are spelled out.
+pub(crate) fn visible(text: &str) -> String {
+    let is_hidden = |c: char| {
+        (c.is_control() && c != '\t')
+            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+    };
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown
+}

@@ -1,5 +1,6 @@
 //! Files in memory, and the archives that they come from.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -23,6 +24,8 @@ pub(crate) struct Files {
     /// The commit, version or digest that they are of.
     pub(crate) revision: String,
     pub(crate) entries: BTreeMap<String, Arc<[u8]>>,
+    /// The symbolic links and submodules that are not among them.
+    pub(crate) left_out: Vec<String>,
 }
 
 fn too_large() -> Error {
@@ -65,6 +68,8 @@ impl Files {
                 let mut bytes = Vec::new();
                 entry.read_to_end(&mut bytes).map_err(damaged)?;
                 files.entries.insert(name, bytes.into());
+            } else if entry.header().entry_type().is_symlink() {
+                files.left_out.push(name);
             }
         }
         Ok(files)
@@ -77,13 +82,25 @@ impl Files {
             header.set_size(bytes.len() as u64);
             archive.append_data(&mut header, name, &bytes[..])
         });
+        let link = |name: &String| {
+            let mut header = tar::Header::new_gnu();
+            header.set_entry_type(tar::EntryType::Symlink);
+            header.set_size(0);
+            archive.append_link(&mut header, name, ".")
+        };
+        let packed = packed.and(self.left_out.iter().try_for_each(link));
         packed.and_then(|()| archive.into_inner()).map_err(|cause| Error::new(format!("cannot pack it: {cause}")))
     }
 
     /// The regular files below a folder of a tree.
     pub(crate) fn copy(tree: &dyn Tree, dir: &str) -> Result<Self> {
         let (mut files, mut size) = (Self::default(), 0);
-        for file in tree.files(dir)? {
+        let links = RefCell::new(Vec::new());
+        let note_link = |path: &str, kind: &Kind| {
+            links.borrow_mut().extend(matches!(kind, Kind::Link(_)).then(|| path::relative(dir, path)));
+            true
+        };
+        for file in tree.files_where(dir, &note_link)? {
             let bytes = tree.bytes(&file)?;
             size += bytes.len() as u64;
             if size > MAX_BYTES || files.entries.len() >= MAX_FILES {
@@ -91,7 +108,7 @@ impl Files {
             }
             files.entries.insert(path::relative(dir, &file), bytes.into());
         }
-        Ok(files)
+        Ok(Self { left_out: links.into_inner(), ..files })
     }
 
     pub(crate) fn require_within_limits(&self) -> Result<()> {
@@ -126,6 +143,11 @@ impl Tree for Files {
 
     fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
         Ok(crate::base::tree::listing(self.below(dir).map(|(name, _)| name)))
+    }
+
+    fn why_absent(&self, path: &str) -> Option<&'static str> {
+        let is_left_out = self.left_out.iter().any(|left_out| path::is_within(path, left_out));
+        is_left_out.then_some("it is a symbolic link or in a submodule; copy the file instead")
     }
 
     fn label(&self, path: &str) -> String {

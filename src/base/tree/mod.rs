@@ -5,6 +5,8 @@ mod disk;
 mod files;
 mod overlay;
 pub(crate) mod path;
+mod submodules;
+mod subtree;
 mod text;
 mod watched;
 
@@ -12,6 +14,8 @@ pub(crate) use cached::Cached;
 pub(crate) use disk::{Disk, read_file};
 pub(crate) use files::Files;
 pub(crate) use overlay::Overlay;
+pub(crate) use submodules::submodules;
+pub(crate) use subtree::Subtree;
 pub(crate) use text::{comparable, decode, read_text};
 
 pub(crate) use self::watched::Watched;

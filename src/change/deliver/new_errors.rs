@@ -78,7 +78,9 @@ fn errors(
     let options = Options { urls: origin.iter().cloned().collect(), ..Options::default() };
     let analysis = Analysis::open(Cached::new(*tree), options)?.carrying(files.clone());
     let entries = choose(analysis.tree(), analysis.all_clusters()?)?;
-    let mut findings = Checker { render: plan::differences, ignore: &[] }.check_clusters(&analysis, &entries)?.findings;
+    let mut findings = Checker { render: plan::differences, ignore: &[rules::nothing_built::RULE.id.to_owned()] }
+        .check_clusters(&analysis, &entries)?
+        .findings;
     findings.retain(|finding| is_error(finding) || finding.rule == rules::node_key_replicas::RULE.id);
     Ok(findings)
 }
@@ -89,7 +91,7 @@ pub(super) fn refusal(message: String, findings: &[Finding]) -> Error {
         let text = format!("[{}] {}", finding.rule, finding.detail);
         text.lines().take(if position == 0 { usize::MAX } else { 1 }).collect::<Vec<_>>().join("\n")
     };
-    abridged(findings.iter().enumerate().map(describe)).fold(Error::new(message), Error::note)
+    abridged(findings.iter().enumerate().map(describe)).fold(Error::new(message), Error::quoting)
 }
 
 /// The files that findings point at.

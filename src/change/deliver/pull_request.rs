@@ -183,7 +183,7 @@ impl PullRequest<'_> {
         match output.success {
             true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
             false => Err(Error::new(format!("`{}` could not {doing}", client.program()))
-                .note(redact::url_credentials(output.stderr.trim()))),
+                .quoting(redact::url_credentials(output.stderr.trim()))),
         }
     }
 }

@@ -80,7 +80,7 @@ impl<'a> Push<'a> {
     /// No branch may get a secret in clear, even in a commit that a later one mends. The branch that Flux follows may
     /// get no new error at all.
     pub(super) fn require_no_fault(&self, pushed: &dyn Tree, checked: &Checked) -> Result<()> {
-        let config = Config::load(pushed)?;
+        let config = Config::load_any(pushed)?;
         self.unpushed.iter().try_for_each(|commit| self.require_no_leak(commit, config.as_ref()))?;
         let Some(base) = self.base else { return Ok(()) };
         let tree: &dyn Tree = &self.repo.files_at(base)?;

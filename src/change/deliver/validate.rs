@@ -19,7 +19,7 @@ pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree, disk: &dyn
     plan.writes.keys().try_for_each(|file| require_plain_path(disk, file))?;
     let planned = plan.applied_to(work);
     let (as_flux, as_kustomize) = (
-        flux::builder(Artifact::new(&planned, ""), None),
+        flux::builder(Artifact::new(&planned, <_>::default()), None),
         Builder::new(Arc::new(plan.applied_to(work)), Options::default()),
     );
     let mut not_built = Vec::new();
@@ -32,14 +32,18 @@ pub(crate) fn validate(plan: &Plan, config: &Config, work: &dyn Tree, disk: &dyn
             .into_iter()
             .chain(bundles.map(|(name, _)| path::child(&cluster.bundles_dir(), &name)));
         for built in paths
-            .map(|dir| flux::build_path(&as_flux, &dir, None))
+            .map(|dir| {
+                flux::build_path(&as_flux, &dir, None).and_then(|built| {
+                    built.left_out.into_iter().next().map_or(Ok(built.objects), |left_out| Err(left_out.reason))
+                })
+            })
             .chain([as_kustomize.build(&cluster.bootstrap_dir())])
         {
             if let Err(error) = built.and_then(kustomize::require_printable) {
                 let failed = |error: Error| {
                     error.note(format!("the cluster {} would not build, so nothing was written", cluster.name))
                 };
-                not_built.push(error.into_gap(&cluster.name, Reach::AnyObject).map_err(failed)?);
+                not_built.push(error.into_gap(&cluster.name, Reach::Objects).map_err(failed)?);
             }
         }
     }

@@ -5,6 +5,7 @@ use super::{Credentials, Inputs, Problem, ignored_settings, render};
 use crate::analysis::config::Config;
 use crate::base::diag::{Error, Result};
 use crate::base::tree::Tree;
+use crate::review::check::Checker;
 
 pub(crate) fn differences(tree: &dyn Tree, config: &Config, only: Option<&str>) -> Result<Vec<(Problem, Error)>> {
     let inputs = Inputs {
@@ -39,3 +40,6 @@ pub(crate) fn differences(tree: &dyn Tree, config: &Config, only: Option<&str>) 
     }
     Ok(found)
 }
+
+/// Runs every rule.
+pub(crate) const CHECKER: Checker<'static> = Checker { render: differences, ignore: &[] };

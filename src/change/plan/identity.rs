@@ -12,7 +12,7 @@ use crate::format::yaml::Node;
 
 /// Its value is the key's identity as gen.lock lists it: a node ID, an age recipient, a PGP fingerprint or an SSH
 /// public key.
-const ANNOTATION: &str = "gen/key-id";
+pub(crate) const ANNOTATION: &str = "gen/key-id";
 
 pub(super) fn annotate(object: &mut Node, id: &str) {
     object

@@ -21,7 +21,7 @@ pub(super) fn refusal(file: &str, generated: &str, edited: &str) -> Error {
     match patches(generated, edited).filter(|_| path::file_name(file).starts_with("gotk-")) {
         Some(patches) => error
             .note(format!("to keep the edit, add this to {}/kustomization.yaml:", path::parent(file)))
-            .note(patches.lines().map(|line| format!("  {line}\n")).collect::<String>())
+            .quoting(patches.lines().map(|line| format!("  {line}\n")).collect::<String>())
             .hint("then run `gen render --force`, which restores the file"),
         None => {
             error.hint("make the change in gen.yaml or in a file of your own; `gen render --force` discards the edit")

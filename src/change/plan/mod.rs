@@ -35,7 +35,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use secrecy::SecretString;
 
 use self::components::Components;
-pub(crate) use self::differences::differences;
+pub(crate) use self::differences::{CHECKER, differences};
 pub(crate) use self::draft::Plan;
 use self::draft::{Draft, Problem};
 pub(crate) use self::edits::Edits;
@@ -44,7 +44,7 @@ pub(crate) use self::encrypted::public_key_path;
 pub(crate) use self::git_auth::path as git_credential_path;
 pub(crate) use self::header::is_pristine;
 use self::identity::Identities;
-pub(crate) use self::identity::migrate;
+pub(crate) use self::identity::{ANNOTATION as KEY_ID_ANNOTATION, migrate};
 use crate::analysis::config::{CONFIG_FILE, Cluster, ClusterLock, Config, LOCK_FILE, Lock, not_imported};
 use crate::analysis::workload::Topology;
 use crate::base::diag::{Error, Result};

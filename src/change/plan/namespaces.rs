@@ -137,9 +137,9 @@ fn root_objects(draft: &Draft<'_>, cluster: &Cluster, own_file: &str) -> Result<
     let components = (cluster.flux.manifests == Manifests::Builtin).then(|| cluster.components_file());
     let without_own =
         Overlay::new(&planned, components.into_iter().chain([own_file.to_owned()]).map(|file| (file, Some(&b""[..]))));
-    let builder = flux::builder(Artifact::new(&without_own, ""), None);
+    let builder = flux::builder(Artifact::new(&without_own, <_>::default()), None);
     // A root that cannot be built here, such as one with a remote base, is judged by the files in its folder.
-    flux::build_path(&builder, &cluster.path, None).or_else(|_| {
+    flux::build_path(&builder, &cluster.path, None).map(|built| built.objects).or_else(|_| {
         let files = builder.tree().files(&cluster.path)?.into_iter().filter(|file| path::is_yaml(file));
         Ok(files.filter_map(|file| builder.manifests(&file).ok()).flat_map(|objects| objects.to_vec()).collect())
     })

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use self::folder::{Folder, Target};
 use super::{ChangeRequest, Changer, Scope};
-use crate::analysis::config::{CONFIG_FILE, Config};
+use crate::analysis::config::Config;
 use crate::base::diag::Result;
 use crate::base::tree::{Tree, path};
 use crate::change::deliver;
@@ -51,7 +51,7 @@ impl SecretWriter<'_> {
     /// The request to write some files in their encrypted form.
     fn request_for(&self, work: &dyn Tree, message: String, secret_files: &[&SecretFile]) -> Result<ChangeRequest> {
         let changes_one = secret_files.iter().any(|secret_file| secret_file.stored.is_some());
-        let allowed = (changes_one && work.exists(CONFIG_FILE)?).then(|| AllowedRecipients::load(work)).transpose()?;
+        let allowed = (changes_one && Config::manages(work)).then(|| AllowedRecipients::load(work)).transpose()?;
         let files = secret_files.iter().map(|secret_file| {
             let (path, text) = (&secret_file.path, secret_file.text()?);
             if let Some(allowed) = &allowed

@@ -6,7 +6,9 @@ use foldhash::HashMap;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::base::diag::Result;
-use crate::base::tree::{Kind, Tree, path};
+use crate::base::tree::{self, Kind, Tree, path};
+use crate::format::yaml::Node;
+use crate::k8s::object::{Source, plain_path};
 
 const RULES_FILE: &str = ".sourceignore";
 const VCS: [&str; 4] = [".git", ".gitignore", ".gitmodules", ".gitattributes"];
@@ -30,25 +32,67 @@ const DEFAULT_NAMES: [&str; 12] = [
 /// that matches a file or any folder above it decides, where git would stop at an excluded folder.
 type Rules = Arc<Vec<(String, Gitignore)>>;
 
+/// What a source says of the files that it takes.
+#[derive(Default, serde::Serialize)]
+pub(crate) struct Selection {
+    /// Its own rules for files to leave out, which beat those in files.
+    pub(crate) ignore: String,
+    /// The folders of `sparseCheckout`; none for all.
+    pub(crate) sparse: Vec<String>,
+    /// It is a GitRepository without `recurseSubmodules`.
+    pub(crate) skips_submodules: bool,
+}
+
+impl Selection {
+    pub(crate) fn of(source: &Node) -> Self {
+        let folders = source.list_at(&["spec", "sparseCheckout"]).iter().map(|folder| plain_path(folder.text()));
+        Self {
+            ignore: Source(source).ignore().to_owned(),
+            sparse: folders.collect(),
+            skips_submodules: source.kind() == "GitRepository" && !Source(source).has_submodules(),
+        }
+    }
+
+    /// Whether it takes other files of a tree than a source that says nothing.
+    pub(crate) fn narrows(&self, tree: &dyn Tree) -> bool {
+        !self.ignore.is_empty()
+            || !self.sparse.is_empty()
+            || (self.skips_submodules && !tree::submodules(tree).is_empty())
+    }
+
+    fn checks_out(&self, path: &str, kind: &Kind) -> bool {
+        // go-git takes each for the start of a path, so `app` brings `app-old` too.
+        let covers =
+            |folder: &String| path.starts_with(folder) || (*kind == Kind::Dir && path::is_within(folder, path));
+        self.sparse.is_empty() || self.sparse.iter().any(covers)
+    }
+}
+
 pub(crate) struct Artifact<'a> {
     base: Box<dyn Tree + 'a>,
+    selection: Selection,
     given: Vec<(String, Gitignore)>,
+    submodules: OnceLock<Vec<String>>,
     rules: RwLock<HashMap<String, Rules>>,
     has_rules: OnceLock<Result<bool>>,
 }
 
 fn parse(dir: &str, text: &str) -> impl Iterator<Item = (String, Gitignore)> {
-    let rule =
-        |line: &str| GitignoreBuilder::new(".").add_line(None, line).ok()?.build().ok().filter(|rule| !rule.is_empty());
+    let rule = |line: &str| {
+        // Braces are plain characters for git and Flux.
+        let line = line.replace('{', "[{]").replace('}', "[}]");
+        GitignoreBuilder::new(".").add_line(None, &line).ok()?.build().ok().filter(|rule| !rule.is_empty())
+    };
     text.lines().rev().filter_map(move |line| Some((dir.to_owned(), rule(line)?)))
 }
 
 impl<'a> Artifact<'a> {
-    /// `ignore` is the source's own list of rules, which beat those in files.
-    pub(crate) fn new(base: impl Tree + 'a, ignore: &str) -> Self {
+    pub(crate) fn new(base: impl Tree + 'a, selection: Selection) -> Self {
         Self {
             base: Box::new(base),
-            given: parse("", ignore).collect(),
+            given: parse("", &selection.ignore).collect(),
+            selection,
+            submodules: OnceLock::new(),
             rules: RwLock::default(),
             has_rules: OnceLock::new(),
         }
@@ -56,7 +100,8 @@ impl<'a> Artifact<'a> {
 
     fn own_rules(&self, dir: &str) -> Result<Vec<(String, Gitignore)>> {
         let file = path::child(dir, RULES_FILE);
-        let text = if self.base.kind(&file)? == Some(Kind::File) { self.base.text(&file)? } else { None };
+        let is_there = self.selection.checks_out(&file, &Kind::File) && self.base.kind(&file)? == Some(Kind::File);
+        let text = if is_there { self.base.text(&file)? } else { None };
         Ok(parse(dir, &text.unwrap_or_default()).collect())
     }
 
@@ -83,9 +128,9 @@ impl<'a> Artifact<'a> {
         self.has_rules.get_or_init(search).clone()
     }
 
-    fn ignores(&self, file: &str) -> Result<bool> {
+    fn ignores(&self, file: &str, is_dir: bool) -> Result<bool> {
         for (dir, rule) in self.given.iter().chain(self.rules(path::parent(file))?.iter()) {
-            let verdict = rule.matched_path_or_any_parents(file[dir.len()..].trim_start_matches('/'), false);
+            let verdict = rule.matched_path_or_any_parents(file[dir.len()..].trim_start_matches('/'), is_dir);
             if !verdict.is_none() {
                 return Ok(verdict.is_ignore());
             }
@@ -96,10 +141,24 @@ impl<'a> Artifact<'a> {
             || (file.split('/').any(by_default) && self.given.is_empty() && !self.has_rules()?))
     }
 
+    /// The submodule that a path lies in, or is.
+    fn submodule(&self, path: &str) -> Option<&String> {
+        let all =
+            self.submodules.get_or_init(|| tree::submodules(&*self.base).into_iter().map(|found| found.path).collect());
+        all.iter().find(|dir| path::is_within(path, dir))
+    }
+
     fn shows(&self, path: &str, kind: &Kind) -> Result<bool> {
+        if !self.selection.checks_out(path, kind)
+            || (self.selection.skips_submodules && self.submodule(path).is_some_and(|dir| dir != path))
+        {
+            return Ok(false);
+        }
         Ok(match kind {
-            Kind::File => !self.ignores(path)?,
-            Kind::Dir => path::file_name(path) != ".git",
+            Kind::File => !self.ignores(path, false)?,
+            Kind::Dir if path::file_name(path) == ".git" => false,
+            // A later rule may let a file through that lies in an ignored folder.
+            Kind::Dir => path.is_empty() || !self.ignores(path, true)? || !self.list(path)?.is_empty(),
             Kind::Link(_) => false,
         })
     }
@@ -127,6 +186,12 @@ impl Tree for Artifact<'_> {
 
     fn why_absent(&self, path: &str) -> Option<&'static str> {
         match self.base.resolve("", path) {
+            Ok(Some((_, kind))) if !self.selection.checks_out(path, &kind) => {
+                Some("Flux does not see it: add its folder to the source's `sparseCheckout`")
+            }
+            _ if self.selection.skips_submodules && self.submodule(path).is_some() => {
+                Some("it is in a submodule, which Flux fetches only with `recurseSubmodules: true` on the source")
+            }
             Ok(Some((real, _))) if real != path => Some("Flux does not see symbolic links; copy the file instead"),
             Ok(Some((_, Kind::File))) => {
                 Some("Flux does not see it: a `.sourceignore`, or Flux's default list, leaves it out")

@@ -1,4 +1,4 @@
-//! The artifact that an ArtifactGenerator composes from other sources.
+//! An artifact that is composed of others: by an ArtifactGenerator, or by a GitRepository's `include`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -58,6 +58,25 @@ impl<'a> Copies<'a> {
                     (source.clone(), file),
                 );
             }
+        }
+        Ok(())
+    }
+
+    /// Puts a file or a folder of `source` at `to`, as a GitRepository's `include` does.
+    pub(crate) fn mount(&mut self, source: &Arc<dyn Tree + 'a>, from: &str, to: &str) -> Result<()> {
+        let files = source.files(from)?;
+        if files.is_empty() && !from.is_empty() {
+            return Err(Error::new(format!("the included repository has no `{from}`")).hint("correct `fromPath`"));
+        }
+        if self.below(to).next().is_some() {
+            return Err(Error::new(format!(
+                "Flux cannot include anything at `{to}`, where the repository has a folder"
+            ))
+            .hint("choose a `toPath` that does not exist"));
+        }
+        for file in files {
+            let target = if file == from { to.to_owned() } else { path::child(to, &path::relative(from, &file)) };
+            self.0.insert(target, (source.clone(), file));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::base::diag::{Result, Span};
+use crate::base::diag::{Error, Result, Span};
 use crate::base::tree;
 use crate::engine::kustomize::{Input, Opener};
 use crate::format::keys::Keyring;
@@ -19,6 +19,8 @@ pub(crate) struct Ciphertext {
     /// The kind of the object; `None` if its kind or name is encrypted too.
     pub(crate) kind: Option<String>,
     pub(crate) file: Option<SopsFile>,
+    /// Why Flux cannot decrypt the object as kustomize has left it.
+    pub(crate) damage: Option<Error>,
     /// The `sops` block that was taken from the object.
     block: Option<Node>,
 }
@@ -110,7 +112,35 @@ fn is_encrypted(object: &Node) -> bool {
 
 /// Flux applies such an object as it is, for something else to decrypt.
 fn is_exempt(object: &Node) -> bool {
-    super::switch(object, "decrypt").eq_ignore_ascii_case("disabled")
+    super::switch(object, "annotations", "decrypt").eq_ignore_ascii_case("disabled")
+}
+
+/// Flux decrypts after the build, with one file's key, and every value that the file's rule selects.
+fn damage(object: &Node) -> Option<Error> {
+    fn find<'n>(node: &'n Node, test: &dyn Fn(&Node) -> bool) -> Option<&'n Node> {
+        test(node).then_some(node).or_else(|| node.children().find_map(|child| find(child, test)))
+    }
+    let (own, block) = (object.span.name(), object.dig(&["sops", "mac"])?.span.name());
+    if let Some(other) = find(object, &|node| ciphertext::is_value(node.text()) && node.span.name() != block) {
+        let error =
+            Error::at(&other.span, "kustomize merges this value with another SOPS file, which has a key of its own");
+        return Some(
+            error.note(format!("the other is {}", block?)).hint("keep an object's encrypted values in one file"),
+        );
+    }
+    // A block from a patch is gone by the time of the build, since Flux decrypts patches first.
+    let file = SopsFile::from_documents(vec![object.clone()], &object.span).ok().filter(|_| own == block)?;
+    // What the file itself holds in clear is a finding of its own.
+    let added = file.wrongly_clear().ok()?.into_iter().find(|value| value.span.name() != own)?;
+    Some(
+        Error::at(
+            &added.span,
+            "kustomize puts this value into a SOPS file, where Flux fails on anything but ciphertext",
+        )
+        .or_at(&object.span)
+        .note(format!("the encrypted object is at {}", object.span))
+        .hint("add the value with `gen secret edit`, or encrypt only the fields that hold secrets"),
+    )
 }
 
 /// What is encrypted in an object. Its `sops` block is taken out, as decrypting would.
@@ -124,6 +154,7 @@ pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Cipher
         carrier,
         kind: kind.clone(),
         file,
+        damage: None,
         block: None,
     };
     if is_encrypted(object) {
@@ -131,11 +162,12 @@ pub(super) fn take_ciphertexts(object: &mut Node, position: usize) -> Vec<Cipher
         if is_exempt(object) || id.gvk.kind == "SopsSecret" {
             return Vec::new();
         }
-        let span = object.span.clone();
+        let (span, damage) = (object.span.clone(), damage(object));
         let block = object.remove("sops");
         let documents = block.iter().map(|block| Node::map([("sops", block.clone())])).collect();
         return vec![Ciphertext {
             block,
+            damage,
             ..found(span.clone(), Carrier::Object, SopsFile::from_documents(documents, &span).ok())
         }];
     }

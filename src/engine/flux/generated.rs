@@ -3,18 +3,21 @@
 
 use std::sync::Arc;
 
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{Kind, Tree, path};
-use crate::engine::kustomize::{self, Builder, Opener, Options};
+use crate::engine::kustomize::{self, Builder, Built, Opener, Options};
 use crate::format::yaml::{self, Node, Value};
+use crate::k8s::apis::{Behaviour, Flux};
+use crate::k8s::object;
 
 /// A builder with Flux's settings. `opener` decrypts the inputs that Flux decrypts.
 pub(crate) fn builder<'a>(artifact: impl Tree + 'a, opener: Option<Opener<'a>>) -> Builder<'a> {
-    Builder::new(Arc::new(artifact), Options { unrestricted: true, ..Options::default() }).with_opener(opener)
+    Builder::new(Arc::new(artifact), Options { unrestricted: true, under_flux: true, ..Options::default() })
+        .with_opener(opener)
 }
 
-/// `spec` is that of the Flux Kustomization.
-pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<&Node>) -> Result<Vec<Node>> {
+/// `spec` is that of the Flux Kustomization, with the Flux that reads it.
+pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<(&Node, &Flux)>) -> Result<Built> {
     let tree = builder.tree();
     let absent = || {
         let error = Error::new(format!("Flux finds no folder `{}`", tree.label(dir))).for_lack_of(dir);
@@ -23,6 +26,7 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<&Node>) 
     if !dir.is_empty() && !matches!(tree.resolve("", dir)?, Some((_, Kind::Dir))) {
         return Err(absent());
     }
+    let mut others = Vec::new();
     let mut kustomization = match kustomize::find_file(tree, dir)? {
         Some(file) => {
             let span = tree.span(&file);
@@ -31,8 +35,9 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<&Node>) 
         }
         None => {
             let mut resources = Vec::new();
-            walk(tree, dir, &mut resources)?;
-            if resources.is_empty() && tree.files(dir)?.is_empty() {
+            walk(tree, dir, &mut resources, &mut others)?;
+            // A folder whose files are all left out is still in the artifact.
+            if resources.is_empty() && tree.files(dir)?.is_empty() && tree.why_absent(dir).is_none() {
                 return Err(absent());
             }
             let entries = resources.iter().map(|resource| Node::string(&path::relative(dir, resource)));
@@ -40,29 +45,51 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<&Node>) 
         }
     };
     if kustomization.is_map() {
+        if kustomization.kind() == "Component" && kustomization.api_version().is_empty() {
+            return Err(Error::at(
+                &kustomization.span,
+                "Flux gives this Component the apiVersion of a Kustomization, and fails",
+            )
+            .hint("write `apiVersion: kustomize.config.k8s.io/v1alpha1`"));
+        }
         // This is how Flux keeps kustomize from refusing a file as empty.
         if kustomization.get("resources").is_none_or(Node::is_empty) {
             kustomization.set("buildMetadata", Node::list([Node::string("originAnnotations")]));
         }
-        spec.into_iter().try_for_each(|spec| add_spec(&mut kustomization, spec, tree, dir))?;
+        spec.into_iter().try_for_each(|(spec, flux)| add_spec(&mut kustomization, spec, flux, tree, dir))?;
     }
-    builder.build_with(dir, kustomization)
+    Ok(Built { skipped: skipped_manifests(tree, &others), ..builder.build_with(dir, kustomization)? })
 }
 
 /// Every YAML file below `dir`. A folder with a kustomization of its own is one entry, and is not entered.
-fn walk(tree: &dyn Tree, dir: &str, resources: &mut Vec<String>) -> Result<()> {
+pub(super) fn walk(tree: &dyn Tree, dir: &str, resources: &mut Vec<String>, others: &mut Vec<String>) -> Result<()> {
     for (name, kind) in tree.list(dir)? {
         let child = path::child(dir, &name);
         match kind {
-            Kind::Dir if kustomize::find_file(tree, &child)?.is_none() => walk(tree, &child, resources)?,
+            Kind::Dir if kustomize::find_file(tree, &child)?.is_none() => walk(tree, &child, resources, others)?,
             Kind::Dir => resources.push(child),
-            _ => resources.extend(path::is_yaml(&child).then_some(child)),
+            _ if path::is_yaml(&child) => resources.push(child),
+            _ => others.push(child),
         }
     }
     Ok(())
 }
 
-fn add_spec(kustomization: &mut Node, spec: &Node, tree: &dyn Tree, dir: &str) -> Result<()> {
+/// The files that hold objects, and that Flux passes over for their endings where a path has no kustomization.
+fn skipped_manifests(tree: &dyn Tree, others: &[String]) -> Vec<Span> {
+    // Any other ending, such as `.bak` or `.example`, is there to keep a file from being applied.
+    let is_slip = |file: &&String| {
+        let ending = path::file_name(file).rsplit_once('.').map_or(String::new(), |(_, ending)| ending.to_lowercase());
+        ["", "json", "txt", "yml"].contains(&ending.as_str()) || strsim::osa_distance(&ending, "yaml") <= 1
+    };
+    let first_object = |file: &String| {
+        let objects = object::parse_manifests(&tree.bytes(file).ok()?, &tree.span(file)).ok()?;
+        objects.into_iter().find(|object| !object.api_version().is_empty()).map(|object| object.span)
+    };
+    others.iter().filter(is_slip).filter_map(first_object).collect()
+}
+
+fn add_spec(kustomization: &mut Node, spec: &Node, flux: &Flux, tree: &dyn Tree, dir: &str) -> Result<()> {
     for (from, to) in [
         ("targetNamespace", "namespace"),
         ("namePrefix", "namePrefix"),
@@ -82,6 +109,16 @@ fn add_spec(kustomization: &mut Node, spec: &Node, tree: &dyn Tree, dir: &str) -
         }
         let Value::List(items) = &mut list.value else { return };
         match items.iter_mut().find(|own| field == "images" && own.text_at(&["name"]) == item.text_at(&["name"])) {
+            Some(own) if flux.has(Behaviour::ImagesMerged) => {
+                // A tag and a digest go together.
+                if item.given(&["newTag"]).or(item.given(&["digest"])).is_some() {
+                    ["newTag", "digest"].iter().for_each(|field| drop(own.remove(field)));
+                }
+                item.entries()
+                    .iter()
+                    .filter(|entry| !entry.value.text().is_empty())
+                    .for_each(|entry| own.set(&entry.key.text, entry.value.clone()));
+            }
             Some(own) => *own = item.clone(),
             None => items.push(item.clone()),
         }
@@ -90,7 +127,10 @@ fn add_spec(kustomization: &mut Node, spec: &Node, tree: &dyn Tree, dir: &str) -
         spec.list_at(&[field]).iter().for_each(|item| append(field, item));
     }
     for component in spec.list_at(&["components"]) {
-        if component.text().starts_with('/') || component.text().contains("://") {
+        if component.text().starts_with('/')
+            || component.text().contains("://")
+            || kustomize::is_remote(component.text())
+        {
             return Err(Error::at(&component.span, "Flux takes only local, relative components")
                 .hint("write the path from `spec.path`"));
         }

@@ -5,32 +5,38 @@ mod copies;
 pub(crate) mod decrypt;
 mod envsubst;
 mod generated;
+mod inputs;
 mod post_build;
 mod substitute;
 
-pub(crate) use artifact::Artifact;
+pub(crate) use artifact::{Artifact, Selection};
 pub(crate) use copies::Copies;
 pub(crate) use decrypt::{Carrier, Ciphertext, decrypted};
 pub(crate) use generated::{build_path, builder};
+pub(crate) use inputs::{Extent, input_digest};
 pub(crate) use post_build::{Output, has_unknown_inputs, post_build};
 pub(crate) use substitute::{ESCAPE_HINT, Remark, SecretVariables, Variables};
 
 use crate::format::yaml::Node;
 use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
 
-/// The value of one of Flux's switches on an object, such as `prune`, from its annotations or its labels.
-pub(crate) fn switch<'a>(object: &'a Node, name: &str) -> &'a str {
-    let metadata = ["annotations", "labels"].into_iter().filter_map(|field| object.dig(&["metadata", field]));
+/// Whether an annotation or a label sets one of Flux's switches on an object, such as `prune`, to a value in any case.
+pub(crate) fn has_switch(object: &Node, name: &str, value: &str) -> bool {
+    ["annotations", "labels"].iter().any(|field| switch(object, field, name).eq_ignore_ascii_case(value))
+}
+
+fn switch<'a>(object: &'a Node, field: &str, name: &str) -> &'a str {
     let is_it = |key: &str| key.strip_prefix(KUSTOMIZE_GROUP).and_then(|rest| rest.strip_prefix('/')) == Some(name);
-    metadata.flat_map(|map| map.entries()).find(|entry| is_it(&entry.key.text)).map_or("", |entry| entry.value.text())
+    let mut entries = object.dig(&["metadata", field]).into_iter().flat_map(Node::entries);
+    entries.find(|entry| is_it(&entry.key.text)).map_or("", |entry| entry.value.text())
 }
 
 /// Whether Flux neither applies nor prunes an object.
 pub(crate) fn is_ignored(object: &Node) -> bool {
-    switch(object, "ssa").eq_ignore_ascii_case("Ignore") || switch(object, "reconcile").eq_ignore_ascii_case("disabled")
+    has_switch(object, "ssa", "Ignore") || has_switch(object, "reconcile", "disabled")
 }
 
 /// Whether Flux leaves an object in the cluster when it leaves git.
 pub(crate) fn is_kept(object: &Node) -> bool {
-    is_ignored(object) || switch(object, "prune").eq_ignore_ascii_case("disabled")
+    is_ignored(object) || has_switch(object, "prune", "disabled")
 }

@@ -1,9 +1,12 @@
 //! What kustomize-controller does to the objects after kustomize has built them.
 
+use foldhash::HashMap;
+
 use super::{Ciphertext, Remark, Variables, decrypt, substitute};
-use crate::base::diag::Result;
+use crate::base::diag::{Error, Result};
 use crate::format::sops::ciphertext;
 use crate::format::yaml::{self, Dialect, Node, Tag};
+use crate::k8s::object::Id;
 use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
 use crate::k8s::redact::MASK;
 
@@ -33,6 +36,7 @@ pub(crate) fn post_build(
         let ciphertexts = decrypt::take_ciphertexts(object, position);
         let quoted = variables.and_then(|_| substitute::survey(object));
         yaml::normalize(object, Dialect::Modern)?;
+        variables.iter().try_for_each(|variables| variables.require_valid_names(object))?;
         if let Some((variables, quoted)) = variables.zip(quoted) {
             variables.apply(object, &quoted, &mut output.remarks)?;
         }
@@ -45,6 +49,18 @@ pub(crate) fn post_build(
         }
         output.ciphertexts.extend(ciphertexts);
         add_metadata(object, kustomization);
+    }
+    variables.map_or(Ok(()), |_| require_distinct(objects))
+}
+
+fn require_distinct(objects: &[Node]) -> Result<()> {
+    let mut seen: HashMap<Id<'_>, &Node> = HashMap::default();
+    for object in objects.iter().filter(|object| object.unknown_name().is_none()) {
+        if let Some(first) = seen.insert(Id::of(object), object) {
+            return Err(Error::at(&object.span, "after substitution, this object has the name of another")
+                .note(format!("the other is at {}", first.span))
+                .hint("give the variables in their names different values"));
+        }
     }
     Ok(())
 }
@@ -60,13 +76,13 @@ fn add_metadata(object: &mut Node, kustomization: &Node) {
             map.set(key, value);
         }
     };
-    for field in ["labels", "annotations"] {
-        let common = kustomization.dig(&["spec", "commonMetadata", field]).map(Node::entries).unwrap_or_default();
-        common.iter().for_each(|entry| set(field, &entry.key.text, entry.value.clone()));
-    }
     for key in ["name", "namespace"] {
         let value = kustomization.dig(&["metadata", key]).cloned().unwrap_or_else(|| Node::string("").at(&span));
         set("labels", &[KUSTOMIZE_GROUP, "/", key].concat(), value);
+    }
+    for field in ["labels", "annotations"] {
+        let common = kustomization.dig(&["spec", "commonMetadata", field]).map(Node::entries).unwrap_or_default();
+        common.iter().for_each(|entry| set(field, &entry.key.text, entry.value.clone()));
     }
 }
 
@@ -88,7 +104,7 @@ mod tests {
         let sources: Vec<_> =
             Kustomization(&kustomization).variable_sources().map(|from| (from, Some(&secret))).collect();
         let secrets = SecretVariables { are_revealed, keep_expressions: false };
-        let variables = Variables::gather(&kustomization, &sources, &<_>::default(), secrets).unwrap();
+        let variables = Variables::gather(&kustomization, &sources, &<_>::default(), secrets);
         let (mut objects, mut output) = ([object], Output::default());
         post_build(&kustomization, &mut objects, variables.as_ref(), &mut output).unwrap();
         let [object] = objects;

@@ -3,31 +3,31 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::envsubst::{Expander, STAND_IN, Variable, stand_in};
 use crate::base::diag::{Error, Result, Span};
 use crate::format::sops::ciphertext;
 use crate::format::yaml::{self, Dialect, Node, Scalar, Style, Tag};
-use crate::k8s::object::{
-    Reference, {self},
-};
-use crate::k8s::redact::MASK;
+use crate::k8s::object::{self, Reference, kinds};
+use crate::k8s::redact::{MASK, credential};
 
-/// Something about a substitution that its author may not have meant.
+/// Something about a build or its substitution that its author may not have meant.
 pub(crate) enum Remark {
     Unset {
         name: String,
         span: Span,
+        /// It stands in the documentation of a CRD.
+        is_in_description: bool,
     },
     /// A string became `became`. `quoted` is whether it had quotes just before.
-    Retyped {
-        span: Span,
-        became: &'static str,
-        quoted: bool,
-    },
+    Retyped { span: Span, became: &'static str, quoted: bool },
+    /// A value that git holds in clear at `span` is a credential in a Secret.
+    Leaked { name: String, value: String, span: Span },
+    /// Flux passes over this manifest for the ending of its file.
+    Skipped { span: Span },
     /// The variables of this source are unknown.
-    Unknown {
-        source: Reference,
-    },
+    Unknown { source: Reference },
 }
 
 enum Value {
@@ -50,6 +50,10 @@ pub(crate) struct Variables {
     values: BTreeMap<String, Value>,
     /// A source is not in the repository, so any other variable may be set.
     open: bool,
+    /// Where the values are written that git holds in clear, outside any Secret.
+    literals: BTreeMap<String, Span>,
+    /// The fault of the first name that Flux refuses.
+    invalid: Option<Error>,
 }
 
 impl Variables {
@@ -60,15 +64,16 @@ impl Variables {
         sources: &[(Reference, Option<&Node>)],
         given: &BTreeMap<String, String>,
         secrets: SecretVariables,
-    ) -> Result<Option<Self>> {
-        let Some(post_build) = kustomization.spec("postBuild") else { return Ok(None) };
+    ) -> Option<Self> {
+        let post_build = kustomization.spec("postBuild")?;
         let mut variables = Self { open: sources.iter().any(|(_, object)| object.is_none()), ..Self::default() };
         variables
             .values
             .extend(given.iter().map(|(name, value)| (name.clone(), Value::Known(value.replace('\n', "")))));
         for object in sources.iter().filter_map(|(_, object)| *object) {
+            let is_env_file = object.dig(&["data", "sops_mac"]).is_some();
             for (field, name, value) in object::data_values(object)
-                .filter(|(field, name, _)| *field != "binaryData" && !name.starts_with("sops_"))
+                .filter(|(field, name, _)| *field != "binaryData" && !(is_env_file && name.starts_with("sops_")))
             {
                 let text =
                     object::data_bytes(object, field, value).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
@@ -78,33 +83,61 @@ impl Variables {
                     true => Value::Hidden,
                     false => text.map_or(Value::Unknown, Value::Known),
                 };
-                variables.set(name, value, meaning)?;
+                variables.set(name, value, meaning, !object::is_secret(object));
             }
         }
         for entry in post_build.get("substitute").map(Node::entries).unwrap_or_default() {
-            variables.set(&entry.key.text, &entry.value, Value::Known(entry.value.text().to_owned()))?;
+            variables.set(&entry.key.text, &entry.value, Value::Known(entry.value.text().to_owned()), true);
         }
         let always = post_build.text_at(&["substituteStrategy"]) == "Always";
-        Ok((always || variables.open || !variables.values.is_empty()).then_some(variables))
+        (always || variables.open || !variables.values.is_empty()).then_some(variables)
     }
 
-    fn set(&mut self, name: &str, node: &Node, value: Value) -> Result<()> {
+    fn set(&mut self, name: &str, node: &Node, value: Value, is_literal: bool) {
         if name.starts_with(|first: char| first.is_ascii_digit())
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         {
-            return Err(Error::at(
-                &node.span,
-                format!("`{name}` is not a valid name for a variable, which fails every substitution from here"),
-            )
-            .hint("use letters, digits and `_`, and keep other keys in an object of their own"));
+            let message =
+                format!("`{name}` is not a valid name for a variable, which fails every substitution from here");
+            let hint = "use letters, digits and `_`, and keep other keys in an object of their own";
+            self.invalid.get_or_insert(Error::at(&node.span, message).hint(hint));
         }
+        match is_literal {
+            true => self.literals.insert(name.to_owned(), node.span.clone()),
+            false => self.literals.remove(name),
+        };
         let value = match value {
             Value::Known(_) if node.has_unknown() => Value::Unknown,
             Value::Known(text) => Value::Known(text.replace('\n', "")),
             other => other,
         };
         self.values.insert(name.to_owned(), value);
-        Ok(())
+    }
+
+    /// Flux looks at the names for each object that has not opted out, even if it uses no variable.
+    pub(super) fn require_valid_names(&self, object: &Node) -> Result<()> {
+        self.invalid.clone().filter(|_| !is_exempt(object)).map_or(Ok(()), Err)
+    }
+
+    /// The literals that a Secret takes where a credential belongs.
+    fn leaks(&self, secret: &Node) -> Vec<Remark> {
+        let mut leaks = Vec::new();
+        for (field, key, value) in object::data_values(secret) {
+            let text = value.text();
+            for (at, _) in text.match_indices("${").filter(|(at, _)| !text[..*at].ends_with('$')) {
+                let name = text[at + 2..].split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or("");
+                let (Some(span), Variable::Known(literal)) = (self.literals.get(name), self.get(name)) else {
+                    continue;
+                };
+                let after = text[at..].split_once('}').map_or("", |(_, after)| after);
+                let decoded = (field == "data").then(|| BASE64_STANDARD.decode(literal).ok()).flatten();
+                let shown = decoded.map_or(literal.to_owned(), |bytes| String::from_utf8_lossy(&bytes).into_owned());
+                if credential::fills_secret(name, &shown, key, [&text[..at], after]) {
+                    leaks.push(Remark::Leaked { name: name.to_owned(), value: literal.to_owned(), span: span.clone() });
+                }
+            }
+        }
+        leaks
     }
 
     fn get(&self, name: &str) -> Variable<'_> {
@@ -118,8 +151,11 @@ impl Variables {
 
     /// `quoted` are the places of the object's quoted strings.
     pub(super) fn apply(&self, object: &mut Node, quoted: &[Span], remarks: &mut Vec<Remark>) -> Result<()> {
-        if super::switch(object, "substitute") == "disabled" {
+        if is_exempt(object) {
             return Ok(());
+        }
+        if object::is_secret(object) {
+            remarks.extend(self.leaks(object));
         }
         let text = yaml::arrange_and_emit(object)?;
         let lookup = |name: &str| self.get(name);
@@ -128,12 +164,15 @@ impl Variables {
             let span = find(object, &|text| Expander::new(&lookup).expand(text).is_none());
             return Err(Error::at(&span, "this is not an expression that Flux can substitute").hint(ESCAPE_HINT));
         };
+        expander.unset.sort();
+        expander.unset.dedup();
         for name in expander.unset {
             let uses = |text: &str| {
                 let mut alone = Expander::new(&lookup);
                 alone.expand(text).is_some() && alone.unset.contains(&name)
             };
-            remarks.push(Remark::Unset { span: find(object, &uses), name });
+            let is_in_description = object.is(kinds::CRD) && !is_outside_descriptions(object, &uses);
+            remarks.push(Remark::Unset { span: find(object, &uses), name, is_in_description });
         }
         let parsed = yaml::parse_one(&text, &Span::default())
             .and_then(|mut new| yaml::normalize(&mut new, Dialect::Legacy).map(|()| new));
@@ -151,6 +190,17 @@ impl Variables {
         *object = new;
         Ok(())
     }
+}
+
+/// Unlike Flux's other switches, this one counts only in lower case.
+fn is_exempt(object: &Node) -> bool {
+    ["annotations", "labels"].iter().any(|field| super::switch(object, field, "substitute") == "disabled")
+}
+
+fn is_outside_descriptions(node: &Node, test: &dyn Fn(&str) -> bool) -> bool {
+    let values = node.entries().iter().filter(|entry| entry.key.text != "description" || entry.value.is_map());
+    (node.spelling().contains('$') && test(node.spelling()))
+        || values.map(|entry| &entry.value).chain(node.items()).any(|child| is_outside_descriptions(child, test))
 }
 
 pub(crate) const ESCAPE_HINT: &str =

@@ -82,7 +82,7 @@ impl Job<'_> {
         let has_decoy = *decoy != values.clear;
         let outcome = |printed: Printed| {
             let read = printed.map_err(|said| {
-                Error::new("helm cannot render its chart").note(said).hint("correct the values or the chart")
+                Error::new("helm cannot render its chart").quoting(said).hint("correct the values or the chart")
             });
             read.and_then(|text| objects::read(&text, release))
         };

@@ -86,7 +86,8 @@ fn post_render(objects: Vec<Node>, renderer: &Node) -> Result<Vec<Node>> {
     let kustomization =
         Node::map([("resources", Node::list([Node::string(FILE)]))].into_iter().chain(given)).at(&renderer.span);
     let mut objects = Builder::new(Arc::new(tree), Options { keep_order: true, ..Options::default() })
-        .build_with("", kustomization)?;
+        .build_with("", kustomization)?
+        .objects;
     objects.iter_mut().try_for_each(|object| yaml::normalize(object, Dialect::Modern))?;
     Ok(objects)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::layer::Run;
+use super::layer::{self, Run};
 use super::loader::{self, Loader};
 use super::recipe::Recipe;
 use super::remote::{Downloads, Locate, Remotes};
@@ -16,6 +16,8 @@ use crate::format::yaml::{Node, Strictness};
 pub(crate) struct Options {
     /// Files may lie outside their kustomization's folder, as under Flux.
     pub(crate) unrestricted: bool,
+    /// What Flux refuses is a fault and not merely left out, and the rest is built around a remote resource.
+    pub(crate) under_flux: bool,
     pub(crate) managed_by_label: bool,
     /// Objects stay in input order, unless the kustomization has `sortOptions`.
     pub(crate) keep_order: bool,
@@ -32,6 +34,21 @@ pub(crate) enum Input<'a> {
 /// Gives the bytes to build with in the place of a file's own.
 pub(crate) type Open<'a> = dyn Fn(Input<'_>, Vec<u8>, Span) -> Result<Vec<u8>> + Send + Sync + 'a;
 pub(crate) type Opener<'a> = Box<Open<'a>>;
+
+#[derive(Default)]
+pub(crate) struct Built {
+    pub(crate) objects: Vec<Node>,
+    /// The remote resources that are not at hand, each with the reason.
+    pub(crate) left_out: Vec<LeftOut>,
+    /// Under Flux, the manifests that it passes over for their endings.
+    pub(crate) skipped: Vec<Span>,
+}
+
+#[derive(Clone)]
+pub(crate) struct LeftOut {
+    pub(crate) url: String,
+    pub(crate) reason: Error,
+}
 
 pub(crate) struct Builder<'a> {
     tree: Arc<dyn Tree + 'a>,
@@ -69,7 +86,7 @@ impl<'a> Builder<'a> {
     /// The objects that the kustomization in `dir` builds.
     pub(crate) fn build(&self, dir: &str) -> Result<Vec<Node>> {
         match self.tree.resolve("", dir)? {
-            Some((dir, Kind::Dir)) => self.run(&*self.recipe(&dir)?),
+            Some((dir, Kind::Dir)) => self.run(&*self.recipe(&dir)?).map(|built| built.objects),
             Some(_) => {
                 Err(Error::at(&self.tree.span(dir), "this is a file")
                     .hint("name the folder that holds the kustomization"))
@@ -80,12 +97,20 @@ impl<'a> Builder<'a> {
 
     /// The objects that `kustomization` would build if it were the file of the link-free folder `dir`.
     /// It is read as Flux reads it, which skips unknown fields and takes any scalar for a string.
-    pub(crate) fn build_with(&self, dir: &str, kustomization: Node) -> Result<Vec<Node>> {
-        self.run(&Recipe::compile(self.loader(dir), loader::FILE_NAMES[0], kustomization, Strictness::Lenient)?)
+    pub(crate) fn build_with(&self, dir: &str, kustomization: Node) -> Result<Built> {
+        let file = loader::find_file(self.tree(), dir)?;
+        let name = file.as_deref().map_or(loader::FILE_NAMES[0], path::file_name);
+        self.run(&Recipe::compile(self.loader(dir), name, kustomization, Strictness::Lenient)?)
     }
 
-    fn run(&self, recipe: &Recipe) -> Result<Vec<Node>> {
-        let attempt = |run: &Run<'_, '_>| finish::finish(run.top(recipe)?, recipe, self.options);
+    fn run(&self, recipe: &Recipe) -> Result<Built> {
+        let attempt = |run: &Run<'_, '_>| {
+            let mut layer = run.top(recipe)?;
+            let left_out = std::mem::take(&mut layer.left_out);
+            let objects =
+                finish::finish(layer, recipe, self.options).map_err(|error| layer::excused(error, &left_out))?;
+            Ok(Built { objects, left_out, skipped: Vec::new() })
+        };
         let run = Run::new(self, true);
         let result = attempt(&run);
         if run.needs_order() { attempt(&Run::new(self, false)) } else { result }
@@ -99,6 +124,7 @@ impl<'a> Builder<'a> {
             remotes,
             dir,
             unrestricted: self.options.unrestricted,
+            under_flux: self.options.under_flux,
         }
     }
 

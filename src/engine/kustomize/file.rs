@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::fieldspec::FieldSpec;
 use super::generate::{GeneratorArgs, GeneratorOptions};
+use super::loader::Loader;
 use super::patch::PatchArgs;
 use super::sort::SortOptions;
 use super::transform::{ImageArgs, ReplacementArgs, ReplicaArgs};
@@ -79,7 +80,7 @@ pub(super) struct LabelArgs {
 }
 
 impl Kustomization {
-    pub(super) fn from_node(mut node: Node, strictness: Strictness) -> Result<Self> {
+    pub(super) fn from_node(loader: Loader<'_>, mut node: Node, strictness: Strictness) -> Result<Self> {
         yaml::normalize(&mut node, Dialect::Legacy)?;
         let file: Self = yaml::decode(&node, strictness).map_err(|error| match node.get("spec") {
             Some(spec) if node.api_version().starts_with("kustomize.toolkit.fluxcd.io/") => {
@@ -111,7 +112,8 @@ impl Kustomization {
         match file.helm_charts.iter().chain(&file.helm_chart_inflation_generator).next() {
             Some(chart) => {
                 let name = chart["name"].as_str().or(chart["chartName"].as_str()).unwrap_or("");
-                Err(Error::not_built(&chart.span, format_args!("the chart `{name}` in `helmCharts` needs helm"))
+                Err(loader
+                    .refuse_code(&chart.span, format_args!("the chart `{name}` in `helmCharts` needs helm"))
                     .hint("Flux does not inflate charts either; use a HelmRelease, or `kustomize build --enable-helm`"))
             }
             None => Ok(file),

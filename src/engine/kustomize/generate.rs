@@ -15,6 +15,7 @@ use super::resource::{Resource, effective_id};
 use super::set::Resources;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::path;
+use crate::format::sops::ciphertext;
 use crate::format::yaml::{self, Dialect, Entry, Located, Node, Scalar, Value};
 use crate::k8s::object::Id;
 
@@ -60,6 +61,22 @@ pub(super) struct Generated {
 }
 
 impl GeneratorArgs {
+    /// The place of its first input that is a SOPS file. It fails for one that Flux would not decrypt.
+    pub(super) fn encrypted_input(&self, loader: Loader<'_>) -> Result<Option<Span>> {
+        let is_encrypted = |entry: &&Text| {
+            let file = Text { value: entry.rsplit('=').next().unwrap_or(entry).to_owned(), ..(*entry).clone() };
+            loader.bytes(&file).is_ok_and(|(bytes, _)| ciphertext::is_in(bytes))
+        };
+        match self.env.iter().find(is_encrypted) {
+            Some(old) => Err(Error::at(
+                &old.span,
+                "Flux does not decrypt the file of `env`, so the Secret would hold ciphertext",
+            )
+            .hint("list it under `envs`")),
+            None => Ok(self.envs.iter().chain(&self.files).find(is_encrypted).map(|entry| entry.span.clone())),
+        }
+    }
+
     /// The arguments of a generator plugin, which is named by its metadata and knows no `env`.
     pub(super) fn for_plugin(mut self, kind: &str, metadata: Metadata) -> Self {
         self.name = if self.name.is_empty() { metadata.name } else { self.name };
@@ -146,7 +163,8 @@ impl Generated {
             ([], _) => refuse(
                 "is not in any base, so there is nothing to merge or replace",
                 "check its name and namespace, or remove `behavior`",
-            ),
+            )
+            .map_err(Error::for_lack_of_object),
             ([_], Behavior::Create) => refuse("is in the build already", "set `behavior` to `merge` or `replace`"),
             (&[position], _) => set.update(position, |old| self.succeed(old)),
             _ => refuse("matches several objects", "use the name that one of them has now, with its prefix or suffix"),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::builder::Builder;
+use super::builder::{Builder, LeftOut};
 use super::config::Config;
 use super::file::Text;
 use super::generate::Generated;
@@ -16,8 +16,8 @@ use super::schemas::Schemas;
 use super::set::Resources;
 use super::transform::Transformer;
 use super::vars::{self, Var};
-use super::{defaults, manifests, plugin};
-use crate::base::diag::{Error, Result};
+use super::{defaults, manifests, plugin, remote};
+use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{Kind, path};
 use crate::format::yaml::{Located, Node};
 use crate::k8s::object::{Gvk, Id};
@@ -33,21 +33,36 @@ pub(super) struct Layer<'a> {
     pub(super) set: Resources<'a>,
     config: Option<Arc<Config>>,
     pub(super) vars: Vec<Located<Var>>,
+    pub(super) left_out: Vec<LeftOut>,
 }
 
 impl<'a> Layer<'a> {
     fn new(schemas: &'a Schemas) -> Self {
-        Self { set: Resources::new(schemas), config: None, vars: Vec::new() }
+        Self { set: Resources::new(schemas), config: None, vars: Vec::new(), left_out: Vec::new() }
     }
 
     pub(super) fn config(&self) -> Arc<Config> {
         self.config.as_ref().unwrap_or(defaults::config()).clone()
     }
 
+    /// Passes a step that has found no object to change, if that may be in a resource that is left out.
+    fn unless_left_out(&self, step: Result<()>) -> Result<()> {
+        step.or_else(|error| if error.lacks_object() && !self.left_out.is_empty() { Ok(()) } else { Err(error) })
+    }
+
     fn absorb(&mut self, other: Self) -> Result<()> {
         self.set.extend(other.set.into_vec())?;
         self.vars.extend(other.vars);
+        self.left_out.extend(other.left_out);
         other.config.map_or(Ok(()), |config| Config::extend(&mut self.config, &config))
+    }
+}
+
+/// Where a value must come from an object that may be left out, nothing can be built.
+pub(super) fn excused(error: Error, left_out: &[LeftOut]) -> Error {
+    match left_out.first().filter(|_| error.lacks_object()) {
+        Some(first) => first.reason.clone().note(format!("the rest needs it: {}", error.message())),
+        None => error,
     }
 }
 
@@ -57,6 +72,8 @@ struct Frame<'a> {
     parent: Option<&'a Frame<'a>>,
     /// The folder as seen from the top one, if `buildMetadata` wants origins.
     origin_dir: Option<String>,
+    /// An entry of `bases` on that way.
+    base: Option<&'a Span>,
 }
 
 impl Frame<'_> {
@@ -91,7 +108,12 @@ impl<'a, 't> Run<'a, 't> {
 
     pub(super) fn top(&self, recipe: &Recipe) -> Result<Layer<'_>> {
         recipe.openapi.iter().try_for_each(|choice| self.schemas.choose(choice))?;
-        let frame = Frame { recipe, parent: None, origin_dir: (!recipe.build_metadata.is_empty()).then(String::new) };
+        let frame = Frame {
+            recipe,
+            parent: None,
+            base: None,
+            origin_dir: (!recipe.build_metadata.is_empty()).then(String::new),
+        };
         self.run(&frame, Layer::new(&self.schemas))
     }
 
@@ -103,7 +125,8 @@ impl<'a, 't> Run<'a, 't> {
 
         let mut generate = |mut generated: Generated, origin: Option<Arc<Origin>>| {
             generated.resource.history.origin = origin;
-            generated.add_to(&mut layer.set)
+            let added = generated.add_to(&mut layer.set);
+            layer.unless_left_out(added)
         };
         for (kind, generated) in &recipe.generated {
             generate(generated.clone(), frame.builtin_origin(kind))?;
@@ -124,13 +147,14 @@ impl<'a, 't> Run<'a, 't> {
 
         let config = layer.config();
         for (kind, step) in &recipe.steps {
-            transform(&mut layer.set, step, &config, frame.builtin_origin(kind))
-                .map_err(|error| error.or_at(&recipe.span))?;
+            let done = transform(&mut layer.set, step, &config, frame.builtin_origin(kind));
+            let done = if matches!(step, Transformer::Replacements(_)) { done } else { layer.unless_left_out(done) };
+            done.map_err(|error| excused(error.or_at(&recipe.span), &layer.left_out))?;
         }
         for (settings, origin) in self.plugins(frame, &recipe.transformers)? {
             let span = settings.span.clone();
             transform(&mut layer.set, &plugin::transformer(loader, settings)?, &config, origin)
-                .map_err(|error| error.or_at(&span))?;
+                .map_err(|error| excused(error.or_at(&span), &layer.left_out))?;
         }
         for (settings, _) in self.plugins(frame, &recipe.validators)? {
             let span = settings.span.clone();
@@ -157,7 +181,18 @@ impl<'a, 't> Run<'a, 't> {
     }
 
     fn resource(&self, frame: &Frame<'_>, entry: &Text) -> Result<Layer<'_>> {
-        match self.builder.loader(&frame.recipe.dir).locate(entry)? {
+        let loader = self.builder.loader(&frame.recipe.dir);
+        let found = match loader
+            .locate(entry)
+            .map_err(|error| if loader.under_flux { error.unless_transient() } else { error })
+        {
+            Err(reason) if loader.under_flux && reason.is_not_built() && remote::is_remote(entry) => {
+                let left_out = vec![LeftOut { url: entry.value.clone(), reason }];
+                return Ok(Layer { left_out, ..Layer::new(&self.schemas) });
+            }
+            found => found?,
+        };
+        match found {
             (dir, Kind::Dir) => self.enter(frame, entry, &dir, None),
             (file, _) => self.objects(
                 self.builder.manifests(&file).map_err(|error| listed_at(error, entry))?.iter().cloned(),
@@ -214,7 +249,16 @@ impl<'a, 't> Run<'a, 't> {
             Some(choice) => self.schemas.choose(choice)?,
             None => {}
         }
-        let frame = Frame { recipe: &recipe, parent: Some(parent), origin_dir: parent.origin_path(entry) };
+        let base = parent.base.or(parent.recipe.bases.iter().find(|base| **base == entry.span));
+        if let Some((base, input)) = base.zip(recipe.encrypted_input.as_ref()) {
+            return Err(Error::at(
+                base,
+                "Flux decrypts no generator's input below `bases`, so a Secret would hold ciphertext",
+            )
+            .note(format!("the input is named at {input}"))
+            .hint("list the folder under `resources`"));
+        }
+        let frame = Frame { recipe: &recipe, parent: Some(parent), base, origin_dir: parent.origin_path(entry) };
         self.run(&frame, onto.unwrap_or_else(|| Layer::new(&self.schemas))).map_err(|error| listed_at(error, entry))
     }
 
@@ -229,6 +273,7 @@ impl<'a, 't> Run<'a, 't> {
             }
         }
         self.gather(frame, &paths, &mut layer)?;
+        layer.left_out.pop().map_or(Ok(()), |left_out| Err(left_out.reason))?;
         let with_origin = |Resource { node, history, .. }| {
             let origin =
                 history.origin.map(|origin: Arc<Origin>| Arc::new(Origin::plugin(origin.path.clone(), Id::of(&node))));

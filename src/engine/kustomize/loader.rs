@@ -37,9 +37,19 @@ pub(super) struct Loader<'a> {
     pub(super) dir: &'a str,
     /// Files may lie outside that folder.
     pub(super) unrestricted: bool,
+    pub(super) under_flux: bool,
 }
 
 impl Loader<'_> {
+    /// The error for something that runs code: gen leaves that out, and Flux fails on it.
+    pub(super) fn refuse_code(&self, span: &Span, what: impl std::fmt::Display) -> Error {
+        if self.under_flux {
+            Error::at(span, format!("{what}, which Flux does not allow"))
+        } else {
+            Error::not_built(span, what)
+        }
+    }
+
     /// The link-free path of a file or folder.
     pub(super) fn locate(&self, entry: &Text) -> Result<(String, Kind)> {
         let found = if entry.is_empty() || entry.contains("://") {

@@ -30,7 +30,7 @@ mod sort;
 mod transform;
 mod vars;
 
-pub(crate) use builder::{Builder, Input, Opener, Options};
+pub(crate) use builder::{Builder, Built, Input, Opener, Options};
 pub(crate) use loader::{FILE_NAMES, find_file};
 pub(crate) use output::{print_all, print_files, require_printable};
-pub(crate) use remote::Downloads;
+pub(crate) use remote::{Downloads, is_remote};

@@ -25,10 +25,11 @@ macro_rules! settings {
 }
 
 /// The plugin's kind, once its configuration is plain data.
-fn builtin_kind(config: &mut Node) -> Result<String> {
+fn builtin_kind(loader: Loader<'_>, config: &mut Node) -> Result<String> {
     let id = Id::of(config);
     if config.api_version() != "builtin" || id.gvk.kind == "HelmChartInflationGenerator" {
-        return Err(Error::not_built(&config.span, format_args!("the plugin {id} runs code"))
+        return Err(loader
+            .refuse_code(&config.span, format_args!("the plugin {id} runs code"))
             .hint("Flux runs no plugins either; commit the plugin's output instead"));
     }
     let kind = id.gvk.kind.to_owned();
@@ -41,7 +42,7 @@ fn unknown(config: &Node, role: &str) -> Error {
 }
 
 pub(super) fn generator(loader: Loader<'_>, mut config: Node) -> Result<Generated> {
-    let kind = match builtin_kind(&mut config)?.as_str() {
+    let kind = match builtin_kind(loader, &mut config)?.as_str() {
         "ConfigMapGenerator" => "ConfigMap",
         "SecretGenerator" => "Secret",
         "IAMPolicyGenerator" => return workload_identity(&config),
@@ -72,7 +73,7 @@ fn workload_identity(config: &Node) -> Result<Generated> {
 }
 
 pub(super) fn transformer(loader: Loader<'_>, mut config: Node) -> Result<Transformer> {
-    let kind = builtin_kind(&mut config)?;
+    let kind = builtin_kind(loader, &mut config)?;
     let config = &config;
     let given = settings!(config, { field_specs: Option<FieldSpecs> }).field_specs;
     let specs = Some(given.clone().unwrap_or_default());

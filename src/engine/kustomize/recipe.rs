@@ -24,6 +24,10 @@ pub(super) struct Recipe {
     pub(super) is_component: bool,
     pub(super) openapi: Option<Choice>,
     pub(super) resources: Vec<Text>,
+    /// Under Flux, the entries of `resources` that were written as `bases`.
+    pub(super) bases: Vec<Span>,
+    /// Under Flux, an input of a `secretGenerator` that is a SOPS file.
+    pub(super) encrypted_input: Option<Span>,
     pub(super) config: Arc<Config>,
     pub(super) generated: Vec<Named<Generated>>,
     pub(super) generators: Vec<Text>,
@@ -39,7 +43,7 @@ pub(super) struct Recipe {
 impl Recipe {
     pub(super) fn compile(loader: Loader<'_>, file_name: &str, node: Node, strictness: Strictness) -> Result<Self> {
         let span = node.span.clone();
-        let mut file = Kustomization::from_node(node, strictness)?;
+        let mut file = Kustomization::from_node(loader, node, strictness)?;
         let mut generated = Vec::new();
         for (plugin, kind, entries) in [
             ("ConfigMapGenerator", "ConfigMap", &file.config_map_generator),
@@ -49,6 +53,9 @@ impl Recipe {
                 generated.push((plugin, Generated::new(loader, kind, args, &file.generator_options)?));
             }
         }
+        let secrets = file.secret_generator.iter().filter(|_| loader.under_flux);
+        let inputs: Vec<Option<Span>> = secrets.map(|args| args.encrypted_input(loader)).collect::<Result<_>>()?;
+        let bases = file.bases.iter().filter(|_| loader.under_flux).map(|entry| entry.span.clone()).collect();
         file.resources.append(&mut file.bases);
         Ok(Self {
             dir: loader.dir.to_owned(),
@@ -58,6 +65,8 @@ impl Recipe {
             openapi: Choice::load(loader, &file.openapi)?,
             config: Config::load(loader, &file.configurations, &file.crds)?,
             generated,
+            bases,
+            encrypted_input: inputs.into_iter().flatten().next(),
             steps: steps(loader, &mut file)?,
             resources: file.resources,
             generators: file.generators,

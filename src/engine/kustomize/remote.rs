@@ -27,7 +27,7 @@ pub(super) struct Remotes<'a> {
 }
 
 /// Whether kustomize would download the entry, as a file or as a git repository.
-pub(super) fn is_remote(entry: &str) -> bool {
+pub(crate) fn is_remote(entry: &str) -> bool {
     let entry = entry.to_ascii_lowercase();
     let entry = entry.strip_prefix("git::").unwrap_or(&entry);
     let has_user = entry.split_once('@').is_some_and(|(user, rest)| {
@@ -154,8 +154,16 @@ impl Locate for Remotes<'_> {
 
 impl Tree for Remotes<'_> {
     fn kind(&self, path: &str) -> Result<Option<Kind>> {
+        let is_mounted = !mount_of(path).is_empty();
         let (tree, path) = self.route(path);
-        tree.kind(path)
+        match tree.kind(path)? {
+            None if is_mounted && tree.why_absent(path).is_some() => {
+                let what =
+                    format!("{} is a symbolic link or a submodule, which gen does not download", tree.label(path));
+                Err(Error::not_built(&Span::default(), what).hint("copy the base into the repository"))
+            }
+            kind => Ok(kind),
+        }
     }
 
     fn bytes(&self, path: &str) -> Result<Vec<u8>> {

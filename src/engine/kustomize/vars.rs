@@ -98,6 +98,7 @@ pub(super) fn resolve(vars: &[Located<Var>], set: &mut Resources<'_>, specs: &[F
 fn read(var: &Var, object: Option<&Node>) -> Result<Option<Scalar>> {
     let object = object.ok_or_else(|| {
         Error::new(format!("the var `{}` refers to no object of the build", var.name))
+            .for_lack_of_object()
             .hint("check the apiVersion, kind and name in `objref`")
     })?;
     let path = Some(var.fieldref.field_path.as_str()).filter(|path| !path.is_empty()).unwrap_or("metadata.name");

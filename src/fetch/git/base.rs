@@ -46,6 +46,18 @@ impl Repo {
         }
     }
 
+    /// The commit of a full ref or an ID, as far as this clone knows what the remote has.
+    pub(crate) fn pulled(&self, name: &str) -> Option<CommitId> {
+        let tracking = name.strip_prefix("refs/heads/").map(|branch| format!("refs/remotes/origin/{branch}"));
+        let is_plain = git2::Reference::is_valid_name(name) || Oid::from_str(name).is_ok();
+        self.first_commit([tracking.as_deref().unwrap_or(name), name]).filter(|_| is_plain)
+    }
+
+    pub(crate) fn tags(&self) -> Vec<String> {
+        let names = self.inner.references_glob("refs/tags/*").into_iter().flatten().flatten();
+        names.filter_map(|tag| Some(tag.name().ok()?.strip_prefix("refs/tags/")?.to_owned())).collect()
+    }
+
     fn first_commit(&self, names: [&str; 2]) -> Option<CommitId> {
         let commit = names.iter().find_map(|name| self.inner.revparse_single(name).ok()?.peel_to_commit().ok())?;
         Some(CommitId(Some(commit.id())))

@@ -24,6 +24,17 @@ pub(crate) struct Download<'a> {
     pub(crate) dir: &'a Path,
 }
 
+const FETCH: [&str; 7] = ["-c", "maintenance.auto=false", "-c", "gc.auto=0", "fetch", "--quiet", "--no-tags"];
+
+fn require_name(name: &str) -> Result<()> {
+    match git2::Reference::is_valid_name(&format!("refs/{name}")) && !name.starts_with(['+', '-']) {
+        true => Ok(()),
+        false => {
+            Err(Error::new(format!("`{}` names no branch, tag or commit", name.escape_debug())).hint("correct the ref"))
+        }
+    }
+}
+
 /// The setting that makes git connect to the addresses that were checked, if it speaks HTTP to a name.
 fn pinned_addresses(url: &str, addresses: &[IpAddr]) -> Option<String> {
     let url = Url::parse(url).ok().filter(|_| !addresses.is_empty())?;
@@ -99,22 +110,30 @@ impl Download<'_> {
         Ok(listing.lines().filter_map(|line| Some(line.split_once("\trefs/tags/")?.1.to_owned())).collect())
     }
 
+    /// As [`commit`](Self::commit), for an ID in the history of a branch.
+    pub(crate) fn commit_on(&self, id: &str, branch: &str) -> Result<(String, Revision), Failure> {
+        require_name(branch)?;
+        let repo = Repository::init_bare(self.dir).map_err(unreadable)?;
+        self.require(&self.run(&FETCH, &[&format!("refs/heads/{branch}:refs/wanted")])?)?;
+        let commit = git2::Oid::from_str(id).ok().filter(|id| repo.find_commit(*id).is_ok());
+        let commit = commit.ok_or_else(|| {
+            Error::new(format!("its branch {branch} has no commit {id}"))
+                .hint("correct the commit, or leave the branch out")
+        })?;
+        Ok((commit.to_string(), Revision::open(self.dir, Some(commit))?))
+    }
+
     /// The ID and the files of the commit that a branch, a tag or an ID names.
     pub(crate) fn commit(&self, name: &str) -> Result<(String, Revision), Failure> {
-        if !git2::Reference::is_valid_name(&format!("refs/{name}")) || name.starts_with(['+', '-']) {
-            return Err(Error::new(format!("`{}` names no branch, tag or commit", name.escape_debug()))
-                .hint("correct the ref")
-                .into());
-        }
+        require_name(name)?;
         let repo = Repository::init_bare(self.dir).map_err(unreadable)?;
-        let fetch = ["-c", "maintenance.auto=false", "-c", "gc.auto=0", "fetch", "--quiet", "--no-tags"];
         let (mut wanted, own) = ("refs/wanted", format!("{name}:refs/wanted"));
-        let mut output = self.run(&[&fetch[..], &["--depth=1"]].concat(), &[&own])?;
+        let mut output = self.run(&[&FETCH[..], &["--depth=1"]].concat(), &[&own])?;
         if !output.success && name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             // No server knows a shortened ID, and some hand out only the tips of their refs.
-            (wanted, output) = (name, self.run(&fetch, &["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"])?);
+            (wanted, output) = (name, self.run(&FETCH, &["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"])?);
         } else if !output.success && output.stderr.contains("shallow") {
-            output = self.run(&fetch, &[&own])?;
+            output = self.run(&FETCH, &[&own])?;
         }
         self.require(&output)?;
         let commit = repo.revparse_single(wanted).and_then(|object| object.peel_to_commit());

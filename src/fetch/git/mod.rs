@@ -48,8 +48,8 @@ fn require_success(output: &Output, doing: &str) -> Result<()> {
     match output.success {
         true => Ok(()),
         false => Err(Error::new(format!("git could not {doing}"))
-            .note(redact::url_credentials(&output.stderr))
-            .note(String::from_utf8_lossy(&output.stdout))),
+            .quoting(redact::url_credentials(&output.stderr))
+            .quoting(String::from_utf8_lossy(&output.stdout))),
     }
 }
 

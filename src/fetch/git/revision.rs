@@ -20,6 +20,8 @@ type Listing = Arc<Vec<(String, Kind, Oid)>>;
 pub(crate) struct Revision {
     state: Mutex<State>,
     work_tree: PathBuf,
+    /// What messages put before its paths.
+    label: String,
     /// A handle serves one thread at a time, and inflating files is most of the work.
     idle_readers: Mutex<Vec<Repository>>,
 }
@@ -38,7 +40,19 @@ impl Revision {
             .transpose()
             .map_err(unreadable)?;
         let state = Mutex::new(State { repo, root, listings: HashMap::default() });
-        Ok(Self { state, work_tree: work_tree.to_owned(), idle_readers: Mutex::default() })
+        Ok(Self { state, work_tree: work_tree.to_owned(), label: String::new(), idle_readers: Mutex::default() })
+    }
+
+    /// For a commit whose files must not be taken for those of the work tree.
+    pub(crate) fn labelled(self, label: String) -> Self {
+        Self { label, ..self }
+    }
+
+    /// The ID of the commit at which a submodule is.
+    pub(crate) fn submodule_commit(&self, path: &str) -> Option<String> {
+        let state = self.state();
+        let entry = state.repo.find_tree(state.root?).ok()?.get_path(Path::new(path)).ok()?;
+        (entry.filemode() == MODE_SUBMODULE).then(|| entry.id().to_string())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -103,5 +117,9 @@ impl Tree for Revision {
 
     fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
         Ok(self.state().listing(dir)?.iter().map(|(name, kind, _)| (name.clone(), kind.clone())).collect())
+    }
+
+    fn label(&self, path: &str) -> String {
+        [self.label.as_str(), if path.is_empty() { "." } else { path }].concat()
     }
 }

@@ -6,6 +6,7 @@ mod http;
 mod oci;
 mod range;
 mod registry_login;
+mod repository;
 #[cfg(test)]
 mod tests;
 
@@ -18,14 +19,13 @@ use url::Url;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::oci::Artifact;
-use self::range::Range;
-use crate::base::diag::{Error, Result, Span};
+pub(crate) use self::range::Range;
+use crate::base::diag::{Error, Gap, Result, Span};
 use crate::base::digest::sha256;
 use crate::base::memo::Memo;
 use crate::base::process::Environment;
 use crate::base::tree::Files;
 use crate::base::web::{Failure, Resolver};
-use crate::fetch::git::Download;
 use crate::k8s::redact;
 
 const MAX_DOWNLOAD_BYTES: usize = 128 << 20;
@@ -42,6 +42,11 @@ pub(crate) enum Wanted<'a> {
     Range(&'a str),
     /// Any ref that git knows.
     Name(&'a str),
+    /// A commit that the branch must have.
+    CommitOn {
+        commit: &'a str,
+        branch: &'a str,
+    },
 }
 
 impl Wanted<'_> {
@@ -49,6 +54,7 @@ impl Wanted<'_> {
     fn describe(self) -> (String, bool) {
         match self {
             Self::Digest(digest) => (digest.to_owned(), true),
+            Self::CommitOn { commit, branch } => (format!("{commit} of {branch}"), true),
             Self::Tag(tag) => (format!("tag {tag}"), range::is_exact(&tag.replace('_', "+"))),
             Self::Range(range) => (format!("version {range}"), range::is_exact(range)),
             Self::Name(name) => {
@@ -78,6 +84,8 @@ pub(crate) struct Store {
     resolver: Arc<Resolver>,
     http: Memo<reqwest::blocking::Client>,
     unreachable: Mutex<HashMap<String, Error>>,
+    /// One for each floating version that was taken from the cache.
+    stale: Mutex<Vec<Gap>>,
 }
 
 fn require_digest(bytes: &[u8], digest: &str) -> Result<()> {
@@ -107,11 +115,17 @@ impl Store {
             resolver: Arc::new(Resolver::new(timeout)),
             http: Memo::default(),
             unreachable: Mutex::default(),
+            stale: Mutex::default(),
         })
     }
 
     fn unreachable(&self) -> MutexGuard<'_, HashMap<String, Error>> {
         self.unreachable.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The floating versions that may have moved on since they were cached, among those that were asked for so far.
+    pub(crate) fn gaps(&self) -> Vec<Gap> {
+        self.stale.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     fn helm_config(&self) -> Option<PathBuf> {
@@ -146,12 +160,23 @@ impl Store {
                     (Err(Failure::Unreachable(cause)), Some(content)) => {
                         (content, Some(format!(", as last fetched: {}", cause.message())))
                     }
-                    (Err(Failure::Unreachable(error) | Failure::Refused(error)), _) => return Err(failed(error)),
+                    (Err(Failure::Unreachable(error)), _) => return Err(failed(error).transient()),
+                    (Err(Failure::Refused(error)), _) => return Err(failed(error)),
                 },
             };
             let files = open(&content.bytes).map_err(failed)?;
             if origin.is_none() {
                 self.cache.keep(&request, &content.bytes, &content.revision)?;
+            }
+            if let Some(origin) = origin.as_ref().filter(|_| !is_pinned) {
+                let gap = Gap::new(
+                    format_args!("whether {shown} is still {}", content.revision),
+                    origin.trim_start_matches(", "),
+                );
+                self.stale
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(gap.remedy("pass `--fetch`, or pin the version"));
             }
             if !is_pinned {
                 (self.notify)(&format!("{shown} is {}{}", content.revision, origin.unwrap_or_default()));
@@ -159,27 +184,6 @@ impl Store {
             let (label, revision) = (redact::url_credentials(url), content.revision);
             Ok(Files { label, request: request.clone(), revision, ..files })
         })
-    }
-
-    /// A commit of a git repository. Its revision ends in the commit's ID.
-    pub(crate) fn repository(&self, url: &str, wanted: Wanted<'_>) -> Result<Arc<Files>> {
-        let download = || {
-            let dir = tempfile::tempdir().map_err(|cause| Error::io("make", "a temporary folder", &cause))?;
-            let git =
-                Download { url, env: &self.env, resolver: &self.resolver, timeout: self.timeout, dir: dir.path() };
-            let name = match wanted {
-                Wanted::Range(range) => {
-                    format!("refs/tags/{}", Range::pick(range, git.tags()?.iter().map(String::as_str))?)
-                }
-                Wanted::Tag(tag) => format!("refs/tags/{tag}"),
-                Wanted::Digest(name) | Wanted::Name(name) => name.to_owned(),
-            };
-            let (id, tree) = git.commit(&name)?;
-            let short = name.trim_start_matches("refs/tags/").trim_start_matches("refs/heads/");
-            Ok(Content { bytes: Files::copy(&tree, "")?.pack()?, revision: format!("{short}@sha1:{id}") })
-        };
-        let (revision, is_pinned) = wanted.describe();
-        self.obtain((format!("the repository {url} at {revision}"), is_pinned), url, &download, Files::unpack)
     }
 
     /// A layer of an OCI artifact. Its revision ends in the digest of the manifest.

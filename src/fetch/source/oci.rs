@@ -115,7 +115,9 @@ impl Pull<'_> {
     fn content(&self, wanted: Wanted<'_>, layer: &str) -> Result<Content, Failure> {
         let name = match wanted {
             Wanted::Range(range) => Range::pick(range, self.tags()?.iter().map(String::as_str))?.to_owned(),
-            Wanted::Digest(name) | Wanted::Tag(name) | Wanted::Name(name) => name.replace('+', "_"),
+            Wanted::Digest(name) | Wanted::Tag(name) | Wanted::Name(name) | Wanted::CommitOn { commit: name, .. } => {
+                name.replace('+', "_")
+            }
         };
         if !is_name(&name, ":") {
             return Err(Error::new(format!("`{}` is neither a tag nor a digest", name.escape_debug()))

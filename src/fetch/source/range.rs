@@ -9,7 +9,7 @@ use crate::base::diag::{Error, Result};
 use crate::base::version::parse as version;
 
 /// Alternatives, each of which is a list of bounds that must all hold.
-pub(super) struct Range(Vec<Vec<Bound>>);
+pub(crate) struct Range(Vec<Vec<Bound>>);
 
 struct Bound {
     operator: String,
@@ -44,7 +44,7 @@ impl Range {
     }
 
     /// The one of `names` that is spelled as `wanted`, or else the highest in that range.
-    pub(super) fn pick<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Result<&'a str> {
+    pub(crate) fn pick<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Result<&'a str> {
         if let Some(same) =
             names.clone().find(|name| *name == wanted && (is_exact(wanted) || version(wanted).is_none()))
         {

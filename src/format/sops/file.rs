@@ -85,7 +85,7 @@ impl SopsFile {
             Ok(key) => Ok(self.layout.format.emit(&self.open_verified(key)?.documents)),
             Err(error) if groups::all(&self.metadata).iter().any(|group| groups::sops_may_help(group, keyring)) => {
                 let text = self.layout.emit_encrypted(self.documents.clone(), &self.metadata);
-                program::decrypt(&text, self.layout.format, keyring).map_err(|cause| error.note(cause.text()))
+                program::decrypt(&text, self.layout.format, keyring).map_err(|cause| error.quoting(cause.text()))
             }
             Err(error) => Err(error),
         }

@@ -53,7 +53,7 @@ fn run(command: Command, input: &[u8]) -> Result<Vec<u8>> {
         command.run(input).map_err(|error| error.note("gen runs it for cloud keys, plugins and passphrases"))?;
     match output.success {
         true => Ok(output.stdout),
-        false => Err(Error::new("sops failed").note(output.stderr).hint("check your access to the key")),
+        false => Err(Error::new("sops failed").quoting(output.stderr).hint("check your access to the key")),
     }
 }
 

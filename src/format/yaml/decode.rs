@@ -163,6 +163,12 @@ impl<'a> Deserializer<'a> for Source<'a> {
     fn deserialize_string<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         match self.typed() {
             Some(Typed::Str(_) | Typed::Null) => visitor.visit_borrowed_str(self.node.text()),
+            // Go prints it with the digits of a number of 32 bits.
+            Some(Typed::Float(number))
+                if self.strictness == Strictness::Lenient && (1e-4..1e6).contains(&number.abs()) =>
+            {
+                visitor.visit_string((number as f32).to_string())
+            }
             Some(_) if self.strictness != Strictness::Strict => visitor.visit_borrowed_str(self.node.text()),
             _ => Err(self.mismatch("a string")),
         }

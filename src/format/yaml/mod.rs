@@ -5,6 +5,7 @@ mod canonical;
 mod decode;
 mod edit;
 mod emit;
+mod go_rules;
 mod json;
 mod node;
 mod order;

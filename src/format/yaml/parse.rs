@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use granit_parser::{ErrorKind, Event, Parser, Placement, ScalarKind, ScalarStyle, ScanError, StructureStyle};
 
 use super::swallowed::Swallowed;
-use super::{Entry, Node, Scalar, Style, Tag, Value};
+use super::{Entry, Node, Scalar, Style, Tag, Value, go_rules};
 use crate::base::diag::{Error, Result, Span};
 
 /// The deepest nesting that gen reads. Every later walk over nodes may recurse this far.
@@ -64,7 +64,7 @@ fn read(text: &str, start: &Span, mode: Mode) -> Result<Vec<Node>> {
         let swallowed = (mode == Mode::Secrets).then(Swallowed::default);
         let builder = Builder { start: start.clone(), verbatim: mode != Mode::Merged, swallowed, ..Builder::default() };
         let fault = match builder.run(&text) {
-            Ok(documents) => return Ok(documents),
+            Ok(documents) => return go_rules::require_readable(&text, start).map(|()| documents),
             Err(Failure::Refused(error)) => return Err(error),
             Err(Failure::Syntax(fault)) => fault,
             Err(Failure::Unquoted(range)) => {

@@ -1,5 +1,6 @@
 //! The API catalog: which kinds a cluster serves, in which versions and scopes, and with which schemas.
 
+mod flux;
 mod library;
 mod lookup;
 
@@ -7,6 +8,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
+pub(crate) use self::flux::{Behaviour, Flux, FluxVersion};
 pub(crate) use self::library::Library;
 pub(crate) use self::lookup::{Lookup, Platform, Schema};
 use crate::format::yaml::Node;
@@ -31,6 +33,10 @@ impl<'a> Apis<'a> {
     /// Adds what [`look_up`](Self::look_up) goes by besides the CRDs.
     pub(crate) fn on(self, platform: Platform, library: &'a Library<'a>) -> Self {
         Self { platform, library: Some(library), ..self }
+    }
+
+    pub(crate) fn flux(&self) -> &Flux {
+        &self.platform.flux
     }
 
     /// The kinds that its CRDs define.

@@ -29,9 +29,9 @@ pub(crate) fn is_secret(object: &Node) -> bool {
     object.kind() == "Secret" && matches!(object.api_version(), "v1" | "")
 }
 
-/// A Secret, also one with a mistyped kind, or inside another object.
+/// A Secret, also one with a mistyped kind or apiVersion, or inside another object. A CRD may define a `Secret` too.
 pub(crate) fn resembles_secret(node: &Node) -> bool {
     node.kind().eq_ignore_ascii_case("Secret")
-        && matches!(node.api_version(), "v1" | "")
         && node.get("metadata").is_some()
+        && (!node.api_version().contains('.') || data_values(node).next().is_some())
 }

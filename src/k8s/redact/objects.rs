@@ -1,8 +1,10 @@
 //! Hides secrets in objects that are about to be shown.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
-use super::MASK;
+use super::{MASK, credential};
 use crate::base::diag::Span;
 use crate::format::keys::private_key;
 use crate::format::sops::ciphertext;
@@ -38,10 +40,12 @@ fn mask_shape(node: &mut Node, hide: &dyn Fn(&mut Node)) {
 }
 
 /// Finds secrets by their origin, which are the values of Secrets and node keys, and every copy that kustomize made of
-/// one; and by their look, which are ciphertext and private keys.
+/// one; and by their look, which are ciphertext, private keys and credentials.
 pub(crate) struct Redactor {
     /// By the place where each was written, which its copies keep.
     secrets: HashMap<Span, Vec<String>>,
+    /// Credentials that are written as variables, and their places.
+    values: Arc<[(Span, String)]>,
 }
 
 impl Redactor {
@@ -55,7 +59,11 @@ impl Redactor {
                 }
             }
         }
-        Self { secrets }
+        Self { secrets, values: Arc::default() }
+    }
+
+    pub(crate) fn with_values(self, values: Arc<[(Span, String)]>) -> Self {
+        Self { values, ..self }
     }
 
     /// Calls `hide` on each secret part of an object.
@@ -63,14 +71,25 @@ impl Redactor {
         object.for_each_mut(&mut |node| mask_shape(node, hide));
         // The descriptions in a CRD may quote the first line of a key.
         let is_crd = object.is(kinds::CRD);
-        let has_key =
-            |text: &str| if is_crd { !private_key::find(text).is_empty() } else { private_key::may_be_in(text) };
+        let has_key = |text: &str| (!is_crd && private_key::may_be_in(text)) || !private_key::find(text).is_empty();
+        let has_credential =
+            |text: &str| !is_crd && (credential::in_text(text).is_some() || super::text::holds_secret(text));
         for entry in object.entries_mut().iter_mut().filter(|entry| !matches!(&*entry.key.text, "apiVersion" | "kind"))
         {
             entry.value.for_each_mut(&mut |node| {
                 let text = node.text();
-                if ciphertext::is_value(text) || ciphertext::is_in(text) || has_key(text) || self.is_copy(node) {
+                if ciphertext::is_value(text)
+                    || ciphertext::is_in(text)
+                    || has_key(text)
+                    || has_credential(text)
+                    || self.is_copy(node)
+                {
                     hide(node);
+                }
+                for position in (0..node.entries().len()).filter(|_| !is_crd) {
+                    if credential::in_entry(node, &node.entries()[position]).is_some() {
+                        hide(&mut node.entries_mut()[position].value);
+                    }
                 }
             });
         }
@@ -91,7 +110,10 @@ impl Redactor {
     fn is_copy(&self, node: &Node) -> bool {
         let text = node.text();
         let overlaps = |secret: &String| text.contains(secret) || (text.len() > 7 && secret.contains(text));
+        // A short value may stand anywhere by chance.
+        let holds = |(place, value): &(Span, String)| text.contains(value) && (value.len() > 5 || *place == node.span);
         self.secrets.get(&node.span).is_some_and(|secrets| secrets.iter().any(overlaps))
+            || self.values.iter().any(holds)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem;
 use regex::Regex;
 
-use super::MASK;
+use super::{MASK, credential};
 use crate::base::diag::Span;
 use crate::base::tree::{self, Tree, path};
 use crate::format::keys::private_key;
@@ -37,33 +37,63 @@ pub(crate) fn may_hold_secrets(bytes: &[u8]) -> bool {
         || (memmem::find(bytes, b"ecret").is_some() && SECRET.is_match(bytes))
 }
 
-/// The line at a place, unless it or its file could hold a secret.
-pub(crate) fn source_line(tree: &dyn Tree, place: &Span) -> Option<String> {
-    static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)passw|token|secret|credential|key\b|://\w+:\w+@").expect("the pattern is valid")
+/// Whether a string holds the manifest of a Secret with values, as in a chart's list of further objects.
+pub(crate) fn holds_secret(text: &str) -> bool {
+    static PARTS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r#"(?m-u)(^|[{,]) *"?kind"?: *["']?Secret\b"#, r#"(?-u)\b(data|stringData)"?:"#]
+            .map(|part| Regex::new(part).expect("the pattern is valid"))
     });
-    let file =
-        place.name().filter(|file| path::is_yaml(file) && !file.contains("secret") && !file.contains(".sops."))?;
-    let text = tree::comparable(&tree.read(file).ok()??);
-    let lines: Vec<&str> = text.lines().collect();
-    let (line, above) = lines.get(..place.line()? as usize)?.split_last()?;
-    // A variable's value, or a JSON patch, may end up in a Secret.
-    let is_variable = enclosing(line, above).any(|line| line.contains("substitute:") || line.contains("substitute\":"));
-    let is_patch = ["/stringData", "/postBuild/substitute"].iter().any(|pointer| text.contains(pointer));
-    let is_safe = !(is_variable || is_patch || SUSPECT.is_match(line) || may_hold_secrets(text.as_bytes()));
-    is_safe.then(|| line.trim().chars().filter(|c| !c.is_control()).take(MAX_SHOWN_CHARS).collect())
+    text.contains("Secret") && PARTS.iter().all(|part| part.is_match(text))
 }
 
-/// A line, and those above it that it is indented under.
-fn enclosing<'t>(line: &'t str, above: &[&'t str]) -> impl Iterator<Item = &'t str> {
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let mut least = indent(line);
-    let content = above.iter().rev().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
-    [line].into_iter().chain(content.copied().filter(move |line| {
-        let is_outer = indent(line) < least;
-        least = least.min(indent(line));
-        is_outer
-    }))
+/// Gives the lines that findings point at. It keeps the last file, since they come sorted.
+pub(crate) struct SourceLines<'t> {
+    tree: &'t dyn Tree,
+    file: String,
+    /// `None` for each line that must not be shown.
+    lines: Vec<Option<String>>,
+}
+
+impl<'t> SourceLines<'t> {
+    pub(crate) fn new(tree: &'t dyn Tree) -> Self {
+        Self { tree, file: String::new(), lines: Vec::new() }
+    }
+
+    /// The line at a place, unless it or its file could hold a secret.
+    pub(crate) fn get(&mut self, place: &Span) -> Option<String> {
+        static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?i-u)passw|token|secret|credential|key\b|://\w+:\w+@").expect("the pattern is valid")
+        });
+        let file =
+            place.name().filter(|file| path::is_yaml(file) && !file.contains("secret") && !file.contains(".sops."))?;
+        if file != self.file {
+            let text = self.tree.read(file).ok().flatten().map(|bytes| tree::comparable(&bytes));
+            (self.file, self.lines) = (file.to_owned(), text.as_deref().map(harmless_lines).unwrap_or_default());
+        }
+        let line = self.lines.get(place.line()? as usize - 1)?.as_ref()?;
+        let is_safe = !SUSPECT.is_match(line) && credential::in_text(&format!("{line}\n")).is_none();
+        is_safe.then(|| line.trim().chars().filter(|c| !c.is_control()).take(MAX_SHOWN_CHARS).collect())
+    }
+}
+
+/// A variable's value, or a JSON patch, may end up in a Secret.
+fn harmless_lines(text: &str) -> Vec<Option<String>> {
+    if may_hold_secrets(text.as_bytes())
+        || ["/stringData", "/postBuild/substitute"].iter().any(|pointer| text.contains(pointer))
+    {
+        return Vec::new();
+    }
+    // The indentation of the `substitute` that a line stands under.
+    let mut variables: Option<usize> = None;
+    let judge = |line: &str| {
+        let (content, indent) = (line.trim_start(), line.len() - line.trim_start().len());
+        variables.take_if(|outer| indent <= *outer && !content.is_empty() && !content.starts_with('#'));
+        if line.contains("substitute:") || line.contains("substitute\":") {
+            variables.get_or_insert(indent);
+        }
+        variables.is_none().then(|| line.to_owned())
+    };
+    text.lines().map(judge).collect()
 }
 
 #[cfg(test)]
@@ -75,7 +105,7 @@ mod tests {
     fn the_value_of_a_variable_is_not_shown_and_its_neighbours_are() {
         let text = "spec:\n  postBuild:\n    substitute:\n      A: 1\n# note\n      B: 2\n  prune: maybe\n";
         let files = Files::of([("a.yaml", text)]);
-        let shown = |line: usize| source_line(&files, &Span::file("a.yaml").below(line));
+        let shown = |line: usize| SourceLines::new(&files).get(&Span::file("a.yaml").below(line));
         assert_eq!([shown(4), shown(6), shown(7)], [None, None, Some("prune: maybe".to_owned())]);
     }
 

@@ -67,3 +67,18 @@ pub(super) fn check_name(object: &Node, validator: &mut Validator<'_>) {
         }
     }
 }
+
+/// The fields that `kubectl get` prints, and with which the server refuses to apply an object.
+pub(super) fn check_exported(object: &Node, validator: &mut Validator<'_>) {
+    for key in ["managedFields", "resourceVersion", "uid"] {
+        let is_set = |field: &&Node| !field.items().is_empty() || !matches!(field.text(), "" | "0");
+        if let Some(field) = object.dig(&["metadata", key]).filter(is_set) {
+            validator.fault(
+                &field.span,
+                &format!("metadata.{key}"),
+                "belongs to the server, which refuses it here",
+                "remove it",
+            );
+        }
+    }
+}

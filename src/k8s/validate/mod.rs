@@ -2,6 +2,7 @@
 
 mod builtin;
 mod cel;
+mod flux;
 mod metadata;
 mod scalars;
 mod structure;
@@ -9,7 +10,7 @@ mod structure;
 use regex::Regex;
 
 use self::structure::Validator;
-use crate::base::diag::{Error, Gap, Span};
+use crate::base::diag::{Error, Gap, Setting, Span};
 use crate::base::memo::Memo;
 use crate::format::yaml::Node;
 use crate::k8s::apis::{Apis, Lookup};
@@ -33,6 +34,7 @@ pub(crate) enum FaultKind {
     /// Unknown here, but the cluster may run a later version.
     MaybeNewer,
     RemovedApi,
+    MaybeRemovedApi,
     NoNamespace,
     Other,
 }
@@ -66,13 +68,16 @@ impl Validation<'_> {
         let (schema, is_namespaced, may_be_newer) = match self.apis.look_up(object) {
             Lookup::Found { schema, is_namespaced, may_be_newer } => (Some(schema), is_namespaced, may_be_newer),
             Lookup::Removed(error) => return only(FaultKind::RemovedApi, error),
+            Lookup::MaybeRemoved(error) => return only(FaultKind::MaybeRemovedApi, error),
             Lookup::NoSuchKind { error, may_be_newer: true } => return only(FaultKind::MaybeNewer, error),
             Lookup::NoSuchKind { error, .. } => return only(FaultKind::Other, error),
             Lookup::Unknown => {
                 let subject = format!("the fields of {} {}", api_version.text(), object.kind());
-                verdict.gaps.push(Gap::new(subject, "for which there is no schema").at(&object.span));
+                let gap = Gap::new(subject, "for which there is no schema").at(&object.span);
+                let remedy = "put its CRD into a folder of the repository, and name that in gen.yaml:";
+                verdict.gaps.push(gap.remedy(remedy).setting(Setting::text_item("schemas", "crds")));
                 verdict.lacks_schema = true;
-                (None, None, false)
+                (None, self.apis.is_namespaced(object), false)
             }
         };
         if is_namespaced == Some(true) && object.namespace().is_empty() {
@@ -84,12 +89,15 @@ impl Validation<'_> {
         let mut validator = Validator {
             partial: self.is_partial,
             may_be_newer,
+            flux: Some(self.apis.flux()).filter(|_| may_be_newer),
             judged: self.judged,
             verdict,
             ..Validator::new(object.kind(), self.compiled)
         };
         validator.object(object, schema.as_ref());
         metadata::check_name(object, &mut validator);
+        metadata::check_exported(object, &mut validator);
+        flux::check(object, &mut validator);
         validator.verdict
     }
 }

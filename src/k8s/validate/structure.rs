@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use super::{Compiled, Fault, FaultKind, Verdict, builtin, cel, metadata, scalars};
 use crate::base::diag::{Error, Span, nearest};
 use crate::format::yaml::{self, Entry, Node, Tag, Value};
-use crate::k8s::apis::Schema;
+use crate::k8s::apis::{Flux, Schema};
 use crate::k8s::schema;
 
 const OBJECT_META: &str = "meta.v1.ObjectMeta";
@@ -20,6 +20,8 @@ pub(super) struct Validator<'a> {
     /// Required fields may be absent.
     pub(super) partial: bool,
     pub(super) may_be_newer: bool,
+    /// The cluster's Flux, if it may know more fields than the schema.
+    pub(super) flux: Option<&'a Flux>,
     /// The schema is a built-in one, whose Go types take an empty string for an absent value.
     pub(super) builtin: bool,
     /// The places of scalars whose type a schema has judged.
@@ -39,7 +41,17 @@ fn has_rules(schema: &Node) -> bool {
 impl<'a> Validator<'a> {
     pub(super) fn new(kind: &'a str, compiled: &'a Compiled) -> Self {
         let (path, verdict) = (String::new(), Verdict::default());
-        Self { kind, path, partial: false, may_be_newer: false, builtin: false, judged: None, compiled, verdict }
+        Self {
+            kind,
+            path,
+            partial: false,
+            may_be_newer: false,
+            flux: None,
+            builtin: false,
+            judged: None,
+            compiled,
+            verdict,
+        }
     }
 
     /// What messages call the field being checked, or the one `below` it.
@@ -201,6 +213,10 @@ impl<'a> Validator<'a> {
     }
 
     fn unknown_field(&mut self, name: &str, span: &Span, properties: Option<&Node>) {
+        let path = format!("{}.{name}", self.path).replace(|c: char| c.is_ascii_digit(), "");
+        if self.flux.is_some_and(|flux| flux.may_have_field(self.kind, &path[1..])) {
+            return;
+        }
         let known = || properties.map(Node::entries).unwrap_or_default().iter().map(|entry| entry.key.text.as_str());
         let near = nearest(name, known());
         let is_typo = near.is_some_and(|near| strsim::damerau_levenshtein(near, name) <= 2);

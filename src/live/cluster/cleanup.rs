@@ -46,7 +46,7 @@ impl Cleanup {
             entries.iter().filter(|entry| self.takes_over(entry) == is_taken).map(|entry| &entry["fieldsV1"]).collect()
         };
         let (taken, kept) = (sets(true), sets(false));
-        if taken.is_empty() || flux::switch(&switches(merged), "ssa").eq_ignore_ascii_case("Merge") {
+        if taken.is_empty() || flux::has_switch(&switches(merged), "ssa", "Merge") {
             return None;
         }
         let mut stripped = merged.clone();

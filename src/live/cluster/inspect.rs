@@ -6,6 +6,7 @@ use super::client::{Fault, Known, Refusal};
 use super::wanted::Wanted;
 use super::{Client, Json};
 use crate::base::diag::Result;
+use crate::change::plan::KEY_ID_ANNOTATION;
 use crate::engine::flux;
 use crate::format::yaml;
 use crate::k8s::object;
@@ -45,7 +46,7 @@ pub(super) fn inspect(client: &Client, wanted: &Wanted, known: &Known, removes: 
     let Some(live) = known.get(&wanted.address()).map_or_else(get, |live| Ok(Some(live.clone())))? else {
         return Ok(Verdict::Missing);
     };
-    if flux::is_ignored(&switches(&live)) || flux::switch(&wanted.object, "ssa").eq_ignore_ascii_case("IfNotPresent") {
+    if flux::is_ignored(&switches(&live)) || flux::has_switch(&wanted.object, "ssa", "IfNotPresent") {
         return Ok(Verdict::Settled);
     }
     let merged = match client.apply(&wanted.body(&live), &wanted.shown, wanted.has_secrets, true) {
@@ -89,6 +90,18 @@ fn after_removals(
             let mut reduced = merged.clone();
             if let Some(entries) = reduced.get_mut("data").and_then(Json::as_object_mut) {
                 entries.retain(|name, _| is_in_git(name) || PUBLIC_ENTRIES.contains(&name.as_str()));
+            }
+            // An imported Secret has never had the name of its key, which says nothing where the key itself is compared.
+            let annotations = &live["metadata"]["annotations"];
+            if !wanted.object.has_unknown()
+                && annotations[KEY_ID_ANNOTATION] != merged["metadata"]["annotations"][KEY_ID_ANNOTATION]
+                && annotations[KEY_ID_ANNOTATION].is_null()
+            {
+                let own = &mut reduced["metadata"]["annotations"];
+                own.as_object_mut().map(|own| own.shift_remove(KEY_ID_ANNOTATION));
+                if own.as_object().is_none_or(|own| own.is_empty()) {
+                    *own = annotations.clone();
+                }
             }
             Ok((reduced != *merged).then_some(reduced))
         }

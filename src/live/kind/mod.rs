@@ -25,7 +25,7 @@ impl Kind<'_> {
         match output.success {
             true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
             false => Err(Error::new(format!("kind cannot {doing}"))
-                .note(output.stderr)
+                .quoting(output.stderr)
                 .hint("mend what kind names, and run the command again; it needs a running Docker, Podman or nerdctl")),
         }
     }

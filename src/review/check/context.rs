@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use foldhash::HashSet;
 
+use super::exemptions::Exemption;
 use super::validated::Validated;
 use crate::analysis::config::{Cluster, Config, Lock};
 use crate::analysis::{Graph, Unit};
@@ -38,6 +39,19 @@ pub(super) struct RepositoryContext<'a> {
     pub(super) files_read: &'a HashSet<String>,
     /// Every cluster was built in full.
     pub(super) is_complete: bool,
+    /// Each was, and none has an object.
+    pub(super) is_empty: bool,
+}
+
+/// What is left to judge once the exemptions have been applied.
+pub(super) struct ExemptionContext<'a> {
+    pub(super) exemptions: &'a [Exemption],
+    pub(super) files_read: &'a HashSet<String>,
+    /// Every cluster was selected.
+    pub(super) is_whole: bool,
+    pub(super) is_complete: bool,
+    /// Some releases were not rendered.
+    pub(super) has_charts_left: bool,
 }
 
 pub(super) struct ClusterContext<'a> {

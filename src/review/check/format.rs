@@ -4,17 +4,26 @@ use serde_json::{Value as Json, json};
 
 use super::rules::{self, Rule};
 use super::{Report, explain};
-use crate::base::diag::{Error, Finding, Gap, Severity, counted};
+use crate::base::diag::{Error, Finding, Gap, Setting, Severity, counted, visible};
 use crate::base::tree::Tree;
-use crate::k8s::redact;
+use crate::k8s::redact::SourceLines;
 
-/// How many of the things that were not checked a text report lists.
-const MAX_NOTES: usize = 10;
+/// How many gaps with one remedy a text report lists.
+const MAX_LIKE_GAPS: usize = 3;
+/// How many lines to paste it prints for them, and how many other places of one finding.
+const MAX_LINES: usize = 10;
+
+/// All of a finding but its place and its clusters.
+fn detail(finding: &Finding) -> Error {
+    let places = finding.also.iter().take(MAX_LINES).map(|place| format!("also at {place}"));
+    let more = (finding.also.len() > MAX_LINES).then(|| format!("and at {} more", finding.also.len() - MAX_LINES));
+    places.chain(more).fold(finding.detail.clone(), Error::note)
+}
 
 fn message(finding: &Finding) -> String {
     match &finding.clusters[..] {
-        [] => finding.detail.text(),
-        clusters => format!("{}\n  clusters: {}", finding.detail.text(), clusters.join(", ")),
+        [] => detail(finding).text(),
+        clusters => format!("{}\n  clusters: {}", detail(finding).text(), visible(&clusters.join(", "))),
     }
 }
 
@@ -25,7 +34,7 @@ fn place(detail: &Error) -> (String, u32) {
 pub(crate) fn json(report: &Report) -> String {
     let finding = |finding: &Finding| {
         let (file, line) = place(&finding.detail);
-        json!({"rule": finding.rule, "severity": finding.severity.name(), "file": file, "line": line, "message": finding.detail.text(), "clusters": finding.clusters})
+        json!({"rule": finding.rule, "severity": finding.severity.name(), "file": file, "line": line, "message": detail(finding).text(), "clusters": finding.clusters})
     };
     let note = |gap: &Gap| {
         let note = &gap.to_error();
@@ -37,34 +46,37 @@ pub(crate) fn json(report: &Report) -> String {
 }
 
 /// Workflow commands, which GitHub Actions turns into annotations.
-pub(crate) fn github(report: &Report, is_helm_on: bool) -> String {
+pub(crate) fn github(report: &Report) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let command = |finding: &Finding| {
-        let (file, line) = place(&finding.detail);
+    let command = |level: &str, at: &Error, title: &str, message: &str| {
+        let (file, line) = place(at);
         let file = data(&file).replace(':', "%3A").replace(',', "%2C");
-        format!(
-            "::{} file={file},line={line},title={}::{}\n",
-            finding.severity.name(),
-            finding.rule,
-            data(&message(finding))
-        )
+        format!("::{level} file={file},line={line},title={title}::{}\n", data(message))
     };
-    report.findings.iter().map(command).chain([last_line(report, is_helm_on)]).collect()
+    let findings = report
+        .findings
+        .iter()
+        .map(|finding| command(finding.severity.name(), &finding.detail, finding.rule, &message(finding)));
+    let gaps = report.gaps.iter().map(Gap::to_error).map(|gap| command("notice", &gap, "not checked", &gap.text()));
+    findings.chain(gaps).chain([last_line(report)]).collect()
 }
 
 /// SARIF 2.1.0.
 pub(crate) fn sarif(report: &Report) -> String {
-    let result = |finding: &Finding| {
-        let (file, line) = place(&finding.detail);
+    // Square brackets would be read as a link.
+    let text = |text: &str| json!({"text": text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]")});
+    let locations = |at: &Error| {
+        let (file, line) = place(at);
         let encode =
             |part: &str| url::form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20");
         let uri = file.split('/').map(encode).collect::<Vec<_>>().join("/");
-        // Square brackets would be read as a link.
-        let text = message(finding).replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
-        let region = json!({"startLine": line, "startColumn": finding.detail.span().column().unwrap_or(1)});
-        let location = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}});
-        json!({"ruleId": finding.rule, "level": finding.severity.name(), "message": {"text": text}, "locations": [location]})
+        let region = json!({"startLine": line, "startColumn": at.span().column().unwrap_or(1)});
+        json!([{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}])
     };
+    let result = |finding: &Finding| json!({"ruleId": finding.rule, "level": finding.severity.name(), "message": text(&message(finding)), "locations": locations(&finding.detail)});
+    let notification = |gap: Error| json!({"level": "note", "message": text(&format!("not checked: {}", gap.text())), "locations": locations(&gap)});
+    let notifications: Json = report.gaps.iter().map(Gap::to_error).map(notification).collect();
+    let invocation = json!({"executionSuccessful": true, "toolExecutionNotifications": notifications});
     let describe = |rule: &Rule| {
         json!({
             "id": rule.id,
@@ -77,7 +89,7 @@ pub(crate) fn sarif(report: &Report) -> String {
     let rules: Json = rules::ALL.iter().map(describe).collect();
     let driver = json!({"name": "gen", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
     let results: Json = report.findings.iter().map(result).collect();
-    let run = json!({"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results});
+    let run = json!({"tool": {"driver": driver}, "invocations": [invocation], "columnKind": "unicodeCodePoints", "results": results});
     format!(
         "{:#}\n",
         json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
@@ -85,33 +97,59 @@ pub(crate) fn sarif(report: &Report) -> String {
 }
 
 /// With colours, which the terminal may take out. `tree` has the lines that the findings point at.
-pub(crate) fn text(report: &Report, tree: &dyn Tree, is_helm_on: bool) -> String {
+pub(crate) fn text(report: &Report, tree: &dyn Tree) -> String {
+    let mut sources = SourceLines::new(tree);
     let describe = |finding: &Finding| {
-        let (style, detail) = (finding.severity.style(), finding.detail.to_string());
+        let (style, detail) = (finding.severity.style(), detail(finding).to_string());
         let (first, rest) = detail
             .split_once('\n')
             .map_or((detail.as_str(), String::new()), |(first, rest)| (first, format!("{rest}\n")));
-        let source = redact::source_line(tree, finding.detail.span()).filter(|_| !rules::is_about_leaks(finding.rule));
+        let source = Some(finding.detail.span())
+            .filter(|place| !report.secret_places.contains(place))
+            .and_then(|place| sources.get(place));
         let source = source.map(|line| format!("  | {line}\n")).unwrap_or_default();
         let clusters = if report.counts.clusters > 1 && !finding.clusters.is_empty() {
-            format!("  clusters: {}\n", finding.clusters.join(", "))
+            format!("  clusters: {}\n", visible(&finding.clusters.join(", ")))
         } else {
             String::new()
         };
         format!("{style}{}[{}]:{style:#} {first}\n{source}{rest}{clusters}\n", finding.severity.name(), finding.rule)
     };
-    let notes = report
-        .gaps
-        .iter()
-        .take(MAX_NOTES)
-        .map(|note| format!("not checked: {}\n", note.to_string().lines().next().unwrap_or("")));
-    let more = (report.gaps.len() > MAX_NOTES)
-        .then(|| format!("not checked: {} more, which `--format json` lists\n", report.gaps.len() - MAX_NOTES));
-    report.findings.iter().map(describe).chain(notes).chain(more).chain([last_line(report, is_helm_on)]).collect()
+    report.findings.iter().map(describe).chain([gaps(report), last_line(report)]).collect()
+}
+
+/// Gaps with one remedy share its hint.
+fn gaps(report: &Report) -> String {
+    let (mut groups, mut positions) = (Vec::<Vec<&Gap>>::new(), foldhash::HashMap::default());
+    for gap in &report.gaps {
+        let position = *positions.entry((gap.reach, &gap.remedy)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(position + 1), Vec::new);
+        groups[position].push(gap);
+    }
+    let of_group = |group: &Vec<&Gap>| {
+        let first_line = |gap: &&Gap| format!("not checked: {}", gap.to_string().lines().next().unwrap_or(""));
+        let more = (group.len() > MAX_LIKE_GAPS).then(|| {
+            format!("not checked: {} more like these, which `--format json` lists", group.len() - MAX_LIKE_GAPS)
+        });
+        let settings: std::collections::BTreeSet<&Setting> = group.iter().flat_map(|gap| &gap.setting).collect();
+        let hint = group[0].remedy.iter().map(|remedy| format!("hint: {remedy}"));
+        let hint = hint
+            .chain(Setting::lines(settings.into_iter().take(MAX_LINES)))
+            .map(|line| format!("  {}", visible(&line)));
+        group
+            .iter()
+            .take(MAX_LIKE_GAPS)
+            .map(first_line)
+            .chain(more)
+            .chain(hint)
+            .map(|line| line + "\n")
+            .collect::<String>()
+    };
+    groups.iter().map(of_group).collect()
 }
 
 /// How much was checked, and how much was not.
-fn last_line(report: &Report, is_helm_on: bool) -> String {
+fn last_line(report: &Report) -> String {
     let counts = &report.counts;
     let found = |severity: Severity| {
         counted(report.findings.iter().filter(|finding| finding.severity == severity).count(), severity.name())
@@ -119,12 +157,13 @@ fn last_line(report: &Report, is_helm_on: bool) -> String {
     let left_out =
         [(counts.ignored, "ignored"), (counts.old, "in the base too")].into_iter().filter(|(count, _)| *count > 0);
     let left_out: String = left_out.map(|(count, why)| format!(", {count} {why}")).collect();
-    let rendered = if is_helm_on { format!(", {}", counted(counts.rendered, "Helm release")) } else { String::new() };
+    let rendered =
+        if counts.rendered > 0 { format!(", {}", counted(counts.rendered, "Helm release")) } else { String::new() };
     let gaps = [
         (counts.not_built, "Kustomization", ""),
         (counts.without_schema, "object", " without a schema"),
-        (counts.charts, "Helm release", if is_helm_on { " not rendered" } else { " not rendered without `--helm`" }),
-        (report.gaps.len(), "note", " in all"),
+        (counts.charts, "Helm release", " not rendered"),
+        (report.gaps.len(), "gap", " in all"),
     ];
     let gaps: Vec<String> = gaps
         .into_iter()

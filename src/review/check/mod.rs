@@ -2,9 +2,10 @@
 
 mod absent;
 mod context;
+mod exemptions;
 pub(crate) mod explain;
 pub(crate) mod format;
-mod placeholder;
+mod loosened;
 mod report;
 pub(crate) mod rules;
 #[cfg(test)]
@@ -14,15 +15,15 @@ mod validated;
 use rayon::prelude::*;
 
 pub(crate) use self::context::Problem;
-use self::context::{ClusterContext, FileContext, RepositoryContext, SopsRules};
+use self::context::{ClusterContext, ExemptionContext, FileContext, RepositoryContext, SopsRules};
 pub(crate) use self::report::Report;
 use self::report::{Counts, Findings};
 use self::rules::Check;
 use self::validated::Validated;
 use crate::analysis::config::{Cluster, Config, Lock};
-use crate::analysis::{Analysis, EntryPoint, Secrets};
-use crate::base::diag::{Error, Gap, Reach, Result, Span};
-use crate::base::tree::Tree;
+use crate::analysis::{Analysis, EntryPoint, Secrets, State};
+use crate::base::diag::{Error, Gap, Reach, Result, Severity, Span};
+use crate::base::tree::{Overlay, Tree};
 
 /// Tells how the files of a tree differ from a fresh render of its gen.yaml, for one cluster or for all.
 pub(crate) type Render = fn(&dyn Tree, &Config, Option<&str>) -> Result<Vec<(Problem, Error)>>;
@@ -39,8 +40,30 @@ impl Checker<'_> {
         self.check_clusters(analysis, &analysis.clusters()?)
     }
 
+    /// Leaves out of the head's report what the base has too, and adds what the head newly exempts. The inner error says
+    /// why the base cannot be checked; all then counts as new.
+    pub(crate) fn since(
+        &self,
+        base: Result<Analysis<'_>>,
+        head: &Analysis<'_>,
+        report: &mut Report,
+    ) -> Result<Result<()>> {
+        let nothing = Analysis::without_config(Overlay::default(), <_>::default());
+        let loosenings = loosened::find(base.as_ref().unwrap_or(&nothing), head, report)?;
+        let old = base.and_then(|base| self.check(&base));
+        old.iter().for_each(|old| report.subtract(old));
+        report.run(|check, found| {
+            if let Check::Base(check) = check {
+                check(&loosenings, found);
+            }
+        });
+        report.sort_and_dedup();
+        report.ignore(self.ignore).map(|()| old.map(drop))
+    }
+
     pub(crate) fn check_clusters(&self, analysis: &Analysis<'_>, entries: &[EntryPoint]) -> Result<Report> {
-        let (tree, files, config) = (analysis.tree(), &analysis.files()?, analysis.config());
+        let (tree, files) = (analysis.tree(), &analysis.files()?);
+        let config = analysis.config().filter(|_| Config::manages(tree));
         let (lock, sops_rules, is_whole) =
             (&Lock::load(tree)?, &SopsRules::load(tree, files), analysis.options().is_whole());
         let selected: &Vec<&Cluster> = &entries.iter().filter_map(|entry| analysis.settings_of(entry)).collect();
@@ -58,14 +81,17 @@ impl Checker<'_> {
         let is_complete =
             is_whole && !entries.is_empty() && of_clusters.iter().all(|report| report.counts.partial == 0);
         let mut report = of_clusters.into_iter().chain([of_files]).fold(Report::default(), Report::merged);
+        report.gaps.extend(analysis.options().store.iter().flat_map(|store| store.gaps()));
+        let files_read = &analysis.files_read();
         let context = RepositoryContext {
             tree,
             files,
             config,
             selected,
             sops_rules,
-            files_read: &analysis.files_read(),
+            files_read,
             is_complete,
+            is_empty: report.counts.objects == 0 && report.counts.partial == 0,
         };
         report.run(|check, found| match check {
             Check::Repository(check) => check(&context, found),
@@ -73,12 +99,21 @@ impl Checker<'_> {
                 .iter()
                 .filter(|(problem, _)| problem == wanted)
                 .for_each(|(_, error)| found.report(error.clone())),
-            Check::File(_) | Check::Cluster(_) => {}
+            _ => {}
         });
         report.sort_and_dedup();
-        let ignored = self.ignore.iter().try_for_each(|rule| report.ignore(rule, None));
-        ignored.map_err(|error| error.or_at(&Span::file("--ignore")))?;
-        report.ignore_as_configured(config).map(|()| report)
+        report.exempt(analysis.config())?;
+        let exemptions = std::mem::take(&mut report.exemptions);
+        let has_charts_left = report.counts.charts > 0;
+        let context = ExemptionContext { exemptions: &exemptions, files_read, is_whole, is_complete, has_charts_left };
+        report.run(|check, found| {
+            if let Check::Exemptions(check) = check {
+                check(&context, found);
+            }
+        });
+        report.exemptions = exemptions;
+        report.sort_and_dedup();
+        report.ignore(self.ignore).map(|()| report)
     }
 }
 
@@ -87,7 +122,8 @@ pub(crate) fn leaks_in(tree: &dyn Tree, files: &[String], config: Option<&Config
     let mut report = check_files(tree, files, &SopsRules::load(tree, &[]), &[]);
     report.findings.retain(|finding| rules::is_about_leaks(finding.rule));
     report.sort_and_dedup();
-    report.ignore_as_configured(config).map(|()| report)
+    report.findings.retain(|finding| finding.severity == Severity::Error);
+    report.exempt(config).map(|()| report)
 }
 
 fn check_cluster(analysis: &Analysis<'_>, entry: &EntryPoint, lock: &Lock) -> Result<Report> {
@@ -106,6 +142,13 @@ fn check_cluster(analysis: &Analysis<'_>, entry: &EntryPoint, lock: &Lock) -> Re
     };
     let mut report =
         Report { gaps: graph.gaps().collect(), counts: Counts::of(graph, &validated), ..Report::default() };
+    let unrendered = graph.releases().filter(|unit| matches!(unit.state, State::NotRendered));
+    report.gaps.extend(unrendered.map(|unit| {
+        Gap::new(&unit.key, "charts are switched off")
+            .at(&unit.definition.span)
+            .reaching(Reach::ChartObjects)
+            .remedy("pass `--helm`")
+    }));
     report.run(|check, found| {
         if let Check::Cluster(check) = check {
             check(&context, found);
@@ -121,6 +164,9 @@ fn check_files(tree: &dyn Tree, files: &[String], sops_rules: &SopsRules, render
             Ok(bytes) => {
                 let context = FileContext::new(tree, file, &bytes, sops_rules, render);
                 report.counts.files += 1;
+                if exemptions::may_have_comment(file, &bytes) {
+                    report.comments.extend(exemptions::comments(&tree.span(file), &bytes));
+                }
                 report.run(|check, found| {
                     if let Check::File(check) = check {
                         check(&context, found);

@@ -1,19 +1,26 @@
 //! What a check found and what it left out, with each fault listed once.
 
 use foldhash::{HashMap, HashSet};
-use globset::Glob;
 
+use super::exemptions::{self, Comment, Exemption, Kind};
 use super::rules::{self, Check, Rule};
 use super::validated::Validated;
-use crate::analysis::config::Config;
+use crate::analysis::config::{Config, External};
 use crate::analysis::{Graph, Unit};
-use crate::base::diag::{Error, Finding, Gap, Result, Severity};
+use crate::base::diag::{Error, Finding, Gap, Result, Severity, Span};
 
 #[derive(Default)]
 pub(crate) struct Report {
     pub(crate) findings: Vec<Finding>,
     pub(super) gaps: Vec<Gap>,
     pub(super) counts: Counts,
+    /// The places of leaks, reported or not, whose lines are never shown.
+    pub(super) secret_places: HashSet<Span>,
+    /// The comments that ignore findings, until they are applied.
+    pub(super) comments: Vec<Comment>,
+    /// What would be found if these objects were not declared to exist outside git.
+    pub(super) declared: Vec<(External, Finding)>,
+    pub(super) exemptions: Vec<Exemption>,
 }
 
 #[derive(Default)]
@@ -36,7 +43,7 @@ pub(super) struct Counts {
 
 impl Counts {
     pub(super) fn of(graph: &Graph, validated: &[Validated<'_>]) -> Self {
-        let built = |unit: &&Unit| unit.is_built();
+        let built = |unit: &&Unit| unit.has_objects();
         let (kustomizations, rendered) =
             (graph.kustomizations().filter(built).count(), graph.releases().filter(built).count());
         Self {
@@ -70,7 +77,20 @@ impl Findings<'_> {
     }
 
     pub(super) fn report_as(&mut self, severity: Severity, detail: Error) {
-        self.report.findings.push(Finding { rule: self.rule.id, severity, detail, clusters: Vec::new() });
+        self.report_all(severity, detail, []);
+    }
+
+    /// One finding for a cause that `also` have too.
+    pub(super) fn report_all(&mut self, severity: Severity, detail: Error, also: impl IntoIterator<Item = Span>) {
+        let mut seen = HashSet::from_iter([detail.span().clone()]);
+        let also = also.into_iter().filter(|place| seen.insert(place.clone())).collect();
+        self.report.findings.push(Finding { rule: self.rule.id, severity, detail, also, clusters: Vec::new() });
+    }
+
+    /// A finding that is none, since gen.yaml says that an object exists outside git.
+    pub(super) fn declared(&mut self, external: &External, severity: Severity, detail: Error) {
+        let finding = Finding { rule: self.rule.id, severity, detail, also: Vec::new(), clusters: Vec::new() };
+        self.report.declared.push((external.clone(), finding));
     }
 
     /// Something that the rule cannot judge.
@@ -89,6 +109,10 @@ impl Report {
         self.findings.iter().any(|finding| is_strict || finding.severity == Severity::Error)
     }
 
+    pub(crate) fn has_gaps(&self) -> bool {
+        !self.gaps.is_empty()
+    }
+
     /// Offers every check of every rule to `run`.
     pub(super) fn run(&mut self, run: impl Fn(&Check, &mut Findings<'_>)) {
         for rule in rules::ALL {
@@ -99,6 +123,8 @@ impl Report {
     pub(super) fn merged(mut self, other: Self) -> Self {
         self.findings.extend(other.findings);
         self.gaps.extend(other.gaps);
+        self.comments.extend(other.comments);
+        self.declared.extend(other.declared);
         let (own, more) = (&mut self.counts, other.counts);
         own.files += more.files;
         own.clusters += more.clusters;
@@ -124,35 +150,79 @@ impl Report {
                 == (first.rule, first.detail.span(), first.detail.message());
             if same {
                 first.clusters.append(&mut later.clusters);
+                first.also.append(&mut later.also);
             }
             same
         });
         for finding in &mut self.findings {
             finding.clusters.sort();
             finding.clusters.dedup();
+            finding.also.sort_by(|a, b| (a.name(), a.line()).cmp(&(b.name(), b.line())));
+            finding.also.dedup();
         }
+        let leaks = self.findings.iter().filter(|finding| rules::is_about_leaks(finding.rule));
+        self.secret_places.extend(leaks.flat_map(|leak| leak.also.iter().chain([leak.detail.span()])).cloned());
         let mut seen = HashSet::default();
-        self.gaps.sort_by_cached_key(|gap| (gap.headline(), gap.place.name().map(str::to_owned), gap.place.line()));
-        self.gaps.retain(|gap| seen.insert(gap.headline()));
+        self.gaps.sort_by_cached_key(|gap| {
+            (gap.reach, gap.headline(), gap.place.name().map(str::to_owned), gap.place.line())
+        });
+        self.gaps.retain(|gap| seen.insert((gap.headline(), gap.subject.clone())));
     }
 
-    /// Leaves out a rule's findings, everywhere or in the files that a glob matches.
-    pub(super) fn ignore(&mut self, rule: &str, path: Option<&str>) -> Result<()> {
-        rules::find(rule)?;
-        let glob = path.and_then(|path| Glob::new(path).ok()).map(|glob| glob.compile_matcher());
-        let covers = |finding: &Finding| {
-            glob.as_ref().is_none_or(|glob| finding.detail.span().name().is_some_and(|file| glob.is_match(file)))
-        };
-        self.counts.ignored += self.findings.extract_if(.., |finding| finding.rule == rule && covers(finding)).count();
+    /// Leaves out the findings of some rules.
+    pub(super) fn ignore(&mut self, ids: &[String]) -> Result<()> {
+        ids.iter()
+            .try_for_each(|id| rules::find(id).map(drop))
+            .map_err(|error| error.or_at(&Span::file("--ignore")))?;
+        self.counts.ignored += self.findings.extract_if(.., |finding| ids.iter().any(|id| id == finding.rule)).count();
         Ok(())
     }
 
-    /// Leaves out what gen.yaml says to.
-    pub(super) fn ignore_as_configured(&mut self, config: Option<&Config>) -> Result<()> {
-        let Some(config) = config else { return Ok(()) };
-        let ignored =
-            config.check.ignore.iter().try_for_each(|ignore| self.ignore(&ignore.rule, ignore.path.as_deref()));
-        ignored.map_err(|error| error.or_at(&config.locate(&["check", "ignore"])))
+    /// Leaves out what the comments and gen.yaml say to. Each exemption keeps all that it covers.
+    pub(super) fn exempt(&mut self, config: Option<&Config>) -> Result<()> {
+        let (mut all, mut by_file) = (Vec::new(), HashMap::<(&str, Option<u32>), Vec<usize>>::default());
+        for (position, finding) in self.findings.iter().enumerate() {
+            let place = finding.detail.span();
+            by_file.entry((place.name().unwrap_or_default(), place.line())).or_default().push(position);
+        }
+        let mut hidden = vec![false; self.findings.len()];
+        let mut hide = |mut exemption: Exemption, positions: &mut dyn Iterator<Item = usize>| {
+            for position in positions.filter(|&position| Some(self.findings[position].rule) == exemption.kind.rule()) {
+                hidden[position] = true;
+                exemption.hides.push(self.findings[position].clone());
+            }
+            all.push(exemption);
+        };
+        for (comment, line) in std::mem::take(&mut self.comments) {
+            let file = comment.place.name().unwrap_or_default().to_owned();
+            let places =
+                [Some(line), None].map(|line| by_file.get(&(file.as_str(), line)).cloned().unwrap_or_default());
+            hide(comment, &mut places.into_iter().flatten());
+        }
+        for mut exemption in exemptions::configured(config) {
+            exemption
+                .kind
+                .rule()
+                .iter()
+                .try_for_each(|id| rules::find(id).map(drop))
+                .map_err(|error| error.or_at(&exemption.place))?;
+            let declared = self
+                .declared
+                .iter()
+                .filter(|(external, _)| matches!(&exemption.kind, Kind::External(own) if own == external));
+            exemption.hides.extend(declared.map(|(_, finding)| finding.clone()));
+            let covered: Vec<usize> = by_file
+                .iter()
+                .filter(|((file, _), _)| exemption.kind.is_for_file(file))
+                .flat_map(|(_, all)| all)
+                .copied()
+                .collect();
+            hide(exemption, &mut covered.into_iter());
+        }
+        let mut hidden = hidden.into_iter();
+        self.counts.ignored += self.findings.extract_if(.., |_| hidden.next() == Some(true)).count();
+        self.exemptions = all;
+        Ok(())
     }
 
     /// Leaves out what `base` found too. Lines do not count, since edits elsewhere move them.
@@ -162,10 +232,13 @@ impl Report {
         };
         let mut old: HashMap<_, Vec<&Finding>> = HashMap::default();
         base.findings.iter().for_each(|finding| old.entry(identity(finding)).or_default().push(finding));
-        // A fault that now reaches another cluster is new there.
+        // A fault that now reaches another cluster, or more places, is new there.
         let mut is_old = |finding: &mut Finding| {
             let before = old.get_mut(&identity(finding)).and_then(Vec::pop);
-            before.is_some_and(|before| finding.clusters.iter().all(|cluster| before.clusters.contains(cluster)))
+            before.is_some_and(|before| {
+                finding.also.len() <= before.also.len()
+                    && finding.clusters.iter().all(|cluster| before.clusters.contains(cluster))
+            })
         };
         self.counts.old += self.findings.extract_if(.., &mut is_old).count();
     }

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::dangers::{deletions, identities};
 use super::live_values::{self, HiddenValues, History};
 use super::objects::is_below;
-use super::report::{Action, Change, Differences, Edit, Field, Name, Report};
+use super::report::{Action, Change, Differences, Edit, Field, File, Name, Report};
 use super::side::Side;
 use super::{PruneOutcome, fields, quoted, writers};
 use crate::analysis::{Graph, Unit};
@@ -95,6 +95,7 @@ pub(crate) fn report(
                     object: origin.name(&side),
                     notes: waits(origin.unit),
                     fields: Vec::new(),
+                    file: File::of(origin.masked),
                 });
             }
             Observation::Leftover(object, outcome) => {
@@ -107,7 +108,13 @@ pub(crate) fn report(
                 } else {
                     (Action::Orphaned, outcome.note())
                 };
-                found.changes.push(Change { action, object: name, notes: vec![note], fields: Vec::new() });
+                found.changes.push(Change {
+                    action,
+                    object: name,
+                    notes: vec![note],
+                    fields: Vec::new(),
+                    file: File::default(),
+                });
             }
             Observation::Differs { origin, live, merged, refusal } => {
                 let name = origin.name(&side);
@@ -133,7 +140,13 @@ pub(crate) fn report(
                     (None, true) => {}
                     (_, false) => {
                         found.dangers.extend(identities::in_fields(&name, &fields));
-                        found.changes.push(Change { action: Action::Changed, object: name, notes, fields });
+                        found.changes.push(Change {
+                            action: Action::Changed,
+                            object: name,
+                            notes,
+                            fields,
+                            file: File::of(origin.masked),
+                        });
                     }
                 }
             }

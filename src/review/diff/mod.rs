@@ -18,26 +18,27 @@ mod tests;
 mod versions;
 mod writers;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use rayon::prelude::*;
 
-use self::dangers::{ClusterDiff, deletions, identities, workloads};
+use self::dangers::{ClusterDiff, deletions, gate, identities, workloads};
 pub(crate) use self::format::{Heading, json, markdown, text};
 pub(crate) use self::live::{Observation, Origin, Rejection};
 use self::objects::Delta;
 pub(crate) use self::prune::PruneOutcome;
 pub(crate) use self::report::Report;
-use self::report::{DangerKind, Differences};
+use self::report::{Danger, DangerKind, Differences};
 use self::side::Side;
 use crate::analysis::config::{Cluster, Lock};
 use crate::analysis::{Analysis, ClusterPair, Comparison, EntryPoint, Graph, Options, Secrets, workload};
-use crate::base::diag::Result;
+use crate::base::diag::{Cause, Gap, Result};
 use crate::base::sides::Sides;
 use crate::base::tree::{Overlay, Tree, path};
 use crate::format::keys::Keyring;
 use crate::k8s::redact::Fingerprints;
+use crate::review::check::Checker;
 
 /// What takes objects from git to where they run.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,14 +55,13 @@ fn quoted(text: impl Display) -> String {
 
 /// `keyring` opens the files that differ, to tell which values really do. It fails if releases are to be rendered and
 /// there is no helm.
-pub(crate) fn compare(comparison: &Comparison<'_>, keyring: Option<&Keyring>) -> Result<Report> {
+pub(crate) fn compare(comparison: &Comparison<'_>, keyring: Option<&Keyring>, checker: &Checker<'_>) -> Result<Report> {
     let (trees, fingerprints) = (comparison.trees(), Fingerprints::new());
-    let context = Context { changed: &comparison.changed, keyring, fingerprints };
+    let context = Context { keyring, fingerprints };
     // A damaged gen.lock is for `gen check` to report. The keys' own objects are compared all the same.
     let locks = trees.map(Lock::load).transpose().ok();
     let compare_cluster = |cluster: &ClusterPair| {
         let graphs = comparison.graphs(cluster, Secrets::Fingerprinted(fingerprints, keyring))?;
-        let releases = graphs.head.as_ref().map_or(0, |graph| graph.releases().count());
         let mut parts = vec![compare_graphs(&graphs, &context, Sender::Flux)];
         if let Some(settings) = comparison.settings_of(cluster) {
             parts.extend(compare_outside_flux(trees, settings, &context)?);
@@ -79,20 +79,23 @@ pub(crate) fn compare(comparison: &Comparison<'_>, keyring: Option<&Keyring>) ->
             });
         }
         parts[0].dangers.extend(known);
-        Ok((parts.into_iter().map(|part| (Some(cluster.name.clone()), part)).collect(), releases))
+        Ok(parts.into_iter().map(|part| (Some(cluster.name.clone()), part)).collect())
     };
-    let by_cluster: Vec<(Vec<_>, usize)> =
-        comparison.clusters.par_iter().map(compare_cluster).collect::<Result<_>>()?;
-    let releases = by_cluster.iter().map(|(_, releases)| releases).sum();
-    let mut parts: Vec<_> = by_cluster.into_iter().flat_map(|(parts, _)| parts).collect();
-    let dangers = identities::recipients(trees.base, trees.head, &comparison.changed);
-    parts.push((None, Differences { dangers, ..Differences::default() }));
-    Ok(Report { releases, ..Report::new(parts) })
+    let by_cluster: Vec<Vec<_>> = comparison.clusters.par_iter().map(compare_cluster).collect::<Result<_>>()?;
+    let mut parts: Vec<_> = by_cluster.into_iter().flatten().collect();
+    let mut dangers = identities::recipients(trees.base, trees.head, &comparison.changed);
+    let found: Vec<_> = parts.iter().flat_map(|(_, part)| &part.dangers).chain(&dangers).collect();
+    let loosened = gate::find(comparison, checker, &found)?;
+    dangers.extend(loosened);
+    let store = comparison.analyses.head.options().store.as_ref();
+    let gaps = store.iter().flat_map(|store| store.gaps()).map(|gap| gap.with_cause(Cause::Unbuilt)).collect();
+    parts.push((None, Differences { dangers, gaps, ..Differences::default() }));
+    let mut report = Report::new(parts);
+    comparison.analyses.base.config().into_iter().for_each(|config| report.ignore(&config.diff.ignore));
+    Ok(report)
 }
 
 struct Context<'a> {
-    /// The paths that differ.
-    changed: &'a BTreeMap<String, bool>,
     keyring: Option<&'a Keyring>,
     fingerprints: Fingerprints,
 }
@@ -139,10 +142,22 @@ fn compare_graphs(graphs: &Sides<Option<Graph>>, context: &Context<'_>, sender: 
         _ if sender == Sender::Cse => vec!["of a workload with `via: cse`, which Flux does not apply".to_owned()],
         (_, None) if sender == Sender::Apply => vec!["leaves bootstrap/, and stays in the cluster".to_owned()],
         _ if sender == Sender::Apply => vec!["in bootstrap/, which `gen apply` sends".to_owned()],
-        (Some(applied), None) => vec![deletions::outcome(applied.object, applied.unit, &diff).note()],
+        (Some(applied), None) => {
+            let waits = new.counterpart(applied.unit).and_then(objects::wait_note);
+            [deletions::outcome(applied.object, applied.unit, &diff).note()].into_iter().chain(waits).collect()
+        }
         _ => Vec::new(),
     };
     let notes: Vec<Vec<String>> = deltas.iter().map(notes).collect();
     let changes = deltas.into_iter().zip(notes).map(|(delta, notes)| delta.into_change(notes)).collect();
-    Differences { dangers, versions, changes, gaps: side::gaps(old, new, context.changed) }
+    let gaps = side::gaps(old, new);
+    let not_compared = |(gap, _): &(Gap, bool)| {
+        Danger::new(
+            DangerKind::NotCompared,
+            &gap.subject,
+            "is reached by the change, and gen cannot tell what that does",
+        )
+    };
+    dangers.extend(gaps.iter().filter(|(_, is_danger)| *is_danger && old.graph.is_some()).map(not_compared));
+    Differences { dangers, versions, changes, gaps: gaps.into_iter().map(|(gap, _)| gap).collect() }
 }

@@ -5,9 +5,10 @@ use serde_json::Value as Json;
 
 use super::field_schema::FieldSchema;
 use super::pairs::Pair;
-use super::report::{Action, Change, Edit, Field};
+use super::report::{Action, Change, Edit, Field, File};
 use super::side::{AppliedObject, Side};
 use super::{fields, quoted, releases};
+use crate::analysis::Unit;
 use crate::engine::flux::{self, Carrier, Ciphertext};
 use crate::format::keys::Keyring;
 use crate::format::yaml::Node;
@@ -126,6 +127,13 @@ impl<'a> Comparer<'a> {
         }
         releases::fold(&mut view, applied);
         self.rename(&mut view);
+        // The change to the values shows in their own object.
+        let sources = view.pointer_mut("/spec/valuesFrom").and_then(Json::as_array_mut).into_iter().flatten();
+        for name in sources.filter_map(|source| source.get_mut("name")) {
+            let stem =
+                name.as_str().and_then(|name| name.strip_suffix("-<old hash>").or(name.strip_suffix("-<new hash>")));
+            stem.map(|stem| format!("{stem}-<hash>")).into_iter().for_each(|same| *name = same.into());
+        }
         view
     }
 
@@ -182,20 +190,32 @@ impl Delta<'_> {
         note(self.pair.renamed().is_some(), "generated, so its name gets a new hash");
         note(self.fields.iter().any(|field| field.edit == Edit::Unverified), "re-encrypted, not verified");
         if let Some(applied) = new {
-            let is_once = flux::switch(applied.object, "ssa").eq_ignore_ascii_case("IfNotPresent");
+            let is_once = flux::has_switch(applied.object, "ssa", "IfNotPresent");
             note(is_once && old.is_some(), "Flux only creates it, so this is not applied");
             note(flux::is_ignored(applied.object), "Flux is told to ignore it");
-            note(applied.unit.is_suspended(), &format!("waits, as its {} is suspended", applied.unit.key.kind));
+            wait_note(applied.unit).into_iter().for_each(|text| note(true, &text));
         }
         if let Some((old, new)) = self.pair.both().filter(|(old, new)| old.unit.key != new.unit.key) {
             note(true, &format!("moves from the {} to the {}", quoted(&old.unit.key), quoted(&new.unit.key)));
         }
+        let file = new.or(*old).map(|applied| File::of(applied.object)).unwrap_or_default();
         let action = match (old, new) {
             (None, _) => Action::Added,
             (_, None) => Action::Removed,
             _ => Action::Changed,
         };
-        Change { action, object: name.clone(), notes, fields: self.fields }
+        Change { action, object: name.clone(), notes, fields: self.fields, file }
+    }
+}
+
+/// Why Flux does not yet act on a change to a unit's objects.
+pub(super) fn wait_note(unit: &Unit) -> Option<String> {
+    match unit.release() {
+        _ if unit.is_suspended() => Some(format!("waits, as its {} is suspended", unit.key.kind)),
+        Some(release) if release.is_held_back => {
+            Some("waits: Flux ships the edited chart only once its version changes".to_owned())
+        }
+        _ => None,
     }
 }
 

@@ -33,12 +33,13 @@ pub(super) fn fold(view: &mut Json, applied: AppliedObject<'_>) {
 
 /// What a reviewer should know of a change to a chart's object.
 pub(super) fn notes(applied: AppliedObject<'_>, is_changed: bool) -> Vec<String> {
-    let Some(release) = applied.unit.release() else { return Vec::new() };
+    if applied.unit.release().is_none() {
+        return Vec::new();
+    }
     let replaces_crds = HelmRelease(&applied.unit.definition).crds_on_upgrade() == "CreateReplace";
     let notes = [
         (true, format!("of the {}", super::quoted(&applied.unit.key))),
         (helm::is_hook(applied.object), "a hook".to_owned()),
-        (release.is_held_back, "Flux ships the edited chart only once its version changes".to_owned()),
         (
             is_changed && !replaces_crds && applied.unit.is_from_crds(applied.object),
             "not applied without `upgrade.crds: CreateReplace`".to_owned(),

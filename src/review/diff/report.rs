@@ -1,13 +1,16 @@
 //! What a comparison found. Nothing here holds a secret or ciphertext.
 
 use std::fmt;
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 
 use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+pub(super) use crate::analysis::config::DangerKind;
+use crate::analysis::config::{self, IgnoredDanger};
 use crate::base::diag::{Cause, Gap};
+use crate::format::yaml::Node;
 use crate::k8s::object::Id;
 
 #[derive(Default)]
@@ -18,8 +21,8 @@ pub(crate) struct Report {
     pub(super) versions: Vec<Shared<Version>>,
     pub(super) changes: Vec<Shared<Change>>,
     pub(super) gaps: Vec<Shared<Gap>>,
-    /// How many HelmReleases the head has.
-    pub(crate) releases: usize,
+    /// Those that the base says do not count.
+    pub(super) ignored: Vec<Shared<Danger>>,
 }
 
 /// Something that is the same in several clusters. What concerns the repository as such has none.
@@ -59,23 +62,6 @@ pub(super) struct Danger {
     pub(super) items: Vec<String>,
 }
 
-/// The gravest first.
-#[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
-#[serde(into = "&str")]
-pub(super) enum DangerKind {
-    Deletion,
-    Uninstall,
-    NodeId,
-    Key,
-    Recipients,
-    Immutable,
-    Roll,
-    Rbac,
-    Suspend,
-    Move,
-    Orphan,
-}
-
 #[derive(Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 pub(super) struct Version {
     /// `image` or `chart`.
@@ -85,6 +71,8 @@ pub(super) struct Version {
     pub(super) name: String,
     pub(super) from: String,
     pub(super) to: String,
+    /// Both are versions, and the new one is lower.
+    pub(super) downgrade: bool,
 }
 
 #[derive(Eq, Hash, PartialEq, Serialize)]
@@ -95,6 +83,29 @@ pub(super) struct Change {
     pub(super) object: Name,
     pub(super) notes: Vec<String>,
     pub(super) fields: Vec<Field>,
+    pub(super) file: File,
+}
+
+/// Where an object is defined. It does not tell two changes apart, so one that several clusters share names the first's.
+#[derive(Default, Serialize)]
+pub(super) struct File(pub(super) Option<String>);
+
+impl File {
+    pub(super) fn of(object: &Node) -> Self {
+        Self(object.span.name().map(str::to_owned))
+    }
+}
+
+impl PartialEq for File {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for File {}
+
+impl Hash for File {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq, Serialize)]
@@ -146,24 +157,6 @@ pub(super) enum Edit {
     Substituted,
 }
 
-impl From<DangerKind> for &str {
-    fn from(kind: DangerKind) -> Self {
-        match kind {
-            DangerKind::Deletion => "deletion",
-            DangerKind::Uninstall => "uninstall",
-            DangerKind::NodeId => "node-id",
-            DangerKind::Key => "key",
-            DangerKind::Recipients => "recipients",
-            DangerKind::Immutable => "immutable",
-            DangerKind::Roll => "roll",
-            DangerKind::Rbac => "rbac",
-            DangerKind::Suspend => "suspend",
-            DangerKind::Move => "move",
-            DangerKind::Orphan => "orphan",
-        }
-    }
-}
-
 impl From<Action> for &str {
     fn from(action: Action) -> Self {
         match action {
@@ -200,6 +193,10 @@ impl Danger {
         Self { kind, subject: subject.to_string(), message: message.into(), items: Vec::new() }
     }
 
+    pub(super) fn is_covered_by(&self, ignore: &IgnoredDanger) -> bool {
+        ignore.danger == self.kind && config::matches(ignore.subject.as_deref(), &self.subject)
+    }
+
     pub(super) fn with(self, items: impl IntoIterator<Item = String>) -> Self {
         Self { items: items.into_iter().collect(), ..self }
     }
@@ -223,7 +220,7 @@ impl Report {
             a.object.cmp(&b.object).then_with(|| a.notes.cmp(&b.notes)).then_with(|| paths(a).cmp(&paths(b)))
         };
         Self {
-            releases: 0,
+            ignored: Vec::new(),
             clusters,
             dangers: sorted(dangers, Ord::cmp),
             versions: sorted(versions, Ord::cmp),
@@ -234,6 +231,11 @@ impl Report {
         }
     }
 
+    pub(super) fn ignore(&mut self, ignores: &[IgnoredDanger]) {
+        let is_ignored = |danger: &mut Shared<Danger>| ignores.iter().any(|ignore| danger.item.is_covered_by(ignore));
+        self.ignored = self.dangers.extract_if(.., is_ignored).collect();
+    }
+
     pub(crate) fn has_dangers(&self) -> bool {
         !self.dangers.is_empty()
     }
@@ -241,6 +243,7 @@ impl Report {
     pub(crate) fn has_differences(&self) -> bool {
         // Flux will never touch an orphan, so there would be no end to it as drift.
         self.has_dangers()
+            || !self.ignored.is_empty()
             || self.changes.iter().any(|change| change.item.action != Action::Orphaned)
             || self.gaps.iter().any(|gap| gap.item.cause == Cause::Touched)
     }

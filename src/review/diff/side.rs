@@ -1,13 +1,11 @@
 //! One cluster as one side builds it, and which parts of two such sides can be compared.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use super::field_schema::FieldSchema;
 use super::report::Name;
-use crate::analysis::{Graph, State, Unit, UnitKind};
+use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::{Cause, Gap};
-use crate::base::tree::path;
 use crate::engine::flux::Ciphertext;
 use crate::format::yaml::Node;
 use crate::k8s::apis::Apis;
@@ -74,6 +72,10 @@ impl<'a> Side<'a> {
         self.redactors[position].get_or_init(|| unit.redactor())
     }
 
+    pub(super) fn crd_of(&self, object: &Node) -> Option<&'a Node> {
+        self.apis.crd(Id::of(object).gvk.group_kind()).map(|crd| crd.0)
+    }
+
     pub(super) fn field_schema(&self, object: &Node) -> FieldSchema<'a> {
         FieldSchema::of(self.apis.schema(object))
     }
@@ -87,12 +89,20 @@ impl<'a> Side<'a> {
 
     /// Whether `other` shows what becomes of the objects of this side's `unit`.
     pub(super) fn is_compared(&self, unit: &Unit, other: &Side<'_>) -> bool {
-        match other.counterpart(unit) {
+        let is_comparable = match other.counterpart(unit) {
             Some(counterpart) => {
-                unit.is_built() && counterpart.is_built() && self.lost_variables(unit, counterpart, other).is_none()
+                counterpart.has_objects()
+                    && counterpart.is_built() == unit.is_built()
+                    && self.lost_variables(unit, counterpart, other).is_none()
             }
-            None => unit.is_built() && unit.parent.is_none_or(|parent| self.is_compared(&self.units()[parent], other)),
-        }
+            None => self.is_new(unit, other),
+        };
+        unit.has_objects() && is_comparable
+    }
+
+    /// Whether the other side certainly lacks a unit for which it has no counterpart.
+    fn is_new(&self, unit: &Unit, other: &Side<'_>) -> bool {
+        unit.parent.is_none_or(|parent| self.is_compared(&self.units()[parent], other))
     }
 
     /// A source of variables that both units read, and only one side has. Even names may then differ for no reason.
@@ -105,42 +115,51 @@ impl<'a> Side<'a> {
     }
 }
 
-/// What cannot be compared, each with its reason. `changed` are the files that differ.
-pub(super) fn gaps(old: &Side<'_>, new: &Side<'_>, changed: &BTreeMap<String, bool>) -> Vec<Gap> {
+/// What cannot be compared, each with its reason, and with whether the change reaches it in a way that could do harm.
+pub(super) fn gaps(old: &Side<'_>, new: &Side<'_>) -> Vec<(Gap, bool)> {
     let mut gaps = Vec::new();
-    for (label, side, other) in [("head", new, old), ("base", old, new)] {
-        for unit in side.units() {
-            let counterpart = other.counterpart(unit);
-            let dir = unit.path();
-            let is_touched = || {
-                unit.release().is_some()
-                    || counterpart.is_none_or(Unit::is_built)
-                    || (!dir.is_empty() && changed.keys().any(|file| path::is_within(file, &dir)))
-            };
-            let (cause, reason) = match (&unit.state, unit.gap()) {
-                (State::Failed(error), _) => (Cause::Failed, format!("the {label} does not build: {error}")),
-                (_, Some(gap)) if matches!(unit.kind, UnitKind::ResourceSet) && label == "head" => {
-                    (Cause::Unbuilt, gap.headline())
-                }
-                _ if matches!(unit.kind, UnitKind::ResourceSet) => continue,
-                // The head's entry says it all.
-                (_, Some(_)) if label == "base" && counterpart.is_some_and(|counterpart| !counterpart.is_built()) => {
-                    continue;
-                }
-                (_, Some(reason)) if is_touched() => (Cause::Touched, format!("in the {label}: {reason}")),
-                (_, Some(reason)) => (Cause::Unbuilt, reason.headline()),
-                _ => match counterpart
-                    .filter(|counterpart| counterpart.is_built())
-                    .and_then(|counterpart| side.lost_variables(unit, counterpart, other))
-                {
-                    Some(key) if side.find(&key).is_none() => {
-                        (Cause::Touched, format!("its variables come from the {key}, which the {label} does not build"))
-                    }
-                    _ => continue,
-                },
-            };
-            gaps.push(Gap::new(&unit.key, reason).with_cause(cause));
+    for unit in new.units() {
+        let before = old.counterpart(unit);
+        let mut add = |cause: Cause, reason: String, is_danger: bool| {
+            gaps.push((Gap::new(&unit.key, reason).with_cause(cause), is_danger))
+        };
+        let lost =
+            before.filter(|before| before.has_objects()).and_then(|before| new.lost_variables(unit, before, old));
+        match (&unit.state, before.map(|before| &before.state)) {
+            (State::Failed(error), _) => add(Cause::Failed, format!("the head does not build: {error}"), false),
+            (State::Built, Some(State::Failed(error))) => {
+                add(Cause::Touched, format!("it builds again, and did not in the base: {error}"), false)
+            }
+            _ => {}
         }
+        let inputs = [before.and_then(|before| before.inputs.as_ref()), unit.inputs.as_ref()];
+        let (is_touched, is_danger) = match inputs {
+            [Some(before), Some(now)] => (before.all != now.all, before.public != now.public),
+            _ => (true, before.is_some() || new.is_new(unit, old)),
+        };
+        let was_built = before.is_some_and(Unit::is_built);
+        for gap in unit.gaps() {
+            match is_touched || was_built {
+                true => add(Cause::Touched, format!("in the head: {gap}"), is_danger),
+                false => add(Cause::Unbuilt, gap.headline(), false),
+            }
+        }
+        if let Some(gap) = before.and_then(Unit::gap).filter(|_| unit.is_built()) {
+            add(Cause::Touched, format!("in the base: {gap}"), true);
+        } else if let Some(key) = lost.filter(|_| unit.has_objects()) {
+            let label = if new.find(&key).is_none() { "head" } else { "base" };
+            add(
+                Cause::Touched,
+                format!("its variables come from the {key}, which the {label} does not build"),
+                label == "head",
+            );
+        }
+    }
+    // Its removal is a danger by itself.
+    for unit in old.units().iter().filter(|unit| new.counterpart(unit).is_none()) {
+        let reasons = unit.failure().into_iter().map(|error| format!("it did not build in the base: {error}"));
+        let reasons = reasons.chain(unit.gap().map(|gap| format!("in the base: {gap}")));
+        gaps.extend(reasons.map(|reason| (Gap::new(&unit.key, reason).with_cause(Cause::Touched), false)));
     }
     gaps
 }

@@ -20,7 +20,7 @@ fn report(base: (&str, &str), head: (&str, &str)) -> Json {
         let files = Files::of([("clusters/prod/apps.yaml", &*apps(spec)), ("apps/all.yaml", objects)]);
         Analysis::open(files, Options::default()).unwrap().graphs(Secrets::Redacted).unwrap().pop()
     });
-    let context = Context { changed: &BTreeMap::new(), keyring: None, fingerprints: Fingerprints::new() };
+    let context = Context { keyring: None, fingerprints: Fingerprints::new() };
     let report = Report::new(vec![(Some("prod".to_owned()), compare_graphs(&graphs, &context, Sender::Flux))]);
     serde_json::from_str(&format::json(&report, &Heading::Live)).unwrap()
 }
@@ -46,7 +46,7 @@ fn what_cannot_be_built_is_a_gap_and_never_a_deletion() {
         let files = Files::of([("clusters/prod/apps.yaml", &*apps("prune: true")), file]);
         Analysis::open(files, Options::default()).unwrap().graphs(Secrets::Redacted).unwrap().pop()
     });
-    let context = Context { changed: &BTreeMap::new(), keyring: None, fingerprints: Fingerprints::new() };
+    let context = Context { keyring: None, fingerprints: Fingerprints::new() };
     let differences = compare_graphs(&graphs, &context, Sender::Flux);
     assert_eq!((differences.gaps.len(), differences.dangers.len(), differences.changes.len()), (1, 0, 0));
 }

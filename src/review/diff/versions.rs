@@ -9,6 +9,7 @@ use super::pairs::Pair;
 use super::report::Version;
 use super::side::Side;
 use super::{charts, fields};
+use crate::base::version;
 use crate::k8s::object::kinds;
 use crate::k8s::redact::fingerprint;
 
@@ -46,8 +47,19 @@ pub(super) fn of_images(delta: &Delta<'_>) -> BTreeSet<Version> {
 /// Each side is a name and a version.
 fn version(kind: &'static str, pair: &Pair<'_>, from: [String; 2], to: [String; 2]) -> Option<Version> {
     let ([old_name, old], [name, new]) = (from, to);
+    let parse = |text: &str| version::parse(text.split('@').next()?).filter(|_| text.contains('.'));
+    let downgrade = old_name == name && parse(&old).zip(parse(&new)).is_some_and(|(old, new)| is_lower(&new, &old));
     let from = if old_name == name { old } else { format!("{old_name}:{old}") };
-    (from != new).then(|| Version { kind, object: pair.name.to_string(), name, from, to: new })
+    (from != new).then(|| Version { kind, object: pair.name.to_string(), name, from, to: new, downgrade })
+}
+
+/// A suffix such as `-alpine` or `-3f6d2a1` has no order, unlike `-rc.1`.
+fn is_lower(new: &semver::Version, old: &semver::Version) -> bool {
+    let is_ordered = |version: &semver::Version| {
+        version.pre.is_empty() || ["alpha", "beta", "rc"].iter().any(|word| version.pre.starts_with(word))
+    };
+    let numbers = |version: &semver::Version| [version.major, version.minor, version.patch];
+    if is_ordered(new) && is_ordered(old) { new.cmp_precedence(old).is_lt() } else { numbers(new) < numbers(old) }
 }
 
 /// Collects names and versions by their place: `image: NAME:TAG`, and the mappings that Helm values use.

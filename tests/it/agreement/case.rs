@@ -66,7 +66,11 @@ impl Case {
         self.mark("awaits")
     }
 
-    pub(super) fn stricter_rule(&self) -> Option<&str> {
+    pub(super) fn warning_rule(&self) -> Option<&str> {
+        self.mark("warns")
+    }
+
+    pub(crate) fn stricter_rule(&self) -> Option<&str> {
         self.mark("stricter")
     }
 

@@ -1,5 +1,6 @@
 //! A case as a git repository, pushed to a server on loopback.
 
+use std::cell::RefCell;
 use std::ops::Deref;
 
 use serde_json::Value;
@@ -41,6 +42,8 @@ pub(crate) struct Repository<'a> {
     case: &'a Case,
     namespace: &'a str,
     url: String,
+    /// The IDs of the commits so far.
+    commits: RefCell<Vec<String>>,
 }
 
 impl Deref for Repository<'_> {
@@ -63,7 +66,7 @@ impl<'a> Repository<'a> {
         sandbox.write("../home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
         sandbox.stand_in("publish", PUBLISH);
         sandbox.stand_in("encrypt", "exec sops encrypt --in-place --encrypted-regex '^(data|stringData)$' \"$@\"");
-        Self { sandbox, case, namespace, url }
+        Self { sandbox, case, namespace, url, commits: RefCell::default() }
     }
 
     /// Makes the first or the second commit, pushes it, and returns its ID.
@@ -77,7 +80,9 @@ impl<'a> Repository<'a> {
             }
         }
         self.run("publish .").ok();
-        self.git("rev-parse HEAD")
+        let id = self.git("rev-parse HEAD");
+        self.commits.borrow_mut().push(id.clone());
+        id
     }
 
     fn merge_spec(&self, file: &str, patch: &str) {
@@ -90,8 +95,11 @@ impl<'a> Repository<'a> {
     /// The text without what differs from run to run.
     pub(crate) fn neutral(&self, text: &str) -> String {
         let text = text.replace(&self.url, SERVER).replace(self.namespace, NAMESPACE);
-        let head = std::fs::read_to_string(self.path(".git/refs/heads/main")).unwrap();
-        text.replace(&head[..12], "COMMIT")
+        self.commits
+            .borrow()
+            .iter()
+            .zip(1..)
+            .fold(text, |text, (id, number)| text.replace(&id[..12], &format!("COMMIT{number}")))
     }
 }
 

@@ -68,13 +68,16 @@ pub(crate) fn sorted(objects: impl Iterator<Item = Value>) -> Vec<Value> {
 }
 
 /// An object less what Flux, Helm and Go's types add to every manifest or take from it on its way to the server.
-/// `None` for what each case has, and for Flux's own objects, which show in the states.
+/// `None` for what each case has, for the Namespace of `createNamespace`, for what Flux is told to ignore, and for Flux's own objects, which show in the states.
 pub(crate) fn canonical(object: &Value, repository: &Repository<'_>) -> Option<Value> {
     let ciphertext = regex::Regex::new(r"ENC\[AES256_GCM[^\]]*\]").unwrap();
     let text = repository.neutral(&object.to_string());
     let mut object: Value = serde_json::from_str(&ciphertext.replace_all(&text, "ENC")).unwrap();
     let is_common = matches!(name(&object).as_str(), "Namespace demo" | "Namespace demo-two");
-    if is_common || object["apiVersion"].to_string().contains(".toolkit.fluxcd.io/") {
+    let is_made_by_helm = object["kind"] == "Namespace" && object["metadata"]["labels"]["name"].is_string();
+    let metadata = object["metadata"].to_string().to_lowercase();
+    let is_ignored = [r#"/ssa":"ignore""#, r#"/reconcile":"disabled""#].iter().any(|mark| metadata.contains(mark));
+    if is_common || is_made_by_helm || is_ignored || object["apiVersion"].to_string().contains(".toolkit.fluxcd.io/") {
         return None;
     }
     if let Some(Value::Object(clear)) = remove(&mut object, "", "stringData") {
@@ -83,6 +86,8 @@ pub(crate) fn canonical(object: &Value, repository: &Repository<'_>) -> Option<V
         }
     }
     remove(&mut object, "", "status");
+    // Each run has a key of its own.
+    remove(&mut object, "", "sops");
     remove(&mut object, "/metadata/annotations", "meta.helm.sh/release-namespace");
     remove(&mut object, "/metadata/annotations", "meta.helm.sh/release-name");
     if object["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "Helm" {
@@ -103,7 +108,7 @@ fn drop_defaults(value: &mut Value) {
         Value::Object(entries) => {
             entries.values_mut().for_each(drop_defaults);
             entries.retain(|key, value| {
-                !(value.is_null() || *value == json!({}) || (key == "protocol" && value == "TCP"))
+                !(value.is_null() || value == "" || *value == json!({}) || (key == "protocol" && value == "TCP"))
             });
         }
         _ => {}

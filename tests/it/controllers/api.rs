@@ -55,7 +55,7 @@ impl Api {
     ) {
         let api = self.clone();
         std::thread::spawn(move || {
-            let path = format!("{prefix}/{plural}?watch=true&timeoutSeconds=86400");
+            let path = format!("{prefix}/{plural}?watch=true&resourceVersion=0&timeoutSeconds=86400");
             while let Ok(response) = api.request(Method::GET, &path).send() {
                 for line in BufReader::new(response).lines().map_while(Result::ok) {
                     let event: Value = serde_json::from_str(&line).unwrap_or_default();

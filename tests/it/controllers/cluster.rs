@@ -27,7 +27,7 @@ const FLUX_RESOURCES: [(&str, &str); 6] = [
 
 pub(super) struct Cluster {
     // Fields end in this order.
-    pub(super) kubelet: Arc<Kubelet>,
+    _kubelet: Arc<Kubelet>,
     server: ApiServer,
     pub(super) api: Api,
     audit: Mutex<AuditLog>,
@@ -72,7 +72,7 @@ impl Cluster {
             });
         }
         let audit = Mutex::new(AuditLog::open(&log));
-        Self { kubelet, server, api, audit, flux_objects, requests: AtomicUsize::new(0), _dir: dir }
+        Self { _kubelet: kubelet, server, api, audit, flux_objects, requests: AtomicUsize::new(0), _dir: dir }
     }
 
     /// The administrator's.
@@ -107,9 +107,9 @@ impl Cluster {
             };
             objects.iter().map(of).collect()
         };
-        let mut before = self.reconcile(part);
+        let mut before = self.round(part);
         for _ in 0..20 {
-            let after = self.reconcile(part);
+            let after = self.round(part);
             if progress(&before) == progress(&after) {
                 return after.iter().map(|object| (crate::agreement::name(object), outcome(object))).collect();
             }
@@ -118,8 +118,24 @@ impl Cluster {
         panic!("Flux does not come to rest: {:#?}", before.iter().map(outcome).collect::<Vec<_>>());
     }
 
-    /// One reconciliation of each, and of those that appear on the way.
-    fn reconcile(&self, part: &str) -> Vec<Value> {
+    /// What has found its dependency or its source in the middle of a reconciliation gets another turn, for as long as that helps.
+    fn round(&self, part: &str) -> Vec<Value> {
+        let waits = |object: &Value| {
+            ["DependencyNotReady", "ArtifactFailed", "SourceNotReady"].contains(&outcome(object).state.as_str())
+        };
+        let (mut objects, mut waiting) = (self.reconcile(part, &|_| true), usize::MAX);
+        loop {
+            let uids: Vec<Value> =
+                objects.iter().filter(|object| waits(object)).map(|object| object["metadata"]["uid"].clone()).collect();
+            if uids.is_empty() || uids.len() >= std::mem::replace(&mut waiting, uids.len()) {
+                return objects;
+            }
+            objects = self.reconcile(part, &|object| uids.contains(&object["metadata"]["uid"]));
+        }
+    }
+
+    /// One reconciliation of each that is due, and of those that appear on the way.
+    fn reconcile(&self, part: &str, is_due: &dyn Fn(&Value) -> bool) -> Vec<Value> {
         const REQUEST: &str = "reconcile.fluxcd.io/requestedAt";
         let request = json!(self.requests.fetch_add(1, Ordering::Relaxed).to_string());
         eventually(|| {
@@ -130,14 +146,15 @@ impl Cluster {
                 .map(|(path, object)| (path.clone(), object.clone()))
                 .collect();
             drop(all);
-            for (path, _) in own.iter().filter(|(_, object)| object["metadata"]["annotations"][REQUEST] != request) {
+            let due = || own.iter().filter(|(_, object)| is_due(object));
+            for (path, _) in due().filter(|(_, object)| object["metadata"]["annotations"][REQUEST] != request) {
                 // It may be gone by now.
                 let _ = self.api.patch(path, &json!({"metadata": {"annotations": {REQUEST: request}}}));
             }
-            match own.iter().find(|(_, object)| !has_handled(object, &request)) {
+            match due().find(|(_, object)| !has_handled(object, &request)) {
                 _ if own.is_empty() => Err(format!("Flux has no objects in {part}")),
                 Some((path, object)) => Err(format!("{path} is still being reconciled: {}", object["status"])),
-                None => Ok(own.into_iter().map(|(_, object)| object).collect()),
+                None => Ok(own.iter().map(|(_, object)| object.clone()).collect()),
             }
         })
     }

@@ -145,7 +145,7 @@ fn install_with_flux(fleet: &Fleet) {
     fleet.push();
     match fleet::components() {
         Some(file) => fleet.run(&format!("kubectl apply --server-side --field-manager flux --filename '{file}'")).ok(),
-        None => fleet.run("flux install").ok(),
+        None => fleet.run("flux install --timeout 40s").ok(),
     };
     fleet
         .run(&format!("flux create secret git flux-system --url {} --username git --password {TOKEN}", fleet.url()))

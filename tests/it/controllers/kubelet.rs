@@ -36,7 +36,7 @@ pub(super) struct Kubelet {
 impl Kubelet {
     /// The programs' files and logs go into `dir`.
     pub(super) fn start(api: &Api, dir: &Path, kubeconfig: String, authorities: &Path) -> Arc<Self> {
- let (dir, authorities) = (dir.to_owned(), authorities.to_owned());
+        let (dir, authorities) = (dir.to_owned(), authorities.to_owned());
         let kubelet = Arc::new(Self { api: api.clone(), dir, kubeconfig, authorities, processes: Mutex::default() });
         for resource in WORKLOADS {
             let kubelet = Arc::downgrade(&kubelet);

@@ -20,7 +20,12 @@ pub(super) fn terminate(sandbox: &Sandbox, url: &str) -> String {
     sandbox.run(&format!("{request} -addext subjectAltName=IP:127.0.0.1 -keyout ../tls.key -out {CERTIFICATE}")).ok();
     let certificate = CertificateDer::from_pem_file(sandbox.path(CERTIFICATE)).unwrap();
     let key = PrivateKeyDer::from_pem_file(sandbox.path("../tls.key")).unwrap();
-    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into()).with_safe_default_protocol_versions().unwrap().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap();
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key)
+        .unwrap();
     let (acceptor, behind) = (TlsAcceptor::from(Arc::new(config)), url.trim_start_matches("http://").to_owned());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();

@@ -65,7 +65,9 @@ fn judge(cluster: &Cluster, world: &World, case: &Case, namespace: &str) -> (Ver
     repository.commit(0);
     install(cluster, &repository, world, namespace);
     let (first_states, first) = (states(cluster.settle(namespace)), cluster.applied(namespace));
-    let new_cluster = Step { states: first_states, applied: neutral(first.values().collect()), ..Step::default() };
+    // What is wrongly applied may be ciphertext, which differs from run to run.
+    let applied = neutral(first.values().filter(|_| case.stricter_rule().is_none()).collect());
+    let new_cluster = Step { states: first_states, applied, ..Step::default() };
     let next_commit = case.has_second_commit().then(|| {
         let before = uids(&first);
         repository.commit(1);

@@ -6,7 +6,9 @@ use crate::analysis::{Analysis, Graph, Options, Secrets};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::{Overlay, Tree, path};
 use crate::change::plan::Edits;
-use crate::engine::flux::Artifact;
+use crate::engine::flux::{Artifact, Selection};
+use crate::format::yaml::Node;
+use crate::k8s::object::plain_path;
 
 const IGNORE_FILE: &str = ".sourceignore";
 const MOVE_HINT: &str = "move its manifests into a folder of their own, such as clusters/prod, point `spec.path` there, \
@@ -56,10 +58,23 @@ pub(super) fn show_bundles(work: &dyn Tree, graph: &Graph, cluster: &str, edits:
     let probe = format!("bundles/{cluster}/secrets/probe.sops.yaml");
     let is_seen = |tree: &dyn Tree| {
         let probed = Overlay::new(tree, [(probe.clone(), Some(&b""[..]))]);
-        Artifact::new(&probed, ignore.map_or("", |rules| rules.text())).kind(&probe).map(|kind| kind.is_some())
+        Artifact::new(&probed, graph.find(&source.key).map(Selection::of).unwrap_or_default())
+            .kind(&probe)
+            .map(|kind| kind.is_some())
     };
     if source.key.kind != "GitRepository" {
         edits.notes.push(format!("the {} must hold bundles/{cluster} too; see to that where it is packed", source.key));
+    }
+    let sparse =
+        graph.find(&source.key).and_then(|source| source.spec("sparseCheckout")).filter(|list| !list.is_empty());
+    let has_bundles = |folder: &Node| path::is_within(&format!("bundles/{cluster}"), &plain_path(folder.text()));
+    if let Some(list) = sparse.filter(|list| !list.items().iter().any(has_bundles)) {
+        return Err(Error::at(
+            &list.span,
+            format!("the `sparseCheckout` of the {} leaves out bundles/{cluster}, which Flux must see", source.key),
+        )
+        .note("Flux fails on a folder of that list that does not exist, so both must come in one push")
+        .hint("add `bundles` to the list, and run the command again"));
     }
     if is_seen(work)? {
         return Ok(());

@@ -161,7 +161,7 @@ impl Examiner<'_> {
         drill.problems.extend(graph.failures());
         for unit in graph.kustomizations() {
             match &unit.state {
-                State::NotBuilt(_) | State::NoSource => {
+                State::Partial(_) | State::NotBuilt(_) | State::NoSource => {
                     drill.notes.push(format!("the {} was not built, and so not tried", unit.key))
                 }
                 State::Built if uses_own_secret(unit, cluster) => files.extend(decrypted_by(unit)),

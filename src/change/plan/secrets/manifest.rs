@@ -176,7 +176,7 @@ fn validate_values(secret: &Node, is_open: &dyn Fn(&Node) -> bool) -> Result<()>
 
 /// Refuses a change that the API server would not make to a Secret that it has, unless Flux may recreate it.
 pub(super) fn require_updatable(old: &Node, new: &Node) -> Result<()> {
-    if flux::switch(new, "force").eq_ignore_ascii_case("enabled") {
+    if flux::has_switch(new, "force", "enabled") {
         return Ok(());
     }
     set_type(&mut old.clone(), type_of(new), false)?;

@@ -31,7 +31,7 @@ impl Namespaces<'_> {
     /// The edits that add to gen.yaml the Namespaces which the new files among `files` need.
     pub(crate) fn provide(&self, files: &BTreeMap<String, Option<String>>) -> Result<Edits> {
         let mut edits = Edits::default();
-        if !files.keys().any(|file| path::is_within(file, "bundles")) || !self.base.exists(CONFIG_FILE)? {
+        if !files.keys().any(|file| path::is_within(file, "bundles")) || !Config::manages(self.base) {
             return Ok(edits);
         }
         let (mut amendment, config) = Amendment::open(self.base)?;

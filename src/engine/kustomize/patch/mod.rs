@@ -129,10 +129,20 @@ impl Patch {
     pub(super) fn apply(&self, set: &mut Resources<'_>) -> Result<()> {
         let schemas = set.schemas;
         match self {
-            Self::Merge(documents, options) => documents.iter().try_for_each(|patch| {
-                let position = find_target(set, patch)?;
-                set.update(position, |resource| merge_into(resource, patch, *options, schemas))
-            }),
+            Self::Merge(documents, options) => {
+                // The others are still applied, for a build that can do without the object.
+                let mut unmatched = Ok(());
+                for patch in documents {
+                    match find_target(set, patch) {
+                        Ok(position) => {
+                            set.update(position, |resource| merge_into(resource, patch, *options, schemas))?
+                        }
+                        Err(error) if error.lacks_object() => unmatched = unmatched.and(Err(error)),
+                        Err(error) => return Err(error),
+                    }
+                }
+                unmatched
+            }
             Self::MergeInto(target, patch, options) => {
                 let mut patch = patch.clone();
                 target.select(set).into_iter().try_for_each(|position| {
@@ -168,7 +178,8 @@ fn find_target(set: &mut Resources<'_>, patch: &Node) -> Result<usize> {
             let same_kind: Vec<&Node> =
                 set.iter().map(|resource| &resource.node).filter(|node| Id::of(node).gvk.kind == id.gvk.kind).collect();
             let name = nearest(id.name, same_kind.iter().map(|node| Id::of(node).name));
-            let error = Error::at(&patch.span, format!("the patch is for {id}, which is not in the build"));
+            let error = Error::at(&patch.span, format!("the patch is for {id}, which is not in the build"))
+                .for_lack_of_object();
             Err(match same_kind.iter().find(|node| Some(Id::of(node).name) == name) {
                 Some(node) => error
                     .note(format!("the nearest is {} ({}) at {}", Id::of(node), node.api_version(), node.span))

@@ -123,5 +123,7 @@ fn set_replicas(set: &mut Resources<'_>, args: &Located<ReplicaArgs>, specs: &[F
             specs.iter().map(|spec| spec.kind.as_str()).collect::<Vec<_>>().join(", ")
         ),
     };
-    Err(Error::at(&args.span, format!("no object with replicas is named `{}`", args.name)).hint(hint))
+    Err(Error::at(&args.span, format!("no object with replicas is named `{}`", args.name))
+        .for_lack_of_object()
+        .hint(hint))
 }

@@ -131,12 +131,10 @@ impl Source {
         let found =
             set.find(Some(filter.name).filter(|name| !name.is_empty()), None, |resource| ids(resource).any(passes));
         let &[position] = &found[..] else {
-            return Err(Error::new(format!(
-                "the source `{}` matches {} objects",
-                filter.to_string().trim(),
-                found.len()
-            ))
-            .hint("give the kind, name and namespace of exactly one"));
+            let error =
+                Error::new(format!("the source `{}` matches {} objects", filter.to_string().trim(), found.len()))
+                    .hint("give the kind, name and namespace of exactly one");
+            return Err(if found.is_empty() { error.for_lack_of_object() } else { error });
         };
         let object = &set.get(position).node;
         let path = if self.field_path.is_empty() { DEFAULT_PATH } else { &self.field_path };

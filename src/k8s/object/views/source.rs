@@ -1,6 +1,7 @@
 //! A source of Flux: a GitRepository, an OCIRepository or a HelmRepository.
 
 use crate::format::yaml::Node;
+use crate::k8s::object::Reference;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a>(pub(crate) &'a Node);
@@ -29,7 +30,15 @@ impl<'a> Source<'a> {
         self.0.text_at(&["spec", "ignore"])
     }
 
-    pub(crate) fn includes_others(self) -> bool {
-        !self.0.list_at(&["spec", "include"]).is_empty()
+    pub(crate) fn has_submodules(self) -> bool {
+        self.0.is_true(&["spec", "recurseSubmodules"])
+    }
+
+    /// Each entry of `include`, with the GitRepository that it names.
+    pub(crate) fn includes(self) -> impl Iterator<Item = (&'a Node, Reference)> {
+        let named = move |entry: &'a Node| {
+            Some((entry, Reference::new(entry.get("repository")?, "GitRepository", self.0.namespace())))
+        };
+        self.0.list_at(&["spec", "include"]).iter().filter_map(named)
     }
 }

@@ -111,7 +111,9 @@ impl ApplySet {
             return Err(error.note("Flux could not build its root either, so nothing was sent"));
         }
         // Patches may add objects from elsewhere to the folder's kustomization, or rename its own.
-        let alone = flux::build_path(&flux::builder(Artifact::new(job.tree, ""), None), &dir, None).unwrap_or_default();
+        let alone = flux::build_path(&flux::builder(Artifact::new(job.tree, <_>::default()), None), &dir, None)
+            .unwrap_or_default()
+            .objects;
         let is_own = |object: &&Node| {
             object.span.name().is_some_and(|file| path::is_within(file, &dir))
                 || alone.iter().any(|own| Id::of(own) == Id::of(object))

@@ -127,7 +127,7 @@ impl Ssh {
                 true => "verify the host's key and add it to ~/.ssh/known_hosts, as a first plain `ssh` to it does",
                 false => "see whether a plain `ssh` to it works, and run the command again",
             };
-            return Err(Error::new(format!("ssh to {} failed", self.destination)).note(output.stderr).hint(hint));
+            return Err(Error::new(format!("ssh to {} failed", self.destination)).quoting(output.stderr).hint(hint));
         }
         Ok(output)
     }

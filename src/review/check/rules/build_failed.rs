@@ -13,6 +13,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
+    cluster.graph.source_faults.iter().for_each(|fault| found.report(fault.clone()));
     for unit in &cluster.graph.units {
         let error = match &unit.state {
             State::Failed(error) if unit.release().is_some() => Some(error.clone().about(&unit.key)),

@@ -6,18 +6,21 @@ use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
     id: "encrypted-metadata",
-    severity: Severity::Error,
+    severity: Severity::Warning,
     page: include_str!("encrypted_metadata.md"),
     checks: &[Check::Cluster(check)],
 };
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
-    for (_, ciphertext) in cluster.ciphertexts().filter(|(_, ciphertext)| ciphertext.kind.is_none()) {
-        let message =
-            "the object's apiVersion, kind, name or namespace is encrypted, and kustomize needs them in clear";
-        found.report(
-            Error::at(&ciphertext.span, message)
-                .hint("encrypt the file again with `--encrypted-regex '^(data|stringData)$'`"),
+    for (unit, ciphertext) in cluster.ciphertexts().filter(|(_, ciphertext)| ciphertext.kind.is_none()) {
+        let (severity, outcome) = match unit.decrypts() && ciphertext.damage.is_none() {
+            true => (Severity::Warning, "so nothing can check it, and it breaks once kustomize changes it"),
+            false => (Severity::Error, "and Flux cannot apply it"),
+        };
+        let error = Error::at(
+            &ciphertext.span,
+            format!("the object's apiVersion, kind, name or namespace is encrypted, {outcome}"),
         );
+        found.report_as(severity, error.hint("encrypt the file again with `--encrypted-regex '^(data|stringData)$'`"));
     }
 }

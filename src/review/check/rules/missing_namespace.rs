@@ -7,7 +7,7 @@ use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
     id: "missing-namespace",
-    severity: Severity::Warning,
+    severity: Severity::Error,
     page: include_str!("missing_namespace.md"),
     checks: &[Check::Cluster(check)],
 };

@@ -4,7 +4,7 @@ use super::{Check, Rule};
 use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::Severity;
 use crate::format::yaml::Node;
-use crate::k8s::object::{HelmRelease, ObjectKey, kinds};
+use crate::k8s::object::{HelmRelease, ObjectKey, Source, kinds};
 use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {
@@ -16,20 +16,26 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let graph = cluster.graph;
-    // Any source named flux-system is built from the checkout, but Flux looks for it in one namespace.
+    // Any source named flux-system is built from the checkout, but Flux looks for one kind in one namespace.
+    let root = graph.root();
     let lacks_source = |unit: &&Unit| {
-        let key = unit.source().key;
-        let is_misplaced = key.name == "flux-system" && key.namespace != graph.root().source().key.namespace;
-        matches!(unit.state, State::NoSource) || (is_misplaced && !has_source(graph, &key))
+        let (key, usual) = (unit.source().key, root.source().key);
+        let is_misplaced = key.name == "flux-system" && (key.namespace != usual.namespace || !root.is_assumed);
+        matches!(unit.state, State::NoSource) || is_misplaced
     };
-    let of_releases = graph.releases().flat_map(|unit| HelmRelease(&unit.definition).sources());
-    let of_kustomizations = graph.kustomizations().filter(lacks_source).map(Unit::source);
-    for source in of_kustomizations
-        .chain(of_releases.filter(|source| !has_source(graph, &source.key)))
-        .filter(|source| source.known)
-    {
-        absent::report(graph, &source, Severity::Error, found);
-    }
+    let of_kustomizations = graph.kustomizations().filter(lacks_source).map(|unit| (&unit.key, unit.source()));
+    let of_releases =
+        graph.releases().flat_map(|unit| HelmRelease(&unit.definition).sources().map(|source| (&unit.key, source)));
+    let repositories = graph.of_kind(kinds::GIT_REPOSITORY).flat_map(|source| Source(source).includes());
+    let uses = of_kustomizations.chain(of_releases).chain(repositories.map(|(_, included)| (&root.key, included)));
+    let describe = |key: &ObjectKey| format!("nothing in the cluster's build is the {key}");
+    absent::report(
+        graph,
+        uses.filter(|(_, source)| !has_source(graph, &source.key)),
+        Severity::Error,
+        &describe,
+        found,
+    );
 }
 
 fn has_source(graph: &Graph, key: &ObjectKey) -> bool {

@@ -14,8 +14,12 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
-    let all = cluster.graph.releases().flat_map(|unit| HelmRelease(&unit.definition).values_from());
-    for from in all.filter(|from| from.object.known && !from.object.optional) {
+    let all = cluster
+        .graph
+        .releases()
+        .flat_map(|unit| HelmRelease(&unit.definition).values_from().map(|from| (&unit.key, from)));
+    let (mut secrets, mut maps) = (Vec::new(), Vec::new());
+    for (user, from) in all.filter(|(_, from)| from.object.known && !from.object.optional) {
         let (values, wanted) = (&from.object, from.values_key());
         match cluster.graph.find(&values.key) {
             Some(source) if !object::data_values(source).any(|(_, key, _)| key == wanted) => {
@@ -26,11 +30,14 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             }
             Some(_) => {}
             None if is_made_in_cluster(cluster, &values.key) => {}
-            // Secrets are often created by hand, so the absence of one proves less.
-            None if values.key.kind == "Secret" => absent::report(cluster.graph, values, Severity::Warning, found),
-            None => absent::report(cluster.graph, values, Severity::Error, found),
+            None if values.key.kind == "Secret" => secrets.push((user, from.object)),
+            None => maps.push((user, from.object)),
         }
     }
+    let describe = |key: &ObjectKey| format!("nothing in the cluster's build is the {key}");
+    // Secrets are often created by hand, so the absence of one proves less.
+    absent::report(cluster.graph, secrets, Severity::Warning, &describe, found);
+    absent::report(cluster.graph, maps, Severity::Error, &describe, found);
 }
 
 /// Whether something else than Flux is there to make the object.

@@ -1,12 +1,15 @@
 //! The registry of rules. `gen check`, `gen explain`, SARIF, the schema of gen.yaml and docs/rules.md all come from it.
 
-use super::{ClusterContext, FileContext, Findings, Problem, RepositoryContext};
+use super::loosened::Loosening;
+use super::{ClusterContext, ExemptionContext, FileContext, Findings, Problem, RepositoryContext};
 use crate::base::diag::{Error, Result, Severity, nearest};
 
 mod build_failed;
 mod dependency_cycle;
 mod edited_file;
 mod encrypted_metadata;
+mod exposed_credential;
+mod gate_loosened;
 mod ignored_setting;
 mod invalid_object;
 mod missing_dependency;
@@ -17,9 +20,11 @@ mod missing_values;
 mod no_decryption;
 mod no_git_url;
 pub(crate) mod node_key_replicas;
+pub(crate) mod nothing_built;
 mod plaintext_secret;
 mod private_key;
 mod removed_api;
+mod skipped_file;
 mod stale_file;
 mod substitution_type;
 mod surprising_spec;
@@ -28,6 +33,7 @@ pub(crate) mod undecryptable;
 mod unencrypted_value;
 mod unlisted_file;
 mod unset_variable;
+mod unused_ignore;
 mod workload_rule;
 pub(crate) mod wrong_recipients;
 
@@ -35,6 +41,7 @@ pub(crate) mod wrong_recipients;
 pub(crate) const ALL: &[Rule] = &[
     plaintext_secret::RULE,
     private_key::RULE,
+    exposed_credential::RULE,
     unencrypted_value::RULE,
     undecryptable::RULE,
     no_decryption::RULE,
@@ -48,7 +55,9 @@ pub(crate) const ALL: &[Rule] = &[
     node_key_replicas::RULE,
     workload_rule::RULE,
     build_failed::RULE,
+    nothing_built::RULE,
     unlisted_file::RULE,
+    skipped_file::RULE,
     unset_variable::RULE,
     substitution_type::RULE,
     invalid_object::RULE,
@@ -60,6 +69,8 @@ pub(crate) const ALL: &[Rule] = &[
     missing_source::RULE,
     missing_values::RULE,
     surprising_spec::RULE,
+    unused_ignore::RULE,
+    gate_loosened::RULE,
 ];
 
 pub(crate) struct Rule {
@@ -82,6 +93,10 @@ pub(super) enum Check {
     Repository(fn(&RepositoryContext<'_>, &mut Findings<'_>)),
     /// The differences of one kind between the files and a fresh render.
     Render(Problem),
+    /// What the repository exempts from the other rules.
+    Exemptions(fn(&ExemptionContext<'_>, &mut Findings<'_>)),
+    /// What it exempts, and its base does not.
+    Base(fn(&[Loosening], &mut Findings<'_>)),
 }
 
 pub(crate) fn find(id: &str) -> Result<&'static Rule> {
@@ -94,5 +109,6 @@ pub(crate) fn find(id: &str) -> Result<&'static Rule> {
 
 /// Whether a rule's findings point at a line that holds a secret.
 pub(crate) fn is_about_leaks(id: &str) -> bool {
-    [plaintext_secret::RULE.id, private_key::RULE.id, unencrypted_value::RULE.id].contains(&id)
+    [plaintext_secret::RULE.id, private_key::RULE.id, exposed_credential::RULE.id, unencrypted_value::RULE.id]
+        .contains(&id)
 }

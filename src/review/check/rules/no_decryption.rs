@@ -21,7 +21,11 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             let severity = if *carrier == Carrier::EnvFile { Severity::Error } else { Severity::Warning };
             found.report_as(severity, Error::at(span, message).hint("use a `secretGenerator`"));
         } else if !unit.decrypts() {
-            let outcome = if *carrier == Carrier::Object { "fails on it" } else { "applies the ciphertext" };
+            let outcome = if *carrier == Carrier::Object {
+                "fails on it or applies the ciphertext"
+            } else {
+                "applies the ciphertext"
+            };
             let message = format!(
                 "this {kind} is encrypted, but the Kustomization {} has no decryption and {outcome}",
                 unit.key.name

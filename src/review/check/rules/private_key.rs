@@ -20,8 +20,9 @@ fn check(file: &FileContext<'_>, found: &mut Findings<'_>) {
 
 /// Reports the keys whose form passes a test.
 pub(super) fn report(file: &FileContext<'_>, test: fn(Form) -> bool, found: &mut Findings<'_>) {
+    let (mut line, mut counted) = (file.span().below(1), 0);
     for (offset, form) in private_key::find(file.text()).into_iter().filter(|(_, form)| test(*form)) {
-        let line = file.span().below(file.text()[..offset].matches('\n').count() + 1);
+        line = line.below(file.text()[std::mem::replace(&mut counted, offset)..offset].matches('\n').count());
         let error = Error::at(&line, format!("this is {} in clear", form.describe()));
         found.report(error.hint("remove or encrypt it, and replace the key: it stays in git's history"));
     }

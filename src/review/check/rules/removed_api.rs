@@ -14,4 +14,5 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     cluster.faults(FaultKind::RemovedApi).for_each(|error| found.report(error));
+    cluster.faults(FaultKind::MaybeRemovedApi).for_each(|error| found.warn(error));
 }

@@ -1,5 +1,7 @@
 //! Strings that substitution turns into something else.
 
+use foldhash::HashMap;
+
 use super::{Check, Rule};
 use crate::base::diag::{Error, Severity, Span};
 use crate::base::tree;
@@ -17,6 +19,7 @@ pub(crate) const RULE: Rule = Rule {
 const HINT: &str = "Flux drops the quotes around `${...}`; put quotes into the variable's value instead";
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
+    let mut quoted_lines = HashMap::default();
     for validated in cluster.validated {
         for error in &validated.retyped {
             found.report(error.clone().note("it is so after substitution").hint(HINT));
@@ -24,8 +27,8 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         for remark in &validated.unit.remarks {
             if let Remark::Retyped { span, became, quoted } = remark
                 && !validated.judged.contains(span)
-                && !validated.is_unset(span)
-                && (*quoted || is_quoted_in_file(cluster.tree, span))
+                && !validated.unset.contains_key(span)
+                && (*quoted || is_quoted_in_file(cluster.tree, span, &mut quoted_lines))
             {
                 found.warn(
                     Error::at(span, format!("this quoted value becomes {became} when Flux substitutes it")).hint(HINT),
@@ -36,13 +39,11 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
 }
 
 /// A JSON patch drops the quotes of the whole object before Flux sees them.
-fn is_quoted_in_file(tree: &dyn Tree, span: &Span) -> bool {
-    let text = span
-        .name()
-        .and_then(|file| tree.read(file).ok().flatten())
-        .map(|bytes| tree::comparable(&bytes))
-        .unwrap_or_default();
-    span.line()
-        .and_then(|line| text.lines().nth(line as usize - 1))
-        .is_some_and(|line| line.contains("\"${") || line.contains("'${"))
+fn is_quoted_in_file<'s>(tree: &dyn Tree, span: &'s Span, by_file: &mut HashMap<&'s str, Vec<bool>>) -> bool {
+    let Some((file, line)) = span.name().zip(span.line()) else { return false };
+    let lines = by_file.entry(file).or_insert_with(|| {
+        let text = tree::comparable(&tree.read(file).ok().flatten().unwrap_or_default());
+        text.lines().map(|line| line.contains("\"${") || line.contains("'${")).collect()
+    });
+    lines.get(line as usize - 1) == Some(&true)
 }

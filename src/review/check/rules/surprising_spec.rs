@@ -68,6 +68,15 @@ fn check_first_run(graph: &Graph, found: &mut Findings<'_>) {
         };
         unit.variable_sources().filter(is_own).for_each(&mut warn);
     }
+    let sources =
+        graph.kustomizations().filter(|unit| !unit.is_suspended()).filter_map(|unit| graph.find(&unit.source().key));
+    for suspend in sources.filter(|source| source.is_suspended()).filter_map(|source| source.spec("suspend")) {
+        let error = Error::at(
+            &suspend.span,
+            "on a new cluster this source never gets its files, so what needs it never starts",
+        );
+        found.warn(error.hint("suspend it in the running cluster with `flux suspend`, or pin its `ref`"));
+    }
 }
 
 fn check_unit(cluster: &ClusterContext<'_>, unit: &Unit, found: &mut Findings<'_>) {

@@ -19,9 +19,8 @@ pub(crate) const RULE: Rule = Rule {
 
 /// The author has told Flux to share the object, or to leave it alone.
 fn is_shared(object: &Node) -> bool {
-    let ssa = flux::switch(object, "ssa");
-    ["IfNotPresent", "Ignore", "Merge"].iter().any(|mode| ssa.eq_ignore_ascii_case(mode))
-        || flux::switch(object, "reconcile").eq_ignore_ascii_case("disabled")
+    ["IfNotPresent", "Ignore", "Merge"].iter().any(|mode| flux::has_switch(object, "ssa", mode))
+        || flux::has_switch(object, "reconcile", "disabled")
 }
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
@@ -45,7 +44,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             {
                 continue;
             }
-            let is_safe = |object: &Node| flux::switch(object, "prune").eq_ignore_ascii_case("disabled");
+            let is_safe = |object: &Node| flux::has_switch(object, "prune", "disabled");
             let is_of_chart = unit.release().or(first_unit.release()).is_some();
             let severity =
                 if is_safe(first) || is_safe(object) || is_of_chart { Severity::Warning } else { Severity::Error };

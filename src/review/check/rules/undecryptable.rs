@@ -6,7 +6,8 @@ use crate::analysis::{Unit, config};
 use crate::base::diag::{Error, Gap, Severity};
 use crate::engine::flux::{Carrier, Ciphertext};
 use crate::format::keys::RecipientId;
-use crate::review::check::{ClusterContext, Findings};
+use crate::k8s::object::ObjectKey;
+use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {
     id: "undecryptable",
@@ -23,6 +24,8 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             found.report(
                 Error::at(&ciphertext.span, message).hint("restore the file with git, and change it with `sops edit`"),
             );
+        } else if let Some(damage) = ciphertext.damage.clone().filter(|_| unit.decrypts()) {
+            found.report(damage);
         } else if unit.decrypts() && ciphertext.can_be_decrypted_by_flux() {
             check_key(cluster, unit, ciphertext, found);
         }
@@ -53,6 +56,32 @@ fn check_key(
                 "list the file's folder in the cluster's `sops.paths`, run `gen render`, and then `gen key add` with your own key",
             ));
         }
-        None => found.gap(Gap::new("whether Flux can decrypt", "where its key is not one of gen.lock").at(span)),
+        None => match unit.kustomization().decryption_secret() {
+            Some(name) => {
+                let secret = ObjectKey::new("Secret", &unit.key.namespace, name);
+                let gap = Gap::new(format!("whether the {secret} can decrypt"), "since its key is not one of gen.lock")
+                    .at(span);
+                let gap = gap.remedy("adopt the cluster with `gen bootstrap`; or, to trust the key, say in gen.yaml:");
+                cluster.graph.external(&secret).is_none().then(|| found.gap(gap.setting(absent::declaration(&secret))));
+            }
+            None if unit.is_assumed
+                || has_default_key(cluster)
+                || file.as_ref().is_none_or(|file| file.readers().len() > file.recipients().len()) =>
+            {
+                found.gap(Gap::new("whether Flux can decrypt", "where no Secret with a key is named").at(span));
+            }
+            None => {
+                let place = &unit.spec("decryption").unwrap_or(&unit.definition).span;
+                let error = Error::at(
+                    place,
+                    "this names no Secret with a key, so Flux cannot decrypt unless its controller has one of its own",
+                );
+                found.warn(error.hint("add `secretRef: {name: ...}`"));
+            }
+        },
     }
+}
+
+fn has_default_key(cluster: &ClusterContext<'_>) -> bool {
+    cluster.graph.flux.flags.iter().any(|(_, flag)| flag.starts_with("--sops-age-secret"))
 }

@@ -5,7 +5,7 @@ use crate::base::diag::{Error, Severity, Span};
 use crate::format::sops::{self, Format, ciphertext};
 use crate::format::yaml;
 use crate::k8s::object;
-use crate::review::check::placeholder::is_placeholder;
+use crate::k8s::redact::is_placeholder;
 use crate::review::check::{FileContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {

@@ -1,5 +1,7 @@
 //! Manifests that no build reads and no kustomization names.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashSet;
 use rayon::prelude::*;
 
@@ -30,7 +32,7 @@ fn check(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
     let is_kustomization = |file: &&String| FILE_NAMES.contains(&path::file_name(file));
     let charts: Vec<&str> =
         files.iter().filter(|file| path::file_name(file) == "Chart.yaml").map(|file| path::parent(file)).collect();
-    let artifact = Artifact::new(tree, "");
+    let artifact = Artifact::new(tree, <_>::default());
     let is_candidate = |file: &&String| {
         let in_built_folder = || FILE_NAMES.iter().any(|name| read.contains(&path::child(path::parent(file), name)));
         let is_hidden = file.split('/').any(|part| part.starts_with('.'));
@@ -70,13 +72,26 @@ fn check(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
         files.par_iter().filter(is_kustomization).flat_map_iter(|file| named_paths(tree, file)).collect();
     let named: HashSet<&str> = named.iter().map(String::as_str).collect();
     unlisted.retain(|(file, _)| !named.contains(file.as_str()));
-    for file in folders.into_iter().filter(|file| !named.contains(path::parent(file))) {
-        let error = Error::at(&tree.span(file), "nothing lists this folder, so Flux never applies it");
-        found.report(error.hint("add it to the kustomization above, delete it, or list it in `.sourceignore`"));
+    let folders = folders.into_iter().filter(|file| !named.contains(path::parent(file)));
+    let all = folders.map(|file| (path::parent(file), tree.span(file), "folder"));
+    let all = all.chain(unlisted.into_iter().map(|(file, span)| (file.as_str(), span, "manifest")));
+    // The cause lies in the nearest folder in which anything is read.
+    let in_use: HashSet<&str> = read.iter().flat_map(|file| path::upwards(path::parent(file))).collect();
+    let mut by_cause: BTreeMap<&str, Vec<(Span, &str)>> = BTreeMap::new();
+    for (path, span, what) in all {
+        let mut upwards = path::upwards(path::parent(path));
+        let top = path::upwards(path).last().filter(|top| *top != path).unwrap_or("");
+        by_cause.entry(upwards.find(|dir| in_use.contains(dir)).unwrap_or(top)).or_default().push((span, what));
     }
-    for (_, span) in unlisted {
-        let error = Error::at(&span, "nothing lists this manifest, so Flux never applies it");
-        found.report(error.hint("add it to a kustomization, delete it, or list it in `.sourceignore`"));
+    for (dir, mut all) in by_cause {
+        all.sort_by(|(a, _), (b, _)| a.name().cmp(&b.name()));
+        let message = match &all[..] {
+            [(_, what)] => format!("nothing lists this {what}, so Flux never applies it"),
+            _ => format!("nothing lists these manifests in {}/, so Flux never applies them", tree.label(dir)),
+        };
+        let error =
+            Error::at(&all[0].0, message).hint("add it to a kustomization, delete it, or list it in `.sourceignore`");
+        found.report_all(Severity::Warning, error, all.into_iter().map(|(span, _)| span));
     }
 }
 

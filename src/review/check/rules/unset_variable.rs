@@ -3,8 +3,8 @@
 use super::{Check, Rule};
 use crate::base::diag::{Error, Severity};
 use crate::engine::flux::{ESCAPE_HINT, Remark};
-use crate::review::check::absent::unbuilt;
-use crate::review::check::{ClusterContext, Findings};
+use crate::k8s::apis::Behaviour;
+use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {
     id: "unset-variable",
@@ -14,18 +14,33 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
-    for (unit, remark) in
-        cluster.graph.kustomizations().flat_map(|unit| unit.remarks.iter().map(move |remark| (unit, remark)))
+    let (graph, is_strict) = (cluster.graph, cluster.graph.flux.has(Behaviour::StrictSubstitution));
+    for (validated, remark) in cluster
+        .validated
+        .iter()
+        .flat_map(|validated| validated.unit.remarks.iter().map(move |remark| (validated, remark)))
     {
         match remark {
-            Remark::Unset { name, span } => {
-                let message =
-                    format!("the variable `{name}` is not set: Flux 2.8 puts nothing in its place, and Flux 2.9 fails");
-                let error = Error::at(span, message).note(format!("the {} substitutes here", unit.key));
-                found.report(error.hint(format!("set it in `postBuild`; or {}", ESCAPE_HINT.replace("...", name))));
+            Remark::Unset { name, span, is_in_description } if is_strict || !is_in_description => {
+                let (severity, outcome) = match is_strict {
+                    true => (Severity::Error, "so Flux fails"),
+                    false if validated.unset.get(span) == Some(&true) => {
+                        (Severity::Error, "and the server refuses what is left")
+                    }
+                    false => (Severity::Warning, "so Flux puts nothing in its place; from 2.9 on, it fails"),
+                };
+                let error = Error::at(span, format!("the variable `{name}` is not set, {outcome}"));
+                let error = error.note(format!("the {} substitutes here", validated.unit.key));
+                found.report_as(
+                    severity,
+                    error.hint(format!("set it in `postBuild`; or {}", ESCAPE_HINT.replace("...", name))),
+                );
             }
-            Remark::Unknown { source } => found.gap(unbuilt(format!("the variables of the {}", source.key), source)),
-            Remark::Retyped { .. } => {}
+            Remark::Unknown { source } => match graph.external(&source.key) {
+                Some(_) => {}
+                None => found.gap(absent::gap(format!("the variables of the {}", source.key), source)),
+            },
+            _ => {}
         }
     }
 }

@@ -14,15 +14,33 @@ use crate::review::diff::{PruneOutcome, quoted};
 
 /// What Flux does with an object of the old side once `unit` no longer applies it.
 pub(in crate::review::diff) fn outcome(object: &Node, unit: &Unit, diff: &ClusterDiff<'_>) -> PruneOutcome {
+    // The server deletes an object along with its Namespace or its CRD, whatever Flux is told.
+    let is_deleted = |holder: &Node| {
+        let key = ObjectKey::of(holder);
+        let held =
+            diff.old.graph.and_then(|graph| graph.find_with_unit(&key)).filter(|_| diff.new.find(&key).is_none());
+        held.is_some_and(|(holder, unit)| {
+            diff.old.is_compared(unit, diff.new) && own_outcome(holder, unit, diff) == PruneOutcome::Pruned
+        })
+    };
+    let mut holders =
+        diff.old.find(&ObjectKey::new("Namespace", "", object.namespace())).into_iter().chain(diff.old.crd_of(object));
+    match own_outcome(object, unit, diff) {
+        PruneOutcome::Orphaned(_) if !unit.is_remote() && holders.any(is_deleted) => PruneOutcome::Pruned,
+        outcome => outcome,
+    }
+}
+
+fn own_outcome(object: &Node, unit: &Unit, diff: &ClusterDiff<'_>) -> PruneOutcome {
     if let Some(parent) = unit.release().and(unit.parent) {
-        let is_kept = object.annotation("helm.sh/resource-policy") == "keep";
+        let is_kept = object.annotation("helm.sh/resource-policy").trim().eq_ignore_ascii_case("keep");
         return match diff.new.counterpart(unit) {
             _ if is_kept || helm::is_hook(object) || unit.is_from_crds(object) => {
                 PruneOutcome::Orphaned("Helm does not delete it")
             }
             Some(_) => PruneOutcome::Pruned,
             None if unit.is_suspended() => PruneOutcome::Orphaned("a suspended HelmRelease is not uninstalled"),
-            None => outcome(&unit.definition, &diff.old.units()[parent], diff),
+            None => own_outcome(&unit.definition, &diff.old.units()[parent], diff),
         };
     }
     match (diff.new.counterpart(unit), unit.parent) {
@@ -30,7 +48,7 @@ pub(in crate::review::diff) fn outcome(object: &Node, unit: &Unit, diff: &Cluste
         _ if flux::is_kept(object) => PruneOutcome::KEPT,
         (Some(counterpart), _) => PruneOutcome::by_prune(&counterpart.definition),
         (None, Some(parent)) => {
-            PruneOutcome::of_contents(&unit.definition, outcome(&unit.definition, &diff.old.units()[parent], diff))
+            PruneOutcome::of_contents(&unit.definition, own_outcome(&unit.definition, &diff.old.units()[parent], diff))
         }
         (None, None) => PruneOutcome::Orphaned("Flux prunes nothing when its path is gone"),
     }

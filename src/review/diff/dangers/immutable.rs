@@ -68,18 +68,19 @@ pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
 }
 
 fn refused(delta: &Delta<'_>) -> Option<Danger> {
-    let (_, new) = delta.pair.both().filter(|_| delta.pair.renamed().is_none())?;
+    let (old, new) = delta.pair.both().filter(|_| delta.pair.renamed().is_none())?;
     let paths = fixed_paths(delta);
     if paths.is_empty()
         || (new.unit.release().is_some() && helm::is_hook(new.object))
         || flux::is_ignored(new.object)
-        || flux::switch(new.object, "ssa").eq_ignore_ascii_case("IfNotPresent")
+        || flux::has_switch(new.object, "ssa", "IfNotPresent")
     {
         return None;
     }
     let name = &delta.pair.name;
-    let is_forced = flux::switch(new.object, "force").eq_ignore_ascii_case("enabled")
-        || new.unit.spec("force").is_some_and(|force| force.text() == "true");
+    // Flux reads the mark from the live object too. Helm knows neither.
+    let is_marked = [old, new].iter().any(|applied| flux::has_switch(applied.object, "force", "enabled"));
+    let is_forced = new.unit.is_kustomization() && (is_marked || new.unit.definition.is_true(&["spec", "force"]));
     let message = match is_forced {
         true => format!(
             "changes an immutable field, so Flux deletes it{} and makes it anew",

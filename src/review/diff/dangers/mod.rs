@@ -1,6 +1,8 @@
 //! The changes that a reviewer must not miss: one file for each kind.
 
+mod ciphertext;
 pub(super) mod deletions;
+pub(super) mod gate;
 pub(super) mod identities;
 mod immutable;
 mod rbac;
@@ -26,6 +28,14 @@ pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
     if diff.old.graph.is_none() {
         return Vec::new();
     }
-    let rules = [deletions::find, releases::find, immutable::find, identities::node_keys, rbac::find, suspension::find];
+    let rules = [
+        deletions::find,
+        ciphertext::find,
+        releases::find,
+        immutable::find,
+        identities::node_keys,
+        rbac::find,
+        suspension::find,
+    ];
     rules.iter().flat_map(|rule| rule(diff)).collect()
 }

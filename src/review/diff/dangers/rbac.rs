@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::{HashMap, HashSet};
 use serde_json::Value as Json;
 
 use super::ClusterDiff;
@@ -124,15 +125,47 @@ impl Rule {
     }
 }
 
+/// Rules by each group, resource and name that they list, so that few are looked at for one permission.
+struct Index<'a> {
+    by_part: [HashMap<&'a str, Vec<&'a Rule>>; 3],
+    with_urls: Vec<&'a Rule>,
+}
+
+impl<'a> Index<'a> {
+    fn new(rules: &'a [Rule]) -> Self {
+        let mut by_part = <[HashMap<&str, Vec<&Rule>>; 3]>::default();
+        for rule in rules {
+            for (index, listed) in by_part.iter_mut().zip([&rule.groups, &rule.resources, &rule.names]) {
+                let wide = listed.is_empty() || listed.iter().any(|one| one.starts_with('*'));
+                listed
+                    .iter()
+                    .map(String::as_str)
+                    .chain(wide.then_some("*"))
+                    .for_each(|one| index.entry(one).or_default().push(rule));
+            }
+        }
+        Self { by_part, with_urls: rules.iter().filter(|rule| !rule.urls.is_empty()).collect() }
+    }
+
+    fn allows(&self, verb: &str, group: &str, resource: &str, name: Option<&String>) -> bool {
+        let wanted = self.by_part.iter().zip([group, resource, name.map_or("*", String::as_str)]);
+        let candidates =
+            wanted.map(|(index, part)| [part, "*"].map(|key| index.get(key).map_or(&[][..], Vec::as_slice)));
+        let fewest = candidates.min_by_key(|[own, wide]| own.len() + wide.len());
+        fewest.into_iter().flatten().flatten().any(|rule| rule.allows(verb, group, resource, name))
+    }
+}
+
 fn lists(list: &[String], wanted: &str) -> bool {
     list.iter().any(|listed| listed == wanted || listed == "*")
 }
 
 /// What the new rules allow and the old ones do not, a line for each set of verbs.
 fn gains(old: &[Json], new: &[Json]) -> Vec<String> {
-    let known: Vec<Rule> = old.iter().map(Rule::new).collect();
+    let (rules, unchanged): (Vec<Rule>, HashSet<&Json>) = (old.iter().map(Rule::new).collect(), old.iter().collect());
+    let known = &Index::new(&rules);
     let mut verbs_on: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    for rule in new.iter().filter(|rule| !old.contains(rule)).map(Rule::new) {
+    for rule in new.iter().filter(|rule| !unchanged.contains(rule)).map(Rule::new) {
         let mut gain = |verb: &str, target: String| verbs_on.entry(target).or_default().insert(verb.to_owned());
         let names: Vec<Option<&String>> =
             if rule.names.is_empty() { vec![None] } else { rule.names.iter().map(Some).collect() };
@@ -142,15 +175,13 @@ fn gains(old: &[Json], new: &[Json]) -> Vec<String> {
             continue;
         }
         for verb in &rule.verbs {
-            for url in rule.urls.iter().filter(|url| !known.iter().any(|rule| rule.allows_url(verb, url))) {
+            for url in rule.urls.iter().filter(|url| !known.with_urls.iter().any(|rule| rule.allows_url(verb, url))) {
                 gain(verb, url.clone());
             }
             for (group, resource) in
                 rule.groups.iter().flat_map(|group| rule.resources.iter().map(move |resource| (group, resource)))
             {
-                for name in
-                    names.iter().filter(|name| !known.iter().any(|rule| rule.allows(verb, group, resource, **name)))
-                {
+                for name in names.iter().filter(|name| !known.allows(verb, group, resource, **name)) {
                     let dot = if group.is_empty() { "" } else { "." };
                     gain(
                         verb,

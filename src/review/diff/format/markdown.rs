@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Heading, alike_changes, alike_versions, count, counted, lines, summary, version_cells, visible};
+use super::{
+    Heading, alike_changes, alike_versions, count, counted, lines, summary, untouched, version_cells, visible,
+};
 use crate::base::diag::{Cause, Gap};
 use crate::review::diff::Report;
-use crate::review::diff::report::{Action, Change, Danger, Shared, Version};
+use crate::review::diff::report::{Action, Change, Danger, DangerKind, Shared, Version};
 
 /// GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for the note on what was cut.
 const BUDGET: usize = 64_500;
@@ -151,16 +153,13 @@ impl<'a> Page<'a> {
     fn count_dangers(&mut self) {
         let mut by_kind = BTreeMap::new();
         self.report.dangers.iter().for_each(|danger| *by_kind.entry(danger.item.kind).or_default() += 1);
-        self.text.extend(
-            by_kind
-                .iter()
-                .map(|(kind, count)| format!("- **{}**: {}\n", <&str>::from(*kind), counted(*count, "danger"))),
-        );
+        self.text
+            .extend(by_kind.iter().map(|(kind, count)| format!("- **{}**: {}\n", kind, counted(*count, "danger"))));
         self.cut.push("the names of the dangers, which are counted".to_owned());
     }
 
     fn danger(&self, Shared { item, clusters }: &Shared<Danger>) -> String {
-        let (kind, place) = (<&str>::from(item.kind), self.place(clusters, code));
+        let (kind, place) = (item.kind, self.place(clusters, code));
         let items: String = item.items.iter().map(|item| format!("  - {}\n", code(item))).collect();
         let items = match item.items.len() {
             ..FOLDED_ITEMS => items,
@@ -174,13 +173,8 @@ impl<'a> Page<'a> {
         for Shared { item, clusters } in &self.report.dangers {
             groups.entry((item.kind, &item.message, clusters)).or_default().push(item);
         }
-        let group = |((kind, message, clusters), dangers): ((_, &String, &Vec<String>), _)| Group {
-            start: format!(
-                "- **{}**: each of these {}{}",
-                <&str>::from(kind),
-                visible(message),
-                self.place(clusters, code)
-            ),
+        let group = |((kind, message, clusters), dangers): ((DangerKind, &String, &Vec<String>), _)| Group {
+            start: format!("- **{}**: each of these {}{}", kind, visible(message), self.place(clusters, code)),
             dangers,
         };
         groups.into_iter().map(group).collect()
@@ -194,6 +188,8 @@ impl<'a> Page<'a> {
         let parts: Vec<String> =
             self.report.gaps.iter().filter(|gap| gap.item.cause != Cause::Unbuilt).map(part).collect();
         self.section("\n#### Not compared\n", &parts, "reason for not comparing", BUDGET / 4);
+        let lines: Vec<String> = untouched(self.report).iter().map(|line| format!("- {}\n", code(line))).collect();
+        self.section("\n#### Built on neither side, and unchanged\n\n", &lines, "unchanged gap", BUDGET / 16);
     }
 
     fn clusters(&mut self, actions: &[(Action, &str)]) {
@@ -254,6 +250,7 @@ impl<'a> Page<'a> {
         let Shared { item, clusters } = alike[0];
         let action = <&str>::from(item.action);
         let mut notes: Vec<String> = item.notes.iter().map(|note| visible(note)).collect();
+        notes.extend(item.file.0.iter().map(|file| format!("in {}", code(file))));
         let title = if alike.len() == 1 {
             format!("{} {action}{}", html_code(&item.object.to_string()), self.place(clusters, html_code))
         } else {

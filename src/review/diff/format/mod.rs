@@ -14,7 +14,7 @@ pub(crate) use self::text::text;
 use super::Report;
 use super::report::{Action, Change, Shared, Version};
 use crate::analysis::Comparison;
-use crate::base::diag::{Cause, counted};
+use crate::base::diag::{Cause, Gap, counted, visible};
 use crate::base::sides::Sides;
 
 /// How many digits of a digest a table shows.
@@ -58,25 +58,16 @@ impl Heading {
 }
 
 pub(crate) fn json(report: &Report, heading: &Heading) -> String {
-    let Report { clusters, dangers, versions, changes, gaps, .. } = report;
+    let Report { clusters, dangers, versions, changes, gaps, ignored } = report;
     let (base, head) = match heading {
         Heading::Commits { base, head } => (base.as_deref(), head.as_deref()),
         Heading::Live => (None, None),
     };
     let document = json!({
         "base": base, "head": head, "clusters": clusters,
-        "dangers": dangers, "versions": versions, "objects": changes, "notCompared": gaps,
+        "dangers": dangers, "versions": versions, "objects": changes, "notCompared": gaps, "ignoredDangers": ignored,
     });
     format!("{document:#}\n")
-}
-
-/// One line that a terminal or a browser shows as it is: control and direction marks are spelled out.
-fn visible(text: &str) -> String {
-    let is_hidden = |c: char| {
-        (c.is_control() && c != '\t')
-            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
-    };
-    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 fn sign(action: Action) -> char {
@@ -100,7 +91,7 @@ fn alike<'a, T, K: Eq + Hash>(items: &'a [Shared<T>], key: impl Fn(&'a T) -> K) 
 
 /// Changes that differ only in their namespaces, as where each cluster has its own.
 fn alike_changes(report: &Report) -> Vec<Vec<&Shared<Change>>> {
-    alike(&report.changes, |Change { action, object, notes, fields }| {
+    alike(&report.changes, |Change { action, object, notes, fields, .. }| {
         (action, &object.group, &object.kind, &object.name, notes, fields)
     })
 }
@@ -115,6 +106,16 @@ fn count(changes: &[Shared<Change>], action: Action, cluster: Option<&String>) -
     changes.iter().filter(is_there).filter(|change| change.item.action == action).count()
 }
 
+/// A line for each of the first gaps that the change does not reach.
+fn untouched(report: &Report) -> Vec<String> {
+    const MOST: usize = 10;
+    let gaps: Vec<&Shared<Gap>> = report.gaps.iter().filter(|gap| gap.item.cause == Cause::Unbuilt).collect();
+    let lines = gaps.iter().take(MOST).map(|gap| visible(&format!("{}: {}", gap.item.subject, gap.item.reason)));
+    lines
+        .chain((gaps.len() > MOST).then(|| format!("{} more, which `--format json` lists", gaps.len() - MOST)))
+        .collect()
+}
+
 /// The report in one sentence or two.
 fn summary(report: &Report, heading: &Heading) -> String {
     let counts = heading.actions().iter().map(|(action, words)| (count(&report.changes, *action, None), words));
@@ -123,11 +124,12 @@ fn summary(report: &Report, heading: &Heading) -> String {
     let parts: Vec<String> = dangers.into_iter().chain(objects).collect();
     let gaps = |unbuilt: bool| report.gaps.iter().filter(|gap| (gap.item.cause == Cause::Unbuilt) == unbuilt).count();
     let found = match &parts[..] {
-        [] if gaps(false) > 0 => "no changes in what was compared".to_owned(),
+        [] if !report.gaps.is_empty() => "no changes in what was compared".to_owned(),
         [] => "no changes".to_owned(),
         parts => parts.join(", "),
     };
-    let left_out = [(gaps(false), "not compared"), (gaps(true), "built on neither side")];
+    let left_out =
+        [(gaps(false), "not compared"), (gaps(true), "built on neither side"), (report.ignored.len(), "ignored")];
     let left_out: String =
         left_out.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("; {count} {why}")).collect();
     format!("{}, in {}: {found}{left_out}.", heading.sentence(), counted(report.clusters.len(), "cluster"))
@@ -139,7 +141,12 @@ fn version_cells(version: &Version) -> [String; 4] {
         Some((start, digits)) => format!("{start}sha256:{}", digits.chars().take(DIGEST_DIGITS).collect::<String>()),
         None => text.clone(),
     };
-    [version.kind.to_owned(), version.name.clone(), short(&version.from), short(&version.to)]
+    [
+        version.kind.to_owned(),
+        version.name.clone(),
+        short(&version.from),
+        short(&version.to) + if version.downgrade { " (downgrade)" } else { "" },
+    ]
 }
 
 impl Heading {

@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::{Heading, alike_changes, alike_versions, lines, sign, summary, version_cells, visible};
+use super::{Heading, alike_changes, alike_versions, lines, sign, summary, untouched, version_cells, visible};
 use crate::base::diag::{BOLD, Cause, Gap};
 use crate::review::diff::Report;
 use crate::review::diff::report::{Action, Change, Danger, Shared};
@@ -12,11 +12,12 @@ const ALARM: Style = AnsiColor::Red.on_default().bold();
 
 pub(crate) fn text(report: &Report, heading: &Heading) -> String {
     let gaps = report.gaps.iter().filter(|gap| gap.item.cause != Cause::Unbuilt);
-    let sections: [(&str, String); 4] = [
+    let sections: [(&str, String); 5] = [
         ("Dangers", report.dangers.iter().map(|danger| of_danger(danger, report)).collect()),
         ("Not compared", gaps.map(|gap| of_gap(gap, report)).collect()),
         ("Versions", versions(report)),
         ("Objects", alike_changes(report).iter().map(|alike| of_changes(alike, report)).collect::<Vec<_>>().join("\n")),
+        ("Built on neither side, and unchanged", untouched(report).iter().map(|line| format!("  {line}\n")).collect()),
     ];
     let sections = sections.iter().filter(|(_, body)| !body.is_empty());
     let sections: String = sections.map(|(title, body)| format!("{BOLD}{title}{BOLD:#}\n{body}\n")).collect();
@@ -32,7 +33,7 @@ fn place(clusters: &[String], report: &Report) -> String {
 }
 
 fn of_danger(Shared { item, clusters }: &Shared<Danger>, report: &Report) -> String {
-    let (kind, subject, message) = (<&str>::from(item.kind), visible(&item.subject), visible(&item.message));
+    let (kind, subject, message) = (item.kind, visible(&item.subject), visible(&item.message));
     let items: String = item.items.iter().map(|item| format!("      {}\n", visible(item))).collect();
     format!("  {ALARM}{kind}:{ALARM:#} {BOLD}{subject}{BOLD:#} {message}{}\n{items}", place(clusters, report))
 }
@@ -79,5 +80,6 @@ fn title(Shared { item, clusters }: &Shared<Change>, report: &Report) -> String 
     let title = painted(&format!("{} {}", sign(item.action), visible(&item.object.to_string())));
     let missing = (item.action == Action::Missing).then(|| "missing".to_owned());
     let notes: String = missing.iter().chain(&item.notes).map(|note| format!(" ({})", visible(note))).collect();
-    format!("  {BOLD}{title}{BOLD:#}{notes}{}\n", place(clusters, report))
+    let file = item.file.0.as_ref().map(|file| format!("  {FAINT}{}{FAINT:#}", visible(file))).unwrap_or_default();
+    format!("  {BOLD}{title}{BOLD:#}{notes}{}{file}\n", place(clusters, report))
 }

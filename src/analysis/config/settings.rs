@@ -1,0 +1,189 @@
+//! The part of `gen.yaml` that any repository may have: what flags would say, and what to ignore. The comments are the
+//! descriptions in `gen schema`.
+
+use std::collections::BTreeMap;
+
+use globset::Glob;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Config;
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree::path;
+use crate::format::yaml::Step::{self, Index, Key};
+use crate::k8s::apis::FluxVersion;
+
+/// A folder at which a cluster's Flux starts.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Entry {
+    /// From the top of the repository, which is `.` itself.
+    pub(crate) path: String,
+    /// This cluster's version of Kubernetes.
+    pub(crate) kubernetes: Option<String>,
+    /// This cluster's version of Flux.
+    pub(crate) flux: Option<String>,
+    /// Variables for this cluster alone.
+    #[serde(default)]
+    pub(crate) variables: BTreeMap<String, String>,
+}
+
+/// An object that the cluster has, and git does not.
+#[derive(Clone, Deserialize, JsonSchema, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct External {
+    pub(crate) kind: String,
+    /// A name or a glob; any namespace by default.
+    pub(crate) namespace: Option<String>,
+    /// A name or a glob.
+    pub(crate) name: String,
+    /// The clusters that have it; all of them by default.
+    pub(crate) clusters: Option<Vec<String>>,
+    /// Where it comes from, for the next reader.
+    #[serde(rename = "reason")]
+    _reason: Option<String>,
+}
+
+/// Settings of `gen check`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Check {
+    /// Findings to leave out.
+    pub(crate) ignore: Vec<Ignore>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ignore {
+    /// The ID of a rule.
+    pub(crate) rule: String,
+    /// A glob for the files that it is ignored in; all of them by default.
+    pub(crate) path: Option<String>,
+    /// Why, for the next reader.
+    #[serde(rename = "reason")]
+    _reason: Option<String>,
+}
+
+/// Settings of `gen diff`, which reads them from the base.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Diff {
+    /// Dangers that do not count.
+    pub(crate) ignore: Vec<IgnoredDanger>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct IgnoredDanger {
+    pub(crate) danger: DangerKind,
+    /// A glob for its subject, such as `ConfigMap monitoring/*`; any by default.
+    pub(crate) subject: Option<String>,
+    /// Why, for the next reader.
+    #[serde(rename = "reason")]
+    _reason: Option<String>,
+}
+
+/// A kind of danger. The gravest are first.
+#[derive(Clone, Copy, Deserialize, Eq, Hash, JsonSchema, Ord, PartialEq, PartialOrd, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum DangerKind {
+    #[serde(skip_deserializing)]
+    Gate,
+    Deletion,
+    Uninstall,
+    NodeId,
+    Key,
+    Recipients,
+    Undecryptable,
+    Immutable,
+    InUse,
+    NotCompared,
+    Roll,
+    Rbac,
+    Suspend,
+    Move,
+    Orphan,
+}
+
+impl std::fmt::Display for DangerKind {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        serde::Serialize::serialize(self, out)
+    }
+}
+
+/// Whether a text matches a glob of gen.yaml. No glob matches all.
+pub(crate) fn matches(glob: Option<&str>, text: &str) -> bool {
+    glob.is_none_or(|glob| {
+        glob == text
+            || (glob.contains(['*', '?', '[', '{'])
+                && Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(text)))
+    })
+}
+
+impl External {
+    pub(crate) fn describe(&self) -> String {
+        let namespace = self.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        let clusters = self.clusters.as_ref().map(|names| format!(" in {}", names.join(", "))).unwrap_or_default();
+        format!("{} {namespace}{}{clusters}", self.kind, self.name)
+    }
+}
+
+impl Config {
+    /// Where an item of a list is written.
+    pub(crate) fn locate_item(&self, keys: &[&str], index: usize) -> Span {
+        self.locate_steps(&keys.iter().map(|key| Key(key)).chain([Index(index)]).collect::<Vec<_>>())
+    }
+}
+
+/// A branch must not make gen read, and then show, what lies outside the repository.
+fn inside(folder: &mut String) -> Result<()> {
+    *folder = path::join("", folder).filter(|_| !folder.starts_with('/')).ok_or_else(|| {
+        Error::new(format!("the path `{folder}` leads outside the repository"))
+            .hint("name a folder from the top of the repository; only a flag may name another")
+    })?;
+    Ok(())
+}
+
+fn require_versions(kubernetes: &Option<String>, flux: &Option<String>) -> Result<()> {
+    if kubernetes.as_ref().is_some_and(|text| {
+        crate::base::version::parse(text).is_none_or(|version| version.major != 1 || !text.contains('.'))
+    }) {
+        return Err(Error::new("`kubernetes` is not a version of Kubernetes").hint("write it like \"1.34\""));
+    }
+    match flux.as_ref().is_some_and(|text| FluxVersion::parse(text).is_none()) {
+        true => Err(Error::new("`flux` is not a version of Flux").hint("write it like \"2.8\" or \"2.8.8\"")),
+        false => Ok(()),
+    }
+}
+
+/// Also gives each folder its plain spelling.
+pub(super) fn validate(config: &mut Config) -> Result<()> {
+    let source = config.source.clone();
+    let at = |path: &[Step<'_>]| {
+        let span = source.as_ref().map(|source| source.locate(path).clone()).unwrap_or_default();
+        move |error: Error| error.or_at(&span)
+    };
+    require_versions(&config.kubernetes, &None).map_err(at(&[Key("kubernetes")]))?;
+    require_versions(&None, &config.flux).map_err(at(&[Key("flux")]))?;
+    for (name, entry) in &mut config.entry_points {
+        let checked = inside(&mut entry.path).and(require_versions(&entry.kubernetes, &entry.flux));
+        checked.map_err(at(&[Key("entryPoints"), Key(name)]))?;
+        if config.clusters.contains_key(name) {
+            let error = Error::new(format!("`{name}` is one of `clusters` already")).hint("remove it here");
+            return Err(at(&[Key("entryPoints"), Key(name)])(error));
+        }
+    }
+    for (key, folders) in [("sources", &mut config.sources), ("chartRepositories", &mut config.chart_repositories)] {
+        folders.iter_mut().try_for_each(|(name, folder)| inside(folder).map_err(at(&[Key(key), Key(name)])))?;
+    }
+    config.schemas.iter_mut().try_for_each(inside).map_err(at(&[Key("schemas")]))?;
+    let externals = config.external.iter().flat_map(|object| object.namespace.iter().chain([&object.name]));
+    let subjects = config.diff.ignore.iter().flat_map(|ignore| &ignore.subject);
+    for (key, glob) in externals.map(|glob| ("external", glob)).chain(subjects.map(|glob| ("diff", glob))) {
+        let invalid = |cause: globset::Error| {
+            Error::new(format!("`{glob}` is not a valid glob: {}", cause.kind())).hint("write it like `web-*`")
+        };
+        Glob::new(glob).map_err(invalid).map_err(at(&[Key(key)]))?;
+    }
+    Ok(())
+}
