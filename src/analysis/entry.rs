@@ -184,6 +184,9 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
             entries.extend(if inner.is_empty() { vec![EntryPoint::at(tree, &dir, "flux-system")] } else { inner });
         }
     }
+    if entries.is_empty() {
+        entries = applying_themselves(tree, files);
+    }
     entries.sort_by_cached_key(EntryPoint::path);
     entries.dedup_by_key(|entry| entry.path());
     let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
@@ -191,6 +194,23 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
         entry.name = entry.path().trim_start_matches("clusters/").to_owned();
     }
     Ok(entries)
+}
+
+/// The outermost Kustomizations that lie in their own paths. Somebody has applied each by hand, once.
+fn applying_themselves(tree: &dyn Tree, files: &[String]) -> Vec<EntryPoint> {
+    let in_file = |file: &String| {
+        let has_one = path::is_yaml(file) && tree.bytes(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, KUSTOMIZE_GROUP.as_bytes()).is_some());
+        let mut objects = if has_one { objects_of(tree, file) } else { Vec::new() };
+        objects.retain(|object| {
+            let dir = Kustomization(object).path();
+            object.is(kinds::KUSTOMIZATION) && !dir.is_empty() && path::is_within(file, &dir)
+        });
+        objects
+    };
+    let roots: Vec<Node> = files.par_iter().flat_map_iter(in_file).collect();
+    let dirs: Vec<String> = roots.iter().map(|root| Kustomization(root).path()).collect();
+    let entries = roots.into_iter().map(|root| EntryPoint::new(root, false, ""));
+    entries.filter(|entry| dirs.iter().all(|dir| *dir == entry.path() || !path::is_within(&entry.path(), dir))).collect()
 }
 
 /// The folders under `clusters/`, or else under `*/clusters/`, that no other one of them applies.

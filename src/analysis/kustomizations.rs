@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::unit::{State, Unit, unknown_setting, variable_setting};
 use super::walk::Walk;
-use crate::base::diag::{Error, Gap, Reach, Result, Setting};
+use crate::base::diag::{Error, Gap, Reach, Result};
 use crate::base::tree::{self, path};
 use crate::engine::kustomize::Built;
 
@@ -40,17 +40,8 @@ impl Walk<'_, '_> {
             return Err(unknown_setting(field, "this"));
         }
         let (source, dir) = (unit.source(), unit.path());
-        let Some(found) = self.sources.find(&source, &self.graph, unit.decrypts())? else { return Ok(None) };
-        // An artifact that is pushed, and not cloned, may hold a single folder of the repository.
-        let (files, root) = (found.builder.tree(), self.graph.root().path());
-        if let Some((top, _)) = root.split_once('/').filter(|_| matches!(&*source.key.kind, "OCIRepository" | "Bucket"))
-            && !files.exists(&dir)?
-            && files.exists(&path::child(top, &dir))?
-        {
-            return Err(Error::not_built(&source.span, format_args!("the {} seems to hold only `{top}/`", source.key))
-                .hint("say so in gen.yaml:")
-                .setting(Setting::pair("sources", &format!("{}/{}", source.key.namespace, source.key.name), top)));
-        }
+        let Some(found) = self.sources.find_with(&source, &dir, &self.graph, unit.decrypts())? else { return Ok(None) };
+        let files = found.builder.tree();
         let excuse = |error: Error| {
             let is_unchecked = |lacking: &str| {
                 let is_empty = |dir: &str| files.files(dir).is_ok_and(|all| all.is_empty());

@@ -6,10 +6,10 @@ use crate::k8s::object::kinds::FLUX_DOMAIN;
 use crate::k8s::object::{HelmRelease, ObjectKey};
 
 impl Graph {
-    /// The first unit that was not built in full, and that could apply an object.
-    pub(crate) fn could_hide(&self, key: &ObjectKey) -> Option<&Unit> {
+    /// The first unit that was not built in full, and that could apply an object. One that `needs` it first cannot.
+    pub(crate) fn could_hide(&self, key: &ObjectKey, needs: &dyn Fn(&Unit) -> bool) -> Option<&Unit> {
         let mut unbuilt = self.unbuilt_positions().iter().map(|&position| &self.units[position]);
-        unbuilt.find(|unit| self.reaches(unit, key) && self.may_have_source(unit))
+        unbuilt.find(|unit| self.reaches(unit, key) && !needs(unit) && self.may_have_source(unit))
     }
 
     /// A Kustomization without a source applies nothing.
@@ -20,7 +20,6 @@ impl Graph {
         let (source, others) =
             (unit.source().key, self.unbuilt_positions().iter().map(|&position| &self.units[position]));
         self.external(&source).is_some()
-            || self.find(&source).is_some()
             || others.filter(|other| !matches!(other.state, State::NoSource)).any(|other| self.reaches(other, &source))
     }
 

@@ -94,7 +94,7 @@ fn looks_random(value: &str) -> bool {
 fn is_reference(value: &str) -> bool {
     let is_name = value.chars().all(|c| c.is_ascii_alphabetic() || "_-./".contains(c));
     is_placeholder(value)
-        || value.starts_with(['/', '$', '%', '!', '<', '@', '.'])
+        || value.starts_with(['/', '$', '%', '!', '<', '{', '@', '.'])
         || ["os.environ/", "env:", "file:", "arn:", "secret:", "http"].iter().any(|start| value.starts_with(start))
         || value.contains(char::is_whitespace)
         || (is_name && words(value).iter().any(|word| lists(CREDENTIALS, word)))

@@ -31,8 +31,8 @@ impl<'a> Validated<'a> {
         let (mut retyped, mut judged) = (HashSet::default(), Vec::new());
         for remark in &unit.remarks {
             match remark {
-                Remark::Retyped { span, .. } => drop(retyped.insert(span)),
-                Remark::Unset { span, .. } => drop(this.unset.insert(span.clone(), false)),
+                Remark::Retyped { span, .. } => retyped.extend([span]),
+                Remark::Unset { span, .. } => this.unset.extend([(span.clone(), false)]),
                 _ => {}
             }
         }
@@ -50,7 +50,7 @@ impl<'a> Validated<'a> {
                 }
                 match kind {
                     FaultKind::Type if this.unset.contains_key(error.span()) => {
-                        drop(this.unset.insert(error.span().clone(), true))
+                        this.unset.extend([(error.span().clone(), true)])
                     }
                     FaultKind::Type if retyped.contains(error.span()) => this.retyped.push(error),
                     _ => this.faults.push(Fault { kind, error }),

@@ -22,7 +22,7 @@ mod no_git_url;
 pub(crate) mod node_key_replicas;
 pub(crate) mod nothing_built;
 mod plaintext_secret;
-mod private_key;
+pub(super) mod private_key;
 mod removed_api;
 mod skipped_file;
 mod stale_file;

@@ -1,5 +1,7 @@
 //! Objects that two Kustomizations apply. Each takes the object from the other in turn, and either may prune it.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use super::{Check, Rule};
@@ -7,7 +9,7 @@ use crate::analysis::Unit;
 use crate::base::diag::{Error, Severity};
 use crate::engine::{flux, helm};
 use crate::format::yaml::Node;
-use crate::k8s::object::Id;
+use crate::k8s::object::{Id, ObjectKey};
 use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
@@ -25,6 +27,7 @@ fn is_shared(object: &Node) -> bool {
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let mut owners: HashMap<[&str; 4], (&Unit, &Node)> = HashMap::default();
+    let mut by_pair: BTreeMap<(&ObjectKey, &ObjectKey, Severity), Vec<Error>> = BTreeMap::new();
     for unit in cluster.graph.units.iter().filter(|unit| !unit.is_remote()) {
         // Helm deletes a hook before it makes it, and leaves a CRD of `crds/` alone if it is there.
         for object in unit
@@ -47,7 +50,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             let is_safe = |object: &Node| flux::has_switch(object, "prune", "disabled");
             let is_of_chart = unit.release().or(first_unit.release()).is_some();
             let severity =
-                if is_safe(first) || is_safe(object) || is_of_chart { Severity::Warning } else { Severity::Error };
+                if is_safe(first) || is_safe(object) || is_of_chart || is_same(first, object) { Severity::Warning } else { Severity::Error };
             let error = Error::at(
                 &object.span,
                 format!(
@@ -59,7 +62,18 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             )
             .note(format!("by {} from here, and by {} from {}", unit.key.name, first_unit.key.name, first.span))
             .hint("apply it in one, and let the other depend on that");
-            found.report_as(severity, error);
+            by_pair.entry((&first_unit.key, &unit.key, severity)).or_default().push(error);
         }
     }
+    for ((.., severity), errors) in by_pair {
+        found.report_all(severity, errors[0].clone(), errors.iter().map(|error| error.span().clone()));
+    }
+}
+
+/// The two then take only the owner labels from each other.
+fn is_same(a: &Node, b: &Node) -> bool {
+    let holds = |a: &Node, b: &Node| {
+        a.entries().iter().all(|entry| entry.key.text == "metadata" || b.get(&entry.key.text).is_some_and(|other| other.same_data(&entry.value)))
+    };
+    holds(a, b) && holds(b, a)
 }

@@ -46,6 +46,9 @@ fn own_outcome(object: &Node, unit: &Unit, diff: &ClusterDiff<'_>) -> PruneOutco
     match (diff.new.counterpart(unit), unit.parent) {
         // Flux reads the mark from the live object, so it is too late to set it in the commit that removes it.
         _ if flux::is_kept(object) => PruneOutcome::KEPT,
+        _ if object.label("kustomize.toolkit.fluxcd.io/name") != unit.key.name => {
+            PruneOutcome::Orphaned("its labels name another Kustomization as its owner")
+        }
         (Some(counterpart), _) => PruneOutcome::by_prune(&counterpart.definition),
         (None, Some(parent)) => {
             PruneOutcome::of_contents(&unit.definition, own_outcome(&unit.definition, &diff.old.units()[parent], diff))
