@@ -40,15 +40,15 @@ const OVER_HTTP: [Fetch; 5] = [
     |store, server| store.file(&format!("http://{server}/a.yaml")),
     |store, server| store.chart(&format!("http://{server}"), false, "web", "1.0.0"),
     |store, server| store.chart(&format!("oci://{server}/charts"), false, "web", "1.x"),
-    |store, server| store.repository(&format!("http://{server}/a/b"), Wanted::Tag("v1")),
-    |store, server| store.repository(&format!("http://{server}/a/b"), Wanted::Range("1.x")),
+    |store, server| store.repository(&format!("http://{server}/a/b"), Wanted::Tag("v1"), false),
+    |store, server| store.repository(&format!("http://{server}/a/b"), Wanted::Range("1.x"), false),
 ];
 
 #[test]
 fn no_kind_of_source_is_fetched_from_a_refused_address() {
     let over_ssh: [Fetch; 2] = [
-        |store, server| store.repository(&format!("ssh://git@{server}/a/b"), Wanted::Tag("v1")),
-        |store, server| store.repository(&format!("git@{server}/a/b"), Wanted::Tag("v1")),
+        |store, server| store.repository(&format!("ssh://git@{server}/a/b"), Wanted::Tag("v1"), false),
+        |store, server| store.repository(&format!("git@{server}/a/b"), Wanted::Tag("v1"), false),
     ];
     for fetch in OVER_HTTP.into_iter().chain(over_ssh) {
         assert_refused((404, "Server", "test"), |store, server| fetch(store, &server.replace("127.0.0.1", "0x7f.2")));

@@ -3,6 +3,7 @@
 use crate::analysis::Comparison;
 use crate::base::diag::{Result, abridged};
 use crate::review::check::Checker;
+use crate::review::diff::quoted;
 use crate::review::diff::report::{Danger, DangerKind};
 
 /// `found` are the change's other dangers.
@@ -26,7 +27,7 @@ pub(in crate::review::diff) fn find(
             let subject = ignore
                 .subject
                 .as_ref()
-                .map(|subject| format!(" of {}", super::super::quoted(subject)))
+                .map(|subject| format!(" of {}", quoted(subject)))
                 .unwrap_or_default();
             let covered: Vec<&&Danger> = found.iter().filter(|danger| danger.is_covered_by(ignore)).collect();
             let hidden =
