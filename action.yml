@@ -56,7 +56,7 @@ runs:
       if: inputs.check == 'true'
       shell: bash
       working-directory: ${{ inputs.working-directory }}
-      run: gen check --helm --fetch --format github
+      run: gen check --fetch --format github
     - name: Diff
       id: diff
       if: ${{ !cancelled() && steps.installed.outcome == 'success' && inputs.diff == 'true' && github.event_name == 'pull_request' }}

@@ -102,6 +102,24 @@ pub fn patches(input: &str) {
     assert_eq!(build(), build());
 }
 
+/// A template, and the values of its release. Two renders give the same, whatever the template takes from chance.
+pub fn templates(input: &str) {
+    let [template, values, _] = parts(input);
+    let source = "{kind: GitRepository, name: flux-system, namespace: n}";
+    let release = format!(
+        "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {{name: a, namespace: n}}\n\
+         spec:\n  chart: {{spec: {{chart: c, sourceRef: {source}}}}}\n  values: {values}"
+    );
+    let chart = "{apiVersion: v2, name: c, version: 1.0.0}";
+    let files = Files::of([("root/a.yaml", &*release), ("c/Chart.yaml", chart), ("c/templates/a.yaml", template)]);
+    let render = || {
+        let analysis = Analysis::without_config(&files, <_>::default());
+        let graph = analysis.graph(&EntryPoint::at(&files, "root", "n"), Secrets::Redacted);
+        graph.releases().next().map(|unit| kustomize::print_all(unit.objects.clone()).ok())
+    };
+    assert_eq!(render(), render());
+}
+
 #[cfg(test)]
 mod tests {
     const PIECES: [&str; 24] = [
@@ -137,6 +155,11 @@ mod tests {
     #[test]
     fn no_expression_shows_a_secret() {
         search("substitution", super::substitution);
+    }
+
+    #[test]
+    fn any_template_renders_the_same_twice() {
+        search("templates", super::templates);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::walk::Walk;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{Files, Tree, path};
 use crate::base::version;
-use crate::engine::helm::{Chart, Draft};
+use crate::engine::helm::{Caches, Chart, Draft};
 use crate::engine::kustomize::Builder;
 use crate::format::yaml::{self, Node};
 use crate::k8s::object::{self, HelmRelease, ObjectKey, Reference, Source};
@@ -46,6 +46,10 @@ impl Origin<'_, '_> {
     /// What stands for the chart without a download; `None` if only its files can.
     pub(super) fn address(&self) -> Option<&str> {
         (!matches!(self.place, Place::Files(..) | Place::Folder(_))).then_some(&self.description)
+    }
+
+    pub(super) fn values_files(&self) -> &[Node] {
+        self.spec.map_or(&[], |spec| spec.list_at(&["valuesFiles"]))
     }
 
     /// Whether Flux makes a new chart of edited files only when their version changes.
@@ -87,7 +91,15 @@ impl<'a> Walk<'_, 'a> {
                 (Place::Artifact(object(&source)?), String::new())
             }
             _ => {
-                let found = self.sources.find_with(&source, &object::plain_path(spec.map_or("", |spec| spec.text_at(&["chart"]))), graph, false)?.ok_or_else(|| absent(&source))?;
+                let found = self
+                    .sources
+                    .find_with(
+                        &source,
+                        &object::plain_path(spec.map_or("", |spec| spec.text_at(&["chart"]))),
+                        graph,
+                        false,
+                    )?
+                    .ok_or_else(|| absent(&source))?;
                 (Place::Files(found.builder, found.revision), found.description)
             }
         };
@@ -109,7 +121,9 @@ impl<'a> Walk<'_, 'a> {
             || store.ok_or_else(|| Error::not_built(&Span::default(), "its chart is remote").hint("pass `--fetch`"));
         let download = |repository: &str, name: &str, range: &str| store()?.chart(repository, false, name, range);
         let spec = |field: &str| origin.spec.map_or("", |spec| spec.text_at(&[field]));
-        let values_files = origin.spec.map_or(&[][..], |spec| spec.list_at(&["valuesFiles"]));
+        let (values_files, caches) = (origin.values_files(), &*self.analysis.options.helm_caches);
+        // With other values it is another chart, which source-controller numbers by its HelmChart's generation.
+        let generation = (!values_files.is_empty()).then_some("1");
         let ignores_missing = spec("ignoreMissingValuesFiles") == "true";
         self.analysis.charts.get(&origin.description, || match &origin.place {
             Place::Repository(source) => {
@@ -122,26 +136,29 @@ impl<'a> Walk<'_, 'a> {
                     spec("version"),
                 )?)?;
                 draft.take_values(None, values_files, ignores_missing)?;
-                draft.finish(None)
+                draft.finish(generation, caches)
             }
             Place::Artifact(source) => {
                 // Many releases may share the chart, and each has a source of its own.
                 from_artifact(
                     &*remote::fetch(source, store()?).expect("it is an OCIRepository").map_err(Error::without_place)?,
+                    caches,
                 )
             }
             Place::Files(builder, _) if origin.spec.is_none() => {
-                Draft::packaged(&Files::copy(builder.tree(), "")?)?.finish(None)
+                Draft::packaged(&Files::copy(builder.tree(), "")?)?.finish(None, caches)
             }
             Place::Folder(builder) => {
                 let mut draft = Draft::in_tree(builder.tree(), &folder_of(builder.tree(), spec("chart"))?, &download)?;
                 draft.take_values(None, values_files, ignores_missing)?;
-                draft.finish(None)
+                draft.finish(generation, caches)
             }
             Place::Files(builder, revision) => {
                 let mut draft = Draft::in_tree(builder.tree(), &object::plain_path(spec("chart")), &download)?;
                 draft.take_values(Some(builder.tree()), values_files, ignores_missing)?;
-                draft.finish(revision.as_deref().filter(|_| !origin.follows_version()).and_then(build_of))
+                let revision = revision.as_deref().filter(|_| !origin.follows_version()).and_then(build_of);
+                let build = revision.into_iter().chain(generation).collect::<Vec<_>>().join(".");
+                draft.finish(Some(build.as_str()).filter(|build| !build.is_empty()), caches)
             }
         })
     }
@@ -160,8 +177,8 @@ fn folder_of(tree: &dyn Tree, name: &str) -> Result<String> {
     })
 }
 
-fn from_artifact(files: &Files) -> Result<Chart> {
-    let chart = Draft::packaged(files)?.finish(build_of(&files.revision))?;
+fn from_artifact(files: &Files, caches: &Caches) -> Result<Chart> {
+    let chart = Draft::packaged(files)?.finish(build_of(&files.revision), caches)?;
     let tag = files.revision.split_once('@').map_or(String::new(), |(tag, _)| tag.replace('_', "+"));
     match version::parse(&tag).zip(version::parse(&chart.version)) {
         Some((tagged, own)) if tagged.cmp_precedence(&own).is_ne() => {

@@ -120,9 +120,8 @@ impl<'a> Comparison<'a> {
         self.analyses.iter().find_map(|analysis| analysis.config()?.clusters.get(&cluster.name))
     }
 
-    /// A release is rendered only if its inputs differ, or if it may hold other units. It fails only if there are charts to
-    /// render, and there is no helm.
-    pub(crate) fn graphs(&self, cluster: &ClusterPair, secrets: Secrets<'_>) -> Result<Sides<Option<Graph>>> {
+    /// A release is rendered only if its inputs differ, or if it may hold other units.
+    pub(crate) fn graphs(&self, cluster: &ClusterPair, secrets: Secrets<'_>) -> Sides<Option<Graph>> {
         let sides = self.analyses.as_ref().zip(cluster.entries.as_ref());
         walk::two(sides.map(|(analysis, entry)| entry.as_ref().map(|entry| (analysis, entry))), secrets)
     }

@@ -6,7 +6,6 @@ pub(crate) mod config;
 mod entry;
 mod folder;
 mod graph;
-mod helm_program;
 mod inputs;
 mod installation;
 mod kustomizations;
@@ -32,7 +31,6 @@ pub(crate) use self::comparison::{ClusterPair, Comparison};
 pub(crate) use self::entry::{EntryPoint, SYNC_FILE, discover};
 pub(crate) use self::folder::open_folder;
 pub(crate) use self::graph::Graph;
-pub(crate) use self::helm_program::HelmProgram;
 pub(crate) use self::options::{GivenSource, Options, Secrets, read_variables};
 pub(crate) use self::repository::Repository;
 use self::sources::Builders;
@@ -195,8 +193,12 @@ impl<'a> Analysis<'a> {
         self.config.as_ref()?.clusters.values().find(|cluster| cluster.path == path)
     }
 
-    /// What Flux applies to a cluster. It fails only if there are charts to render, and there is no helm.
-    pub(crate) fn graph(&self, entry: &EntryPoint, secrets: Secrets<'_>) -> Result<Graph> {
+    pub(crate) fn renders_charts(&self) -> bool {
+        self.options.helm.or(self.config.as_ref().and_then(|config| config.helm)).unwrap_or(true)
+    }
+
+    /// What Flux applies to a cluster.
+    pub(crate) fn graph(&self, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
         walk::one(self, entry, secrets)
     }
 
@@ -207,7 +209,7 @@ impl<'a> Analysis<'a> {
 
     /// That of each selected cluster.
     pub(crate) fn graphs(&self, secrets: Secrets<'_>) -> Result<Vec<Graph>> {
-        self.clusters()?.par_iter().map(|entry| self.graph(entry, secrets)).collect()
+        Ok(self.clusters()?.par_iter().map(|entry| self.graph(entry, secrets)).collect())
     }
 
     /// The kinds, scopes and schemas of a cluster. It fails if a folder of `--schemas` cannot be read.
@@ -240,7 +242,7 @@ impl<'a> Analysis<'a> {
 impl Analysis<'static> {
     /// The part that takes long to drop and holds only memory, for a caller that is about to end the process.
     pub(crate) fn into_memory(self) -> Box<dyn Any> {
-        Box::new((self.tree, self.carried, self.builders))
+        Box::new((self.tree, self.carried, self.builders, self.charts, self.options.helm_caches))
     }
 }
 

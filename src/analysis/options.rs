@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::HelmProgram;
 use crate::analysis::config::Config;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Tree, path};
 use crate::engine::flux::SecretVariables;
+use crate::engine::helm::Caches;
 use crate::fetch::source::Store;
 use crate::format::keys::Keyring;
 use crate::format::yaml::{self, Node};
@@ -38,8 +38,9 @@ pub(crate) struct Options {
     pub(crate) live_variables: Vec<Node>,
     /// With a store, other sources and remote entries are built.
     pub(crate) store: Option<Arc<Store>>,
-    /// With this too, HelmReleases are rendered.
-    pub(crate) helm: Option<Arc<HelmProgram>>,
+    /// Whether HelmReleases are rendered, whatever gen.yaml says.
+    pub(crate) helm: Option<bool>,
+    pub(crate) helm_caches: Arc<Caches>,
 }
 
 /// The files that the user has named for a source.
@@ -76,8 +77,8 @@ impl Options {
 pub(crate) enum Secrets<'k> {
     /// A mask, which counts as an unknown value.
     Redacted,
-    /// What two graphs can be compared by: a variable's expression, or in a chart's objects a fingerprint. What a chart
-    /// makes by chance is masked too. The keyring opens nothing but the values of charts.
+    /// What two graphs can be compared by: a variable's expression, or in a chart's objects a fingerprint. The keyring
+    /// opens nothing but the values of charts.
     Fingerprinted(Fingerprints, Option<&'k Keyring>),
     /// The value. What the keyring does not open fails its build.
     Revealed(&'k Keyring),

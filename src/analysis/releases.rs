@@ -1,6 +1,5 @@
 //! A round of HelmReleases: their values and charts, and the objects that these render to.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -11,19 +10,20 @@ use super::walk::Walk;
 use super::{Graph, Secrets};
 use crate::base::diag::{Error, Reach, Result};
 use crate::base::digest::sha256;
-use crate::engine::helm::{Chart, Job, Lookup, Masking, Objects, Renderer, Values};
-use crate::format::yaml::{self, Node, Tag};
+use crate::engine::helm::{Build, Chart, Cluster, Job, Objects, Rendered, SecretValues, UnusedValue, Values};
+use crate::format::yaml::{self, Node};
 use crate::k8s::apis::Apis;
 use crate::k8s::object::kinds::{self, FLUX_DOMAIN};
 use crate::k8s::object::{self, HelmRelease, ObjectKey, Reference};
-use crate::k8s::redact;
-use crate::k8s::schema::KUBERNETES_MINOR;
+
+/// So many charts are fetched at once.
+const DOWNLOADS: usize = 8;
 
 /// What a release is rendered from, as far as that is known without a download or a key.
 #[derive(PartialEq)]
 pub(super) struct Inputs {
     pub(super) digests: InputDigests,
-    /// Its chart's version and digest, if Flux ships a change to the chart only with a new version.
+    /// What Flux tells its chart from another by, and its digest, if Flux ships a change to it only with a new version.
     versioned_chart: Option<[String; 2]>,
     /// Its values, or a chart that is at hand, name one of Flux's groups.
     pub(super) may_hold_units: bool,
@@ -39,16 +39,36 @@ impl Inputs {
     }
 }
 
-type Prepared = Result<(Arc<Chart>, Values)>;
+/// What is known of a release once its chart has run.
+struct Outcome {
+    chart: Option<Arc<Chart>>,
+    rendered: Rendered,
+    unused_values: Vec<UnusedValue>,
+}
 
-/// The object that an entry of `valuesFrom` names; `None` if Flux goes on without it.
-fn values_source<'g>(graph: &'g Graph, source: &Reference) -> Result<Option<&'g Node>> {
-    match graph.find(&source.key) {
-        None if source.optional && source.known && !graph.is_partial() && !graph.has_producer_for(&source.key) => {
-            Ok(None)
+/// A HelmRelease in a graph.
+struct InGraph<'g>(&'g Graph, &'g Unit);
+
+impl Build for InGraph<'_> {
+    fn release(&self) -> &Node {
+        &self.1.definition
+    }
+
+    fn source(&self, source: &Reference) -> Result<Option<&Node>> {
+        let graph = self.0;
+        let may_exist =
+            || graph.is_partial() || graph.has_producer_for(&source.key) || graph.external(&source.key).is_some();
+        match graph.find(&source.key) {
+            None if source.optional && source.known && !may_exist() => Ok(None),
+            None => Err(absent(source)),
+            found => Ok(found),
         }
-        None => Err(absent(source)),
-        found => Ok(found),
+    }
+
+    fn secret_variable(&self, name: &str) -> Option<String> {
+        let sources = self.0.parent(self.1)?.variable_sources().filter_map(|source| self.0.find(&source.key));
+        let values = sources.flat_map(object::data_values).filter(|(_, key, _)| *key == name);
+        values.last().map(|(.., value)| value.text().to_owned())
     }
 }
 
@@ -63,16 +83,9 @@ fn has_secret_values(graph: &Graph, unit: &Unit) -> bool {
         || values_sources(graph, unit).flatten().any(|source| source.has_unknown() || object::is_secret(source))
 }
 
-/// What a chart may ask for, as `GROUP/VERSION` and `GROUP/VERSION/KIND`.
-fn capabilities(apis: &Apis<'_>) -> Vec<String> {
-    let both = apis.served().flat_map(|gvk| [format!("{}/{}", gvk.api_version(), gvk.kind), gvk.api_version()]);
-    // helm reads the flag as a line of CSV.
-    both.filter(|api| !api.contains([',', '"', '\n', '\0'])).collect::<BTreeSet<_>>().into_iter().collect()
-}
-
 impl Walk<'_, '_> {
-    fn kubernetes(&self) -> String {
-        self.entry.kubernetes.clone().unwrap_or_else(|| format!("1.{KUBERNETES_MINOR}"))
+    fn cluster(&self, apis: &Apis<'_>) -> Cluster<'_> {
+        Cluster::new(self.entry.kubernetes.as_deref(), &self.graph.flux, apis)
     }
 
     /// Whether the graph has every object that a release cannot do without.
@@ -88,7 +101,7 @@ impl Walk<'_, '_> {
 
     pub(super) fn release_inputs(&self, positions: &[usize]) -> Vec<(ObjectKey, Inputs)> {
         let graph = &self.graph;
-        let cluster = sha256(json!([self.kubernetes(), capabilities(&graph.apis())]).to_string());
+        let cluster = sha256(self.cluster(&graph.apis()).describe());
         let data = |object: &Node| {
             object::data_values(object).map(|(_, key, value)| json!([key, value.text()])).collect::<Json>()
         };
@@ -103,9 +116,18 @@ impl Walk<'_, '_> {
             let chart = self.chart_origin(&unit.definition).and_then(|origin| match origin.address() {
                 Some(address) => Ok(address.to_owned()),
                 None => self.chart(&origin).map(|chart| {
-                    versioned_chart = origin.follows_version().then(|| [chart.version.clone(), chart.digest.clone()]);
-                    mentions_flux = chart.mentions_flux;
-                    chart.digest.clone()
+                    let known_by = || {
+                        json!([
+                            chart.name(),
+                            chart.version,
+                            origin.values_files().iter().map(Node::text).collect::<Json>()
+                        ])
+                        .to_string()
+                    };
+                    let digest = chart.digest();
+                    versioned_chart = origin.follows_version().then(|| [known_by(), digest.clone()]);
+                    mentions_flux = chart.mentions_flux();
+                    digest
                 }),
             });
             let sources: Vec<_> = values_sources(graph, unit).map(|source| source.map(data)).collect();
@@ -122,108 +144,156 @@ impl Walk<'_, '_> {
         positions.par_iter().map(of_release).collect()
     }
 
-    /// Renders the releases at `positions`, and follows what they hold. It fails only if there is no helm.
-    pub(super) fn render_releases(&mut self, positions: &[usize]) -> Result<()> {
-        let Some(helm) = self.analysis.options.helm.as_deref().filter(|_| !positions.is_empty()) else {
-            let off = || Error::not_built(&<_>::default(), "charts are switched off").hint("pass `--helm`");
-            positions.iter().for_each(|&position| record(&mut self.graph.units[position], Err(off())));
-            return Ok(());
-        };
-        helm.require()?;
-        self.walk_counterpart(positions);
-        let mut results = self.render(positions, helm);
-        let rendered = results.iter().flatten().flat_map(|objects| &objects.all);
-        let crds: Vec<Node> = rendered.filter(|object| object.is(kinds::CRD)).cloned().collect();
-        let apis = Apis::new(self.graph.of_kind(kinds::CRD).chain(&crds));
-        for (result, &position) in results.iter_mut().zip(positions) {
-            result
-                .iter_mut()
-                .for_each(|objects| add_namespaces(objects, &self.graph.units[position].definition, &apis));
+    /// Renders the releases at `positions`, and follows what they hold.
+    pub(super) fn render_releases(&mut self, positions: &[usize]) {
+        if positions.is_empty() {
+            return;
         }
-        for (result, &position) in results.into_iter().zip(positions) {
-            record(&mut self.graph.units[position], result);
+        let mut outcomes = self.render(positions);
+        let crds: Vec<Node> = crds_among(&outcomes).map(outline).collect();
+        let apis = Apis::new(self.graph.of_kind(kinds::CRD).chain(&crds));
+        for (outcome, &position) in outcomes.iter_mut().zip(positions) {
+            let release = &self.graph.units[position].definition;
+            outcome.rendered.objects.iter_mut().for_each(|objects| add_namespaces(objects, release, &apis));
+        }
+        for (outcome, &position) in outcomes.into_iter().zip(positions) {
+            record(&mut self.graph.units[position], outcome);
             self.enter(position);
         }
         self.follow_kustomizations();
-        Ok(())
     }
 
-    fn walk_counterpart(&self, positions: &[usize]) {
-        let needs_key =
-            || positions.iter().any(|&position| has_secret_values(&self.graph, &self.graph.units[position]));
-        let secrets = match self.secrets {
-            Secrets::Fingerprinted(_, Some(keyring)) if needs_key() => Secrets::RevealedIfPossible(keyring),
-            Secrets::Revealed(_) | Secrets::RevealedIfPossible(_) => Secrets::Redacted,
-            Secrets::Redacted | Secrets::Fingerprinted(..) => return,
-        };
-        self.counterpart.get_or_init(|| self.analysis.graph_without_charts(self.entry, secrets));
-    }
-
-    fn render(&self, positions: &[usize], helm: &dyn Renderer) -> Vec<Result<Objects>> {
-        let (graph, kubernetes) = (&self.graph, &self.kubernetes());
-        let prepare = |units: &[&Unit]| -> Vec<Prepared> {
-            units.par_iter().with_max_len(1).map(|unit| self.prepare(&unit.definition)).collect()
-        };
+    fn render(&self, positions: &[usize]) -> Vec<Outcome> {
+        let graph = &self.graph;
         let wanted: Vec<&Unit> = positions.iter().map(|&position| &graph.units[position]).collect();
-        let (prepared, mut crds) = (prepare(&wanted), Vec::new());
-        let due = jobs(&wanted, &prepared, kubernetes);
-        if due.iter().flatten().any(Job::asks_for_apis) {
-            // A chart may look for the CRDs of another.
+        let render_all = |units: &[&Unit], cluster: &Cluster<'_>| -> Vec<Outcome> {
+            units.par_iter().with_max_len(1).map(|unit| self.render_one(unit, cluster)).collect()
+        };
+        if let Secrets::Fingerprinted(_, Some(keyring)) = self.secrets
+            && wanted.iter().any(|unit| has_secret_values(graph, unit))
+        {
+            self.counterpart(Secrets::RevealedIfPossible(keyring));
+        }
+        self.fetch_charts(&wanted);
+        let first = self.cluster(&graph.apis());
+        let mut outcomes = render_all(&wanted, &first);
+        // A chart may look for the CRDs of another, or for its own.
+        let is_custom = |api: &[u8]| api.split(|byte| *byte == b'/').next().is_some_and(|group| group.contains(&b'.'));
+        if outcomes.iter().flat_map(|outcome| &outcome.rendered.missed_apis).any(|api| is_custom(api)) {
             let is_other = |(position, unit): &(usize, &Unit)| {
                 matches!(unit.state, State::NotRendered) && positions.binary_search(position).is_err()
             };
-            let others: Vec<&Unit> = graph.units.iter().enumerate().filter(is_other).map(|(_, unit)| unit).collect();
-            let (prepared, known) = (prepare(&others), capabilities(&graph.apis()));
-            let more = jobs(&others, &prepared, kubernetes);
-            let providers =
-                due.par_iter().chain(&more).with_max_len(1).flatten().filter(|job| job.chart.may_define_crds);
-            let rendered = providers.filter_map(|job| job.render(helm, &known, Masking::default()).ok());
-            crds = rendered.flat_map_iter(|objects| objects.all).filter(|object| object.is(kinds::CRD)).collect();
+            let mut others: Vec<&Unit> =
+                graph.units.iter().enumerate().filter(is_other).map(|(_, unit)| unit).collect();
+            self.fetch_charts(&others);
+            others.retain(|unit| self.chart_of(&unit.definition).is_ok_and(|chart| chart.may_define_crds()));
+            let others = render_all(&others, &first);
+            let all = self
+                .cluster(&Apis::new(graph.of_kind(kinds::CRD).chain(crds_among(&outcomes)).chain(crds_among(&others))));
+            outcomes.par_iter_mut().zip(&wanted).with_max_len(1).for_each(|(outcome, unit)| {
+                if outcome.rendered.missed_apis.iter().any(|api| all.serves(api)) {
+                    *outcome = self.render_one(unit, &all);
+                }
+            });
+            self.hide_secrets_in_errors(&mut outcomes, &wanted, &all);
+        } else {
+            self.hide_secrets_in_errors(&mut outcomes, &wanted, &first);
         }
-        let apis = capabilities(&Apis::new(graph.of_kind(kinds::CRD).chain(&crds)));
-        let hide = |node: &mut Node| match self.secrets {
-            Secrets::Fingerprinted(fingerprints, _) => {
-                fingerprints.hide(node);
-                node.scalar_mut().into_iter().for_each(|scalar| scalar.tag = Tag::Unknown);
-            }
-            _ => redact::mark_unknown(node),
-        };
-        let masking = Masking {
-            nondeterministic: matches!(self.secrets, Secrets::Fingerprinted(..)),
-            secrets: self.secrets.revealing_keyring().is_none().then_some(&hide),
-        };
-        due.into_par_iter().with_max_len(1).map(|job| job?.render(helm, &apis, masking)).collect()
+        outcomes
     }
 
-    fn prepare(&self, release: &Node) -> Prepared {
+    /// Fills the cache of charts. A download mostly waits, so it takes no thread from those that compute.
+    fn fetch_charts(&self, units: &[&Unit]) {
+        if self.analysis.options.store.as_ref().is_some_and(|store| store.may_fetch()) {
+            let origins: Vec<_> = units.iter().filter_map(|unit| self.chart_origin(&unit.definition).ok()).collect();
+            let pending = std::sync::Mutex::new(origins.iter().filter(|origin| origin.address().is_some()));
+            let next = || pending.lock().ok()?.next();
+            std::thread::scope(|scope| {
+                for _ in 0..DOWNLOADS.min(origins.len()) {
+                    scope.spawn(|| std::iter::from_fn(next).for_each(|origin| drop(self.chart(origin))));
+                }
+            });
+        }
+    }
+
+    fn counterpart(&self, secrets: Secrets<'_>) -> &Graph {
+        self.counterpart.get_or_init(|| self.analysis.graph_without_charts(self.entry, secrets))
+    }
+
+    fn chart_of(&self, release: &Node) -> Result<Arc<Chart>> {
         let settings = release.get("spec").map(Node::entries).unwrap_or_default().iter();
-        let mut settings = settings.filter(|entry| entry.key.text != "values").map(|entry| &entry.value);
-        if let Some(unknown) = settings.find(|field| field.has_unknown()).or(release.unknown_name()) {
-            return Err(unknown_setting(unknown, "it"));
+        let is_input = |field: &str| !matches!(field, "values" | "interval" | "timeout" | "dependsOn");
+        let mut settings = settings.filter(|entry| is_input(&entry.key.text)).map(|entry| &entry.value);
+        match settings.find(|field| field.has_unknown()).or(release.unknown_name()) {
+            Some(unknown) => Err(unknown_setting(unknown, "it")),
+            None => self.chart(&self.chart_origin(release)?),
         }
-        let own = (&self.graph, release);
-        let other = self.counterpart.get().and_then(|graph| Some((graph, graph.find(&ObjectKey::of(release))?)));
-        let (decrypted, encrypted) =
-            if self.secrets.revealing_keyring().is_some() { (own, other) } else { (other.unwrap_or(own), Some(own)) };
-        fn lookup<'g>((graph, release): (&'g Graph, &'g Node)) -> (&'g Node, Box<Lookup<'g>>) {
-            (release, Box::new(move |source| values_source(graph, source)))
+    }
+
+    fn render_one(&self, unit: &Unit, cluster: &Cluster<'_>) -> Outcome {
+        let (secrets, opened) = match self.secrets {
+            Secrets::Revealed(_) => (SecretValues::Real, None),
+            Secrets::Fingerprinted(fingerprints, _) => (SecretValues::Comparable(fingerprints), self.counterpart.get()),
+            Secrets::Redacted | Secrets::RevealedIfPossible(_) => (SecretValues::StandIns, None),
+        };
+        let opened = opened.and_then(|graph| Some(InGraph(graph, graph.unit(&unit.key)?)));
+        let values = Values::gather(&InGraph(&self.graph, unit), opened.as_ref().map(|opened| opened as _), secrets);
+        self.render_with(&unit.definition, values, cluster)
+    }
+
+    fn render_with(&self, release: &Node, values: Result<Values>, cluster: &Cluster<'_>) -> Outcome {
+        match values.and_then(|values| Ok((self.chart_of(release)?, values))) {
+            Ok((chart, values)) => {
+                let job = Job {
+                    release,
+                    chart: &chart,
+                    values: &values,
+                    cluster,
+                    caches: &self.analysis.options.helm_caches,
+                };
+                let is_judged = !matches!(self.secrets, Secrets::Revealed(_));
+                let (rendered, unused_values) =
+                    (job.render(), if is_judged { job.unused_values() } else { Vec::new() });
+                Outcome { chart: Some(chart), rendered, unused_values }
+            }
+            Err(error) => Outcome {
+                chart: None,
+                rendered: Rendered { objects: Err(error), missed_apis: Vec::new() },
+                unused_values: Vec::new(),
+            },
         }
-        let (decrypted, encrypted) = (lookup(decrypted), encrypted.map(lookup));
-        let values = Values::gather(
-            decrypted.0,
-            &decrypted.1,
-            encrypted.as_ref().map(|(release, lookup)| (*release, &**lookup)),
-        )?;
-        Ok((self.chart(&self.chart_origin(release)?)?, values))
+    }
+
+    /// A chart's error may repeat a secret that it was given, so the one for stand-ins takes its place.
+    fn hide_secrets_in_errors(&self, outcomes: &mut [Outcome], units: &[&Unit], cluster: &Cluster<'_>) {
+        for (outcome, unit) in outcomes.iter_mut().zip(units).filter(|_| matches!(self.secrets, Secrets::Revealed(_))) {
+            let (Some(_), Err(error)) = (&outcome.chart, &mut outcome.rendered.objects) else { continue };
+            let masked = self.counterpart(Secrets::Redacted);
+            let same = masked.unit(&unit.key);
+            if same.is_some_and(|same| !has_secret_values(masked, same)) {
+                continue;
+            }
+            let again = same.and_then(|same| {
+                let values = Values::gather(&InGraph(masked, same), None, SecretValues::StandIns);
+                self.render_with(&same.definition, values, cluster).rendered.objects.err()
+            });
+            *error = again.filter(|again| !again.is_not_built()).unwrap_or_else(|| {
+                Error::new("its chart fails, and the message is not shown, since it may hold a secret value")
+                    .hint("`gen check` or `gen diff` shows it, unless the secret itself is the cause")
+            });
+        }
     }
 }
 
-fn jobs<'j>(units: &[&'j Unit], prepared: &'j [Prepared], kubernetes: &'j str) -> Vec<Result<Job<'j>>> {
-    let job = |(unit, prepared): (&&'j Unit, &'j Prepared)| {
-        let (chart, values) = prepared.as_ref().map_err(Error::clone)?;
-        Ok(Job { release: &unit.definition, chart, values, kubernetes })
-    };
-    units.iter().zip(prepared).map(job).collect()
+fn crds_among(outcomes: &[Outcome]) -> impl Iterator<Item = &Node> + Clone {
+    let rendered = outcomes.iter().flat_map(|outcome| &outcome.rendered.objects);
+    rendered.flat_map(|objects| &objects.all).filter(|object| object.is(kinds::CRD))
+}
+
+/// A CRD without its versions, whose schemas are large.
+fn outline(crd: &Node) -> Node {
+    let part = |field: &'static str| Some((field, crd.spec(field)?.clone()));
+    Node::map([("spec", Node::map(["group", "names", "scope"].into_iter().filter_map(part)))])
 }
 
 /// Gives the objects that name no namespace that of their release, as Helm does when it applies them.
@@ -236,18 +306,17 @@ fn add_namespaces(objects: &mut Objects, release: &Node, apis: &Apis<'_>) {
     }
 }
 
-fn record(unit: &mut Unit, rendered: Result<Objects>) {
-    let place = unit.definition.span.clone();
-    match (rendered, &mut unit.kind) {
-        (Ok(objects), UnitKind::HelmRelease(release)) => {
-            (release.crds, unit.objects, unit.state) = (objects.crds, objects.all, State::Built)
+fn record(unit: &mut Unit, Outcome { chart, rendered, unused_values }: Outcome) {
+    let UnitKind::HelmRelease(release) = &mut unit.kind else { return };
+    (release.chart_name, release.unused_values) = (chart.map(|chart| chart.name().to_owned()), unused_values);
+    let place = &unit.definition.span;
+    let as_gap = |error: Error| error.or_at(place).into_gap(&unit.key, Reach::ChartObjects);
+    unit.state = match rendered.objects {
+        Ok(objects) => {
+            (release.crds, release.gaps, unit.objects) = (objects.crds, objects.gaps, objects.all);
+            let doubt = objects.doubt.and_then(|doubt| as_gap(doubt).ok());
+            doubt.map_or(State::Built, |gap| State::Partial(vec![gap.reaching(Reach::OtherChartObjects)]))
         }
-        (Ok(_), _) => {}
-        (Err(error), _) => {
-            unit.state = match error.or_at(&place).into_gap(&unit.key, Reach::ChartObjects) {
-                Ok(gap) => State::NotBuilt(gap),
-                Err(error) => State::Failed(error.moved_to(&place)),
-            };
-        }
-    }
+        Err(error) => as_gap(error).map_or_else(State::Failed, State::NotBuilt),
+    };
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::unit::unknown_setting;
 use crate::base::diag::{Error, Result};
+use crate::base::range::Range;
 use crate::base::tree::{Files, Tree};
 use crate::engine::kustomize::Downloads;
 use crate::fetch::git::{GitUrl, Repo};
-use crate::fetch::source::{Artifact, Range, Store, Wanted};
+use crate::fetch::source::{Artifact, Store, Wanted};
 use crate::format::yaml::Node;
 use crate::k8s::object::Source;
 
@@ -66,12 +67,11 @@ pub(super) fn fetch(source: &Node, store: &Store) -> Option<Result<Arc<Files>>> 
         with_wanted(Source(source), |wanted| store.repository(url, wanted, Source(source).has_submodules()))
     };
     let artifact = || {
-        if given("semver").and(given("semverFilter")).is_some() && given("digest").is_none() {
-            return Err(Error::not_built(&source.span, "a range of versions with `semverFilter`").hint("pin the tag"));
-        }
         let wanted = given("digest").map(Wanted::Digest).or(given("semver").map(Wanted::Range));
         let is_insecure = Source(source).is_insecure();
-        let artifact = Artifact { url, is_insecure, layer: source.text_at(&["spec", "layerSelector", "mediaType"]) };
+        let tag_filter = given("semverFilter").filter(|_| matches!(wanted, Some(Wanted::Range(_)))).unwrap_or("");
+        let artifact =
+            Artifact { url, is_insecure, layer: source.text_at(&["spec", "layerSelector", "mediaType"]), tag_filter };
         store.artifact(&artifact, wanted.unwrap_or(Wanted::Tag(given("tag").unwrap_or("latest"))))
     };
     let fetched = match source.kind() {

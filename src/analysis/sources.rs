@@ -12,6 +12,7 @@ use crate::base::tree::{Kind, Subtree, Tree, path};
 use crate::engine::flux::{self, Artifact, Copies, Selection, decrypt};
 use crate::engine::kustomize::{Builder, Downloads};
 use crate::fetch::git::{GitUrl, Repo};
+use crate::fetch::source::Store;
 use crate::fetch::source::Wanted;
 use crate::format::yaml::{self, Node};
 use crate::k8s::object::{self, ObjectKey, Reference, Source, kinds};
@@ -147,7 +148,10 @@ impl<'w, 'a> Sources<'w, 'a> {
                 }));
             }
         }
-        let Some(files) = options.store.as_ref().and_then(|store| remote::fetch(source, store)).transpose()? else {
+        let is_at_hand = |(store, files): &(&Arc<Store>, Result<_>)| store.may_fetch() || files.is_ok();
+        let fetched =
+            options.store.as_ref().and_then(|store| Some((store, remote::fetch(source, store)?))).filter(is_at_hand);
+        let Some(files) = fetched.map(|(_, files)| files).transpose()? else {
             return Err(foreign(reference, is_other_revision));
         };
         let (description, revision) = (format!("fetched {}", files.request), Some(files.revision.clone()));
@@ -161,15 +165,23 @@ impl<'w, 'a> Sources<'w, 'a> {
 
     /// The same, for a path in it. An artifact that is pushed, and not cloned, may hold a single folder of the repository:
     /// the outermost above the cluster's that has the path.
-    pub(super) fn find_with(&self, reference: &Reference, path: &str, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
+    pub(super) fn find_with(
+        &self,
+        reference: &Reference,
+        path: &str,
+        graph: &Graph,
+        decrypts: bool,
+    ) -> Result<Option<Found<'a>>> {
         let (found, key) = (self.find(reference, graph, decrypts)?, &reference.key);
-        let is_pushed = matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
+        let is_pushed =
+            matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
         let (tree, root) = (self.analysis.tree(), graph.root().path());
         let has_path = |dir: &&str| tree.exists(&path::child(dir, path)).unwrap_or(false);
         match is_pushed.then(|| path::upwards(&root).filter(has_path).last()).flatten().filter(|_| !has_path(&"")) {
             Some(dir) => {
                 let Checkout { tree, description, revision } = self.own_folder(dir);
-                self.builder(description, revision, decrypts, || Ok(Artifact::new(tree, Selection::default()))).map(Some)
+                self.builder(description, revision, decrypts, || Ok(Artifact::new(tree, Selection::default())))
+                    .map(Some)
             }
             None => Ok(found),
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::base::diag::{Error, Gap, Reach, Setting, Span};
 use crate::engine::flux::{Ciphertext, Remark};
+use crate::engine::helm::UnusedValue;
 use crate::format::yaml::Node;
 use crate::k8s::object::{Kustomization, ObjectKey, Reference, kinds};
 use crate::k8s::redact::Redactor;
@@ -21,11 +22,15 @@ pub(crate) struct Release {
     pub(super) crds: usize,
     /// Its chart was edited, and Flux waits for a new version.
     pub(crate) is_held_back: bool,
+    pub(crate) chart_name: Option<String>,
+    pub(crate) unused_values: Vec<UnusedValue>,
+    /// What could not be checked of its values.
+    pub(crate) gaps: Vec<Gap>,
 }
 
 pub(crate) enum State {
     Built,
-    /// Built around remote resources that are not at hand. There is a gap for each.
+    /// Built around remote resources, or rendered without values, that are not at hand. There is a gap for each.
     Partial(Vec<Gap>),
     /// Left out by design, such as a source that is another repository.
     NotBuilt(Gap),
@@ -184,7 +189,7 @@ impl Unit {
         Some(error.clone().note(format!("this stops the {}", self.key)))
     }
 
-    /// What hides the secrets among its objects. All that a chart renders has one place, so no copy can be traced there.
+    /// What hides the secrets among its objects. Most of what a chart renders has one place, so no copy can be traced there.
     pub(crate) fn redactor(&self) -> Redactor {
         Redactor::new(if self.release().is_some() { &[] } else { &self.objects }).with_values(self.leaked.clone())
     }

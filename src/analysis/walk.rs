@@ -13,7 +13,7 @@ use super::releases::Inputs;
 use super::sources::Sources;
 use super::unit::{State, Unit, UnitKind};
 use super::{Analysis, EntryPoint, Graph, Secrets, installation};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Span};
 use crate::base::sides::Sides;
 use crate::engine::flux::{Remark, Selection};
 use crate::engine::kustomize::Built;
@@ -23,7 +23,7 @@ use crate::k8s::object::{Kustomization, ObjectKey, kinds};
 
 const MAX_DEPTH: usize = 50;
 const MAX_KUSTOMIZATIONS: usize = 20_000;
-/// How many HelmReleases there may be below others. Each takes a run of helm.
+/// How many HelmReleases there may be below others.
 const MAX_NESTED_RELEASES: usize = 500;
 
 pub(super) struct Walk<'w, 'a> {
@@ -36,7 +36,7 @@ pub(super) struct Walk<'w, 'a> {
     pub(super) built: HashMap<usize, Built>,
     /// Sources of variables that an earlier walk has found among the objects of charts.
     pub(super) chart_variables: &'w [Node],
-    /// The cluster with a key if this walk has none, and the other way round. It tells which values are secret.
+    /// The cluster with a key if this walk has none, and the other way round.
     pub(super) counterpart: OnceLock<Graph>,
     /// The units other than Kustomizations that were found since the last round of charts.
     found: Vec<Unit>,
@@ -50,52 +50,52 @@ pub(super) fn without_charts(analysis: &Analysis<'_>, entry: &EntryPoint, secret
     Walk::start(analysis, entry, secrets, &[]).finish()
 }
 
-pub(super) fn one(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<'_>) -> Result<Graph> {
+pub(super) fn one(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
     let run = |chart_variables: &[Node]| {
         let mut walk = Walk::start(analysis, entry, secrets, chart_variables);
-        while analysis.options.helm.is_some()
+        while analysis.renders_charts()
             && let due @ [_, ..] = &walk.take_due_releases()[..]
         {
-            walk.render_releases(due)?;
+            walk.render_releases(due);
         }
-        Ok(walk.finish())
+        walk.finish()
     };
-    let graph = run(&[])?;
+    let graph = run(&[]);
     match &chart_variables(&graph)[..] {
-        [] => Ok(graph),
+        [] => graph,
         found => run(found),
     }
 }
 
 /// One cluster on the sides that have it. A release is rendered only if its inputs differ, or it may hold other units.
-pub(super) fn two(
-    sides: Sides<Option<(&Analysis<'_>, &EntryPoint)>>,
-    secrets: Secrets<'_>,
-) -> Result<Sides<Option<Graph>>> {
+pub(super) fn two(sides: Sides<Option<(&Analysis<'_>, &EntryPoint)>>, secrets: Secrets<'_>) -> Sides<Option<Graph>> {
+    // A change that switches charts off must not hide itself.
+    let renders_charts = sides.iter().flatten().any(|(analysis, _)| analysis.renders_charts());
     let run = |chart_variables: &Sides<Vec<Node>>| {
         let mut walks = sides.zip(chart_variables.as_ref()).par_map(|(side, variables)| {
             side.map(|(analysis, entry)| Walk::start(analysis, entry, secrets, variables))
         });
-        render_changed_releases(&mut walks).map(|()| {
-            walks.map(|walk| {
-                walk.map(|mut walk| {
-                    walk.record_inputs();
-                    walk.finish()
-                })
+        if renders_charts {
+            render_changed_releases(&mut walks);
+        }
+        walks.map(|walk| {
+            walk.map(|mut walk| {
+                walk.record_inputs();
+                walk.finish()
             })
         })
     };
-    let graphs = run(&Sides::default())?;
+    let graphs = run(&Sides::default());
     let found = graphs.as_ref().map(|graph| graph.iter().flat_map(chart_variables).collect());
-    if found.iter().all(Vec::is_empty) { Ok(graphs) } else { run(&found) }
+    if found.iter().all(Vec::is_empty) { graphs } else { run(&found) }
 }
 
-fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) -> Result<()> {
+fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) {
     let (mut inputs, mut wanted) = (Sides::<BTreeMap<ObjectKey, Inputs>>::default(), BTreeSet::<ObjectKey>::new());
     loop {
         let due = walks.as_mut().map(|walk| walk.as_mut().map(Walk::take_due_releases).unwrap_or_default());
         if due.iter().all(Vec::is_empty) {
-            return Ok(());
+            return;
         }
         walks.as_ref().zip(due.as_ref()).zip(inputs.as_mut()).map(|((walk, due), inputs)| {
             inputs.extend(walk.iter().flat_map(|walk| walk.release_inputs(due)));
@@ -107,7 +107,7 @@ fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) -> Result<()
         }
         let render =
             |((walk, mut due), own): ((&mut Option<Walk<'_, '_>>, Vec<usize>), &BTreeMap<ObjectKey, Inputs>)| {
-                let Some(walk) = walk else { return Ok(()) };
+                let Some(walk) = walk else { return };
                 due.retain(|&position| wanted.contains(&walk.graph.units[position].key));
                 for &position in &due {
                     let unit = &mut walk.graph.units[position];
@@ -125,7 +125,7 @@ fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) -> Result<()
                 }
                 walk.render_releases(&due)
             };
-        walks.as_mut().zip(due).zip(inputs.as_ref()).par_map(render).transpose()?;
+        walks.as_mut().zip(due).zip(inputs.as_ref()).par_map(render);
     }
 }
 

@@ -1,5 +1,8 @@
 //! `--push` and `--pr`: takes the branch to the remote, and says how to go on where that fails.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use super::summary::shell_word;
 use super::{Change, ChangeOptions};
 use crate::analysis::{Comparison, Options, Repository};
@@ -7,6 +10,7 @@ use crate::base::diag::{Error, Output, Result};
 use crate::base::process::Environment;
 use crate::change::deliver::{MARKER, Proposal, PullRequest};
 use crate::fetch::git::{PushResult, Remote, Repo, Verdict, local_ref};
+use crate::fetch::source::Store;
 use crate::format::keys::Keyring;
 use crate::review::diff::{self, Heading};
 
@@ -178,8 +182,12 @@ impl Publication {
 
 /// The body of a pull request that merges the commit `head` into `base`.
 fn body(repo: &Repo, base: &str, head: &str, env: &Environment) -> Result<String> {
-    let comparison =
-        Comparison::open(&Repository::at(repo.root()), Some(&format!("{base}...")), Some(head), &Options::default())?;
+    let comparison = Comparison::open(
+        &Repository::at(repo.root()),
+        Some(&format!("{base}...")),
+        Some(head),
+        &Options { store: Store::new(env, false, Duration::ZERO, |_| {}).ok().map(Arc::new), ..Options::default() },
+    )?;
     Ok(diff::markdown(
         &diff::compare(&comparison, Some(&Keyring::new(env)), &super::plan::CHECKER)?,
         &Heading::of(&comparison),

@@ -32,7 +32,7 @@ Examples:
 pub(super) struct Args {
     /// The folder that holds the kustomization [default: .]
     dir: Option<PathBuf>,
-    /// Render each HelmRelease with your helm
+    /// Print the objects of each HelmRelease too
     #[arg(long)]
     helm: bool,
     #[command(flatten)]
@@ -85,7 +85,7 @@ fn build_clusters(args: &Args, location: &Location, env: &Environment) -> Result
         return Err(Error::new("gen writes no decrypted secret to a file")
             .hint("leave out `-o`, and pipe the output to where it is needed"));
     }
-    let ((repository, options), keyring) = (args.graph.open(args.helm, location, env)?, Keyring::new(env));
+    let ((repository, options), keyring) = (args.graph.open(Some(args.helm), location, env)?, Keyring::new(env));
     let graphs = repository.analysis(&options)?.graphs(if args.decrypt {
         Secrets::Revealed(&keyring)
     } else {

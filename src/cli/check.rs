@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::graph::{self, GraphArgs};
+use super::graph::{self, GraphArgs, HelmArgs};
 use super::location::Location;
 use super::{Memory, Outcome, terminal};
 use crate::analysis::{Analysis, Options};
@@ -19,7 +19,7 @@ use crate::review::check::{Checker, format};
 /// errors. `gen explain` lists the rules.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  gen check --strict\n  gen check --helm --fetch\n  gen check --base origin/main --format github\n  gen check --path kubernetes/flux --schemas crds"
+    after_help = "Examples:\n  gen check --strict\n  gen check --fetch\n  gen check --base origin/main --format github\n  gen check --path kubernetes/flux --schemas crds"
 )]
 pub(super) struct Args {
     /// Let warnings fail too
@@ -40,9 +40,8 @@ pub(super) struct Args {
     /// A folder of CRDs, or a catalog laid out as GROUP/KIND_VERSION.json
     #[arg(long, value_name = "DIR")]
     schemas: Vec<PathBuf>,
-    /// Render each HelmRelease with your helm
-    #[arg(long)]
-    helm: bool,
+    #[command(flatten)]
+    helm: HelmArgs,
     #[command(flatten)]
     graph: GraphArgs,
 }
@@ -56,7 +55,7 @@ enum Format {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
-    let (repository, options) = args.graph.open(args.helm, location, env)?;
+    let (repository, options) = args.graph.open(args.helm.choice(), location, env)?;
     let schemas = args.schemas.iter().map(|dir| graph::open_folder(dir, env)).collect::<Result<_>>()?;
     let options = Options { schemas, ..options };
     let base = args

@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use super::graph::GraphArgs;
+use super::graph::{GraphArgs, HelmArgs};
 use super::location::Location;
 use super::{Memory, Outcome, terminal};
 use crate::analysis::Comparison;
@@ -14,7 +14,7 @@ use crate::review::diff::{self, Heading, Report};
 
 const EXAMPLES: &str = "\
 Examples:
-  gen diff --helm --fetch
+  gen diff --fetch
   gen diff --base HEAD~1 --head HEAD --cluster prod
   gen diff --base origin/main... --format markdown --fail-on danger";
 
@@ -37,9 +37,8 @@ pub(super) struct Args {
     no_decrypt: bool,
     #[command(flatten)]
     report: ReportArgs,
-    /// Render each HelmRelease with your helm
-    #[arg(long)]
-    helm: bool,
+    #[command(flatten)]
+    helm: HelmArgs,
     #[command(flatten)]
     graph: GraphArgs,
 }
@@ -88,7 +87,7 @@ impl ReportArgs {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
-    let (repository, options) = args.graph.open(args.helm, location, env)?;
+    let (repository, options) = args.graph.open(args.helm.choice(), location, env)?;
     let comparison = Comparison::open(&repository, args.base.as_deref(), args.head.as_deref(), &options)?;
     if comparison.has_diverged {
         terminal::note(

@@ -3,7 +3,7 @@
 use super::Outcome;
 use super::connect::ConnectArgs;
 use super::diff::ReportArgs;
-use super::graph::GraphArgs;
+use super::graph::{GraphArgs, HelmArgs};
 use super::location::Location;
 use crate::base::diag::Result;
 use crate::base::process::Environment;
@@ -25,13 +25,15 @@ pub(super) struct Args {
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
+    helm: HelmArgs,
+    #[command(flatten)]
     graph: GraphArgs,
     #[command(flatten)]
     connect: ConnectArgs,
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let (repository, options) = args.graph.open(false, location, env)?;
+    let (repository, options) = args.graph.open(args.helm.choice(), location, env)?;
     let keyring = (!args.no_decrypt).then(|| Keyring::new(env));
     let report = drift::report(&args.connect.connect(env)?, &repository, &options, keyring.as_ref())?;
     args.report.finish(&report, &Heading::Live)

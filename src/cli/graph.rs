@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::location::Location;
 use super::terminal;
-use crate::analysis::{self, GivenSource, Graph, HelmProgram, Options, Repository};
+use crate::analysis::{self, GivenSource, Graph, Options, Repository};
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
 use crate::base::tree::{Disk, Tree};
@@ -35,6 +35,22 @@ pub(super) struct GraphArgs {
     fetch_timeout: Option<Duration>,
 }
 
+#[derive(clap::Args)]
+pub(super) struct HelmArgs {
+    /// Render HelmReleases, even if gen.yaml says `helm: false`
+    #[arg(long, overrides_with = "no_helm")]
+    helm: bool,
+    /// Render no HelmRelease
+    #[arg(long)]
+    no_helm: bool,
+}
+
+impl HelmArgs {
+    pub(super) fn choice(&self) -> Option<bool> {
+        (self.helm || self.no_helm).then_some(self.helm)
+    }
+}
+
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) fn open_folder(dir: &Path, env: &Environment) -> Result<Arc<dyn Tree>> {
@@ -50,15 +66,21 @@ impl GraphArgs {
         self.path.is_some() || !self.var.is_empty() || !self.vars.is_empty() || !self.sources.is_empty()
     }
 
-    /// Without a flag that asks for it there is none, so that no result depends on what an earlier run has cached.
-    pub(super) fn store(&self, helm: bool, env: &Environment) -> Result<Option<Arc<Store>>> {
+    /// Without `--fetch` it only reads the cache, and there is none if that has no folder.
+    pub(super) fn store(&self, uses_cache: bool, env: &Environment) -> Result<Option<Arc<Store>>> {
         let (timeout, notify) =
             (self.fetch_timeout.unwrap_or(FETCH_TIMEOUT), |text: &str| terminal::note(terminal::plain(text)));
-        (self.fetch || helm).then(|| Store::new(env, self.fetch, timeout, notify).map(Arc::new)).transpose()
+        let open = || Store::new(env, self.fetch, timeout, notify).map(Arc::new);
+        if self.fetch { open().map(Some) } else { Ok(uses_cache.then(open).and_then(Result::ok)) }
     }
 
-    /// The repository, and what the flags add to it. `helm` says that HelmReleases are to be rendered.
-    pub(super) fn open(&self, helm: bool, location: &Location, env: &Environment) -> Result<(Repository, Options)> {
+    /// The repository, and what the flags add to it. `helm` says whether HelmReleases are rendered, if not gen.yaml.
+    pub(super) fn open(
+        &self,
+        helm: Option<bool>,
+        location: &Location,
+        env: &Environment,
+    ) -> Result<(Repository, Options)> {
         let repository = location.repository(env)?;
         let root = repository.root().to_owned();
         let pair = |flag: &str, text: &'_ str| {
@@ -92,8 +114,8 @@ impl GraphArgs {
             sources: self.sources.iter().map(source).collect::<Result<_>>()?,
             path: self.path.as_ref().map(inside).transpose()?,
             cluster: location.cluster.clone(),
-            store: self.store(helm, env)?,
-            helm: helm.then(|| HelmProgram::new(env).map(Arc::new)).transpose()?,
+            store: self.store(helm != Some(false), env)?,
+            helm,
             variables: vars,
             ..Options::default()
         };

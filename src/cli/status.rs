@@ -31,7 +31,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let (repository, options) = args.graph.open(false, location, env)?;
+    let (repository, options) = args.graph.open(Some(false), location, env)?;
     let (cluster, rows) = status::rows(&args.connect.connect(env)?, &repository, &options)?;
     match args.format {
         Format::Text => terminal::report(&text(&rows, &cluster))?,

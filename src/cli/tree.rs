@@ -29,7 +29,7 @@ enum Format {
 }
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
-    let (repository, options) = args.graph.open(false, location, env)?;
+    let (repository, options) = args.graph.open(Some(false), location, env)?;
     let graphs = repository.analysis(&options)?.graphs(Secrets::Redacted)?;
     terminal::data(match args.format {
         Format::Text => drawing::text(&graphs),

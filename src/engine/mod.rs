@@ -3,3 +3,4 @@
 pub(crate) mod flux;
 pub(crate) mod helm;
 pub(crate) mod kustomize;
+pub(crate) mod template;

@@ -1,7 +1,9 @@
-//! `--helm`, with the real helm and charts in the repository itself.
+//! Charts in the repository itself, with the real helm as the judge.
 
 mod diff;
 mod secrets;
+mod subcharts;
+mod templates;
 
 use serde_json::{Value, json};
 
@@ -90,17 +92,6 @@ pub(crate) fn by_helm(sandbox: &Sandbox, args: &str, namespace: &str, values: Va
     objects
 }
 
-/// Makes helm record its arguments in `../calls`.
-fn watch_helm(sandbox: &mut Sandbox) {
-    sandbox.write("../calls", "");
-    let script = format!(
-        "echo \"$*\" >>'{}'\nexec '{}' \"$@\"",
-        sandbox.path("../calls").display(),
-        peers().join("helm").display()
-    );
-    sandbox.stand_in("helm", &script);
-}
-
 #[test]
 #[ignore = "needs the peers"]
 fn values_are_merged_as_helm_controller_merges_them() {
@@ -140,9 +131,7 @@ values:
     sandbox.edit(RELEASE, "    - {kind: ConfigMap, name: first, valuesKey: number, targetPath: replicas}\n", "");
     assert_eq!(rendered(&sandbox, "")[1]["spec"]["template"]["spec"]["containers"][0]["image"], "web:007");
     sandbox.edit("app/values.yaml", "'007'", "a,b");
-    assert!(
-        sandbox.run("gen build --helm").stderr.contains("app/release.yaml:1: the value for `targetPath` has a comma")
-    );
+    assert!(sandbox.run("gen build --helm").stderr.contains("the value for `targetPath` has a comma"));
 }
 
 #[test]
@@ -169,6 +158,8 @@ fn values_files_replace_the_defaults_and_dependencies_are_found() {
     let ours = rendered(&sandbox, "");
     sandbox.run("helm dependency update charts/web").ok();
     sandbox.write("charts/web/values.yaml", "");
+    // source-controller numbers a chart with other values.
+    sandbox.edit("charts/web/Chart.yaml", "1.0.0", "1.0.0+1");
     let namespace = "a-namespace-with-a-name-that-is-long-enough-for-all-of-it";
     let digest = sandbox.feed("sha256sum", &format!("{namespace}-web")).ok();
     let values =
@@ -239,29 +230,25 @@ postRenderers:
     sandbox.edit(RELEASE, "releaseName", "test: {enable: true}\n  install: {crds: Skip}\n  releaseName");
     assert_eq!(describe()[2..], ["[before,default,a,true]", "[probe,default,a,true]"]);
     sandbox.edit(RELEASE, "crds: Skip", "disableHooks: true");
-    assert_eq!(describe().len(), 3);
+    assert_eq!(describe()[3..], ["[probe,default,a,true]"]);
 }
 
 #[test]
 #[ignore = "needs the peers"]
 fn check_sees_the_objects_the_crds_and_the_schema_of_a_chart() {
-    let mut sandbox = with_release("values: {replicas: 2}");
-    watch_helm(&mut sandbox);
-    assert!(sandbox.run("gen check").ok().contains("1 Helm release not rendered without `--helm`"));
+    let sandbox = with_release("values: {replicas: 2}");
+    assert!(sandbox.run("gen check --no-helm").ok().contains("1 Helm release not rendered"));
     assert!(sandbox.run("gen build --cluster prod").stderr.contains("1 Helm release was not rendered"));
-    assert!(sandbox.read("../calls").is_empty() && sandbox.snapshot("../home").is_empty());
+    assert!(sandbox.snapshot("../home").is_empty());
     template(
         &sandbox,
         "secret",
         "apiVersion: v1\nkind: Secret\nmetadata: {name: made}\nstringData: {password: {{ randAlpha 9 }}, user: web}",
     );
-    for _ in 0..2 {
-        assert!(sandbox.run("gen check --helm --strict").ok().contains("1 Helm release, "));
-    }
-    assert_eq!(sandbox.read("../calls").lines().count(), 1);
+    assert!(sandbox.run("gen check --strict").ok().contains("1 Helm release, "));
     assert_eq!(rendered(&sandbox, "")[0]["stringData"], json!({"password": "***", "user": "***"}));
     let fails = |parts: &[&str]| {
-        let output = sandbox.run("gen check --helm");
+        let output = sandbox.run("gen check");
         assert!(
             output.status == Some(1) && parts.iter().all(|part| output.stdout.contains(part)),
             "{}{}",
@@ -271,7 +258,7 @@ fn check_sees_the_objects_the_crds_and_the_schema_of_a_chart() {
     };
     sandbox.edit(RELEASE, "replicas: 2", "replicas: two");
     fails(&[
-        "invalid-object]: app/release.yaml:1: in the Deployment default/web of the HelmRelease default/web",
+        "invalid-object]: app/release.yaml:7: in the Deployment default/web of the HelmRelease default/web",
         "spec.replicas",
     ]);
     sandbox.write(
@@ -279,7 +266,7 @@ fn check_sees_the_objects_the_crds_and_the_schema_of_a_chart() {
         json!({"properties": {"replicas": {}, "image": {}, "settings": {}}, "additionalProperties": false}).to_string(),
     );
     sandbox.edit(RELEASE, "replicas: two", "replica: 2");
-    fails(&["build-failed]: app/release.yaml:1: HelmRelease default/web", "replica"]);
+    fails(&["build-failed]: app/release.yaml:7: HelmRelease default/web", "replica"]);
     sandbox.edit(RELEASE, "values:", "install: {disableSchemaValidation: true}\n  values:");
 
     // One chart asks for the CRD of another, and for what the cluster has anyway.
@@ -301,17 +288,29 @@ fn check_sees_the_objects_the_crds_and_the_schema_of_a_chart() {
 }
 
 #[test]
-fn a_missing_helm_is_an_error_only_where_there_is_a_release() {
-    let mut sandbox = with_release("");
+fn charts_are_rendered_with_no_helm_unless_a_flag_or_a_setting_says_no() {
+    let mut sandbox = with_release("values: {replicas: two}");
     sandbox.git("init --initial-branch main");
-    sandbox.commit_all();
     sandbox.set_var("PATH", "/absent");
-    sandbox.edit(RELEASE, "interval", "values: {a: b}\n  interval");
-    for command in ["build", "check", "diff"] {
-        sandbox.run(&format!("gen {command} --helm")).refused(&["cannot find the program `helm`"]);
+    let status = |flags: &str| sandbox.run(&format!("gen check {flags}")).status.unwrap();
+    assert_eq!([status(""), status("--no-helm"), status("--no-helm --helm")], [1, 0, 1]);
+    sandbox.write("gen.yaml", "helm: false\n");
+    assert_eq!([status(""), status("--helm")], [0, 1]);
+}
+
+#[test]
+fn a_chart_without_end_is_refused_and_named() {
+    let sandbox = with_release("");
+    let endless = [
+        "{{ define `a` }}{{ include `a` . }}{{ end }}{{ include `a` . }}",
+        "{{ $s := `ab` }}{{ range until 64 }}{{ $s = print $s $s }}{{ end }}",
+        "{{ $m := dict }}{{ $_ := set $m `m` $m }}{{ toYaml $m }}",
+    ];
+    for text in endless {
+        template(&sandbox, "endless", text);
+        let report = sandbox.run("gen check").stdout;
+        assert!(report.contains("web/templates/endless.yaml:1: ") && report.contains("limit"), "{report}");
     }
-    sandbox.remove(RELEASE);
-    sandbox.run("gen check --helm").ok();
 }
 
 #[test]

@@ -129,11 +129,11 @@ impl Error {
         })
     }
 
-    /// The same, with `change` applied to its message and its notes, each together with those of `other`.
-    pub(crate) fn reworded(&self, other: &Self, change: impl Fn(&str, &str) -> String) -> Self {
-        let notes = (!self.0.notes.is_empty()).then(|| change(&self.0.notes.join("\n"), &other.0.notes.join("\n")));
-        let (message, notes) = (change(&self.0.message, &other.0.message), Vec::from_iter(notes));
-        Self(Box::new(Details { message, notes, ..(*self.0).clone() }))
+    /// The same, with `change` applied to its message and its notes.
+    pub(crate) fn reworded(mut self, change: impl Fn(&str) -> String) -> Self {
+        let Details { message, notes, .. } = &mut *self.0;
+        notes.iter_mut().chain([message]).for_each(|text| *text = change(text));
+        self
     }
 
     pub(crate) fn without_place(mut self) -> Self {

@@ -30,6 +30,8 @@ pub(crate) enum Reach {
     Objects,
     /// The objects of one chart. The subject is its HelmRelease.
     ChartObjects,
+    /// The objects that a chart would have with values that gen lacks. The subject is its HelmRelease.
+    OtherChartObjects,
     /// Secrets in the file that is the subject.
     File,
     /// A fault in the field that is the subject.
@@ -102,6 +104,7 @@ impl Gap {
         match self.reach {
             Reach::Objects => format!("not built: {reason}"),
             Reach::ChartObjects => format!("the {subject} is not rendered: {reason}"),
+            Reach::OtherChartObjects => format!("the {subject} may have other objects than gen sees: {reason}"),
             Reach::File => format!("{subject} was not searched for secrets: {reason}"),
             Reach::Field => format!("{subject} {reason}"),
             Reach::Subject => format!("{subject}, {reason}"),

@@ -99,13 +99,6 @@ pub(super) fn parse(target: &str, value: &str, is_literal: bool) -> Result<Vec<A
 }
 
 impl Assignment {
-    pub(super) fn find<'a>(&self, values: &'a Json) -> &'a Json {
-        self.path.iter().fold(values, |value, step| match step {
-            Step::Key(key) => &value[key],
-            Step::Index(index) => &value[index],
-        })
-    }
-
     pub(super) fn apply(&self, values: &mut Json) -> Result<()> {
         let mut place = values;
         for step in &self.path {

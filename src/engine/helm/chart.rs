@@ -1,13 +1,14 @@
 //! A chart as source-controller hands it over: with its dependencies, its default values and its version.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::GitignoreBuilder;
 use memchr::memmem;
-use regex::bytes::{Captures, Regex};
 use serde_json::Value as Json;
 
-use super::objects::is_in_crds;
+use super::metadata::Dependency;
+use super::package::{Caches, Package};
+use super::reads::Reads;
 use super::values;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Files, Kind, Tree, path};
@@ -27,14 +28,12 @@ type Download<'a> = dyn Fn(&str, &str, &str) -> Result<Arc<Files>> + 'a;
 pub(crate) struct Draft(Files);
 
 pub(crate) struct Chart {
-    pub(crate) files: Files,
-    pub(crate) digest: String,
+    pub(super) package: Package,
+    files: Files,
+    /// As its author gave it.
     pub(crate) version: String,
-    /// Its templates may ask which APIs the cluster has.
-    pub(super) asks_for_apis: bool,
-    pub(crate) may_define_crds: bool,
-    /// It may hold sources, Kustomizations or HelmReleases.
-    pub(crate) mentions_flux: bool,
+    /// Which values its templates may read; `None` if that cannot be told.
+    pub(super) reads: OnceLock<Option<Reads>>,
 }
 
 fn too_many() -> Error {
@@ -88,12 +87,30 @@ impl Draft {
             let found = match repository.strip_prefix("file://") {
                 Some(relative) => {
                     Self::nested(tree, &path::join(place, relative).ok_or_else(outside)?, download, depth + 1, count)
+                        .and_then(|found| found.require_admitted(Dependency(dependency)))
                 }
+                None if repository.is_empty() => Err(Error::new(format!("the dependency {name} is not in `charts/`"))
+                    .hint("put it there, or give it a `repository`")),
                 None => download(repository, name, range).and_then(|files| Self::packaged(&files)),
             };
             draft.add(&format!("charts/dependency-{number}"), found.map_err(|error| error.or_at(&dependency.span))?);
         }
         Ok(draft)
+    }
+
+    fn metadata(&self) -> Result<Node> {
+        let text = tree::comparable(self.0.entries.get(METADATA).map_or(&[], |bytes| bytes));
+        yaml::parse_one(&text, &Span::default()).map_err(|error| error.about(METADATA))
+    }
+
+    fn require_admitted(self, listed: Dependency<'_>) -> Result<Self> {
+        let (metadata, range) = (self.metadata()?, listed.0.text_at(&["version"]));
+        let version = metadata.text_at(&["version"]);
+        if listed.admits(version) {
+            return Ok(self);
+        }
+        Err(Error::new(format!("the dependency {} has the version {version}, and not `{range}`", listed.name()))
+            .hint("correct `version` here, and in Chart.lock if there is one"))
     }
 
     /// helm reads `.helmignore` only at the top, and expects a dependency to have been packed by its own.
@@ -147,9 +164,7 @@ impl Draft {
                     let name = dependency.text_at(&["name"]).to_owned();
                     // Several aliases may share one.
                     let exact = format!("{name} {}", dependency.text_at(&["version"]));
-                    let is_new = !seen.contains(&name)
-                        && !seen.contains(&exact)
-                        && !dependency.text_at(&["repository"]).is_empty();
+                    let is_new = !seen.contains(&name) && !seen.contains(&exact);
                     seen.push(exact);
                     is_new
                 });
@@ -161,11 +176,16 @@ impl Draft {
 
     /// Merges files of `tree`, or else of the chart, and puts them in the place of values.yaml.
     pub(crate) fn take_values(&mut self, tree: Option<&dyn Tree>, files: &[Node], ignores_missing: bool) -> Result<()> {
-        let (tree, mut merged) = (tree.unwrap_or(&self.0), None);
+        let Some(first) = files.first() else { return Ok(()) };
+        if !self.0.entries.contains_key("values.yaml") {
+            return Err(Error::at(&first.span, "`valuesFiles` replace the chart's values.yaml, but it has none")
+                .hint("add an empty values.yaml to the chart"));
+        }
+        let (tree, mut merged) = (tree.unwrap_or(&self.0), Json::Object(<_>::default()));
         for entry in files {
             let file = path::join("", entry.text()).unwrap_or_default();
             match tree.text(&file).map_err(|error| error.or_at(&entry.span))? {
-                Some(text) => values::merge(merged.get_or_insert(Json::Null), values::parse(&text, &tree.span(&file))?),
+                Some(text) => values::merge(&mut merged, values::parse_all(&text, &tree.span(&file))?),
                 None if ignores_missing => {}
                 None => {
                     let error = Error::at(&entry.span, format!("the values file `{}` does not exist", entry.text()));
@@ -175,69 +195,60 @@ impl Draft {
                 }
             }
         }
-        self.0
-            .entries
-            .extend(merged.map(|values: Json| ("values.yaml".to_owned(), values::text(&values).into_bytes().into())));
+        self.0.entries.insert("values.yaml".to_owned(), values::text(&merged).into_bytes().into());
         Ok(())
     }
 
     /// `build` replaces what follows `+` in the version.
-    pub(crate) fn finish(mut self, build: Option<&str>) -> Result<Chart> {
+    pub(crate) fn finish(mut self, build: Option<&str>, caches: &Caches) -> Result<Chart> {
         self.unpack_subcharts()?;
-        // Such comments tell where each part of helm's output is from, and CRDs that were once rendered have their own.
-        for (_, bytes) in self
-            .0
-            .entries
-            .iter_mut()
-            .filter(|(name, bytes)| is_in_crds(name) && memmem::find(bytes, b"# Source: ").is_some())
-        {
-            *bytes = tree::comparable(bytes).replace("---\n# Source: ", "---\n# From: ").into_bytes().into();
+        if self.0.entries.keys().any(|name| name.matches("charts/").count() > MAX_DEPTH) {
+            return Err(too_many());
         }
-        let text = tree::comparable(self.0.entries.get(METADATA).map_or(&[], |bytes| bytes));
-        let mut metadata = yaml::parse_one(&text, &Span::default()).map_err(|error| error.about(METADATA))?;
-        let version = metadata.text_at(&["version"]).to_owned();
+        let mut metadata = self.metadata()?;
+        let (version, mut files) = (metadata.text_at(&["version"]).to_owned(), self.0.clone());
         if let Some((mut parsed, build)) =
             version::parse(&version).zip(build.and_then(|build| semver::BuildMetadata::new(build).ok()))
         {
             parsed.build = build;
             metadata.set("version", Node::string(&parsed.to_string()));
-            self.0.entries.insert(METADATA.to_owned(), yaml::emit([&metadata], Layout::HUMAN).into_bytes().into());
+            files.entries.insert(METADATA.to_owned(), yaml::emit([&metadata], Layout::HUMAN).into_bytes().into());
         }
-        Ok(Chart::new(self.0, version))
+        let package = Package::load(files.below("").collect(), metadata.text_at(&["name"]), caches)?;
+        if package.count(MAX_CHARTS) > MAX_CHARTS {
+            return Err(too_many());
+        }
+        Ok(Chart { package, files, version, reads: OnceLock::new() })
     }
 }
 
-/// Text with every call of `now` moved back by so much that each part of the time differs.
-pub(super) fn shift_clock(text: &[u8]) -> Vec<u8> {
-    static ACTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s-u)\{\{.*?\}\}").expect("the pattern is valid"));
-    static NOW: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|`[^`]*`|[\w.$]+"#).expect("the pattern is valid"));
-    let word = |found: &Captures<'_>| {
-        if found[0] == *b"now" { b"(dateModify `-9999h28m27s` now)".to_vec() } else { found[0].to_vec() }
-    };
-    ACTION.replace_all(text, |action: &Captures<'_>| NOW.replace_all(&action[0], &word).into_owned()).into_owned()
+impl Package {
+    /// How many charts it is with every alias, or more than `most`.
+    fn count(&self, most: usize) -> usize {
+        self.named_subcharts().fold(1, |sum, (_, sub)| if sum > most { sum } else { sum + sub.count(most - sum) })
+    }
 }
 
 impl Chart {
-    fn new(files: Files, version: String) -> Self {
-        let mentions = |word: &str| {
-            files
-                .entries
-                .iter()
-                .any(|(name, bytes)| !name.ends_with(".md") && memmem::find(bytes, word.as_bytes()).is_some())
-        };
-        let has_crd_files = files.entries.keys().any(|name| is_in_crds(name));
-        let (asks_for_apis, may_define_crds) =
-            (mentions("APIVersions"), has_crd_files || mentions("CustomResourceDefinition"));
-        let mentions_flux = mentions(FLUX_DOMAIN);
-        Self { digest: files.digest(), version, asks_for_apis, may_define_crds, mentions_flux, files }
+    pub(crate) fn name(&self) -> &str {
+        self.package.metadata.name()
     }
 
-    /// The same, as if it were rendered on another day.
-    pub(super) fn with_shifted_clock(&self) -> Self {
-        let mut files = self.files.clone();
-        let with_clock = files.entries.values_mut().filter(|bytes| memmem::find(bytes, b"now").is_some());
-        with_clock.for_each(|bytes| *bytes = shift_clock(bytes).into());
-        Self { digest: files.digest(), version: self.version.clone(), files, ..*self }
+    pub(crate) fn digest(&self) -> String {
+        self.files.digest()
+    }
+
+    fn mentions(&self, word: &str) -> bool {
+        let mut files = self.files.entries.iter().filter(|(name, _)| !name.ends_with(".md"));
+        files.any(|(_, bytes)| memmem::find(bytes, word.as_bytes()).is_some())
+    }
+
+    pub(crate) fn may_define_crds(&self) -> bool {
+        self.mentions("CustomResourceDefinition")
+    }
+
+    /// Whether it may hold sources, Kustomizations or HelmReleases.
+    pub(crate) fn mentions_flux(&self) -> bool {
+        self.mentions(FLUX_DOMAIN)
     }
 }

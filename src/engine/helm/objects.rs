@@ -1,53 +1,87 @@
-//! From what helm printed to what helm-controller applies: post-renderers, and labels.
+//! What helm-controller does to a chart's objects: it chooses hooks, and runs post-renderers, which add its labels.
 
 use std::sync::Arc;
 
-use crate::base::diag::{Result, Span};
+use foldhash::HashSet;
+
+use super::manifests::{self, is_hook};
+use super::package::in_file;
+use crate::base::diag::{Error, Result};
 use crate::base::tree::Overlay;
 use crate::engine::kustomize::{self, Builder, Options};
+use crate::engine::template::Text;
+use crate::engine::template::marks::Marks;
 use crate::format::yaml::{self, Dialect, Node};
-use crate::k8s::object;
-use crate::k8s::object::kinds::{self, HELM_GROUP};
+use crate::k8s::apis::{Behaviour, Flux};
+use crate::k8s::object::Id;
+use crate::k8s::object::kinds::HELM_GROUP;
 
-const SOURCE: &str = "---\n# Source: ";
+/// An object, with the template that made it.
+pub(super) type Made = (Text, Node);
 
-pub(crate) struct Objects {
-    pub(crate) all: Vec<Node>,
-    /// So many of the first come from `crds/`.
-    pub(crate) crds: usize,
+/// The objects that are applied, and then the hooks that run.
+pub(super) fn finish(made: Vec<Made>, release: &Node, flux: &Flux, marks: &Marks) -> Result<Vec<Node>> {
+    let by_default = match flux.version {
+        // Whatever one of the versions takes must pass.
+        None => "separate",
+        Some(_) if flux.has(Behaviour::HooksPostRendered) => "combined",
+        Some(_) => "nohooks",
+    };
+    let strategy = release.given(&["spec", "postRenderStrategy"]).unwrap_or(by_default);
+    let (hooks, others): (Vec<Made>, Vec<Made>) =
+        made.into_iter().partition(|(_, object)| strategy != "combined" && is_hook(object));
+    let mut all = post_render(others, release, marks)?;
+    let as_helm_reads = |hooks: Vec<Made>| -> Result<Vec<Node>> {
+        let read = |(file, mut hook): Made| {
+            yaml::normalize(&mut hook, Dialect::Legacy).map(|()| hook).map_err(in_output(&file))
+        };
+        hooks.into_iter().map(read).collect()
+    };
+    all.extend(match strategy {
+        "separate" if flux.version.is_none() => post_render(hooks.clone(), release, marks).or_else(|_| {
+            as_helm_reads(hooks).map(|hooks| hooks.into_iter().map(|hook| labelled(hook, release)).collect())
+        })?,
+        "separate" => post_render(hooks, release, marks)?,
+        _ => as_helm_reads(hooks)?,
+    });
+    all.retain(|object| !is_hook(object) || is_run(object, release));
+    manifests::sort(&mut all);
+    all.sort_by_key(is_hook);
+    Ok(all)
 }
 
-pub(crate) fn is_hook(object: &Node) -> bool {
-    object.dig(&["metadata", "annotations", "helm.sh/hook"]).is_some()
+/// For a fault in what a template has printed, whose lines are not those of the template.
+pub(super) fn in_output(file: &Text) -> impl Fn(Error) -> Error {
+    move |error| in_file(&format!("the output of {file}"))(error.without_place())
 }
 
-/// Whether a path such as `charts/db/crds/a.yaml` is in the `crds/` of a chart or a subchart.
-pub(super) fn is_in_crds(path: &str) -> bool {
-    path.split('/').step_by(2).find(|part| *part != "charts") == Some("crds")
-}
-
-/// Every part of them has the place of the release.
-pub(super) fn read(printed: &str, release: &Node) -> Result<Objects> {
-    let (mut crds, mut objects) = (Vec::new(), Vec::new());
-    let printed = format!("\n{printed}");
-    for part in printed.split(&format!("\n{SOURCE}")).skip(1) {
-        let (source, text) = part.split_once('\n').unwrap_or((part, ""));
-        let parsed =
-            object::parse_manifests(format!("{text}\n").as_bytes(), &Span::default()).and_then(|mut parsed| {
-                // Kubernetes' own reader takes `yes` for true, and the last of two equal keys.
-                parsed.iter_mut().try_for_each(|object| yaml::normalize(object, Dialect::Legacy)).map(|()| parsed)
-            });
-        let parsed = parsed.map_err(|error| error.about(source).without_place())?;
-        match source.split_once('/').is_some_and(|(_, path)| is_in_crds(path)) {
-            true => crds.extend(parsed.into_iter().filter(|object| object.is(kinds::CRD))),
-            false => objects.extend(parsed),
-        }
+fn is_run(hook: &Node, release: &Node) -> bool {
+    if !manifests::is_test(hook) {
+        return manifests::has_known_events(hook) && !release.is_true(&["spec", "install", "disableHooks"]);
     }
-    let spares_hooks = release.text_at(&["spec", "postRenderStrategy"]) == "nohooks";
-    let hooks: Vec<Node> = objects.extract_if(.., |object| spares_hooks && is_hook(object)).collect();
+    let (excluded, included): (Vec<&Node>, Vec<&Node>) =
+        release.list_at(&["spec", "test", "filters"]).iter().partition(|filter| filter.is_true(&["exclude"]));
+    let is_among = |filters: &[&Node]| filters.iter().any(|filter| filter.text_at(&["name"]) == hook.name());
+    release.is_true(&["spec", "test", "enable"]) && !is_among(&excluded) && (included.is_empty() || is_among(&included))
+}
+
+/// Every release goes through kustomize, if only for its labels.
+fn post_render(made: Vec<Made>, release: &Node, marks: &Marks) -> Result<Vec<Node>> {
+    let (mut objects, mut seen) = (Vec::with_capacity(made.len()), HashSet::default());
+    for (file, mut object) in made {
+        yaml::normalize(&mut object, Dialect::Modern).map_err(in_output(&file))?;
+        let id = Id::of(&object);
+        let namespace = if id.namespace.is_empty() { "default" } else { id.namespace };
+        let identity = [object.api_version(), object.kind(), namespace, id.name].join(" ");
+        if marks.find(identity.as_bytes()).next().is_none() && !seen.insert(identity) {
+            return Err(in_output(&file)(Error::new(format!("the chart makes the {id} twice")))
+                .hint("give one of them another name, or switch it off"));
+        }
+        objects.push(object);
+    }
     for renderer in release.list_at(&["spec", "postRenderers"]).iter().filter_map(|renderer| renderer.get("kustomize"))
     {
-        objects = post_render(objects, renderer)?;
+        objects = kustomize(objects, renderer)?;
     }
     for object in &mut objects {
         for field in ["labels", "annotations"] {
@@ -55,16 +89,15 @@ pub(super) fn read(printed: &str, release: &Node) -> Result<Objects> {
             common.iter().for_each(|entry| set(object, field, &entry.key.text, entry.value.text()));
         }
     }
-    let count = crds.len();
-    let mut all = [crds, objects].into_iter().flatten().collect::<Vec<_>>();
-    for object in &mut all {
-        ["name", "namespace"]
-            .into_iter()
-            .for_each(|key| set(object, "labels", &format!("{HELM_GROUP}/{key}"), release.text_at(&["metadata", key])));
+    Ok(objects.into_iter().map(|object| labelled(object, release)).collect())
+}
+
+/// With the labels that name its HelmRelease.
+pub(super) fn labelled(mut object: Node, release: &Node) -> Node {
+    for key in ["name", "namespace"] {
+        set(&mut object, "labels", &format!("{HELM_GROUP}/{key}"), release.text_at(&["metadata", key]));
     }
-    all.extend(hooks);
-    all.iter_mut().for_each(|object| object.for_each_mut(&mut |node| node.span = release.span.clone()));
-    Ok(Objects { all, crds: count })
+    object
 }
 
 fn set(object: &mut Node, field: &str, key: &str, value: &str) {
@@ -75,7 +108,7 @@ fn set(object: &mut Node, field: &str, key: &str, value: &str) {
     }
 }
 
-fn post_render(objects: Vec<Node>, renderer: &Node) -> Result<Vec<Node>> {
+fn kustomize(objects: Vec<Node>, renderer: &Node) -> Result<Vec<Node>> {
     const FILE: &str = "(the chart's objects)";
     if objects.is_empty() {
         return Ok(objects);

@@ -2,50 +2,70 @@
 
 use serde_json::Value as Json;
 
-use super::assign::{self, Assignment, Step};
+use super::assign::{self, Step};
+use super::stand_ins::{SecretValues, StandIns};
 use crate::base::diag::{Error, Result, Span};
+use crate::engine::template::marks::Marks;
 use crate::format::sops::ciphertext;
-use crate::format::yaml::{self, Dialect, Layout, Node};
+use crate::format::yaml::{self, Dialect, Layout, Node, Style};
 use crate::k8s::object::{self, HelmRelease, Reference, ValuesReference};
 
-/// From here on, a template prints a floating-point number with an exponent.
-const LARGE: u64 = 1_000_000;
-
-/// Gives the object that an entry of `valuesFrom` names, or `None` to go on without it.
-pub(crate) type Lookup<'a> = dyn Fn(&Reference) -> Result<Option<&'a Node>> + 'a;
-
-#[derive(Clone, Default)]
-pub(crate) struct Values {
-    pub(super) clear: Json,
-    /// Those that come from neither a Secret nor SOPS.
-    pub(super) public: Json,
-    /// All the text that they are made from, before any secret variable is put in.
-    pub(super) written: String,
-    /// Arguments of `--set`. In a file of values every number is floating-point, and `targetPath` makes integers.
-    pub(super) integers: Vec<String>,
+/// A HelmRelease in the build of its cluster.
+pub(crate) trait Build {
+    fn release(&self) -> &Node;
+    /// The object that an entry of `valuesFrom` names, or `None` to go on without it. It fails if that is not known.
+    fn source(&self, reference: &Reference) -> Result<Option<&Node>>;
+    /// The value of a secret variable of the Kustomization that applies the release. It may be ciphertext.
+    fn secret_variable(&self, name: &str) -> Option<String>;
 }
 
-pub(super) fn parse(text: &str, file: &Span) -> Result<Json> {
-    let mut merged = Json::Null;
-    for mut document in yaml::parse(text, file)? {
-        yaml::normalize(&mut document, Dialect::Legacy)?;
-        match document.is_map() {
-            true => merge(&mut merged, yaml::to_json(&document)),
-            false if document.is_null() => {}
-            false => {
-                return Err(Error::at(
-                    &document.span,
-                    format!("values must be a mapping, not {}", document.describe()),
-                )
+#[derive(Clone)]
+pub(crate) struct Values {
+    /// Its numbers are floating-point, except for the integers that `targetPath` makes.
+    pub(super) data: Json,
+    pub(super) marks: Marks,
+    pub(super) secrets: SecretValues,
+    /// Those that are in git in clear, each part with its place. The last are the HelmRelease's own.
+    pub(super) given: Vec<Node>,
+    /// Why whole files of values are left out, which could set any value but the HelmRelease's own.
+    pub(super) lacking: Option<Error>,
+}
+
+fn documents(text: &str, start: &Span) -> Result<Vec<Node>> {
+    let mut documents = yaml::parse(text, start)?;
+    for document in &mut documents {
+        yaml::normalize(document, Dialect::Legacy)?;
+        if !document.is_map() && !document.is_null() {
+            return Err(Error::at(&document.span, format!("values must be a mapping, not {}", document.describe()))
                 .hint("for one value, set `targetPath`"));
-            }
         }
     }
+    Ok(documents)
+}
+
+/// A file of a chart, in which later documents win.
+pub(super) fn parse_all(text: &str, start: &Span) -> Result<Json> {
+    let mut merged = Json::Object(<_>::default());
+    documents(text, start)?.iter().for_each(|document| merge(&mut merged, floating(yaml::to_json(document))));
     Ok(merged)
 }
 
-pub(crate) fn text(values: &Json) -> String {
-    if values.is_null() { String::new() } else { yaml::emit([&yaml::from_json(values)], Layout::HUMAN) }
+/// Go reads every number of JSON as floating-point.
+fn floating(mut values: Json) -> Json {
+    fn convert(value: &mut Json) {
+        match value {
+            Json::Number(number) => *value = number.as_f64().into(),
+            Json::Array(items) => items.iter_mut().for_each(convert),
+            Json::Object(entries) => entries.values_mut().for_each(convert),
+            _ => {}
+        }
+    }
+    convert(&mut values);
+    values
+}
+
+pub(super) fn text(values: &Json) -> String {
+    yaml::emit([&yaml::from_json(values)], Layout::HUMAN)
 }
 
 /// Mappings merge, and all else replaces. `more` may be null for no values at all.
@@ -62,94 +82,85 @@ pub(super) fn merge(values: &mut Json, more: Json) {
     }
 }
 
-fn unknown(span: &Span, what: impl std::fmt::Display) -> Error {
-    Error::not_built(span, format_args!("{what} that only a key or the cluster can give"))
+/// What an entry of `valuesFrom` gives.
+struct Found {
+    /// With a stand-in for each variable and each ciphertext.
+    text: String,
+    is_secret: bool,
+    /// Where its lines are, if they are those of a file.
+    start: Option<Span>,
+    place: Span,
 }
 
 impl Values {
-    /// `encrypted` is the same release and its objects as they are without a key, which tells what is public.
-    pub(crate) fn gather(release: &Node, lookup: &Lookup<'_>, encrypted: Option<(&Node, &Lookup<'_>)>) -> Result<Self> {
-        let (clear, integers) = compose(release, lookup, false)?;
-        let public = encrypted
-            .and_then(|(release, lookup)| compose(release, lookup, true).ok())
-            .map_or(Json::Null, |(public, _)| public);
-        let mut written = String::new();
-        if clear != public {
-            let texts = |release: &Node, lookup: &Lookup<'_>| -> Vec<Option<String>> {
-                let text = |from: ValuesReference<'_>| stored(&from, lookup(&from.object).ok()??);
-                HelmRelease(release).values_from().map(text).collect()
+    /// `opened` is the same build with a key. It tells the shape of encrypted values, and whether they change.
+    pub(crate) fn gather(build: &dyn Build, opened: Option<&dyn Build>, secrets: SecretValues) -> Result<Self> {
+        let release = HelmRelease(build.release());
+        let variables = |name: &str| opened.unwrap_or(build).secret_variable(name);
+        let mut stand_ins = StandIns { marks: Marks::default(), secrets, variables: &variables, count: 0 };
+        let in_clear = opened.and_then(|opened| HelmRelease(opened.release()).values());
+        let mut inline = release.values().map_or(Json::Null, |inline| floating(stand_ins.in_node(inline, in_clear)));
+        let (mut data, mut given, mut lacking) = (Json::Object(<_>::default()), Vec::new(), None);
+        for from in release.values_from() {
+            let (field, target) = (from.field, from.target_path());
+            let found = match read(&from, build, opened, &mut stand_ins) {
+                Ok(Some(found)) => found,
+                Ok(None) => continue,
+                Err(error) if !error.is_not_built() => return Err(error),
+                Err(error) if target.is_empty() => {
+                    lacking.get_or_insert(error);
+                    continue;
+                }
+                Err(_) => {
+                    let text = stand_ins.unknown(&format!("{} {}", from.object.key, from.values_key()), None);
+                    Found { text, is_secret: false, start: None, place: field.span.clone() }
+                }
             };
-            let before = encrypted.map(|(release, lookup)| texts(release, lookup)).unwrap_or_default();
-            for (index, opened) in texts(release, lookup).into_iter().enumerate() {
-                written.extend(before.get(index).cloned().flatten().filter(|text| !ciphertext::is_in(text)).or(opened));
+            if target.is_empty() {
+                let mut document = first_document(&found, field)?;
+                if found.is_secret {
+                    document.remove("sops");
+                    merge(&mut data, floating(stand_ins.in_secret(yaml::to_json(&document))));
+                } else {
+                    merge(&mut data, floating(yaml::to_json(&document)));
+                    given.push(document);
+                }
+                continue;
             }
-            written.extend(HelmRelease(release).values_from().map(|from| from.target_path().replace('\\', "")));
-        }
-        let mut values = Self { clear, public, written, integers: Vec::new() };
-        for (target, assignment) in
-            integers.iter().filter(|(_, assignment)| *assignment.find(&values.clear) == assignment.value)
-        {
-            if *assignment.find(&values.public) != assignment.value {
-                let error = Error::not_built(
-                    &release.span,
-                    "a large secret number for `targetPath`, which helm takes only on its command line",
-                );
-                return Err(error.hint("put quotes around it, if it is text"));
+            let at_field = |error: Error| error.moved_to(&field.span);
+            let mut assignments = assign::parse(target, &found.text, field.is_true(&["literal"])).map_err(at_field)?;
+            if found.is_secret && !matches!(secrets, SecretValues::Real) {
+                // After a comma, the secret names keys of its own.
+                assignments.truncate(1);
+                assignments.iter_mut().for_each(|only| only.value = stand_ins.in_secret(only.value.take()));
             }
-            values.integers.push(format!("--set={target}={}", assignment.value));
+            let shared: Vec<bool> =
+                assignments.iter().map(|assignment| is_shared(&assignment.path, &data, &inline)).collect();
+            merge(&mut data, inline.clone());
+            for (assignment, is_shared) in assignments.into_iter().zip(shared) {
+                let mut targets = [&mut data].into_iter().chain(is_shared.then_some(&mut inline));
+                targets.try_for_each(|values| assignment.apply(values)).map_err(at_field)?;
+            }
         }
-        Ok(values)
-    }
-
-    pub(super) fn has_secrets(&self) -> bool {
-        self.clear != self.public
+        merge(&mut data, inline);
+        given.push(release.values().cloned().unwrap_or_else(Node::null));
+        Ok(Self { data, marks: stand_ins.marks, secrets, given, lacking })
     }
 }
 
-/// Also returns the large integers that were assigned, each with its `targetPath`. With `is_public`, secrets are left out.
-fn compose(release: &Node, lookup: &Lookup<'_>, is_public: bool) -> Result<(Json, Vec<(String, Assignment)>)> {
-    let inline = HelmRelease(release).values();
-    if let Some(inline) = inline.filter(|inline| !is_public && inline.has_unknown()) {
-        return Err(unknown(&inline.span, "its values hold one").hint("pass a variable's value with `--var`"));
+/// helm-controller reads no more than that.
+fn first_document(found: &Found, field: &Node) -> Result<Node> {
+    // The parser's messages may name a key, and here even that could be part of a secret.
+    let unreadable = |_| {
+        Error::at(&field.span, "these values are not a mapping in valid YAML")
+            .hint("correct them; for one value, set `targetPath`")
+    };
+    let all = documents(&found.text, &found.start.clone().unwrap_or_default()).map_err(unreadable)?;
+    let mut first = all.into_iter().next().unwrap_or_else(Node::null);
+    if found.start.is_none() {
+        first.for_each_mut(&mut |node| node.span = found.place.clone());
     }
-    let (mut inline, mut values, mut integers) = (inline.map_or(Json::Null, yaml::to_json), Json::Null, Vec::new());
-    for from in HelmRelease(release).values_from() {
-        let (field, target) = (from.field, from.target_path());
-        let text = match lookup(&from.object)
-            .and_then(|found| found.map_or(Ok(None), |found| read(&from, found, is_public)))
-        {
-            Err(_) if is_public => continue,
-            text => text?,
-        };
-        let Some(text) = text else { continue };
-        let at_field = |error: Error| error.moved_to(&field.span);
-        if target.is_empty() {
-            // The parser's messages may name a key, and here even that could be part of a secret.
-            let unreadable = |_| {
-                Error::at(&field.span, "these values are not a mapping in valid YAML")
-                    .hint("correct them; for one value, set `targetPath`")
-            };
-            merge(&mut values, parse(&text, &Span::default()).map_err(unreadable)?);
-            continue;
-        }
-        let assignments = assign::parse(target, &text, field.text_at(&["literal"]) == "true").map_err(at_field)?;
-        let shared: Vec<bool> =
-            assignments.iter().map(|assignment| is_shared(&assignment.path, &values, &inline)).collect();
-        merge(&mut values, inline.clone());
-        let is_single = assignments.len() == 1;
-        for (assignment, is_shared) in assignments.into_iter().zip(shared) {
-            [&mut values]
-                .into_iter()
-                .chain(is_shared.then_some(&mut inline))
-                .try_for_each(|values| assignment.apply(values))
-                .map_err(at_field)?;
-            if is_single && assignment.value.as_i64().is_some_and(|number| number.unsigned_abs() >= LARGE) {
-                integers.push((target.to_owned(), assignment));
-            }
-        }
-    }
-    merge(&mut values, inline);
-    Ok((values, integers))
+    Ok(first)
 }
 
 /// helm-controller merges the inline values again after each `targetPath`, so they should win. But its merge shares every
@@ -165,32 +176,43 @@ fn is_shared(path: &[Step], mut values: &Json, mut inline: &Json) -> bool {
     false
 }
 
-/// The value that an entry of `valuesFrom` names in its object, with the field that holds it.
-fn entry<'a>(from: &ValuesReference<'_>, source: &'a Node) -> Option<(&'static str, &'a Node)> {
+/// The value that an entry of `valuesFrom` names in its object, and its text, which may be ciphertext.
+fn stored<'a>(from: &ValuesReference<'_>, source: &'a Node) -> Option<(&'a Node, String)> {
     let named =
         object::data_values(source).filter(|(place, key, _)| *key == from.values_key() && *place != "binaryData");
-    named.last().map(|(place, _, value)| (place, value))
-}
-
-/// Its text, which may be ciphertext.
-fn stored(from: &ValuesReference<'_>, source: &Node) -> Option<String> {
-    let (place, value) = entry(from, source)?;
-    object::data_bytes(source, place, value).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    let (place, _, value) = named.last()?;
+    let bytes = object::data_bytes(source, place, value).unwrap_or_else(|| value.text().into());
+    Some((value, String::from_utf8_lossy(&bytes).into_owned()))
 }
 
 /// `None` if it is optional, and not there.
-fn read(from: &ValuesReference<'_>, source: &Node, is_public: bool) -> Result<Option<String>> {
+fn read(
+    from: &ValuesReference<'_>,
+    build: &dyn Build,
+    opened: Option<&dyn Build>,
+    stand_ins: &mut StandIns<'_>,
+) -> Result<Option<Found>> {
+    let Some(source) = build.source(&from.object)? else { return Ok(None) };
     let id = object::Id::of(source);
-    let Some((_, value)) = entry(from, source) else {
+    let Some((value, text)) = stored(from, source) else {
         let lacking = Error::at(&from.field.span, format!("the {id} has no key `{}`", from.values_key()))
             .hint("set `valuesKey` to one of its keys");
         return if from.object.optional { Ok(None) } else { Err(lacking) };
     };
-    let is_known = |text: &String| {
-        !ciphertext::is_in(text) && if is_public { !object::is_secret(source) } else { !value.has_unknown() }
-    };
-    stored(from, source)
-        .filter(is_known)
-        .map(Some)
-        .ok_or_else(|| unknown(&from.field.span, format_args!("the {id} holds values")))
+    let is_encrypted = ciphertext::is_in(&text);
+    let in_clear = opened.filter(|_| is_encrypted).and_then(|opened| {
+        // The name of a generated Secret ends in a hash of what it holds.
+        let mut all = HelmRelease(build.release()).values_from().zip(HelmRelease(opened.release()).values_from());
+        let (_, same) = all.find(|(own, _)| std::ptr::eq(own.field, from.field))?;
+        stored(&same, opened.source(&same.object).ok()??)
+    });
+    let (value, text) = in_clear.unwrap_or((value, text));
+    let text = stand_ins.in_text(&text, value.has_unknown());
+    if from.target_path().is_empty() && stand_ins.marks.whole(&text.trim().into()).is_some() {
+        let what = format_args!("the {id} holds values that only a key or the cluster can give");
+        return Err(Error::not_built(&from.field.span, what));
+    }
+    let is_block = value.span.line().is_none() || value.scalar().is_some_and(|scalar| scalar.style == Style::Literal);
+    let (is_secret, place) = (is_encrypted || object::is_secret(source), value.span.clone());
+    Ok(Some(Found { text, is_secret, start: is_block.then(|| place.clone()), place }))
 }

@@ -4,9 +4,9 @@ use foldhash::HashMap;
 use url::Url;
 
 use super::http::Credential;
-use super::range::Range;
 use super::{Content, Store, require_digest};
 use crate::base::diag::{Error, Result, Span, nearest};
+use crate::base::range::Range;
 use crate::base::tree;
 use crate::base::web::Failure;
 use crate::format::yaml::{self, Node};
@@ -46,9 +46,16 @@ impl Store {
     }
 
     pub(super) fn download_chart(&self, repository: &str, name: &str, wanted: &str) -> Result<Content, Failure> {
-        let base = super::web_url(&format!("{repository}/"))?;
+        let mut base = super::web_url(repository)?;
+        base.set_path(&format!("{}/", base.path().trim_end_matches('/')));
         let resolve = |place: &str| {
-            base.join(place).map_err(|_| Error::new("its index has no valid URL for it").hint("tell its maintainers"))
+            let invalid = |_| Error::new("its index has no valid URL for it").hint("tell its maintainers");
+            let mut url = base.join(place).map_err(invalid)?;
+            // The query may be a signature, which holds for all that is named from there.
+            if Url::parse(place).is_err() && base.query().is_some() {
+                url.set_query(base.query());
+            }
+            Ok::<_, Error>(url)
         };
         let login = self.helm_login(repository);
         let get = |url: &Url| {

@@ -4,7 +4,6 @@ mod cache;
 mod charts;
 mod http;
 mod oci;
-mod range;
 mod registry_login;
 mod repository;
 #[cfg(test)]
@@ -19,11 +18,11 @@ use url::Url;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::oci::Artifact;
-pub(crate) use self::range::Range;
 use crate::base::diag::{Error, Gap, Result, Span};
 use crate::base::digest::sha256;
 use crate::base::memo::Memo;
 use crate::base::process::Environment;
+use crate::base::range;
 use crate::base::tree::Files;
 use crate::base::web::{Failure, Resolver};
 use crate::k8s::redact;
@@ -77,7 +76,7 @@ pub(crate) struct Store {
     may_fetch: bool,
     /// How long a server may be silent.
     timeout: Duration,
-    /// Tells the user what a floating version turned out to be.
+    /// Tells the user of each download, and what a floating version turned out to be.
     notify: fn(&str),
     answers: Memo<Files>,
     indexes: Memo<Result<charts::Index, Failure>>,
@@ -117,6 +116,10 @@ impl Store {
             unreachable: Mutex::default(),
             stale: Mutex::default(),
         })
+    }
+
+    pub(crate) fn may_fetch(&self) -> bool {
+        self.may_fetch
     }
 
     fn unreachable(&self) -> MutexGuard<'_, HashMap<String, Error>> {
@@ -178,7 +181,9 @@ impl Store {
                     .unwrap_or_else(PoisonError::into_inner)
                     .push(gap.remedy("pass `--fetch`, or pin the version"));
             }
-            if !is_pinned {
+            if is_pinned && origin.is_none() {
+                (self.notify)(&format!("fetched {shown}"));
+            } else if !is_pinned {
                 (self.notify)(&format!("{shown} is {}{}", content.revision, origin.unwrap_or_default()));
             }
             let (label, revision) = (redact::url_credentials(url), content.revision);
@@ -188,7 +193,9 @@ impl Store {
 
     /// A layer of an OCI artifact. Its revision ends in the digest of the manifest.
     pub(crate) fn artifact(&self, artifact: &Artifact<'_>, wanted: Wanted<'_>) -> Result<Arc<Files>> {
-        let (revision, is_pinned) = wanted.describe();
+        let (mut revision, is_pinned) = wanted.describe();
+        revision
+            .extend((!artifact.tag_filter.is_empty()).then(|| format!(" among the tags `{}`", artifact.tag_filter)));
         let what = match artifact.layer {
             "" => "the artifact".to_owned(),
             oci::CHART_LAYER => "the chart".to_owned(),
@@ -213,7 +220,7 @@ impl Store {
             } else {
                 Wanted::Range(range)
             };
-            return self.artifact(&Artifact { url, is_insecure, layer: oci::CHART_LAYER }, wanted);
+            return self.artifact(&Artifact { url, is_insecure, layer: oci::CHART_LAYER, tag_filter: "" }, wanted);
         }
         let request = (format!("the chart {name} of {repository} at version {range}"), range::is_exact(range));
         self.obtain(request, url, &|| self.download_chart(repository, name, range), Files::unpack)

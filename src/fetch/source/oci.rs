@@ -1,14 +1,16 @@
 //! Artifacts and charts in an OCI registry. The requests are gen's own, so that it can check where each redirect and
 //! each token service leads before it connects.
 
+use reqwest::header::LINK;
 use serde::Deserialize;
 use url::Url;
 
 use super::http::{ANY_TYPE, Credential};
-use super::range::Range;
 use super::registry_login::HOW_TO_LOG_IN;
 use super::{Content, Store, Wanted, require_digest, sha256};
 use crate::base::diag::Error;
+use crate::base::pattern::go_regex;
+use crate::base::range::Range;
 use crate::base::web::{self, Failure};
 
 pub(super) const CHART_LAYER: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
@@ -24,6 +26,8 @@ pub(crate) struct Artifact<'a> {
     pub(crate) is_insecure: bool,
     /// The media type of the layer; if empty, the first one.
     pub(crate) layer: &'a str,
+    /// An expression that the tags must match among which a range chooses. It may be empty.
+    pub(crate) tag_filter: &'a str,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +74,7 @@ impl Store {
             place.filter(|(_, path)| path.split('/').all(|part| is_name(part, ""))).ok_or_else(invalid)?;
         let api = api_of(registry, artifact.is_insecure).ok_or_else(invalid)?;
         let credential = self.log_in(registry, &api, repository)?;
-        Pull { store: self, api, repository, credential }.content(wanted, artifact.layer)
+        Pull { store: self, api, repository, credential }.content(wanted, artifact)
     }
 }
 
@@ -95,26 +99,33 @@ impl Pull<'_> {
     }
 
     fn tags(&self) -> Result<Vec<String>, Failure> {
-        let (deadline, mut tags) = (self.store.deadline(), Vec::<String>::new());
+        let (deadline, mut tags, mut url) = (self.store.deadline(), Vec::new(), self.url("tags", "list"));
+        url.query_pairs_mut().append_pair("n", &TAGS_A_PAGE.to_string());
         loop {
-            let mut url = self.url("tags", "list");
-            url.query_pairs_mut()
-                .append_pair("n", &TAGS_A_PAGE.to_string())
-                .extend_pairs(tags.last().map(|last| ("last", last)));
-            let page: TagList = serde_json::from_slice(&self.get(&url, ANY_TYPE)?)
+            let response = self.store.send(&url, ANY_TYPE, self.credential.as_ref())?;
+            let link = response.headers().get(LINK).and_then(|link| link.to_str().ok()?.split(['<', '>']).nth(1));
+            // The credential goes to the next page too, so that must be on the same server.
+            let next =
+                link.and_then(|link| url.join(link).ok()).filter(|next| next.origin() == url.origin() && *next != url);
+            let page: TagList = serde_json::from_slice(&self.store.read(response, HOW_TO_LOG_IN)?)
                 .map_err(|_| Error::new("the server's answer is no list of tags").hint("check the URL"))?;
-            // A registry may cut a page short, or know no paging at all, so only a page with nothing new is the end.
-            match page.tags.filter(|page| page.last().is_some_and(|last| !tags.contains(last))) {
-                Some(page) => tags.extend(page),
-                None => return Ok(tags),
-            }
+            tags.extend(page.tags.into_iter().flatten());
+            let Some(next) = next else { return Ok(tags) };
+            url = next;
             self.store.require_in_time(&url, deadline)?;
         }
     }
 
-    fn content(&self, wanted: Wanted<'_>, layer: &str) -> Result<Content, Failure> {
+    fn content(
+        &self,
+        wanted: Wanted<'_>,
+        &Artifact { layer, tag_filter, .. }: &Artifact<'_>,
+    ) -> Result<Content, Failure> {
         let name = match wanted {
-            Wanted::Range(range) => Range::pick(range, self.tags()?.iter().map(String::as_str))?.to_owned(),
+            Wanted::Range(range) => {
+                let (filter, tags) = (go_regex(tag_filter)?, self.tags()?);
+                Range::pick(range, tags.iter().map(String::as_str).filter(|tag| filter.is_match(tag)))?.to_owned()
+            }
             Wanted::Digest(name) | Wanted::Tag(name) | Wanted::Name(name) | Wanted::CommitOn { commit: name, .. } => {
                 name.replace('+', "_")
             }

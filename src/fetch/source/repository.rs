@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Content, Range, Store, Wanted};
+use super::{Content, Store, Wanted};
 use crate::base::diag::{Error, Result};
+use crate::base::range::Range;
 use crate::base::tree::{self, Files, path};
 use crate::base::web::Failure;
 use crate::fetch::git::Download;

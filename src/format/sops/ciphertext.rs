@@ -29,9 +29,10 @@ pub(crate) fn is_comment(item: &str) -> bool {
     is_value(item) && item.ends_with(",type:comment]")
 }
 
-/// What is inside the brackets of each encrypted value in a text.
+/// Each encrypted value in a text.
 pub(crate) fn values_in(text: &str) -> impl Iterator<Item = &str> {
-    text.split(START).skip(1).filter_map(|rest| rest.split(']').next())
+    let whole = |(at, _)| text[at..].split_inclusive([']', '\n']).next();
+    text.match_indices(START).filter_map(whole)
 }
 
 #[cfg(test)]

@@ -2,8 +2,12 @@
 
 use super::Entry;
 
-/// The order has cycles (`a10` < `a1b` < `a2` < `a10`), on which the standard sort may panic. So this is a merge sort.
 pub(super) fn sort(entries: &mut Vec<Entry>) {
+    sort_by(entries, precedes);
+}
+
+/// The order has cycles (`a10` < `a1b` < `a2` < `a10`), on which the standard sort may panic. So this is a merge sort.
+pub(crate) fn sort_by(entries: &mut Vec<Entry>, precedes: impl Fn(&str, &str) -> bool + Copy) {
     let before = |a: &Entry, b: &Entry| precedes(&a.key.text, &b.key.text);
     if entries.len() <= 12 {
         for end in 1..entries.len() {
@@ -14,8 +18,8 @@ pub(super) fn sort(entries: &mut Vec<Entry>) {
     }
     let mut right = entries.split_off(entries.len() / 2);
     let mut left = std::mem::take(entries);
-    sort(&mut left);
-    sort(&mut right);
+    sort_by(&mut left, precedes);
+    sort_by(&mut right, precedes);
     let mut right = right.into_iter().peekable();
     for entry in left {
         entries.extend(std::iter::from_fn(|| right.next_if(|other| before(other, &entry))));
@@ -24,7 +28,7 @@ pub(super) fn sort(entries: &mut Vec<Entry>) {
     entries.extend(right);
 }
 
-fn precedes(a: &str, b: &str) -> bool {
+pub(crate) fn precedes(a: &str, b: &str) -> bool {
     let Some(((at, x), y)) = a.char_indices().zip(b.chars()).find(|((_, x), y)| x != y) else {
         return a.len() < b.len();
     };

@@ -23,6 +23,18 @@ const WITHHELD: &str = "***\0w";
 /// Ends a text that takes a secret variable whose value changes.
 const SUBSTITUTED: &str = "\0v";
 
+/// How long a digest is.
+const DIGITS: usize = 32;
+
+/// What the unseen parts of a chart's text are made from. Its letter follows the NUL.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    Secret = b's' as isize,
+    Ciphertext = b'e' as isize,
+    /// Chance, the clock or an unknown value, together with any other.
+    Other = b'o' as isize,
+}
+
 /// Makes fingerprints. Only those of one value of this type can be compared.
 #[derive(Clone, Copy)]
 pub(crate) struct Fingerprints {
@@ -34,13 +46,30 @@ impl Fingerprints {
         Self { salt: RandomState::new().hash_one(()) }
     }
 
+    pub(crate) fn digest(self, bytes: &[u8]) -> String {
+        hex::encode(&Sha256::new().chain_update(self.salt.to_le_bytes()).chain_update(bytes).finalize()[..DIGITS / 2])
+    }
+
     fn make(self, start: &str, bytes: &[u8]) -> Value {
-        let digest = Sha256::new().chain_update(self.salt.to_le_bytes()).chain_update(bytes).finalize();
-        Value::Scalar(Scalar::string(&format!("{start}{}", hex::encode(&digest[..16]))))
+        Value::Scalar(Scalar::string(&format!("{start}{}", self.digest(bytes))))
+    }
+
+    /// A text with marks in it, and a digest of what those stand for.
+    pub(crate) fn made_from(self, text: &str, source: Source, unseen: &[u8]) -> String {
+        match (text, source) {
+            (MASK, Source::Secret) => [CLEAR, &self.digest(unseen)].concat(),
+            (MASK, Source::Ciphertext) => [ENCRYPTED, &self.digest(unseen)].concat(),
+            _ => format!("{text}\0{}{}", char::from(source as u8), self.digest(unseen)),
+        }
     }
 
     fn of(self, bytes: &[u8]) -> Value {
-        if !ciphertext::is_in(bytes) {
+        let made = str::from_utf8(bytes).ok().filter(|text| text.contains('\0'));
+        if made.is_some_and(|text| {
+            text.starts_with(ENCRYPTED) || matches!(split_made(text), Some((_, Source::Ciphertext)))
+        }) {
+            return self.make(ENCRYPTED, bytes);
+        } else if !ciphertext::is_in(bytes) {
             return self.make(CLEAR, bytes);
         }
         // Of a whole SOPS file only the values count, since a new recipient changes the rest.
@@ -129,6 +158,19 @@ fn is_fingerprint(text: &str) -> bool {
     text.starts_with(CLEAR) || text.starts_with(ENCRYPTED)
 }
 
+/// What is seen of a text of [`Fingerprints::made_from`], and what the rest is made from.
+fn split_made(text: &str) -> Option<(&str, Source)> {
+    let (seen, rest) = text.rsplit_once('\0').filter(|(_, rest)| rest.len() == 1 + DIGITS)?;
+    let sources = [Source::Secret, Source::Ciphertext, Source::Other];
+    Some((seen, sources.into_iter().find(|source| rest.as_bytes()[0] == *source as u8)?))
+}
+
+/// What changes in two texts of a chart that look the same.
+pub(crate) fn unseen_change(old: &Json, new: &Json) -> Option<Source> {
+    let ((before, _), (after, source)) = split_made(old.as_str()?).zip(split_made(new.as_str()?))?;
+    (before == after).then_some(source)
+}
+
 fn mark_substitutions(object: &mut Node, variables: &[String]) {
     let takes = |text: &str| {
         let expressions = text.split("${").skip(1).map(|rest| rest.trim_start_matches('#'));
@@ -180,7 +222,10 @@ pub(crate) fn is_substituted(old: &Json, new: &Json) -> bool {
 pub(crate) fn shown(value: &Json) -> Json {
     match value {
         Json::String(text) if is_fingerprint(text) || text.starts_with(WITHHELD) => MASK.into(),
-        Json::String(text) => text.strip_suffix(SUBSTITUTED).unwrap_or(text).into(),
+        Json::String(text) => {
+            let text = text.strip_suffix(SUBSTITUTED).unwrap_or(text);
+            split_made(text).map_or(text, |(seen, _)| seen).into()
+        }
         Json::Array(items) => items.iter().map(shown).collect(),
         Json::Object(entries) => entries.iter().map(|(key, value)| (key.as_str(), shown(value))).collect(),
         other => other.clone(),

@@ -8,13 +8,8 @@ use super::{MASK, credential};
 use crate::base::diag::Span;
 use crate::format::keys::private_key;
 use crate::format::sops::ciphertext;
-use crate::format::yaml::{Node, Scalar, Tag, Value};
+use crate::format::yaml::{Node, Scalar, Value};
 use crate::k8s::object::{data_values, is_secret, kinds, resembles_secret};
-
-/// Puts the mask in the place of a secret, as a value that gen does not know.
-pub(crate) fn mark_unknown(node: &mut Node) {
-    node.value = Value::Scalar(Scalar { tag: Tag::Unknown, ..Scalar::string(MASK) });
-}
 
 /// Hides the values of a Secret, wherever they were put, or a patch for one.
 fn mask_shape(node: &mut Node, hide: &dyn Fn(&mut Node)) {

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::{UNKNOWN, VARIES};
 use crate::format::sops::ciphertext;
 
 const FILLERS: [&str; 16] = [
@@ -33,6 +34,7 @@ pub(crate) fn is_placeholder(text: &str) -> bool {
     let enclosed = |open: &str, close: &str| text.split_once(open).is_some_and(|(_, rest)| rest.contains(close));
     text.chars().all(|c| "xX*.-_ ".contains(c))
         || FILLERS.contains(&letters.as_str())
+        || [VARIES, UNKNOWN].contains(&text)
         || ["replace", "your", "changeme", "placeholder"]
             .iter()
             .any(|start| letters.starts_with(start) && text.len() < 48 && !text.contains(|c: char| c.is_ascii_digit()))

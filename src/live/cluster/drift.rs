@@ -15,6 +15,7 @@ use crate::base::diag::{Cause, Error, Gap, Result};
 use crate::base::tree::Tree;
 use crate::change::plan::{self, drift_role};
 use crate::engine::flux::Carrier;
+use crate::engine::helm;
 use crate::format::keys::Keyring;
 use crate::format::yaml::{self, Node, Tag};
 use crate::k8s::object::{self, Id, ObjectKey, names};
@@ -53,11 +54,11 @@ pub(crate) fn report(
 ) -> Result<Report> {
     let (mut analysis, fingerprints) = (repository.analysis(options)?, Fingerprints::new());
     let (entry, secrets) = (&identify(client, &analysis)?, Secrets::Fingerprinted(fingerprints, None));
-    let mut masked = analysis.graph_without_charts(entry, secrets);
+    let mut masked = analysis.graph(entry, secrets);
     let variables = live_variables(client, &masked)?;
     if !variables.is_empty() {
         analysis.add_live_variables(variables);
-        masked = analysis.graph_without_charts(entry, secrets);
+        masked = analysis.graph(entry, secrets);
     }
     let (tree, cluster) = (analysis.tree(), analysis.config().and_then(|config| config.clusters.get(&entry.name)));
     let keyring = &own_keys.map_or_else(Keyring::empty, |own| with_cluster_keys(own, tree, cluster));
@@ -139,8 +140,10 @@ fn observe<'a>(client: &Client, builds: &'a Builds) -> Result<Vec<Observation<'a
     let known = &client.some_of(items.iter().filter(|item| !item.is_opaque).map(|item| item.wanted.address()))?;
     let from_flux = items.len();
     items.extend(bootstrap_items(builds, &mut observations));
+    items.extend(builds.masked.releases().flat_map(|release| chart_items(release, &mut observations)));
     let cleanup = Cleanup::of(&builds.masked);
     let removes = |item: &Item<'_>| match item.unit {
+        Some(unit) if unit.release().is_some() => Removes::Nothing,
         Some(_) => Removes::AddedFields(&cleanup),
         None if builds.bootstrap.guarded.contains(&item.wanted.address()) => Removes::OtherEntries,
         None => Removes::Nothing,
@@ -173,6 +176,25 @@ fn bootstrap_items<'a>(builds: &'a Builds, observations: &mut Vec<Observation<'a
     items
 }
 
+/// The objects that Helm keeps as its chart has them, which hooks and `crds/` are not.
+fn chart_items<'a>(release: &'a Unit, observations: &mut Vec<Observation<'a>>) -> Vec<Item<'a>> {
+    let left_out = match (&release.state, release.gap()) {
+        (State::Failed(error), _) => Some(Gap::failed(&release.key, format!("it does not build: {error}"))),
+        (_, Some(gap)) => Some(Gap::new(&release.key, gap.headline())),
+        _ => release.is_remote().then(|| Gap::new(&release.key, "its objects go to another cluster")),
+    };
+    if let Some(gap) = left_out {
+        observations.push(Observation::Gap(gap));
+        return Vec::new();
+    }
+    let redactor = release.redactor();
+    let item = |masked: &'a Node| {
+        let wanted = Wanted::new(helm::for_drift(masked, &release.definition)?, redactor.covers(masked));
+        Some(Item { wanted, unit: Some(release), masked, is_opaque: has_unknown_names(masked) })
+    };
+    release.objects.iter().filter(|object| !release.is_from_crds(object)).filter_map(item).collect()
+}
+
 fn items_of<'a>(masked: &'a Unit, clear: &Unit) -> Vec<Item<'a>> {
     let mask = Redactor::new(&masked.objects);
     let item = |(position, (shown, object)): (usize, (&'a Node, &Node))| {
@@ -200,10 +222,10 @@ fn compare<'a>(client: &Client, item: &Item<'a>, known: &Known, removes: Removes
         return Ok(vec![gap(Cause::Skipped, "no key here opens it, or only the cluster can tell its name")]);
     }
     let is_partial = wanted.object.has_unknown();
-    // The role for CI leaves out bootstrap/ and some kinds on purpose. With a key at hand, a Secret that Flux applies was
+    // The role for CI leaves out bootstrap/, the objects of charts and some kinds on purpose. With a key at hand, a Secret that Flux applies was
     // meant to be compared.
-    let is_withheld =
-        unit.is_none() || (drift_role::is_withheld(Id::of(masked).gvk) && (is_partial || !object::is_secret(masked)));
+    let is_withheld = unit.is_none_or(|unit| unit.release().is_some())
+        || (drift_role::is_withheld(Id::of(masked).gvk) && (is_partial || !object::is_secret(masked)));
     let origin = || Origin { masked, clear: wanted.object.clone(), unit: *unit };
     let verdict = lacks_namespace(client, wanted).and_then(|()| inspect(client, wanted, known, removes));
     let found = match verdict {

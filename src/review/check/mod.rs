@@ -21,7 +21,7 @@ use self::report::{Counts, Findings};
 use self::rules::Check;
 use self::validated::Validated;
 use crate::analysis::config::{Cluster, Config, Lock};
-use crate::analysis::{Analysis, EntryPoint, Secrets, State};
+use crate::analysis::{Analysis, EntryPoint, Secrets, State, Unit};
 use crate::base::diag::{Error, Gap, Reach, Result, Severity, Span};
 use crate::base::tree::{Overlay, Tree};
 
@@ -127,7 +127,7 @@ pub(crate) fn leaks_in(tree: &dyn Tree, files: &[String], config: Option<&Config
 }
 
 fn check_cluster(analysis: &Analysis<'_>, entry: &EntryPoint, lock: &Lock) -> Result<Report> {
-    let graph = &analysis.graph(entry, Secrets::Redacted)?;
+    let graph = &analysis.graph(entry, Secrets::Redacted);
     let apis = &analysis.apis(entry, graph)?;
     let validated: Vec<Validated<'_>> =
         graph.units.par_iter().map(|unit| Validated::new(unit, apis, analysis.compiled())).collect();
@@ -142,6 +142,7 @@ fn check_cluster(analysis: &Analysis<'_>, entry: &EntryPoint, lock: &Lock) -> Re
     };
     let mut report =
         Report { gaps: graph.gaps().collect(), counts: Counts::of(graph, &validated), ..Report::default() };
+    report.gaps.extend(graph.releases().filter_map(Unit::release).flat_map(|release| release.gaps.clone()));
     let unrendered = graph.releases().filter(|unit| matches!(unit.state, State::NotRendered));
     report.gaps.extend(unrendered.map(|unit| {
         Gap::new(&unit.key, "charts are switched off")

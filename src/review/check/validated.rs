@@ -45,8 +45,13 @@ impl<'a> Validated<'a> {
             this.gaps.extend(verdict.gaps);
             for Fault { kind, mut error } in verdict.faults {
                 if unit.release().is_some() {
-                    // The place is that of the release, so the message must name the object.
+                    // The place is that of the release or of a value, so the message must name the object.
                     error = error.about(format_args!("in the {} of the {}", Id::of(object), unit.key));
+                    if !unit.is_built() && *error.span() == unit.definition.span {
+                        let gap = Gap::new(error.message(), "but the values that gen lacks may mend that");
+                        this.gaps.push(gap.at(error.span()));
+                        continue;
+                    }
                 }
                 match kind {
                     FaultKind::Type if this.unset.contains_key(error.span()) => {

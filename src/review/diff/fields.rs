@@ -6,7 +6,7 @@ use similar::{Algorithm, DiffTag};
 
 use super::field_schema::FieldSchema;
 use super::report::{Edit, Field};
-use crate::k8s::redact::fingerprint;
+use crate::k8s::redact::fingerprint::{self, Source};
 
 /// Longer lists without keys are compared position by position, since aligning them may take quadratic time.
 const MAX_ALIGNED_ITEMS: usize = 2000;
@@ -36,7 +36,9 @@ struct Walk {
 
 impl Walk {
     fn record(&mut self, edit: Edit, old: Option<&Json>, new: Option<&Json>) {
-        let secret = old.into_iter().chain(new).any(fingerprint::is_secret);
+        let unseen = old.zip(new).and_then(|(old, new)| fingerprint::unseen_change(old, new));
+        let secret = old.into_iter().chain(new).any(fingerprint::is_secret)
+            || unseen.is_some_and(|source| source != Source::Other);
         let shown = |value: Option<&Json>| value.filter(|_| !secret).map(fingerprint::shown);
         let is_fixed = self.fixed && edit != Edit::Unverified;
         let (path, old, new) = (self.path.clone(), shown(old), shown(new));
@@ -169,6 +171,7 @@ fn edit(old: &Json, new: &Json, same_data_key: bool) -> Edit {
         (true, true) if same_data_key => Edit::Changed,
         (true, _) | (_, true) => Edit::Unverified,
         _ if fingerprint::is_substituted(old, new) => Edit::Substituted,
+        _ if fingerprint::unseen_change(old, new) == Some(Source::Ciphertext) => Edit::Unverified,
         _ => Edit::Changed,
     }
 }

@@ -83,7 +83,7 @@ pub(crate) fn report(
     }));
     let mut found = Differences::default();
     let waits = |unit: Option<&Unit>| match unit {
-        Some(unit) => Vec::from_iter(unit.is_suspended().then(|| "its Kustomization is suspended".to_owned())),
+        Some(unit) => Vec::from_iter(unit.is_suspended().then(|| format!("its {} is suspended", unit.key.kind))),
         None => vec!["in bootstrap/, which `gen apply` sends".to_owned()],
     };
     for observation in observations {

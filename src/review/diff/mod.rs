@@ -53,15 +53,14 @@ fn quoted(text: impl Display) -> String {
     format!("`{}`", text.to_string().replace('`', "'").replace(['\n', '\r'], " "))
 }
 
-/// `keyring` opens the files that differ, to tell which values really do. It fails if releases are to be rendered and
-/// there is no helm.
+/// `keyring` opens the files that differ, to tell which values really do.
 pub(crate) fn compare(comparison: &Comparison<'_>, keyring: Option<&Keyring>, checker: &Checker<'_>) -> Result<Report> {
     let (trees, fingerprints) = (comparison.trees(), Fingerprints::new());
     let context = Context { keyring, fingerprints };
     // A damaged gen.lock is for `gen check` to report. The keys' own objects are compared all the same.
     let locks = trees.map(Lock::load).transpose().ok();
     let compare_cluster = |cluster: &ClusterPair| {
-        let graphs = comparison.graphs(cluster, Secrets::Fingerprinted(fingerprints, keyring))?;
+        let graphs = comparison.graphs(cluster, Secrets::Fingerprinted(fingerprints, keyring));
         let mut parts = vec![compare_graphs(&graphs, &context, Sender::Flux)];
         if let Some(settings) = comparison.settings_of(cluster) {
             parts.extend(compare_outside_flux(trees, settings, &context)?);

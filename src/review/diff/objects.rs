@@ -14,7 +14,7 @@ use crate::format::keys::Keyring;
 use crate::format::yaml::Node;
 use crate::k8s::object;
 use crate::k8s::object::ObjectKey;
-use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
+use crate::k8s::object::kinds::{self, KUSTOMIZE_GROUP};
 use crate::k8s::redact::fingerprint;
 
 /// A pair that differs. Its two versions are without secrets, and null where there is none.
@@ -23,6 +23,8 @@ pub(super) struct Delta<'a> {
     pub(super) old: Json,
     pub(super) new: Json,
     pub(super) fields: Vec<Field>,
+    /// What happens to it although no field need show that.
+    effects: Vec<String>,
 }
 
 struct Comparer<'a> {
@@ -82,7 +84,16 @@ impl<'a> Comparer<'a> {
 
     fn delta(&self, pair: &'a Pair<'a>) -> Option<Delta<'a>> {
         let variables = self.changed_variables(pair);
-        if variables.is_empty() && pair.is_identical() {
+        let mut effects =
+            Vec::from_iter(pair.both().and_then(|(old, new)| releases::restart(old, new)).map(str::to_owned));
+        if let Some(key) =
+            pair.new.filter(|new| new.object.is(kinds::HELM_RELEASE)).map(|new| ObjectKey::of(new.object))
+        {
+            effects.extend(
+                self.new.unit(&key).into_iter().flat_map(|new| releases::unused_values(self.old.unit(&key), new)),
+            );
+        }
+        if variables.is_empty() && effects.is_empty() && pair.is_identical() {
             return None;
         }
         let [old_clear, new_clear] = self.decrypt(pair).unwrap_or_default();
@@ -96,7 +107,14 @@ impl<'a> Comparer<'a> {
             None => contents(pair, &old, &new),
         };
         let is_moved = pair.both().is_none_or(|(before, after)| before.unit.key != after.unit.key);
-        (is_moved || !fields.is_empty()).then_some(Delta { pair, old, new, fields })
+        // Whether a secret that was encrypted anew is another is not known.
+        if !fields.is_empty()
+            && fields.iter().all(|field| field.edit == Edit::Unverified)
+            && pair.name.kind != "HelmRelease"
+        {
+            effects.clear();
+        }
+        (is_moved || !fields.is_empty() || !effects.is_empty()).then_some(Delta { pair, old, new, fields, effects })
     }
 
     /// Each side in clear, where it is encrypted. It takes both or neither to tell what changed.
@@ -185,6 +203,7 @@ impl Delta<'_> {
     pub(super) fn into_change(self, mut notes: Vec<String>) -> Change {
         let Pair { name, target, old, new } = self.pair;
         notes.extend(new.or(*old).into_iter().flat_map(|applied| releases::notes(applied, self.pair.both().is_some())));
+        notes.extend(self.effects.iter().cloned());
         let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
         note(!target.is_empty(), &format!("in the cluster behind {}", quoted(target)));
         note(self.pair.renamed().is_some(), "generated, so its name gets a new hash");

@@ -138,6 +138,8 @@ pub(super) fn gaps(old: &Side<'_>, new: &Side<'_>) -> Vec<(Gap, bool)> {
             _ => (true, before.is_some() || new.is_new(unit, old)),
         };
         let was_built = before.is_some_and(Unit::is_built);
+        // Both sides were rendered without the same values.
+        let is_danger = is_danger && !(unit.release().is_some() && unit.has_objects() && new.is_compared(unit, old));
         for gap in unit.gaps() {
             match is_touched || was_built {
                 true => add(Cause::Touched, format!("in the head: {gap}"), is_danger),

@@ -1,4 +1,4 @@
-//! `gen diff --helm`.
+//! `gen diff`, with charts.
 
 use super::*;
 
@@ -33,11 +33,10 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: "we
 "#;
 
 fn committed() -> Sandbox {
-    let mut sandbox = with_release("");
+    let sandbox = with_release("");
     template(&sandbox, "noise", NOISE);
     write_chart(&sandbox, "charts/other", "1.0.0");
     sandbox.write("app/other.yaml", release("other", &LOCAL.replace("web", "other")));
-    watch_helm(&mut sandbox);
     sandbox.git("init --initial-branch main");
     sandbox.commit_all();
     sandbox
@@ -45,7 +44,7 @@ fn committed() -> Sandbox {
 
 #[track_caller]
 fn diff(sandbox: &Sandbox, status: i32) -> String {
-    let output = sandbox.run("gen diff --helm");
+    let output = sandbox.run("gen diff");
     assert_eq!(output.status, Some(status), "{}{}", output.stdout, output.stderr);
     output.stdout.replace(&sandbox.git("rev-parse --short=7 HEAD"), "0000000")
 }
@@ -55,14 +54,12 @@ fn diff(sandbox: &Sandbox, status: i32) -> String {
 fn a_bump_shows_what_it_does_and_nothing_that_changes_anyway() {
     let sandbox = committed();
     diff(&sandbox, 0);
-    assert_eq!(sandbox.read("../calls"), "");
     sandbox.edit("charts/web/Chart.yaml", "1.0.0", "1.1.0");
-    diff(&sandbox, 0);
+    assert!(diff(&sandbox, 1).contains("its pods restart"));
     sandbox.edit("charts/web/values.yaml", "tag: one", "tag: two");
     sandbox.remove("charts/web/templates/settings.yaml");
     insta::assert_snapshot!(diff(&sandbox, 1));
-    assert!(!sandbox.read("../calls").contains("other"));
-    assert!(sandbox.run("gen diff").stderr.contains("2 Helm releases were not rendered"));
+    sandbox.run("gen diff --no-helm").ok();
     sandbox.edit("charts/web/Chart.yaml", "1.1.0", "1.0.0");
     assert!(diff(&sandbox, 1).contains("only once its version changes"));
 }
@@ -78,9 +75,21 @@ fn a_release_that_fails_deletes_nothing_and_one_that_leaves_takes_its_objects() 
     sandbox.edit(RELEASE, "interval", "valuesFrom: [{kind: Secret, name: elsewhere}]\n  interval");
     let report = diff(&sandbox, 1);
     assert!(
-        report.contains("is not rendered") && !report.contains("deleted") && !report.contains("removed"),
+        report.contains("may have other objects") && !report.contains("deleted") && !report.contains("removed"),
         "{report}"
     );
     sandbox.remove(RELEASE);
     insta::assert_snapshot!(diff(&sandbox, 1));
+}
+
+#[test]
+fn a_key_that_a_new_version_of_the_chart_drops_is_shown() {
+    let sandbox = committed();
+    sandbox.edit(RELEASE, "interval", "values: {replicas: 3}\n  interval");
+    sandbox.commit_all();
+    sandbox.edit("charts/web/Chart.yaml", "1.0.0", "2.0.0");
+    sandbox.edit("charts/web/values.yaml", "replicas", "replicaCount");
+    sandbox.edit("charts/web/templates/deployment.yaml", ".Values.replicas", ".Values.replicaCount");
+    let report = diff(&sandbox, 1);
+    assert!(report.contains("its chart does not read the value `replicas`; did you mean `replicaCount`?"), "{report}");
 }

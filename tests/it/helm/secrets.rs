@@ -20,8 +20,7 @@ data:
 #[test]
 #[ignore = "needs the peers"]
 fn a_decrypted_value_is_masked_wherever_it_lands_and_never_reaches_the_disk() {
-    let mut sandbox = Sandbox::bootstrapped();
-    watch_helm(&mut sandbox);
+    let sandbox = Sandbox::bootstrapped();
     write_chart(&sandbox, "charts/web", "1.0.0");
     template(&sandbox, "spread", SPREAD);
     sandbox.write(APP, kustomization("app", "app", "postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"));
@@ -42,11 +41,12 @@ fn a_decrypted_value_is_masked_wherever_it_lands_and_never_reaches_the_disk() {
         assert!(output.status == Some(status) && is_clean(&all), "{all}");
         all
     };
-    assert!(run("gen check --helm", 0).contains("the HelmRelease default/web is not rendered"));
+    assert!(run("gen check", 0).contains("1 Helm release, "));
+    assert!(run("gen build --helm", 0).contains("db://me:***@host"));
     assert!(sandbox.run("gen build --helm --decrypt").ok().contains("db://me:canary-value@host"));
 
     sandbox.edit(RELEASE, "domain:", "image: {tag: two}\n    domain:");
-    assert!(run("gen diff --helm --no-decrypt", 1).contains("is not rendered"));
+    assert!(run("gen diff --no-decrypt", 1).contains("data.public"));
     let report = run("gen diff --helm", 1);
     assert!(report.contains("data.public") && !report.contains("data.url"), "{report}");
     sandbox.feed("gen secret set flux-system/vars DOMAIN --no-commit", "canary-other").ok();
@@ -58,23 +58,16 @@ fn a_decrypted_value_is_masked_wherever_it_lands_and_never_reaches_the_disk() {
     assert!(run("gen diff --helm", 2).contains("cannot use *** here"));
     let failed = sandbox.run("gen build --helm --decrypt");
     assert!(failed.stderr.contains("cannot use *** here") && is_clean(&failed.stderr), "{}", failed.stderr);
-    assert!(
-        is_clean(&sandbox.read("../calls"))
-            && sandbox.snapshot("../tmp").is_empty()
-            && sandbox.snapshot("../home/.cache").is_empty()
-    );
+    assert!(sandbox.snapshot("../tmp").is_empty() && sandbox.snapshot("../home/.cache").is_empty());
 }
 
 #[test]
 #[ignore = "needs the peers"]
-fn values_that_the_cluster_makes_leave_a_release_unrendered_even_if_optional() {
+fn values_that_the_cluster_makes_leave_a_gap_even_if_optional() {
     let sandbox = with_release("valuesFrom: [{kind: Secret, name: db, optional: true}]");
     assert_eq!(rendered(&sandbox, "").len(), 2);
     sandbox.write("app/db.yaml", manifest("external-secrets.io/v1", "ExternalSecret", "db", "spec: {}"));
-    assert!(
-        rendered(&sandbox, "").is_empty()
-            && sandbox.run("gen check --helm").ok().contains("1 Helm release not rendered")
-    );
+    assert!(rendered(&sandbox, "").len() == 2 && sandbox.run("gen check").ok().contains("may have other objects"));
     // The values of a Secret in clear are masked too.
     sandbox.write(
         "app/db.yaml",

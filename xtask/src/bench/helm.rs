@@ -1,4 +1,4 @@
-//! `gen check --helm` beside a loop of `helm template`.
+//! `gen check` of HelmReleases beside a loop of `helm template`.
 
 use std::fs;
 use std::path::Path;
@@ -16,13 +16,13 @@ const LOOP: &str =
     "cat releases | xargs -P 2 -L 1 \"$0\" template --namespace apps --kube-version 1.34.0 --include-crds --skip-tests";
 
 /// The charts are those that `helm create` makes, and each release has values of its own.
-fn write(bench: &Bench, root: &Path) -> Result<()> {
+fn write(bench: &Bench, root: &Path, releases: usize) -> Result<()> {
     ["charts", "clusters/prod", "values"].iter().try_for_each(|dir| fs::create_dir_all(root.join(dir)))?;
     for chart in 0..CHARTS {
         crate::stdout(bench.command("helm", root).args(["create", &format!("charts/chart-{chart}")]))?;
     }
     let mut lines = String::new();
-    for number in 0..RELEASES {
+    for number in 0..releases {
         let (name, chart) = (format!("app-{number}"), format!("charts/chart-{}", number % CHARTS));
         let values = json!({"replicaCount": number % 5 + 1, "image": {"tag": format!("1.{number}")}, "ingress": {"enabled": true}});
         let source = json!({"kind": "GitRepository", "name": "flux-system", "namespace": "flux-system"});
@@ -38,28 +38,30 @@ fn write(bench: &Bench, root: &Path) -> Result<()> {
 }
 
 pub(super) fn helm(bench: &mut Bench) -> Result<()> {
-    let root = &bench.scratch.path().join("helm");
-    write(bench, root)?;
-    let ours = |cache: &Path| {
+    let (root, large) = (&bench.scratch.path().join("helm"), &bench.scratch.path().join("helm-large"));
+    let ours = |root: &Path| {
         let mut command = bench.command("gen", root);
-        command.args(["check", "--helm", "--strict"]).env("PATH", &bench.peers).env("GEN_CACHE_DIR", cache);
-        Ok(command)
+        command.args(["check", "--strict"]).env("GEN_CACHE_DIR", tempfile::tempdir_in(&bench.scratch)?.keep());
+        Ok::<_, anyhow::Error>(command)
     };
+    for (root, releases) in [(root, RELEASES), (large, 10 * RELEASES)] {
+        write(bench, root, releases)?;
+        let report = crate::stdout(&mut ours(root)?)?;
+        let has_all = report.replace(',', "").contains(&format!("{releases} Helm releases "));
+        ensure!(has_all && report.ends_with("nothing.\n"), "not all were rendered: {report}");
+    }
     let theirs = || {
         let mut command = Command::new("sh");
         command.args(["-c", LOOP]).arg(bench.peers.join("helm")).env("HOME", root).current_dir(root);
         Ok(command)
     };
-    let kept = &bench.scratch.path().join("cache");
-    let report = crate::stdout(&mut ours(kept)?)?;
-    ensure!(
-        report.contains(&format!("{RELEASES} Helm releases,")) && report.ends_with("nothing.\n"),
-        "not all were rendered: {report}"
-    );
-    let [warm, cold, theirs] =
-        side_by_side(5, [&|| ours(kept), &|| ours(&tempfile::tempdir_in(&bench.scratch)?.keep()), &theirs])?;
-    println!("check --helm, {RELEASES} releases: warm {warm}; cold {cold}; helm template, two at a time, {theirs}");
-    bench.faster(warm, theirs, 20.0);
-    bench.faster(cold, theirs, 1.0);
+    let [few, theirs] = side_by_side(5, [&|| ours(root), &theirs])?;
+    let [small, many] = side_by_side(9, [&|| ours(root), &|| ours(large)])?;
+    println!("check, {RELEASES} releases, empty cache: {few}; helm template, two at a time, {theirs}");
+    bench.faster(few, theirs, 30.0);
+    println!("check, {} releases: {many}", 10 * RELEASES);
+    let growth = many.seconds / small.seconds;
+    bench.target(&format!("{growth:.1}x as long (target: at most 12x)"), growth <= 12.0);
+    bench.memory(many, 500.0);
     Ok(())
 }

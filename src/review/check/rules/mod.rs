@@ -34,6 +34,7 @@ mod unencrypted_value;
 mod unlisted_file;
 mod unset_variable;
 mod unused_ignore;
+mod unused_value;
 mod workload_rule;
 pub(crate) mod wrong_recipients;
 
@@ -68,6 +69,7 @@ pub(crate) const ALL: &[Rule] = &[
     two_owners::RULE,
     missing_source::RULE,
     missing_values::RULE,
+    unused_value::RULE,
     surprising_spec::RULE,
     unused_ignore::RULE,
     gate_loosened::RULE,

@@ -1,9 +1,10 @@
 //! Helm releases that stay in git, but that helm-controller would uninstall and install anew.
 
 use super::ClusterDiff;
-use crate::k8s::object::{HelmRelease, kinds};
+use crate::k8s::object::{HelmRelease, ObjectKey, kinds};
 use crate::review::diff::pairs::Pair;
 use crate::review::diff::report::{Danger, DangerKind};
+use crate::review::diff::side::Side;
 use crate::review::diff::{charts, quoted};
 
 pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
@@ -19,7 +20,11 @@ fn reinstalled(pair: &Pair<'_>, diff: &ClusterDiff<'_>) -> Option<Danger> {
             format!("is uninstalled and installed anew: its `{field}` changes from {} to {}", quoted(from), quoted(to));
         return Some(Danger::new(DangerKind::Uninstall, &pair.name, message));
     }
-    let (from, to) = (charts::chart(old, diff.old)?, charts::chart(new, diff.new)?);
+    let (mut from, mut to) = (charts::chart(old, diff.old)?, charts::chart(new, diff.new)?);
+    let named = |side: &Side<'_>| side.unit(&ObjectKey::of(new))?.release()?.chart_name.clone();
+    if let Some(names) = named(diff.old).zip(named(diff.new)) {
+        ((from.name, to.name), from.is_path, to.is_path) = (names, false, false);
+    }
     if from.name == to.name || new.text_at(&["spec", "upgrade", "chartNameChangeStrategy"]) == "InPlaceUpdate" {
         return None;
     }

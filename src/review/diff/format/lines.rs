@@ -34,6 +34,7 @@ fn of_field(field: &Field) -> Vec<String> {
         (Edit::Removed, ..) if field.secret => vec![format!("- {path}: (secret removed)")],
         _ if field.secret => vec![format!("! {path}: (secret changed)")],
         (Edit::Substituted, ..) => vec![format!("! {path}: (takes a secret variable that changes)")],
+        (Edit::Changed, old, new) if old == new => vec![format!("! {path}: (made from a value that changes)")],
         (Edit::Reordered, Some(old), Some(new)) => {
             vec![format!("- {path}, in order: {old}"), format!("+ {path}, in order: {new}")]
         }

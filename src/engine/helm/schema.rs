@@ -1,0 +1,83 @@
+//! A chart's values.schema.json.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use boon::{Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError};
+use serde_json::Value as Json;
+
+use crate::base::diag::{Error, Result};
+
+const URL: &str = "file:///values.schema.json";
+
+pub(super) enum Schema {
+    Compiled(Schemas, SchemaIndex),
+    /// Why gen cannot check values against it.
+    Unusable(&'static str),
+}
+
+pub(super) struct Violation {
+    /// Keys, and positions in lists.
+    pub(super) path: Vec<String>,
+    pub(super) message: String,
+    /// It is about which keys a mapping has, and not about their values.
+    pub(super) is_about_keys: bool,
+}
+
+/// Reads no file and asks no server. Helm takes a URN that it does not know for a schema that allows all.
+struct Offline(Rc<Cell<bool>>);
+
+impl UrlLoader for Offline {
+    fn load(&self, url: &str) -> Result<Json, Box<dyn std::error::Error>> {
+        self.0.set(self.0.get() || !url.starts_with("urn:"));
+        if url.starts_with("urn:") { Ok(true.into()) } else { Err("it is elsewhere".into()) }
+    }
+}
+
+impl Schema {
+    pub(super) fn compile(bytes: &[u8]) -> Result<Self> {
+        let json = serde_json::from_slice(bytes)
+            .map_err(|cause| Error::new(format!("values.schema.json is no JSON: {cause}")).hint("correct the chart"))?;
+        let (mut compiler, mut schemas, is_remote) = (Compiler::new(), Schemas::new(), Rc::default());
+        compiler.use_loader(Box::new(Offline(Rc::clone(&is_remote))));
+        Ok(match compiler.add_resource(URL, json).and_then(|()| compiler.compile(URL, &mut schemas)) {
+            Ok(index) => Self::Compiled(schemas, index),
+            Err(_) if is_remote.get() => Self::Unusable("it refers to a schema that is elsewhere"),
+            Err(_) => Self::Unusable("gen cannot compile it"),
+        })
+    }
+
+    pub(super) fn violations(&self, values: &Json) -> Result<Vec<Violation>, &'static str> {
+        let mut found = Vec::new();
+        match self {
+            Self::Compiled(schemas, index) => {
+                schemas.validate(values, *index).err().iter().for_each(|error| collect(error, &mut found))
+            }
+            Self::Unusable(why) => return Err(why),
+        }
+        Ok(found)
+    }
+}
+
+fn collect(error: &ValidationError<'_, '_>, found: &mut Vec<Violation>) {
+    let message = match &error.kind {
+        ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf => {
+            return error.causes.iter().for_each(|cause| collect(cause, found));
+        }
+        // These would quote the value, which may be a credential.
+        ErrorKind::Pattern { want, .. } => format!("it does not match the pattern `{want}`"),
+        ErrorKind::Format { want, .. } => format!("it is no valid {want}"),
+        ErrorKind::AnyOf | ErrorKind::OneOf(None) => "it has none of the forms that are allowed".to_owned(),
+        other => other.to_string(),
+    };
+    let pointer = error.instance_location.to_string();
+    let path: Vec<String> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
+    match &error.kind {
+        ErrorKind::AdditionalProperties { got } => found.extend(got.iter().map(|key| Violation {
+            path: [&path[..], &[key.to_string()]].concat(),
+            message: "there is no such value".to_owned(),
+            is_about_keys: true,
+        })),
+        kind => found.push(Violation { path, message, is_about_keys: matches!(kind, ErrorKind::Required { .. }) }),
+    }
+}
