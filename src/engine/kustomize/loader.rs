@@ -127,5 +127,5 @@ impl Loader<'_> {
 
 /// kustomize reads only the first document of its own files.
 pub(super) fn first_document(text: &str, start: &Span) -> Result<Node> {
-    Ok(yaml::parse(text, start)?.into_iter().next().unwrap_or_else(|| Node::null().at(start)))
+    Ok(yaml::parse_as_kustomize(text, start)?.into_iter().next().unwrap_or_else(|| Node::null().at(start)))
 }

@@ -21,6 +21,6 @@ pub(crate) use edit::Editor;
 pub(crate) use emit::{Layout, emit};
 pub(crate) use json::{escape_for_html, from_json, go_json, to_json};
 pub(crate) use node::{Entry, Node, Step, Value};
-pub(crate) use parse::{MAX_DEPTH, parse, parse_one, parse_verbatim, require_whole_values};
+pub(crate) use parse::{MAX_DEPTH, parse, parse_as_kustomize, parse_one, parse_verbatim, require_whole_values};
 pub(crate) use scalar::{Dialect, Scalar, Style, Tag, Typed};
 pub(crate) use typed::from_str;

@@ -22,6 +22,11 @@ pub(crate) fn parse(text: &str, start: &Span) -> Result<Vec<Node>> {
     read(text, start, Mode::Merged)
 }
 
+/// The same, as kustomize reads them. It takes JSON for YAML too, and so lacks two of its escapes.
+pub(crate) fn parse_as_kustomize(text: &str, start: &Span) -> Result<Vec<Node>> {
+    read(text, start, Mode::Kustomize)
+}
+
 /// The documents of a text with their comments, and with `<<` left as a key.
 pub(crate) fn parse_verbatim(text: &str, start: &Span) -> Result<Vec<Node>> {
     read(text, start, Mode::Verbatim)
@@ -35,6 +40,7 @@ pub(crate) fn require_whole_values(text: &str, start: &Span) -> Result<()> {
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
     Merged,
+    Kustomize,
     Verbatim,
     Secrets,
 }
@@ -62,7 +68,8 @@ fn read(text: &str, start: &Span, mode: Mode) -> Result<Vec<Node>> {
     let mut reparsed = 0;
     loop {
         let swallowed = (mode == Mode::Secrets).then(Swallowed::default);
-        let builder = Builder { start: start.clone(), verbatim: mode != Mode::Merged, swallowed, ..Builder::default() };
+        let (verbatim, has_go_escapes) = (matches!(mode, Mode::Verbatim | Mode::Secrets), mode == Mode::Kustomize);
+        let builder = Builder { start: start.clone(), verbatim, has_go_escapes, swallowed, ..Builder::default() };
         let fault = match builder.run(&text) {
             Ok(documents) => return go_rules::require_readable(&text, start).map(|()| documents),
             Err(Failure::Refused(error)) => return Err(error),
@@ -109,6 +116,10 @@ fn syntax_error(fault: &ScanError, text: &str, start: &Span) -> Error {
         "the file holds NUL bytes; save it as UTF-8"
     } else if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
+    } else if text.contains(":\u{a0}") {
+        "the file has a no-break space (U+00A0) after a colon; write a plain space"
+    } else if text.trim_start().starts_with("```") {
+        "remove the lines of backticks, which are Markdown's"
     } else if line.contains("{{") {
         "a template is not YAML; render it first, or quote the value"
     } else {
@@ -134,6 +145,8 @@ struct Open {
 struct Builder {
     start: Span,
     verbatim: bool,
+    /// Only the escapes that Go knows are taken.
+    has_go_escapes: bool,
     swallowed: Option<Swallowed>,
     documents: Vec<Node>,
     open: Vec<Open>,
@@ -175,6 +188,13 @@ impl Builder {
                 if ends_flow_item(text, end, b':') {
                     return Err(Failure::Unquoted(first..end + 1));
                 }
+            }
+            if let Event::Scalar { style, .. } = &event
+                && self.has_go_escapes
+                && style.kind() == ScalarKind::DoubleQuoted
+            {
+                go_rules::require_known_escapes(place.slice(text).unwrap_or(""), &self.start, place.start.line())
+                    .map_err(Failure::Refused)?;
             }
             // The parser spells a missing value `~`, but kustomize treats the two differently.
             if let Event::Scalar { value, .. } = &mut event

@@ -20,7 +20,8 @@ pub(crate) fn parse_manifests(bytes: &[u8], file: &Span) -> Result<Vec<Node>> {
 }
 
 pub(crate) fn from_text(text: &str, start: &Span) -> Result<Vec<Node>> {
-    let documents = yaml::parse(text, start)?;
+    let documents = yaml::parse_as_kustomize(text, start)?;
+    require_plain_documents(text, start)?;
     let separators = count_separators(text, start)?;
     let mut pending: VecDeque<Node> = documents.into();
     // kustomize unwraps a lone `List` before it parses anything else, and so keeps the spelling of its items.
@@ -79,6 +80,32 @@ fn count_separators(text: &str, start: &Span) -> Result<usize> {
     Ok(count)
 }
 
+/// kustomize reads one document from each piece between lines of `---`. So it fails on a piece that has nothing but a
+/// directive or `...`, and drops what follows `...` in any other.
+fn require_plain_documents(text: &str, start: &Span) -> Result<()> {
+    let is_content = |(line, _): &(&str, usize)| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    let is_end = |line: &str| line.strip_prefix("...").is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
+    let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..).filter(is_content).peekable();
+    if let Some((_, number)) = lines.peek().filter(|(line, _)| line.starts_with('%') || is_end(line)) {
+        return Err(Error::at(
+            &start.below(*number),
+            "kustomize allows nothing but comments before the first document",
+        )
+        .hint("remove the line"));
+    }
+    if memchr::memmem::find(text.as_bytes(), b"\n...").is_none() {
+        return Ok(());
+    }
+    while let Some((line, number)) = lines.next() {
+        let starts_anew = |next: &str| next.starts_with("---") || next.starts_with('%') || is_end(next);
+        if is_end(line) && lines.peek().is_some_and(|(next, _)| !starts_anew(next)) {
+            return Err(Error::at(&start.below(number), "kustomize and Flux silently drop the document after `...`")
+                .hint("write `---` in its place"));
+        }
+    }
+    Ok(())
+}
+
 pub(crate) fn require_identity(node: &Node) -> Result<()> {
     let kind = node.kind();
     let error = if !node.is_map() {
@@ -99,4 +126,37 @@ pub(crate) fn require_identity(node: &Node) -> Result<()> {
         return Ok(());
     };
     Err(error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEAD: &str = "kind: A\nmetadata: {name: a}\n";
+
+    fn refused_line(text: &str) -> Option<u32> {
+        from_text(text, &Span::file("a.yaml")).err().map(|error| error.span().line().unwrap())
+    }
+
+    #[test]
+    fn valid_yaml_that_kustomize_refuses_is_refused_on_its_line() {
+        for value in [r#""x\/y""#, r#""\\\/""#, r#""\ud83d\ude00""#, "&x.y v", "[&é v]", "&x: v", "a\u{2028}b"] {
+            assert_eq!(refused_line(&format!("{HEAD}b: {value}\n")), Some(3), "{value}");
+        }
+        for line in ["%YAML 1.2\n---", "%YAML 1.1\n---", "%TAG ! tag:a,2000:\n---", "..."] {
+            assert_eq!(refused_line(&format!("# A comment.\n{line}\n{HEAD}")), Some(2), "{line}");
+        }
+        assert_eq!(refused_line(r#"{"kind": "A", "metadata": {"name": "a\/b"}}"#), Some(1));
+        assert_eq!(refused_line(&format!("{HEAD}...\n{HEAD}")), Some(3));
+    }
+
+    #[test]
+    fn what_only_looks_like_it_is_taken() {
+        for value in
+            [r#""x\\/y""#, r"'x\/y'", r"x\/y", r#""\ud7ff\U0001F600""#, "&x-y_1 v", "a &x.y b", "|\n  &x.y \"\\/\""]
+        {
+            assert_eq!(refused_line(&format!("{HEAD}b: {value}\n")), None, "{value}");
+        }
+        assert_eq!(refused_line(&format!("{HEAD}...\n# A comment.\n---\n{HEAD}...\n")), None);
+    }
 }

@@ -15,7 +15,8 @@ pub(in crate::engine::kustomize) struct JsonPatch(Vec<Node>);
 impl JsonPatch {
     /// The operations, or `None` if the text is not a list.
     pub(super) fn parse(text: &str, start: &Span) -> Result<Option<Self>> {
-        let mut node = loader::first_document(text, start)?;
+        let mut node =
+            if text.starts_with('[') { yaml::parse_one(text, start)? } else { loader::first_document(text, start)? };
         if text.starts_with('[')
             && let Err(fault) = serde_json::from_str::<serde::de::IgnoredAny>(text)
         {
