@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Analysis, EntryPoint, Graph, Options, Repository, Secrets, walk};
+use super::{Analysis, EntryPoint, Graph, Options, Repository, Reverted, Secrets, walk};
 use crate::analysis::config::Cluster;
 use crate::base::diag::{Error, Result};
 use crate::base::sides::Sides;
@@ -125,5 +125,17 @@ impl<'a> Comparison<'a> {
     pub(crate) fn graphs(&self, cluster: &ClusterPair, secrets: Secrets<'_>) -> Result<Sides<Option<Graph>>> {
         let sides = self.analyses.as_ref().zip(cluster.entries.as_ref());
         walk::two(sides.map(|(analysis, entry)| entry.as_ref().map(|entry| (analysis, entry))), secrets)
+    }
+
+    /// The same with the head under the settings of the base.
+    pub(crate) fn graphs_under(
+        &self,
+        reverted: &Reverted<'a>,
+        cluster: &ClusterPair,
+        secrets: Secrets<'_>,
+    ) -> Result<Sides<Option<Graph>>> {
+        let entry = cluster.entries.head.as_ref().map(|entry| reverted.entry(entry));
+        let base = cluster.entries.base.as_ref().map(|entry| (&self.analyses.base, entry));
+        walk::two(Sides { base, head: entry.as_ref().map(|entry| (&reverted.analysis, entry)) }, secrets)
     }
 }

@@ -115,6 +115,13 @@ impl EntryPoint {
         objects.iter().find(|object| object.is(kinds::KUSTOMIZATION)).map(|root| Self::new(root.clone(), false, url))
     }
 
+    /// A file of values for the chart that makes a FluxInstance.
+    fn from_values(tree: &dyn Tree, file: &str) -> Option<Self> {
+        let text = file.contains("flux-instance").then(|| tree.text(file).ok().flatten())??;
+        let spec = yaml::parse_one(&text, &tree.span(file)).ok()?.remove("instance")?;
+        Self::from_instance(&Node::map([("kind", Node::string("FluxInstance")), ("spec", spec)]))
+    }
+
     /// A FluxInstance, or the HelmRelease that makes one.
     fn from_instance(object: &Node) -> Option<Self> {
         let spec = super::installation::instance_spec(object)?;
@@ -187,6 +194,9 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
     if entries.is_empty() {
         entries = applying_themselves(tree, files);
     }
+    if entries.is_empty() {
+        entries = files.iter().filter(visible).filter_map(|file| EntryPoint::from_values(tree, file)).collect();
+    }
     entries.sort_by_cached_key(EntryPoint::path);
     entries.dedup_by_key(|entry| entry.path());
     let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
@@ -199,7 +209,8 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
 /// The outermost Kustomizations that lie in their own paths. Somebody has applied each by hand, once.
 fn applying_themselves(tree: &dyn Tree, files: &[String]) -> Vec<EntryPoint> {
     let in_file = |file: &String| {
-        let has_one = path::is_yaml(file) && tree.bytes(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, KUSTOMIZE_GROUP.as_bytes()).is_some());
+        let has_one = path::is_yaml(file)
+            && tree.bytes(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, KUSTOMIZE_GROUP.as_bytes()).is_some());
         let mut objects = if has_one { objects_of(tree, file) } else { Vec::new() };
         objects.retain(|object| {
             let dir = Kustomization(object).path();
@@ -210,7 +221,9 @@ fn applying_themselves(tree: &dyn Tree, files: &[String]) -> Vec<EntryPoint> {
     let roots: Vec<Node> = files.par_iter().flat_map_iter(in_file).collect();
     let dirs: Vec<String> = roots.iter().map(|root| Kustomization(root).path()).collect();
     let entries = roots.into_iter().map(|root| EntryPoint::new(root, false, ""));
-    entries.filter(|entry| dirs.iter().all(|dir| *dir == entry.path() || !path::is_within(&entry.path(), dir))).collect()
+    entries
+        .filter(|entry| dirs.iter().all(|dir| *dir == entry.path() || !path::is_within(&entry.path(), dir)))
+        .collect()
 }
 
 /// The folders under `clusters/`, or else under `*/clusters/`, that no other one of them applies.

@@ -11,7 +11,7 @@ use super::unit::{State, Unit, UnitKind};
 use crate::base::diag::{Error, Gap};
 use crate::format::yaml::Node;
 use crate::k8s::apis::{Apis, Flux};
-use crate::k8s::object::{GroupKind, ObjectKey, kinds};
+use crate::k8s::object::{GroupKind, HelmRelease, ObjectKey, kinds};
 
 /// The positions of a unit, and of an object among its own.
 type Position = (usize, usize);
@@ -132,6 +132,13 @@ impl Graph {
     pub(crate) fn of_kind<'g>(&'g self, kind: GroupKind<'g>) -> impl Iterator<Item = &'g Node> + Clone {
         let positions = self.by_kind.get(kind.kind).into_iter().flatten();
         positions.map(|&(unit, object)| &self.units[unit].objects[object]).filter(move |object| object.is(kind))
+    }
+
+    /// The sources that the cluster has, and those that its units refer to. One may come more than once.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = ObjectKey> {
+        let own = self.by_key.keys().filter(|key| key.group_kind().group == kinds::SOURCE_GROUP).cloned();
+        let of_releases = self.releases().flat_map(|unit| HelmRelease(&unit.definition).sources());
+        own.chain(self.kustomizations().map(Unit::source).chain(of_releases).map(|source| source.key))
     }
 
     /// The kinds that the cluster has by default and by the CRDs that it applies.

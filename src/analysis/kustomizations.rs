@@ -41,6 +41,7 @@ impl Walk<'_, '_> {
         }
         let (source, dir) = (unit.source(), unit.path());
         let Some(found) = self.sources.find_with(&source, &dir, &self.graph, unit.decrypts())? else { return Ok(None) };
+        self.sources.read_ahead(unit, &self.graph);
         let files = found.builder.tree();
         let excuse = |error: Error| {
             let is_unchecked = |lacking: &str| {
@@ -101,23 +102,26 @@ impl Walk<'_, '_> {
         let work: Vec<_> = units
             .filter_map(|(position, unit)| Some((unit, inputs.remove(&position)?, self.built.remove(&position)?)))
             .collect();
-        work.into_par_iter().for_each(|(unit, (variables, mut output), Built { mut objects, left_out, skipped })| {
-            let result = flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output);
-            (unit.ciphertexts, unit.remarks) = (output.ciphertexts, output.remarks);
-            unit.remarks.extend(skipped.into_iter().map(|span| Remark::Skipped { span }));
-            unit.remote_resources = left_out.iter().map(|left_out| left_out.url.clone()).collect();
-            let gaps: Vec<Gap> = left_out
-                .into_iter()
-                .filter_map(|left_out| left_out.reason.into_gap(&unit.key, Reach::Objects).ok())
-                .collect();
-            match result {
-                Ok(()) => {
-                    (unit.objects, unit.state) =
-                        (objects, if gaps.is_empty() { State::Built } else { State::Partial(gaps) })
+        work.into_par_iter().for_each(
+            |(unit, (variables, mut output), Built { mut objects, left_out, skipped, links })| {
+                let result = flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output);
+                (unit.ciphertexts, unit.remarks) = (output.ciphertexts, output.remarks);
+                unit.remarks.extend(skipped.into_iter().map(|span| Remark::Skipped { span }));
+                unit.remarks.extend(links.into_iter().map(|span| Remark::Link { span }));
+                unit.remote_resources = left_out.iter().map(|left_out| left_out.url.clone()).collect();
+                let gaps: Vec<Gap> = left_out
+                    .into_iter()
+                    .filter_map(|left_out| left_out.reason.into_gap(&unit.key, Reach::Objects).ok())
+                    .collect();
+                match result {
+                    Ok(()) => {
+                        (unit.objects, unit.state) =
+                            (objects, if gaps.is_empty() { State::Built } else { State::Partial(gaps) })
+                    }
+                    Err(error) => fail(unit, error),
                 }
-                Err(error) => fail(unit, error),
-            }
-        });
+            },
+        );
     }
 
     /// One that is itself still waiting is read as kustomize left it.

@@ -15,6 +15,7 @@ mod reach;
 mod releases;
 mod remote;
 mod repository;
+mod reverted;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -35,12 +36,13 @@ pub(crate) use self::graph::Graph;
 pub(crate) use self::helm_program::HelmProgram;
 pub(crate) use self::options::{GivenSource, Options, Secrets, read_variables};
 pub(crate) use self::repository::Repository;
+pub(crate) use self::reverted::Reverted;
 use self::sources::Builders;
 pub(crate) use self::unit::{State, Unit, UnitKind};
 use crate::analysis::config::{Cluster, Config};
 use crate::base::diag::{Error, Result, Setting};
 use crate::base::memo::Memo;
-use crate::base::tree::{Cached, Kind, Subtree, Tree, Watched};
+use crate::base::tree::{Cached, Subtree, Tree, Watched};
 use crate::engine::helm::Chart;
 use crate::format::yaml::Node;
 use crate::k8s::apis::{Apis, FluxVersion, Library, Platform};
@@ -55,6 +57,8 @@ pub(crate) struct Analysis<'a> {
     files: OnceLock<Result<Arc<[String]>>>,
     config: Option<Config>,
     options: Options,
+    /// The options before gen.yaml has added to them.
+    flags: Options,
     builders: Builders<'a>,
     charts: Memo<Chart>,
     library: OnceLock<Result<Library<'a>>>,
@@ -65,10 +69,9 @@ pub(crate) struct Analysis<'a> {
 
 impl<'a> Analysis<'a> {
     /// Reads gen.yaml, if there is one, and nothing else until it is needed.
-    pub(crate) fn open(tree: impl Tree + 'a, mut options: Options) -> Result<Self> {
+    pub(crate) fn open(tree: impl Tree + 'a, options: Options) -> Result<Self> {
         let config = Config::load_any(&tree)?;
-        config.iter().for_each(|config| options.add(config));
-        Ok(Self { config, ..Self::without_config(tree, options) })
+        Ok(Self::with_config(Arc::new(tree), options, config))
     }
 
     /// For a tree that holds nothing but what git carries.
@@ -79,12 +82,19 @@ impl<'a> Analysis<'a> {
 
     /// For a caller that has its entry points already.
     pub(crate) fn without_config(tree: impl Tree + 'a, options: Options) -> Self {
+        Self::with_config(Arc::new(tree), options, None)
+    }
+
+    fn with_config(tree: Arc<dyn Tree + 'a>, flags: Options, config: Option<Config>) -> Self {
+        let mut options = flags.clone();
+        config.iter().for_each(|config| options.add(config));
         Self {
-            tree: Arc::new(tree),
+            tree,
             carried: None,
             files: OnceLock::new(),
-            config: None,
+            config,
             options,
+            flags,
             builders: Builders::default(),
             charts: Memo::default(),
             library: OnceLock::new(),
@@ -223,7 +233,7 @@ impl<'a> Analysis<'a> {
         let mut folders: Vec<Arc<dyn Tree + 'a>> =
             self.options.schemas.iter().map(|folder| folder.clone() as _).collect();
         for (config, dir) in self.config.iter().flat_map(|config| config.schemas.iter().map(move |dir| (config, dir))) {
-            if !matches!(self.tree().resolve("", dir)?, Some((_, Kind::Dir))) {
+            if !self.tree().has_folder(dir) {
                 let error = Error::at(&config.locate(&["schemas"]), format!("the repository has no folder `{dir}`"));
                 return Err(error.hint("put the CRDs there, or correct the path"));
             }

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use foldhash::HashMap;
 use serde_json::json;
 
-use super::{Analysis, EntryPoint, GivenSource, Graph, Secrets, remote};
+use super::{Analysis, EntryPoint, GivenSource, Graph, Secrets, Unit, remote};
 use crate::base::diag::{Error, Result, Setting};
 use crate::base::memo::Memo;
 use crate::base::tree::{Kind, Subtree, Tree, path};
-use crate::engine::flux::{self, Artifact, Copies, Selection, decrypt};
+use crate::engine::flux::{self, Artifact, Copies, Extent, Selection, decrypt};
 use crate::engine::kustomize::{Builder, Downloads};
 use crate::fetch::git::{GitUrl, Repo};
 use crate::fetch::source::Wanted;
@@ -113,6 +113,18 @@ impl<'w, 'a> Sources<'w, 'a> {
         }
     }
 
+    /// Reads what a Kustomization would take from the work tree, if its source is another revision of this repository.
+    /// Those files are in use, and only wait for the source's `ref` to move.
+    pub(super) fn read_ahead(&self, unit: &Unit, graph: &Graph) {
+        let key = unit.source().key;
+        let is_pinned = || {
+            self.object(&key, graph).is_some_and(|source| self.has_own_url(source, graph)) && !self.is_own(&key, graph)
+        };
+        if let Some(carried) = self.analysis.carried.as_ref().filter(|_| is_pinned()) {
+            flux::input_digest(carried, &unit.path(), unit.definition.get("spec"), Extent::All);
+        }
+    }
+
     fn own_folder(&self, dir: &str) -> Checkout<'a> {
         let whole = self.analysis.carried.clone().map_or(self.analysis.tree.clone(), |carried| carried as _);
         let tree = if dir.is_empty() { whole } else { Arc::new(Subtree::new(whole, dir)) };
@@ -161,15 +173,23 @@ impl<'w, 'a> Sources<'w, 'a> {
 
     /// The same, for a path in it. An artifact that is pushed, and not cloned, may hold a single folder of the repository:
     /// the outermost above the cluster's that has the path.
-    pub(super) fn find_with(&self, reference: &Reference, path: &str, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
+    pub(super) fn find_with(
+        &self,
+        reference: &Reference,
+        path: &str,
+        graph: &Graph,
+        decrypts: bool,
+    ) -> Result<Option<Found<'a>>> {
         let (found, key) = (self.find(reference, graph, decrypts)?, &reference.key);
-        let is_pushed = matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
+        let is_pushed =
+            matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
         let (tree, root) = (self.analysis.tree(), graph.root().path());
         let has_path = |dir: &&str| tree.exists(&path::child(dir, path)).unwrap_or(false);
         match is_pushed.then(|| path::upwards(&root).filter(has_path).last()).flatten().filter(|_| !has_path(&"")) {
             Some(dir) => {
                 let Checkout { tree, description, revision } = self.own_folder(dir);
-                self.builder(description, revision, decrypts, || Ok(Artifact::new(tree, Selection::default()))).map(Some)
+                self.builder(description, revision, decrypts, || Ok(Artifact::new(tree, Selection::default())))
+                    .map(Some)
             }
             None => Ok(found),
         }
@@ -187,7 +207,7 @@ impl<'w, 'a> Sources<'w, 'a> {
             return Err(Error::at(&reference.span, message).hint("remove the cycle"));
         }
         if reference.key.kind == "ExternalArtifact" && !self.is_given(reference) {
-            return self.composed(reference, graph, decrypts, depth);
+            return self.composed(reference, graph, decrypts);
         }
         let Some(Checkout { tree, mut description, revision }) = self.checkout(reference, graph)? else {
             return Ok(None);
@@ -233,13 +253,7 @@ impl<'w, 'a> Sources<'w, 'a> {
         self.builder(description, revision, decrypts, pack).map(Some)
     }
 
-    fn composed(
-        &self,
-        reference: &Reference,
-        graph: &Graph,
-        decrypts: bool,
-        depth: usize,
-    ) -> Result<Option<Found<'a>>> {
+    fn composed(&self, reference: &Reference, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
         let generators = graph
             .of_kind(kinds::ARTIFACT_GENERATOR)
             .filter(|generator| generator.namespace() == reference.key.namespace);
@@ -274,7 +288,10 @@ impl<'w, 'a> Sources<'w, 'a> {
                     "a copy from another generated artifact, or of an unknown path",
                 ));
             }
-            let Some(found) = self.find_below(&source, graph, false, depth + 1)? else { return Ok(None) };
+            let fixed = pattern.find(['*', '?', '[', '{']).map_or(pattern, |at| path::parent(&pattern[..at]));
+            let Some(found) = self.find_with(&source, &object::plain_path(fixed), graph, false)? else {
+                return Ok(None);
+            };
             description += &found.description;
             operations.push((operation, found.builder.shared_tree(), pattern));
         }

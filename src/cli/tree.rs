@@ -31,10 +31,10 @@ enum Format {
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
     let (repository, options) = args.graph.open(false, location, env)?;
     let graphs = repository.analysis(&options)?.graphs(Secrets::Redacted)?;
-    terminal::data(match args.format {
-        Format::Text => drawing::text(&graphs),
-        Format::Json => drawing::json(&graphs),
-        Format::Mermaid => drawing::mermaid(&graphs),
-    })?;
+    match args.format {
+        Format::Text => terminal::report(&drawing::text(&graphs))?,
+        Format::Json => terminal::data(drawing::json(&graphs))?,
+        Format::Mermaid => terminal::data(drawing::mermaid(&graphs))?,
+    }
     graph::report_gaps(&graphs).map(|()| Outcome::Success)
 }

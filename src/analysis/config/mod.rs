@@ -73,7 +73,7 @@ impl Config {
 
     /// The name and the folder of each cluster of a gen.yaml that may still be incomplete.
     pub(crate) fn folders(tree: &dyn Tree) -> Result<BTreeMap<String, String>> {
-        let Some(text) = tree.text(CONFIG_FILE)?.filter(|text| !text.trim().is_empty()) else {
+        let Some(text) = tree.text(CONFIG_FILE)? else {
             return Ok(BTreeMap::new());
         };
         let clusters = Self::parse_unchecked(&text)?.clusters.into_iter();
@@ -88,7 +88,8 @@ impl Config {
     fn parse_unchecked(text: &str) -> Result<Self> {
         let file = Span::file(CONFIG_FILE);
         require_known_version(text, &file, VERSION)?;
-        let (config, node) = yaml::from_str(text, &file)?;
+        let is_empty = yaml::parse_one(text, &file)?.is_null();
+        let (config, node) = yaml::from_str(if is_empty { "{}" } else { text }, &file)?;
         Ok(Self { source: Some(node), ..config })
     }
 

@@ -62,7 +62,7 @@ pub(crate) struct Config {
 }
 
 /// What Flux pulls.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema, PartialEq)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Git {
     /// An HTTPS, SSH or scp-style URL, without credentials.

@@ -14,7 +14,7 @@ use crate::format::yaml::Step::{self, Index, Key};
 use crate::k8s::apis::FluxVersion;
 
 /// A folder at which a cluster's Flux starts.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Entry {
     /// From the top of the repository, which is `.` itself.
@@ -133,6 +133,43 @@ impl Config {
     pub(crate) fn locate_item(&self, keys: &[&str], index: usize) -> Span {
         self.locate_steps(&keys.iter().map(|key| Key(key)).chain([Index(index)]).collect::<Vec<_>>())
     }
+
+    /// The keys that differ, among those that decide what gen builds and what it holds that to.
+    pub(crate) fn settings_changed_since(&self, base: &Self) -> Vec<&'static str> {
+        let has_other_kubernetes = self.clusters.iter().any(|(name, cluster)| {
+            base.clusters.get(name).is_some_and(|earlier| earlier.kubernetes != cluster.kubernetes)
+        });
+        let all = [
+            ("variables", self.variables != base.variables),
+            ("flux", self.flux != base.flux),
+            ("kubernetes", self.kubernetes != base.kubernetes),
+            ("sources", self.sources != base.sources),
+            ("chartRepositories", self.chart_repositories != base.chart_repositories),
+            ("schemas", self.schemas != base.schemas),
+            ("helm", self.helm != base.helm),
+            ("entryPoints", self.entry_points != base.entry_points),
+            ("clusters", has_other_kubernetes),
+            ("git", self.clusters.is_empty() && self.git != base.git),
+        ];
+        all.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
+    }
+
+    /// Takes from `base` those that hold for all clusters alike. A setting has to follow a folder that is gone, so that one
+    /// stays.
+    pub(crate) fn revert_to(&mut self, base: &Self, has_folder: &dyn Fn(&str) -> bool) {
+        let pairs = [(&mut self.sources, &base.sources), (&mut self.chart_repositories, &base.chart_repositories)];
+        for (own, earlier) in pairs {
+            own.retain(|name, _| earlier.contains_key(name));
+            own.extend(earlier.clone().into_iter().filter(|(_, dir)| has_folder(dir)));
+        }
+        if base.schemas.iter().all(|dir| has_folder(dir)) {
+            self.schemas = base.schemas.clone();
+        }
+        if self.clusters.is_empty() {
+            self.git = base.git.clone();
+        }
+        self.helm = base.helm;
+    }
 }
 
 /// A branch must not make gen read, and then show, what lies outside the repository.
@@ -142,6 +179,18 @@ fn inside(folder: &mut String) -> Result<()> {
             .hint("name a folder from the top of the repository; only a flag may name another")
     })?;
     Ok(())
+}
+
+/// The key is not shown, since a URL may hold a password.
+fn require_source_name(key: &str) -> Result<()> {
+    let is_name = |part: &str| {
+        !part.is_empty() && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+    };
+    match key.splitn(2, '/').all(is_name) {
+        true => Ok(()),
+        false => Err(Error::new("this key is not the name of a source")
+            .hint("write the source's `metadata.name`, or NAMESPACE/NAME; not its URL or its kind")),
+    }
 }
 
 fn require_versions(kubernetes: &Option<String>, flux: &Option<String>) -> Result<()> {
@@ -174,7 +223,9 @@ pub(super) fn validate(config: &mut Config) -> Result<()> {
         }
     }
     for (key, folders) in [("sources", &mut config.sources), ("chartRepositories", &mut config.chart_repositories)] {
-        folders.iter_mut().try_for_each(|(name, folder)| inside(folder).map_err(at(&[Key(key), Key(name)])))?;
+        for (name, folder) in folders {
+            require_source_name(name).and_then(|()| inside(folder)).map_err(at(&[Key(key), Key(name)]))?;
+        }
     }
     config.schemas.iter_mut().try_for_each(inside).map_err(at(&[Key("schemas")]))?;
     let externals = config.external.iter().flat_map(|object| object.namespace.iter().chain([&object.name]));

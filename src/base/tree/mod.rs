@@ -53,6 +53,11 @@ pub(crate) trait Tree: Send + Sync {
         None
     }
 
+    /// The symbolic links in a folder that lead to YAML files, and that this tree leaves out for being links.
+    fn left_out_links(&self, _dir: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The name that messages use for a path.
     fn label(&self, path: &str) -> String {
         if path.is_empty() { ".".to_owned() } else { path.to_owned() }
@@ -81,6 +86,10 @@ macro_rules! tree_behind {
 
             fn why_absent(&self, path: &str) -> Option<&'static str> {
                 (**self).why_absent(path)
+            }
+
+            fn left_out_links(&self, dir: &str) -> Vec<String> {
+                (**self).left_out_links(dir)
             }
 
             fn label(&self, path: &str) -> String {
@@ -125,6 +134,10 @@ impl dyn Tree + '_ {
             wanted = path::join(&known, &format!("{target}{}", &wanted[end..])).ok_or_else(leaves)?;
         }
         Err(Error::new(format!("`{relative}` is a cycle of symbolic links")).hint("point the link at a real file"))
+    }
+
+    pub(crate) fn has_folder(&self, dir: &str) -> bool {
+        matches!(self.resolve("", dir), Ok(Some((_, Kind::Dir))))
     }
 
     /// The file at `path`, through links that stay inside the tree, or `None` if nothing is there.

@@ -60,7 +60,8 @@ impl Tree for Watched<'_> {
 
     fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {
         let mut listing = self.base.list(dir)?;
-        listing.retain(|(name, _)| self.is_carried(&path::child(dir, name)));
+        // The files that it was given hold no links.
+        listing.retain(|(name, kind)| matches!(kind, Kind::Link(_)) || self.is_carried(&path::child(dir, name)));
         Ok(listing)
     }
 

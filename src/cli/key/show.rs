@@ -64,7 +64,7 @@ pub(super) fn verify(format: Format, location: &Location, env: &Environment) -> 
     match format {
         Format::Text => {
             drills.iter().flat_map(|drill| &drill.notes).chain(&notes).for_each(terminal::note);
-            terminal::data(drills.iter().map(as_text).collect::<String>())?;
+            terminal::report(&drills.iter().map(as_text).collect::<String>())?;
         }
         Format::Json => terminal::data(format!(
             "{:#}\n",

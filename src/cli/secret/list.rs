@@ -42,7 +42,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     match args.format {
         Format::Json => terminal::data(format!("{:#}\n", json!({"secrets": rows})))?,
         Format::Text if rows.is_empty() => terminal::note("there are no secrets; `gen secret set` makes one"),
-        Format::Text => terminal::data(text(&rows))?,
+        Format::Text => terminal::report(&text(&rows))?,
     }
     let last = unreadable.pop();
     unreadable.iter().for_each(terminal::error);

@@ -203,6 +203,19 @@ impl Tree for Artifact<'_> {
         }
     }
 
+    fn left_out_links(&self, dir: &str) -> Vec<String> {
+        let leads_to_yaml = |link: &String| {
+            path::is_yaml(link)
+                || self
+                    .base
+                    .files(link)
+                    .is_ok_and(|all| self.base.has_folder(link) && all.iter().any(|file| path::is_yaml(file)))
+        };
+        let listing = self.base.list(dir).unwrap_or_default().into_iter();
+        let links = listing.filter(|(_, kind)| matches!(kind, Kind::Link(_))).map(|(name, _)| path::child(dir, &name));
+        links.filter(|link| self.shows(link, &Kind::File).unwrap_or(false)).filter(leads_to_yaml).collect()
+    }
+
     fn label(&self, path: &str) -> String {
         self.base.label(path)
     }

@@ -26,16 +26,16 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<(&Node, 
     if !dir.is_empty() && !matches!(tree.resolve("", dir)?, Some((_, Kind::Dir))) {
         return Err(absent());
     }
-    let mut others = Vec::new();
+    let mut listing = Listing::default();
     let mut kustomization = match kustomize::find_file(tree, dir)? {
         Some(file) => {
             let span = tree.span(&file);
-            let first = yaml::parse(&tree.text(&file)?.unwrap_or_default(), &span)?.into_iter().next();
+            let first = yaml::parse_as_kustomize(&tree.text(&file)?.unwrap_or_default(), &span)?.into_iter().next();
             first.filter(|node| !node.is_null()).unwrap_or_else(|| Node::map([]).at(&span))
         }
         None => {
-            let mut resources = Vec::new();
-            walk(tree, dir, &mut resources, &mut others)?;
+            listing.add(tree, dir)?;
+            let resources = &listing.resources;
             // A folder whose files are all left out is still in the artifact.
             if resources.is_empty() && tree.files(dir)?.is_empty() && tree.why_absent(dir).is_none() {
                 return Err(absent());
@@ -58,21 +58,48 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<(&Node, 
         }
         spec.into_iter().try_for_each(|(spec, flux)| add_spec(&mut kustomization, spec, flux, tree, dir))?;
     }
-    Ok(Built { skipped: skipped_manifests(tree, &others), ..builder.build_with(dir, kustomization)? })
+    let built = builder.build_with(dir, kustomization).map_err(|error| listing.explain(error, tree))?;
+    let links = listing.links.iter().map(|link| tree.span(link)).collect();
+    Ok(Built { skipped: skipped_manifests(tree, &listing.others), links, ..built })
 }
 
-/// Every YAML file below `dir`. A folder with a kustomization of its own is one entry, and is not entered.
-pub(super) fn walk(tree: &dyn Tree, dir: &str, resources: &mut Vec<String>, others: &mut Vec<String>) -> Result<()> {
-    for (name, kind) in tree.list(dir)? {
-        let child = path::child(dir, &name);
-        match kind {
-            Kind::Dir if kustomize::find_file(tree, &child)?.is_none() => walk(tree, &child, resources, others)?,
-            Kind::Dir => resources.push(child),
-            _ if path::is_yaml(&child) => resources.push(child),
-            _ => others.push(child),
+/// What lies under a path that has no kustomization.
+#[derive(Default)]
+pub(super) struct Listing {
+    /// Every YAML file. A folder with a kustomization of its own is one entry, and is not entered.
+    pub(super) resources: Vec<String>,
+    others: Vec<String>,
+    /// The symbolic links that would bring more YAML files, if Flux saw them.
+    links: Vec<String>,
+}
+
+impl Listing {
+    pub(super) fn add(&mut self, tree: &dyn Tree, dir: &str) -> Result<()> {
+        self.links.extend(tree.left_out_links(dir));
+        for (name, kind) in tree.list(dir)? {
+            let child = path::child(dir, &name);
+            match kind {
+                Kind::Dir if kustomize::find_file(tree, &child)?.is_none() => self.add(tree, &child)?,
+                Kind::Dir => self.resources.push(child),
+                _ if path::is_yaml(&child) => self.resources.push(child),
+                _ => self.others.push(child),
+            }
         }
+        Ok(())
     }
-    Ok(())
+
+    /// Says what to do where the build fails on a file that was never meant as a manifest, such as gen.yaml.
+    fn explain(&self, error: Error, tree: &dyn Tree) -> Error {
+        let is_no_manifest = |file: &&String| {
+            let documents = tree.text(file).ok().flatten().and_then(|text| yaml::parse(&text, &Span::default()).ok());
+            documents.is_some_and(|all| all.iter().all(|one| one.get("apiVersion").or(one.get("kind")).is_none()))
+        };
+        let failed = self.resources.iter().find(|file| error.span().name() == Some(&tree.label(file)));
+        let Some(file) = failed.filter(is_no_manifest) else { return error };
+        error
+            .note("Flux takes every YAML file for a manifest where its path has no kustomization.yaml")
+            .hint(format!("add `/{file}` to `.sourceignore`, or write a kustomization.yaml that lists the manifests"))
+    }
 }
 
 /// The files that hold objects, and that Flux passes over for their endings where a path has no kustomization.

@@ -24,9 +24,11 @@ pub(crate) fn input_digest(tree: &dyn Tree, dir: &str, spec: Option<&Node>, exte
     let own = match kustomize::find_file(tree, dir) {
         Ok(Some(_)) => reader.entry("", dir, extent),
         _ => {
-            let mut resources = Vec::new();
-            let walked = generated::walk(tree, dir, &mut resources, &mut Vec::new());
-            walked.ok().map(|()| resources.iter().filter_map(|resource| reader.entry("", resource, extent)).collect())
+            let mut listing = generated::Listing::default();
+            listing
+                .add(tree, dir)
+                .ok()
+                .map(|()| listing.resources.iter().filter_map(|resource| reader.entry("", resource, extent)).collect())
         }
     };
     sha256(json!([own, components]).to_string())

@@ -17,6 +17,8 @@ pub(crate) enum Remark {
     Unset {
         name: String,
         span: Span,
+        /// The places of all the object's values that take it.
+        places: Vec<Span>,
         /// It stands in the documentation of a CRD.
         is_in_description: bool,
     },
@@ -26,6 +28,8 @@ pub(crate) enum Remark {
     Leaked { name: String, value: String, span: Span },
     /// Flux passes over this manifest for the ending of its file.
     Skipped { span: Span },
+    /// Flux does not see this symbolic link to manifests.
+    Link { span: Span },
     /// The variables of this source are unknown.
     Unknown { source: Reference },
 }
@@ -172,7 +176,10 @@ impl Variables {
                 alone.expand(text).is_some() && alone.unset.contains(&name)
             };
             let is_in_description = object.is(kinds::CRD) && !is_outside_descriptions(object, &uses);
-            remarks.push(Remark::Unset { span: find(object, &uses), name, is_in_description });
+            let mut places = Vec::new();
+            find_all(object, &uses, &mut places);
+            let span = places.first().unwrap_or(&object.span).clone();
+            remarks.push(Remark::Unset { span, places, name, is_in_description });
         }
         let parsed = yaml::parse_one(&text, &Span::default())
             .and_then(|mut new| yaml::normalize(&mut new, Dialect::Legacy).map(|()| new));
@@ -222,14 +229,16 @@ pub(super) fn survey(object: &Node) -> Option<Vec<Span>> {
 
 /// The place of the first value that passes `test`, or else of the object.
 fn find(object: &Node, test: &dyn Fn(&str) -> bool) -> Span {
-    fn search(node: &Node, test: &dyn Fn(&str) -> bool) -> Option<Span> {
-        if node.spelling().contains('$') && test(node.spelling()) {
-            Some(node.span.clone())
-        } else {
-            node.children().find_map(|child| search(child, test))
-        }
+    let mut places = Vec::new();
+    find_all(object, test, &mut places);
+    places.first().unwrap_or(&object.span).clone()
+}
+
+fn find_all(node: &Node, test: &dyn Fn(&str) -> bool, places: &mut Vec<Span>) {
+    if node.spelling().contains('$') && test(node.spelling()) {
+        places.push(node.span.clone());
     }
-    search(object, test).unwrap_or(object.span.clone())
+    node.children().for_each(|child| find_all(child, test, places));
 }
 
 /// Gives the new nodes the places of the old, and notes strings that changed their type.

@@ -42,6 +42,8 @@ pub(crate) struct Built {
     pub(crate) left_out: Vec<LeftOut>,
     /// Under Flux, the manifests that it passes over for their endings.
     pub(crate) skipped: Vec<Span>,
+    /// Under Flux, the symbolic links to manifests, which it does not see.
+    pub(crate) links: Vec<Span>,
 }
 
 #[derive(Clone)]
@@ -109,7 +111,7 @@ impl<'a> Builder<'a> {
             let left_out = std::mem::take(&mut layer.left_out);
             let objects =
                 finish::finish(layer, recipe, self.options).map_err(|error| layer::excused(error, &left_out))?;
-            Ok(Built { objects, left_out, skipped: Vec::new() })
+            Ok(Built { objects, left_out, ..Built::default() })
         };
         let run = Run::new(self, true);
         let result = attempt(&run);

@@ -1,6 +1,7 @@
 //! What a rule is given to look at.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
@@ -13,6 +14,7 @@ use crate::base::tree::{self, Tree, path};
 use crate::engine::flux::Ciphertext;
 use crate::format::sops::{CreationRule, CreationRules, Format, RULES_FILE, SopsFile, ciphertext};
 use crate::k8s::apis::Apis;
+use crate::k8s::object::ObjectKey;
 use crate::k8s::redact;
 use crate::k8s::validate::FaultKind;
 
@@ -31,7 +33,14 @@ pub(super) struct RepositoryContext<'a> {
     pub(super) tree: &'a dyn Tree,
     /// Those that git tracks or would track.
     pub(super) files: &'a [String],
+    /// A gen.yaml from which gen renders.
     pub(super) config: Option<&'a Config>,
+    /// Any gen.yaml.
+    pub(super) settings: Option<&'a Config>,
+    /// The sources that the clusters have or refer to.
+    pub(super) sources: &'a BTreeSet<ObjectKey>,
+    /// Every cluster was selected.
+    pub(super) is_whole: bool,
     /// The clusters of gen.yaml that are checked.
     pub(super) selected: &'a [&'a Cluster],
     pub(super) sops_rules: &'a SopsRules,

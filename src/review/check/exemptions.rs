@@ -43,7 +43,9 @@ pub(super) fn comments(file: &Span, bytes: &[u8]) -> Vec<Comment> {
     static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?:^|\s)#\s*gen:\s*ignore\s+([a-z-]+(?:\s*,\s*[a-z-]+)*)").expect("the pattern is valid")
     });
-    let (text, name) = (tree::comparable(bytes), file.name().unwrap_or_default());
+    // A carriage return alone ends a line too.
+    let (text, name) =
+        (tree::comparable(bytes).replace("\r\n", "\n").replace('\r', "\n"), file.name().unwrap_or_default());
     let (mut found, mut waiting) = (Vec::new(), Vec::new());
     for (line, number) in text.lines().zip(1u32..) {
         let comment = COMMENT.captures(line);

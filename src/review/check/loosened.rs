@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
 use super::exemptions::{self, Kind};
 use super::{Checker, Report, check_cluster};
-use crate::analysis::config::{CONFIG_FILE, Config, Lock};
-use crate::analysis::{Analysis, EntryPoint};
+use crate::analysis::config::{CONFIG_FILE, Lock};
+use crate::analysis::{Analysis, EntryPoint, Reverted};
 use crate::base::diag::{Finding, Result, Span, abridged};
 use crate::base::sides::Sides;
 
@@ -13,7 +15,7 @@ pub(crate) struct Loosening {
     pub(crate) place: Span,
     /// Completes "this ...".
     pub(crate) what: String,
-    /// A line for each finding that is no longer reported.
+    /// A line for each finding or change that is no longer reported.
     pub(crate) hides: Vec<String>,
 }
 
@@ -36,7 +38,41 @@ fn dropped_entries(base: &Analysis<'_>, head: &Analysis<'_>) -> Result<Vec<Entry
     Ok(dropped)
 }
 
-/// `report` is that of the head.
+/// The findings of a cluster in `before` that `after` lacks, or has only in a milder form.
+fn lost(before: &Report, after: &Report) -> Vec<Finding> {
+    fn by_place(report: &Report) -> HashMap<(&str, &str, &Span), Vec<&Finding>> {
+        let mut all: HashMap<_, Vec<_>> = HashMap::default();
+        for finding in &report.findings {
+            for place in finding.also.iter().chain([finding.detail.span()]) {
+                for cluster in &finding.clusters {
+                    all.entry((cluster.as_str(), finding.rule, place)).or_default().push(finding);
+                }
+            }
+        }
+        all
+    }
+    let (kept, mut lost) = (by_place(after), Vec::new());
+    for (key, earlier) in by_place(before) {
+        let kept = kept.get(&key).map_or(&[][..], Vec::as_slice);
+        for &finding in &earlier {
+            let is_as_grave = |other: &&&Finding| other.severity <= finding.severity;
+            let is_kept =
+                kept.iter().filter(is_as_grave).any(|other| other.detail.message() == finding.detail.message());
+            // Another version may word the same finding differently.
+            if !is_kept && kept.iter().filter(is_as_grave).count() < earlier.iter().filter(is_as_grave).count() {
+                lost.push(Finding {
+                    detail: finding.detail.clone(),
+                    also: Vec::new(),
+                    clusters: Vec::new(),
+                    ..*finding
+                });
+            }
+        }
+    }
+    lost
+}
+
+/// The new exemptions, and the entry points that were dropped. `report` is that of the head.
 pub(super) fn find(base: &Analysis<'_>, head: &Analysis<'_>, report: &Report) -> Result<Vec<Loosening>> {
     let mut earlier: BTreeMap<&str, Vec<Kind>> = BTreeMap::new();
     let mut found = Vec::new();
@@ -62,23 +98,40 @@ pub(super) fn find(base: &Analysis<'_>, head: &Analysis<'_>, report: &Report) ->
         let what = format!("no longer checks the cluster {}, although `{}` is still there", entry.name, entry.path());
         found.push(Loosening { place: place("entryPoints"), what, hides: lines(&hidden) });
     }
-    let is_off = |config: Option<&Config>| config.is_some_and(|config| config.helm == Some(false));
-    if is_off(head.config()) && !is_off(base.config()) {
-        found.push(Loosening {
-            place: place("helm"),
-            what: "switches the rendering of charts off".to_owned(),
-            hides: Vec::new(),
-        });
-    }
     Ok(found)
 }
 
 impl Checker<'_> {
-    /// The head is checked only if the `changed` files could loosen anything.
+    /// What a change of settings hides, if anything. `report` is that of the head's `entries`, and `changes` are those that
+    /// a diff no longer shows.
+    pub(super) fn by_settings(
+        &self,
+        reverted: &Reverted<'_>,
+        entries: &[EntryPoint],
+        report: &Report,
+        changes: Vec<String>,
+    ) -> Result<Option<Loosening>> {
+        let entries: Vec<EntryPoint> = entries.iter().map(|entry| reverted.entry(entry)).collect();
+        let before = self.check_clusters(&reverted.analysis, &entries)?;
+        let built = |report: &Report| report.counts.kustomizations + report.counts.rendered;
+        let unbuilt = built(&before).saturating_sub(built(report));
+        let mut hides = lines(&lost(&before, report));
+        hides.extend(abridged(changes.into_iter()));
+        hides.extend(
+            (unbuilt > 0).then(|| format!("{unbuilt} of the Kustomizations and charts, which gen no longer builds")),
+        );
+        let keys: Vec<String> = reverted.keys.iter().map(|key| format!("`{key}`")).collect();
+        let what = format!("changes {}", keys.join(" and "));
+        Ok((!hides.is_empty()).then(|| Loosening { place: reverted.place.clone(), what, hides }))
+    }
+
+    /// The head is checked only if the `changed` files could loosen anything. `settings` are the base's where the head has
+    /// others, with the changes that only they show.
     pub(crate) fn loosenings<'c>(
         &self,
         sides: Sides<&Analysis<'_>>,
         mut changed: impl Iterator<Item = &'c String>,
+        settings: Option<(&Reverted<'_>, Vec<String>)>,
     ) -> Result<Vec<Loosening>> {
         let (tree, configured) = (sides.head.tree(), sides.map(|side| exemptions::configured(side.config())));
         let has_comment = |file: &String| {
@@ -86,10 +139,17 @@ impl Checker<'_> {
             bytes.is_some_and(|bytes| !exemptions::comments(&Span::file(file), &bytes).is_empty())
         };
         let has_new = configured.head.iter().any(|new| configured.base.iter().all(|old| old.kind != new.kind));
-        let report = match has_new || changed.any(has_comment) {
-            true => self.check_clusters(sides.head, &sides.head.all_clusters()?)?,
-            false => Report::default(),
+        let (entries, report) = match has_new || settings.is_some() || changed.any(has_comment) {
+            true => {
+                let entries = sides.head.all_clusters()?;
+                self.check_clusters(sides.head, &entries).map(|report| (entries, report))?
+            }
+            false => <_>::default(),
         };
-        find(sides.base, sides.head, &report)
+        let mut found = find(sides.base, sides.head, &report)?;
+        if let Some((reverted, changes)) = settings {
+            found.extend(self.by_settings(reverted, &entries, &report, changes)?);
+        }
+        Ok(found)
     }
 }

@@ -21,7 +21,7 @@ use self::report::{Counts, Findings};
 use self::rules::Check;
 use self::validated::Validated;
 use crate::analysis::config::{Cluster, Config, Lock};
-use crate::analysis::{Analysis, EntryPoint, Secrets, State};
+use crate::analysis::{Analysis, EntryPoint, Reverted, Secrets, State};
 use crate::base::diag::{Error, Gap, Reach, Result, Severity, Span};
 use crate::base::tree::{Overlay, Tree};
 
@@ -49,7 +49,11 @@ impl Checker<'_> {
         report: &mut Report,
     ) -> Result<Result<()>> {
         let nothing = Analysis::without_config(Overlay::default(), <_>::default());
-        let loosenings = loosened::find(base.as_ref().unwrap_or(&nothing), head, report)?;
+        let earlier = base.as_ref().unwrap_or(&nothing);
+        let mut loosenings = loosened::find(earlier, head, report)?;
+        if let Some(reverted) = Reverted::new(earlier, head)? {
+            loosenings.extend(self.by_settings(&reverted, &head.clusters()?, report, Vec::new())?);
+        }
         let old = base.and_then(|base| self.check(&base));
         old.iter().for_each(|old| report.subtract(old));
         report.run(|check, found| {
@@ -82,11 +86,14 @@ impl Checker<'_> {
             is_whole && !entries.is_empty() && of_clusters.iter().all(|report| report.counts.partial == 0);
         let mut report = of_clusters.into_iter().chain([of_files]).fold(Report::default(), Report::merged);
         report.gaps.extend(analysis.options().store.iter().flat_map(|store| store.gaps()));
-        let files_read = &analysis.files_read();
+        let (files_read, sources) = (&analysis.files_read(), &std::mem::take(&mut report.sources));
         let context = RepositoryContext {
             tree,
             files,
             config,
+            settings: analysis.config(),
+            sources,
+            is_whole,
             selected,
             sops_rules,
             files_read,
@@ -142,6 +149,7 @@ fn check_cluster(analysis: &Analysis<'_>, entry: &EntryPoint, lock: &Lock) -> Re
     };
     let mut report =
         Report { gaps: graph.gaps().collect(), counts: Counts::of(graph, &validated), ..Report::default() };
+    report.sources.extend(graph.sources());
     let unrendered = graph.releases().filter(|unit| matches!(unit.state, State::NotRendered));
     report.gaps.extend(unrendered.map(|unit| {
         Gap::new(&unit.key, "charts are switched off")

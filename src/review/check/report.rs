@@ -1,5 +1,7 @@
 //! What a check found and what it left out, with each fault listed once.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
 use super::exemptions::{self, Comment, Exemption, Kind};
@@ -8,6 +10,7 @@ use super::validated::Validated;
 use crate::analysis::config::{Config, External};
 use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Finding, Gap, Result, Severity, Span};
+use crate::k8s::object::ObjectKey;
 
 #[derive(Default)]
 pub(crate) struct Report {
@@ -21,6 +24,8 @@ pub(crate) struct Report {
     /// What would be found if these objects were not declared to exist outside git.
     pub(super) declared: Vec<(External, Finding)>,
     pub(super) exemptions: Vec<Exemption>,
+    /// The sources that the clusters have or refer to.
+    pub(super) sources: BTreeSet<ObjectKey>,
 }
 
 #[derive(Default)]
@@ -125,6 +130,7 @@ impl Report {
         self.gaps.extend(other.gaps);
         self.comments.extend(other.comments);
         self.declared.extend(other.declared);
+        self.sources.extend(other.sources);
         let (own, more) = (&mut self.counts, other.counts);
         own.files += more.files;
         own.clusters += more.clusters;
@@ -164,8 +170,11 @@ impl Report {
         self.secret_places.extend(leaks.flat_map(|leak| leak.also.iter().chain([leak.detail.span()])).cloned());
         // One line with a secret is one fault. A private key is the gravest.
         let is_key = |finding: &Finding| finding.rule == rules::private_key::RULE.id;
-        let keys: HashSet<Span> = self.findings.iter().filter(|finding| is_key(finding)).map(|key| key.detail.span().clone()).collect();
-        self.findings.retain(|finding| is_key(finding) || !rules::is_about_leaks(finding.rule) || !keys.contains(finding.detail.span()));
+        let keys: HashSet<Span> =
+            self.findings.iter().filter(|finding| is_key(finding)).map(|key| key.detail.span().clone()).collect();
+        self.findings.retain(|finding| {
+            is_key(finding) || !rules::is_about_leaks(finding.rule) || !keys.contains(finding.detail.span())
+        });
         let mut seen = HashSet::default();
         self.gaps.sort_by_cached_key(|gap| {
             (gap.reach, gap.headline(), gap.place.name().map(str::to_owned), gap.place.line())

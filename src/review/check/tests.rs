@@ -28,10 +28,79 @@ fn a_missing_dependency_is_an_error_unless_a_gap_could_hide_it() {
     let apps = kustomization("apps", "dependsOn: [{name: infra}]");
     let whole = check([("clusters/prod/apps.yaml", &apps), ("apps/a.yaml", MAP)]);
     assert_eq!(found(&whole), [("missing-dependency", Severity::Error)]);
-    let set = "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: s, namespace: flux-system}}";
+    let set = "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: s, namespace: flux-system},
+        spec: {resources: [{kind: Kustomization}]}}";
     let partial = check([("clusters/prod/apps.yaml", &apps), ("apps/a.yaml", MAP), ("clusters/prod/set.yaml", set)]);
     assert_eq!(found(&partial), []);
     assert!(partial.gaps.iter().any(|gap| gap.subject == "whether the Kustomization flux-system/infra exists"));
+    let maps = set.replace("kind: Kustomization", "kind: ConfigMap");
+    let beside = check([("clusters/prod/apps.yaml", &apps), ("apps/a.yaml", MAP), ("clusters/prod/set.yaml", &maps)]);
+    assert_eq!(found(&beside), [("missing-dependency", Severity::Error)]);
+}
+
+#[test]
+fn a_gap_hides_only_what_is_in_its_reach_and_no_near_name() {
+    let source =
+        "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: far, namespace: flux-system},
+        spec: {interval: 1h, url: 'https://example.com/far'}}";
+    let verdict = |wanted: &str, target: &str| {
+        let far = kustomization("far", target).replace("name: flux-system", "name: far");
+        let apps = kustomization("apps", &format!("dependsOn: [{{name: {wanted}}}]"));
+        let all = [source, &far, &apps, &kustomization("monitoring", "")].join("\n---\n");
+        let other = MAP.replace("name: a", "name: b");
+        let report = check([("clusters/prod/all.yaml", &all), ("apps/a.yaml", MAP), ("monitoring/a.yaml", &other)]);
+        report.findings.iter().map(|finding| finding.severity).collect::<Vec<_>>()
+    };
+    assert_eq!(verdict("infra", ""), []);
+    assert_eq!(verdict("infra", "targetNamespace: flux-system"), []);
+    assert_eq!(verdict("infra", "targetNamespace: team"), [Severity::Error]);
+    assert_eq!(verdict("monitorign", ""), [Severity::Warning]);
+}
+
+#[test]
+fn an_unset_variable_is_one_finding_whatever_it_breaks() {
+    let apps = kustomization("apps", "postBuild: {substitute: {A: a}}");
+    let verdict = |name: &str, container: &str| {
+        let pod = format!(
+            "apiVersion: v1\nkind: Pod\nmetadata:\n  name: {name}\n  namespace: default\nspec:\n  containers:\n  - image: a\n    {container}"
+        );
+        let report = check([("clusters/prod/apps.yaml", &apps), ("apps/a.yaml", &pod)]);
+        report.findings.iter().map(|finding| (finding.rule, finding.severity)).collect::<Vec<_>>()
+    };
+    let unset = ("unset-variable", Severity::Error);
+    assert_eq!(verdict("a", "name: \"${N}\""), [unset]);
+    assert_eq!(verdict("a-${N}", "name: web-${N}"), [unset]);
+    assert_eq!(verdict("a${N}", "name: a\n    ports:\n    - containerPort: ${N}"), [unset]);
+    assert_eq!(
+        verdict("a${N}", "name: Web"),
+        [("unset-variable", Severity::Warning), ("invalid-object", Severity::Error)]
+    );
+}
+
+#[test]
+fn a_pushed_artifact_of_one_folder_serves_an_artifact_generator_too() {
+    let root = kustomization("flux-system", "")
+        .replace("./flux-system", "./k8s/prod")
+        .replace("GitRepository", "OCIRepository");
+    let generator = "{apiVersion: source.extensions.fluxcd.io/v1beta1, kind: ArtifactGenerator,
+        metadata: {name: all, namespace: flux-system}, spec: {sources: [{alias: repo, kind: OCIRepository, name: flux-system}],
+        artifacts: [{name: apps, copy: [{from: '@repo/apps/**', to: '@artifact/apps/'}]}]}}";
+    let apps = kustomization("apps", "").replace("GitRepository, name: flux-system", "ExternalArtifact, name: apps");
+    let report = check([
+        ("k8s/prod/flux-system/gotk-sync.yaml", &root),
+        ("k8s/prod/apps.yaml", &format!("{generator}\n---\n{apps}")),
+        ("k8s/apps/a.yaml", MAP),
+    ]);
+    assert_eq!((found(&report), report.counts.kustomizations), (vec![], 2));
+}
+
+#[test]
+fn a_cluster_is_found_by_the_values_of_its_flux_instance() {
+    let report = check([
+        ("apps/flux-instance/values.yaml", "instance: {sync: {kind: GitRepository, path: k8s/flux}}"),
+        ("k8s/flux/a.yaml", MAP),
+    ]);
+    assert_eq!((report.counts.clusters, report.counts.objects), (1, 1));
 }
 
 #[test]
@@ -47,15 +116,19 @@ fn an_object_of_a_crd_without_namespaces_has_two_owners_whatever_their_target_na
         ("a/zone.yaml", zone),
         ("b/zone.yaml", zone),
     ]);
-    assert_eq!(found(&report), [("two-owners", Severity::Error)]);
+    assert_eq!(found(&report), [("two-owners", Severity::Warning)]);
 }
 
 #[test]
 fn a_fault_that_two_clusters_reach_is_reported_once_and_fails_only_as_an_error() {
     let apps = kustomization("apps", "");
-    let loose = MAP.replace(", namespace: default", "");
-    let report = check([("clusters/a/apps.yaml", &apps), ("clusters/b/apps.yaml", &apps), ("apps/a.yaml", &loose)]);
-    assert_eq!(found(&report), [("missing-namespace", Severity::Warning)]);
+    let report = check([
+        ("clusters/a/apps.yaml", &apps),
+        ("clusters/b/apps.yaml", &apps),
+        ("apps/a.yaml", MAP),
+        ("apps/b.json", MAP),
+    ]);
+    assert_eq!(found(&report), [("skipped-file", Severity::Warning)]);
     assert_eq!(report.findings[0].clusters, ["a", "b"]);
     assert!(report.fails(true) && !report.fails(false));
 }

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use crate::analysis::Unit;
 use crate::base::diag::{Error, Gap, Span};
 use crate::engine::flux::{self, Remark};
-use crate::format::yaml::Node;
+use crate::format::yaml::{Node, Scalar, Style, Tag};
 use crate::k8s::apis::Apis;
 use crate::k8s::object::Id;
 use crate::k8s::validate::{Compiled, Fault, FaultKind, Validation};
@@ -24,15 +24,48 @@ pub(super) struct Validated<'a> {
     pub(super) without_schema: usize,
 }
 
+/// For the line and column of each value that takes an unset variable, the place at which that variable is reported.
+type UnsetValues<'a> = HashMap<(Span, Option<u32>), &'a Span>;
+
+/// Takes out of `faults` those that a value for an unset variable would mend, and returns the places of such variables.
+fn blame_unset<'a>(
+    object: &Node,
+    unset: &UnsetValues<'a>,
+    faults: &mut Vec<Fault>,
+    validate: &dyn Fn(&Node) -> Vec<Fault>,
+) -> Vec<&'a Span> {
+    let variable_of = |node: &Node| node.scalar().and(unset.get(&(node.span.clone(), node.span.column())).copied());
+    let (mut object, mut variables) = (object.clone(), Vec::new());
+    object.for_each_mut(&mut |node| variables.extend(variable_of(node).filter(|place| !variables.contains(place))));
+    variables.retain(|&variable| {
+        object.for_each_mut(&mut |node| {
+            if variable_of(node) == Some(variable) {
+                node.value = Node::from(Scalar::new(node.text(), Tag::Unknown, Style::Plain)).value;
+            }
+        });
+        let (left, before) = (validate(&object), faults.len());
+        let left: HashSet<_> = left.iter().map(|fault| (fault.error.span(), fault.error.message())).collect();
+        faults.retain(|fault| {
+            !matches!(fault.kind, FaultKind::Type | FaultKind::NoNamespace | FaultKind::Other)
+                || left.contains(&(fault.error.span(), fault.error.message()))
+        });
+        faults.len() < before
+    });
+    variables
+}
+
 impl<'a> Validated<'a> {
     pub(super) fn new(unit: &'a Unit, apis: &Apis<'_>, compiled: &Compiled) -> Self {
         let (faults, retyped, judged, unset, gaps) = <_>::default();
         let mut this = Self { unit, faults, retyped, judged, unset, gaps, without_schema: 0 };
-        let (mut retyped, mut judged) = (HashSet::default(), Vec::new());
+        let (mut retyped, mut judged, mut unset) = (HashSet::default(), Vec::new(), UnsetValues::default());
         for remark in &unit.remarks {
             match remark {
                 Remark::Retyped { span, .. } => retyped.extend([span]),
-                Remark::Unset { span, .. } => this.unset.extend([(span.clone(), false)]),
+                Remark::Unset { span, places, .. } => {
+                    this.unset.insert(span.clone(), false);
+                    unset.extend(places.iter().map(|place| ((place.clone(), place.column()), span)));
+                }
                 _ => {}
             }
         }
@@ -40,7 +73,13 @@ impl<'a> Validated<'a> {
         for object in unit.objects.iter().filter(is_applied) {
             let is_partial = flux::has_switch(object, "ssa", "Merge");
             let judged = (!retyped.is_empty()).then_some(&mut judged);
-            let verdict = Validation { apis, compiled, is_partial, judged }.run(object);
+            let mut verdict = Validation { apis, compiled, is_partial, judged }.run(object);
+            if !unset.is_empty() && !verdict.faults.is_empty() {
+                let validate =
+                    |object: &Node| Validation { apis, compiled, is_partial, judged: None }.run(object).faults;
+                let blamed = blame_unset(object, &unset, &mut verdict.faults, &validate);
+                this.unset.extend(blamed.into_iter().map(|place| (place.clone(), true)));
+            }
             this.without_schema += usize::from(verdict.lacks_schema);
             this.gaps.extend(verdict.gaps);
             for Fault { kind, mut error } in verdict.faults {

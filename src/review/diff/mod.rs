@@ -32,7 +32,7 @@ pub(crate) use self::report::Report;
 use self::report::{Danger, DangerKind, Differences};
 use self::side::Side;
 use crate::analysis::config::{Cluster, Lock};
-use crate::analysis::{Analysis, ClusterPair, Comparison, EntryPoint, Graph, Options, Secrets, workload};
+use crate::analysis::{Analysis, ClusterPair, Comparison, EntryPoint, Graph, Options, Reverted, Secrets, workload};
 use crate::base::diag::{Cause, Gap, Result};
 use crate::base::sides::Sides;
 use crate::base::tree::{Overlay, Tree, path};
@@ -60,9 +60,15 @@ pub(crate) fn compare(comparison: &Comparison<'_>, keyring: Option<&Keyring>, ch
     let context = Context { keyring, fingerprints };
     // A damaged gen.lock is for `gen check` to report. The keys' own objects are compared all the same.
     let locks = trees.map(Lock::load).transpose().ok();
+    let reverted = Reverted::new(&comparison.analyses.base, &comparison.analyses.head)?;
     let compare_cluster = |cluster: &ClusterPair| {
-        let graphs = comparison.graphs(cluster, Secrets::Fingerprinted(fingerprints, keyring))?;
-        let mut parts = vec![compare_graphs(&graphs, &context, Sender::Flux)];
+        let secrets = Secrets::Fingerprinted(fingerprints, keyring);
+        let mut parts = vec![compare_graphs(&comparison.graphs(cluster, secrets)?, &context, Sender::Flux)];
+        let mut hidden = Vec::new();
+        if let Some(reverted) = &reverted {
+            let graphs = comparison.graphs_under(reverted, cluster, secrets)?;
+            hidden = gate::hidden_changes(&compare_graphs(&graphs, &context, Sender::Flux), &parts[0]);
+        }
         if let Some(settings) = comparison.settings_of(cluster) {
             parts.extend(compare_outside_flux(trees, settings, &context)?);
         }
@@ -79,13 +85,15 @@ pub(crate) fn compare(comparison: &Comparison<'_>, keyring: Option<&Keyring>, ch
             });
         }
         parts[0].dangers.extend(known);
-        Ok(parts.into_iter().map(|part| (Some(cluster.name.clone()), part)).collect())
+        Ok((parts.into_iter().map(|part| (Some(cluster.name.clone()), part)).collect(), hidden))
     };
-    let by_cluster: Vec<Vec<_>> = comparison.clusters.par_iter().map(compare_cluster).collect::<Result<_>>()?;
+    let (by_cluster, hidden): (Vec<Vec<_>>, Vec<Vec<_>>) =
+        comparison.clusters.par_iter().map(compare_cluster).collect::<Result<_>>()?;
     let mut parts: Vec<_> = by_cluster.into_iter().flatten().collect();
     let mut dangers = identities::recipients(trees.base, trees.head, &comparison.changed);
     let found: Vec<_> = parts.iter().flat_map(|(_, part)| &part.dangers).chain(&dangers).collect();
-    let loosened = gate::find(comparison, checker, &found)?;
+    let hidden = Vec::from_iter(hidden.into_iter().flatten().collect::<BTreeSet<String>>());
+    let loosened = gate::find(comparison, checker, &found, reverted.as_ref().map(|reverted| (reverted, hidden)))?;
     dangers.extend(loosened);
     let store = comparison.analyses.head.options().store.as_ref();
     let gaps = store.iter().flat_map(|store| store.gaps()).map(|gap| gap.with_cause(Cause::Unbuilt)).collect();

@@ -48,7 +48,8 @@ fn what_cannot_be_built_is_a_gap_and_never_a_deletion() {
     });
     let context = Context { keyring: None, fingerprints: Fingerprints::new() };
     let differences = compare_graphs(&graphs, &context, Sender::Flux);
-    assert_eq!((differences.gaps.len(), differences.dangers.len(), differences.changes.len()), (1, 0, 0));
+    assert_eq!((differences.gaps.len(), differences.changes.len()), (1, 0));
+    assert!(differences.dangers.iter().map(|danger| danger.kind).eq([DangerKind::NotCompared]));
 }
 
 #[test]

@@ -74,7 +74,7 @@ pub(super) fn show_bundles(work: &dyn Tree, graph: &Graph, cluster: &str, edits:
             format!("the `sparseCheckout` of the {} leaves out bundles/{cluster}, which Flux must see", source.key),
         )
         .note("Flux fails on a folder of that list that does not exist, so both must come in one push")
-        .hint("add `bundles` to the list, and run the command again"));
+        .hint("add `bundles` to the list, commit that without pushing, and run the command again"));
     }
     if is_seen(work)? {
         return Ok(());

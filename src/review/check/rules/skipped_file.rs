@@ -1,4 +1,4 @@
-//! Manifests that Flux passes over for the endings of their files.
+//! Manifests that Flux passes over for the endings of their files, or for being symbolic links.
 
 use super::{Check, Rule};
 use crate::base::diag::{Error, Severity};
@@ -14,9 +14,17 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     for remark in cluster.graph.kustomizations().flat_map(|unit| &unit.remarks) {
-        if let Remark::Skipped { span } = remark {
-            let error = Error::at(span, "Flux skips this manifest, since its name does not end in `.yaml` or `.yml`");
-            found.report(error.hint("rename the file"));
+        match remark {
+            Remark::Skipped { span } => {
+                let error =
+                    Error::at(span, "Flux skips this manifest, since its name does not end in `.yaml` or `.yml`");
+                found.report(error.hint("rename the file"));
+            }
+            Remark::Link { span } => {
+                let error = Error::at(span, "Flux skips this symbolic link, and applies nothing through it");
+                found.report(error.hint("list what it points to in a kustomization.yaml, or copy it here"));
+            }
+            _ => {}
         }
     }
 }

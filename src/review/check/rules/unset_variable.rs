@@ -21,7 +21,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         .flat_map(|validated| validated.unit.remarks.iter().map(move |remark| (validated, remark)))
     {
         match remark {
-            Remark::Unset { name, span, is_in_description } if is_strict || !is_in_description => {
+            Remark::Unset { name, span, is_in_description, .. } if is_strict || !is_in_description => {
                 let (severity, outcome) = match is_strict {
                     true => (Severity::Error, "so Flux fails"),
                     false if validated.unset.get(span) == Some(&true) => {
