@@ -199,7 +199,8 @@ fn a_side_that_does_not_build_is_not_compared_and_deletes_nothing() {
     insta::assert_snapshot!(diff(&sandbox, "--fail-on danger", 2));
     sandbox.commit_all();
     sandbox.remove("app/broken.yaml");
-    let mended = report(&sandbox, "", 2);
+    diff(&sandbox, "--fail-on danger", 0);
+    let mended = report(&sandbox, "", 1);
     assert!(changes(&mended).is_empty() && mended["notCompared"][0]["reason"].as_str().unwrap().contains("the base"));
 }
 

@@ -385,7 +385,8 @@ fn remote_files_and_bases_build_as_with_kustomize() {
     }
     assert!(sandbox.run("gen check --fetch --strict").ok().ends_with("not checked: nothing.\n"));
     list(&local);
-    assert!(sandbox.run("gen check --fetch").ok().contains("not checked: 1 Kustomization"));
+    let report = sandbox.run("gen check --fetch").ok();
+    assert!(report.contains("2 Kustomizations") && report.ends_with("not checked: 1 gap in all.\n"), "{report}");
     list("https://127.0.0.1:1/org/repo/escape");
     assert!(sandbox.run("gen check --fetch").stdout.contains("leads outside its repository"));
 }

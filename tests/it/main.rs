@@ -44,4 +44,5 @@ mod sops_peers;
 mod sshd;
 mod support;
 mod tidy;
+mod verdict;
 mod workload;
