@@ -364,3 +364,17 @@ fn a_cluster_on_the_built_in_flux_of_an_earlier_gen_moves_only_when_upgraded() {
     sandbox.run("gen flux upgrade").ok();
     sandbox.run("gen check --strict").ok();
 }
+
+#[test]
+#[ignore = "needs the peers"]
+fn the_hint_for_a_sparse_checkout_without_bundles_works() {
+    let (sandbox, _) = live_repository();
+    sandbox.edit(SYNC, "  url:", "  sparseCheckout: [clusters, apps]\n  url:");
+    sandbox.commit_all();
+    let adopt = "gen bootstrap --sops-key ../cluster.agekey";
+    sandbox.run(adopt).refused(&["leaves out bundles/prod", "add `bundles` to the list, commit that"]);
+    sandbox.edit(SYNC, "[clusters, apps]", "[clusters, apps, bundles]");
+    sandbox.commit_all();
+    sandbox.run(adopt).ok();
+    sandbox.run("gen check").ok();
+}

@@ -63,7 +63,8 @@ fn a_lock_cannot_point_outside_the_repository() {
 #[test]
 fn the_schema_knows_the_keys_and_allows_no_others() {
     let schema: serde_json::Value = serde_json::from_str(&Sandbox::new().run("gen schema").ok()).unwrap();
-    assert_eq!(schema["required"], serde_json::json!(["version"]));
+    assert_eq!(schema.get("required"), None);
+    assert_eq!(schema["additionalProperties"], false);
     assert_eq!(schema["$defs"]["Flux"]["properties"]["clusterDomain"]["default"], "cluster.local");
     assert_eq!(schema["$defs"]["Cluster"]["additionalProperties"], false);
 }

@@ -71,7 +71,7 @@ fn a_setting_that_names_nothing_is_reported() {
         ("sources: {other: .}\nchartRepositories: {other: app}", 1, "no cluster has a HelmRepository `other`"),
         ("chartRepositories: {'https://charts.example.com': app}", 2, "not its URL"),
         ("sources: {other: ../elsewhere}", 2, "outside the repository"),
-        ("helm: true\nsources:\u{a0}{other: .}\n", 2, "no-break space"),
+        ("helm: true\nflux:\u{a0}2.9\n", 2, "no-break space"),
     ] {
         sandbox.write("gen.yaml", settings);
         says(&sandbox, "gen check --strict", status, &[part]);
