@@ -115,6 +115,13 @@ impl EntryPoint {
         objects.iter().find(|object| object.is(kinds::KUSTOMIZATION)).map(|root| Self::new(root.clone(), false, url))
     }
 
+    /// A file of values for the chart that makes a FluxInstance.
+    fn from_values(tree: &dyn Tree, file: &str) -> Option<Self> {
+        let text = file.contains("flux-instance").then(|| tree.text(file).ok().flatten())??;
+        let spec = yaml::parse_one(&text, &tree.span(file)).ok()?.remove("instance")?;
+        Self::from_instance(&Node::map([("kind", Node::string("FluxInstance")), ("spec", spec)]))
+    }
+
     /// A FluxInstance, or the HelmRelease that makes one.
     fn from_instance(object: &Node) -> Option<Self> {
         let spec = super::installation::instance_spec(object)?;
@@ -186,6 +193,9 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
     }
     if entries.is_empty() {
         entries = applying_themselves(tree, files);
+    }
+    if entries.is_empty() {
+        entries = files.iter().filter(visible).filter_map(|file| EntryPoint::from_values(tree, file)).collect();
     }
     entries.sort_by_cached_key(EntryPoint::path);
     entries.dedup_by_key(|entry| entry.path());

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use foldhash::HashMap;
 use serde_json::json;
 
-use super::{Analysis, EntryPoint, GivenSource, Graph, Secrets, remote};
+use super::{Analysis, EntryPoint, GivenSource, Graph, Secrets, Unit, remote};
 use crate::base::diag::{Error, Result, Setting};
 use crate::base::memo::Memo;
 use crate::base::tree::{Kind, Subtree, Tree, path};
-use crate::engine::flux::{self, Artifact, Copies, Selection, decrypt};
+use crate::engine::flux::{self, Artifact, Copies, Extent, Selection, decrypt};
 use crate::engine::kustomize::{Builder, Downloads};
 use crate::fetch::git::{GitUrl, Repo};
 use crate::fetch::source::Store;
@@ -114,6 +114,18 @@ impl<'w, 'a> Sources<'w, 'a> {
         }
     }
 
+    /// Reads what a Kustomization would take from the work tree, if its source is another revision of this repository.
+    /// Those files are in use, and only wait for the source's `ref` to move.
+    pub(super) fn read_ahead(&self, unit: &Unit, graph: &Graph) {
+        let key = unit.source().key;
+        let is_pinned = || {
+            self.object(&key, graph).is_some_and(|source| self.has_own_url(source, graph)) && !self.is_own(&key, graph)
+        };
+        if let Some(carried) = self.analysis.carried.as_ref().filter(|_| is_pinned()) {
+            flux::input_digest(carried, &unit.path(), unit.definition.get("spec"), Extent::All);
+        }
+    }
+
     fn own_folder(&self, dir: &str) -> Checkout<'a> {
         let whole = self.analysis.carried.clone().map_or(self.analysis.tree.clone(), |carried| carried as _);
         let tree = if dir.is_empty() { whole } else { Arc::new(Subtree::new(whole, dir)) };
@@ -199,7 +211,7 @@ impl<'w, 'a> Sources<'w, 'a> {
             return Err(Error::at(&reference.span, message).hint("remove the cycle"));
         }
         if reference.key.kind == "ExternalArtifact" && !self.is_given(reference) {
-            return self.composed(reference, graph, decrypts, depth);
+            return self.composed(reference, graph, decrypts);
         }
         let Some(Checkout { tree, mut description, revision }) = self.checkout(reference, graph)? else {
             return Ok(None);
@@ -245,13 +257,7 @@ impl<'w, 'a> Sources<'w, 'a> {
         self.builder(description, revision, decrypts, pack).map(Some)
     }
 
-    fn composed(
-        &self,
-        reference: &Reference,
-        graph: &Graph,
-        decrypts: bool,
-        depth: usize,
-    ) -> Result<Option<Found<'a>>> {
+    fn composed(&self, reference: &Reference, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
         let generators = graph
             .of_kind(kinds::ARTIFACT_GENERATOR)
             .filter(|generator| generator.namespace() == reference.key.namespace);
@@ -286,7 +292,10 @@ impl<'w, 'a> Sources<'w, 'a> {
                     "a copy from another generated artifact, or of an unknown path",
                 ));
             }
-            let Some(found) = self.find_below(&source, graph, false, depth + 1)? else { return Ok(None) };
+            let fixed = pattern.find(['*', '?', '[', '{']).map_or(pattern, |at| path::parent(&pattern[..at]));
+            let Some(found) = self.find_with(&source, &object::plain_path(fixed), graph, false)? else {
+                return Ok(None);
+            };
             description += &found.description;
             operations.push((operation, found.builder.shared_tree(), pattern));
         }

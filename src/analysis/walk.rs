@@ -106,7 +106,7 @@ fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) {
             }
         }
         let render =
-            |((walk, mut due), own): ((&mut Option<Walk<'_, '_>>, Vec<usize>), &BTreeMap<ObjectKey, Inputs>)| {
+            |walk: &mut Option<Walk<'_, '_>>, mut due: Vec<usize>, own: &BTreeMap<ObjectKey, Inputs>| {
                 let Some(walk) = walk else { return };
                 due.retain(|&position| wanted.contains(&walk.graph.units[position].key));
                 for &position in &due {
@@ -125,7 +125,7 @@ fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) {
                 }
                 walk.render_releases(&due)
             };
-        walks.as_mut().zip(due).zip(inputs.as_ref()).par_map(render);
+        walks.as_mut().zip(due).zip(inputs.as_ref()).par_map(|((walk, due), own)| render(walk, due, own));
     }
 }
 

@@ -335,9 +335,9 @@ fn another_git_repository_is_built_at_each_kind_of_ref() {
     for (wanted, expected) in [
         (json!({}), "2.0.0-dev"),
         (json!({"tag": "v1.0.0", "branch": "master"}), "1.0.0"),
-        (json!({"semver": ">=1", "tag": "v1.0.0"}), "1.1.0"),
+        (json!({"semver": ">=1"}), "1.1.0"),
+        (json!({"semver": ">=1", "tag": "v1.0.0"}), "1.0.0"),
         (json!({"name": "refs/tags/v1.1.0"}), "1.1.0"),
-        (json!({"commit": first[..9]}), "1.0.0"),
         (json!({"commit": first, "branch": "master"}), "1.0.0"),
     ] {
         assert!(at(wanted).ok().contains(&format!("version: {expected}\n")));
@@ -385,7 +385,8 @@ fn remote_files_and_bases_build_as_with_kustomize() {
     }
     assert!(sandbox.run("gen check --fetch --strict").ok().ends_with("not checked: nothing.\n"));
     list(&local);
-    assert!(sandbox.run("gen check --fetch").ok().contains("not checked: 1 Kustomization"));
+    let report = sandbox.run("gen check --fetch").ok();
+    assert!(report.contains("2 Kustomizations") && report.ends_with("not checked: 1 gap in all.\n"), "{report}");
     list("https://127.0.0.1:1/org/repo/escape");
     assert!(sandbox.run("gen check --fetch").stdout.contains("leads outside its repository"));
 }

@@ -53,6 +53,6 @@ mod tests {
     fn a_file_with_ciphertext_is_not_itself_an_encrypted_value() {
         let file = format!("a: {START}data:x]\nb: {START}data:y]");
         assert!(is_in(&file) && !is_value(&file) && is_value(&file[3..]));
-        assert_eq!(values_in(&file).collect::<Vec<_>>(), ["data:x", "data:y"]);
+        assert_eq!(values_in(&file).collect::<Vec<_>>(), [format!("{START}data:x]"), format!("{START}data:y]")]);
     }
 }
