@@ -11,7 +11,7 @@ use super::unit::{State, Unit, UnitKind};
 use crate::base::diag::{Error, Gap};
 use crate::format::yaml::Node;
 use crate::k8s::apis::{Apis, Flux};
-use crate::k8s::object::{GroupKind, HelmRelease, ObjectKey, kinds};
+use crate::k8s::object::{self, GroupKind, HelmRelease, ObjectKey, kinds};
 
 /// The positions of a unit, and of an object among its own.
 type Position = (usize, usize);
@@ -30,6 +30,8 @@ pub(crate) struct Graph {
     /// What gen.yaml says that this cluster has outside git.
     pub(super) externals: Vec<External>,
     pub(crate) flux: Flux,
+    /// The settings of its FluxInstance.
+    pub(crate) instance: Option<Node>,
     /// What makes a source fail, although its files can be built.
     pub(crate) source_faults: Vec<Error>,
 }
@@ -56,6 +58,7 @@ impl Graph {
             unbuilt,
             externals,
             flux,
+            instance: None,
             source_faults,
         };
         graph.add(root);
@@ -115,6 +118,10 @@ impl Graph {
         self.units.iter().filter(|unit| unit.release().is_some())
     }
 
+    pub(crate) fn resource_sets(&self) -> impl Iterator<Item = &Unit> + Clone {
+        self.units.iter().filter(|unit| unit.resource_set().is_some())
+    }
+
     /// The objects in this cluster itself.
     pub(crate) fn objects(&self) -> impl Iterator<Item = &Node> + Clone {
         self.units.iter().filter(|unit| !unit.is_remote()).flat_map(|unit| &unit.objects)
@@ -141,6 +148,13 @@ impl Graph {
         own.chain(self.kustomizations().map(Unit::source).chain(of_releases).map(|source| source.key))
     }
 
+    /// The value of a variable of the Kustomization that applies a unit, if an object gives it. It may be ciphertext.
+    pub(super) fn secret_variable(&self, unit: &Unit, name: &str) -> Option<String> {
+        let sources = self.parent(unit)?.variable_sources().filter_map(|source| self.find(&source.key));
+        let values = sources.flat_map(object::data_values).filter(|(_, key, _)| *key == name);
+        values.last().map(|(.., value)| value.text().to_owned())
+    }
+
     /// The kinds that the cluster has by default and by the CRDs that it applies.
     pub(crate) fn apis(&self) -> Apis<'_> {
         Apis::new(self.of_kind(kinds::CRD))
@@ -151,9 +165,10 @@ impl Graph {
         self.units.iter().flat_map(|unit| {
             unit.gaps().into_iter().map(|mut gap| {
                 match unit.kind {
-                    UnitKind::Kustomization => gap = gap.note(format!("this is the {}", unit.key)),
+                    UnitKind::Kustomization | UnitKind::ResourceSet(_) => {
+                        gap = gap.note(format!("this is the {}", unit.key))
+                    }
                     UnitKind::HelmRelease(_) => {}
-                    UnitKind::ResourceSet => gap.reason = format!("the templates of the {}", unit.key),
                 }
                 gap
             })

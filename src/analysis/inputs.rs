@@ -71,7 +71,7 @@ impl Walk<'_, '_> {
 
     fn inputs(&self, unit: &Unit) -> InputDigests {
         let graph = &self.graph;
-        if let UnitKind::ResourceSet = unit.kind {
+        if let UnitKind::ResourceSet(_) = unit.kind {
             let providers = graph.objects().filter(|object| {
                 object.kind() == "ResourceSetInputProvider" && object.namespace() == unit.key.namespace
             });

@@ -36,17 +36,17 @@ pub(super) fn instance_spec(object: &Node) -> Option<&Node> {
     }
 }
 
+/// The settings of a cluster's FluxInstances, of which there should be one at most.
+pub(super) fn instances<'g>(graph: &'g Graph, entry: &'g EntryPoint) -> impl Iterator<Item = &'g Node> {
+    let all = graph.of_kind(kinds::FLUX_INSTANCE).chain(graph.of_kind(kinds::HELM_RELEASE));
+    all.chain(&entry.instance).filter_map(instance_spec)
+}
+
 pub(super) fn of_graph(graph: &Graph, entry: &EntryPoint) -> Flux {
     let controllers =
         || graph.of_kind(kinds::DEPLOYMENT).filter(|one| one.label("app.kubernetes.io/part-of") == "flux");
     let containers = |deployment| Node::list_at(deployment, &["spec", "template", "spec", "containers"]);
-    let instances = || {
-        graph
-            .of_kind(kinds::FLUX_INSTANCE)
-            .chain(graph.of_kind(kinds::HELM_RELEASE))
-            .chain(&entry.instance)
-            .filter_map(instance_spec)
-    };
+    let instances = || instances(graph, entry);
     let labelled = || controllers().find_map(|one| FluxVersion::parse(one.label("app.kubernetes.io/version")));
     let by_image = || {
         let images =

@@ -11,7 +11,7 @@ use crate::engine::kustomize::Built;
 
 use crate::engine::flux::{self, Output, Remark, Variables, decrypt};
 use crate::format::yaml::Node;
-use crate::k8s::object::{Gvk, ObjectKey, Reference, Source};
+use crate::k8s::object::{self, Gvk, ObjectKey, Reference, Source};
 
 /// The fields of a Kustomization that decide what it builds.
 const BUILD_FIELDS: [&str; 3] = ["path", "sourceRef", "components"];
@@ -126,7 +126,7 @@ impl Walk<'_, '_> {
 
     /// One that is itself still waiting is read as kustomize left it.
     fn variable_source(&self, key: &ObjectKey) -> Option<&Node> {
-        self.graph.find(key).or_else(|| {
+        self.graph.find(key).filter(|found| !object::has_unknown_data(found)).or_else(|| {
             let mut others = self
                 .built
                 .values()

@@ -14,6 +14,7 @@ mod reach;
 mod releases;
 mod remote;
 mod repository;
+mod resource_sets;
 mod reverted;
 mod sources;
 #[cfg(test)]

@@ -9,6 +9,7 @@ use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Tree, path};
 use crate::engine::flux::SecretVariables;
 use crate::engine::helm::Caches;
+use crate::engine::stand_ins::SecretValues;
 use crate::fetch::source::Store;
 use crate::format::keys::Keyring;
 use crate::format::yaml::{self, Node};
@@ -97,6 +98,14 @@ impl<'k> Secrets<'k> {
 
     pub(super) fn keeps_ciphertext(self) -> bool {
         !matches!(self, Self::Revealed(_))
+    }
+
+    pub(super) fn in_templates(self) -> SecretValues {
+        match self {
+            Self::Revealed(_) => SecretValues::Real,
+            Self::Fingerprinted(fingerprints, _) => SecretValues::Comparable(fingerprints),
+            Self::Redacted | Self::RevealedIfPossible(_) => SecretValues::StandIns,
+        }
     }
 
     pub(super) fn in_variables(self) -> SecretVariables {

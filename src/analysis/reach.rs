@@ -33,7 +33,7 @@ impl Graph {
             UnitKind::Kustomization => {
                 unit.spec("targetNamespace").is_none_or(|target| target.has_unknown() || is_in(target.text()))
             }
-            UnitKind::ResourceSet => {
+            UnitKind::ResourceSet(_) => {
                 let templates =
                     ["resources", "resourcesTemplate", "steps"].into_iter().filter_map(|field| unit.spec(field));
                 let text: String = templates

@@ -10,7 +10,8 @@ use super::walk::Walk;
 use super::{Graph, Secrets};
 use crate::base::diag::{Error, Reach, Result};
 use crate::base::digest::sha256;
-use crate::engine::helm::{Build, Chart, Cluster, Job, Objects, Rendered, SecretValues, UnusedValue, Values};
+use crate::engine::helm::{Build, Chart, Cluster, Job, Objects, Rendered, UnusedValue, Values};
+use crate::engine::stand_ins::SecretValues;
 use crate::format::yaml::{self, Node};
 use crate::k8s::apis::Apis;
 use crate::k8s::object::kinds::{self, FLUX_DOMAIN};
@@ -61,14 +62,13 @@ impl Build for InGraph<'_> {
         match graph.find(&source.key) {
             None if source.optional && source.known && !may_exist() => Ok(None),
             None => Err(absent(source)),
+            Some(found) if object::has_unknown_data(found) => Err(absent(source)),
             found => Ok(found),
         }
     }
 
     fn secret_variable(&self, name: &str) -> Option<String> {
-        let sources = self.0.parent(self.1)?.variable_sources().filter_map(|source| self.0.find(&source.key));
-        let values = sources.flat_map(object::data_values).filter(|(_, key, _)| *key == name);
-        values.last().map(|(.., value)| value.text().to_owned())
+        self.0.secret_variable(self.1, name)
     }
 }
 
@@ -231,11 +231,8 @@ impl Walk<'_, '_> {
     }
 
     fn render_one(&self, unit: &Unit, cluster: &Cluster<'_>) -> Outcome {
-        let (secrets, opened) = match self.secrets {
-            Secrets::Revealed(_) => (SecretValues::Real, None),
-            Secrets::Fingerprinted(fingerprints, _) => (SecretValues::Comparable(fingerprints), self.counterpart.get()),
-            Secrets::Redacted | Secrets::RevealedIfPossible(_) => (SecretValues::StandIns, None),
-        };
+        let secrets = self.secrets.in_templates();
+        let opened = self.counterpart.get().filter(|_| matches!(secrets, SecretValues::Comparable(_)));
         let opened = opened.and_then(|graph| Some(InGraph(graph, graph.unit(&unit.key)?)));
         let values = Values::gather(&InGraph(&self.graph, unit), opened.as_ref().map(|opened| opened as _), secrets);
         self.render_with(&unit.definition, values, cluster)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::base::diag::{Error, Gap, Reach, Setting, Span};
 use crate::engine::flux::{Ciphertext, Remark};
 use crate::engine::helm::UnusedValue;
+use crate::engine::resource_set;
 use crate::format::yaml::Node;
 use crate::k8s::object::{Kustomization, ObjectKey, Reference, kinds};
 use crate::k8s::redact::Redactor;
@@ -13,7 +14,8 @@ use crate::k8s::redact::Redactor;
 pub(crate) enum UnitKind {
     Kustomization,
     HelmRelease(Release),
-    ResourceSet,
+    /// Its objects are in the unit.
+    ResourceSet(resource_set::Rendered),
 }
 
 #[derive(Default)]
@@ -75,7 +77,7 @@ impl UnitKind {
         match object {
             _ if object.is(kinds::KUSTOMIZATION) => Some(Self::Kustomization),
             _ if object.is(kinds::HELM_RELEASE) => Some(Self::HelmRelease(Release::default())),
-            _ => object.is(kinds::RESOURCE_SET).then_some(Self::ResourceSet),
+            _ => object.is(kinds::RESOURCE_SET).then(|| Self::ResourceSet(<_>::default())),
         }
     }
 }
@@ -86,10 +88,7 @@ impl Unit {
         let key = ObjectKey::of(&definition);
         let state = match kind {
             UnitKind::Kustomization => State::NoSource,
-            UnitKind::HelmRelease(_) => State::NotRendered,
-            UnitKind::ResourceSet => {
-                State::left_out(Error::not_built(&definition.span, "its templates"), &key, Reach::Objects)
-            }
+            UnitKind::HelmRelease(_) | UnitKind::ResourceSet(_) => State::NotRendered,
         };
         let (objects, ciphertexts, remarks, remote_resources, inputs, leaked) = <_>::default();
         Self {
@@ -114,6 +113,10 @@ impl Unit {
 
     pub(crate) fn release(&self) -> Option<&Release> {
         if let UnitKind::HelmRelease(release) = &self.kind { Some(release) } else { None }
+    }
+
+    pub(crate) fn resource_set(&self) -> Option<&resource_set::Rendered> {
+        if let UnitKind::ResourceSet(set) = &self.kind { Some(set) } else { None }
     }
 
     pub(crate) fn is_built(&self) -> bool {
@@ -156,7 +159,10 @@ impl Unit {
     }
 
     pub(crate) fn is_suspended(&self) -> bool {
-        self.definition.is_suspended()
+        match self.kind {
+            UnitKind::ResourceSet(_) => resource_set::has_switch(&self.definition, "reconcile", "disabled"),
+            _ => self.definition.is_suspended(),
+        }
     }
 
     /// Its objects go to another cluster.

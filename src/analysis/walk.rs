@@ -38,10 +38,13 @@ pub(super) struct Walk<'w, 'a> {
     pub(super) chart_variables: &'w [Node],
     /// The cluster with a key if this walk has none, and the other way round.
     pub(super) counterpart: OnceLock<Graph>,
-    /// The units other than Kustomizations that were found since the last round of charts.
+    /// The HelmReleases that were found since the last round of charts.
     found: Vec<Unit>,
     /// The positions of the HelmReleases that have not had their round.
     waiting_releases: Vec<usize>,
+    /// The same of ResourceSets.
+    pub(super) waiting_sets: Vec<usize>,
+    /// Its ResourceSets count too.
     kustomizations: usize,
     nested_releases: usize,
 }
@@ -105,26 +108,25 @@ fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) {
                 wanted.insert(key.clone());
             }
         }
-        let render =
-            |walk: &mut Option<Walk<'_, '_>>, mut due: Vec<usize>, own: &BTreeMap<ObjectKey, Inputs>| {
-                let Some(walk) = walk else { return };
-                due.retain(|&position| wanted.contains(&walk.graph.units[position].key));
-                for &position in &due {
-                    let unit = &mut walk.graph.units[position];
-                    unit.inputs = own.get(&unit.key).map(|inputs| inputs.digests.clone());
-                }
-                for &position in &due {
-                    let Unit { key, kind: UnitKind::HelmRelease(release), .. } = &mut walk.graph.units[position] else {
-                        continue;
-                    };
-                    release.is_held_back = inputs
-                        .base
-                        .get(key)
-                        .zip(inputs.head.get(key))
-                        .is_some_and(|(base, head)| head.waits_for_version(base));
-                }
-                walk.render_releases(&due)
-            };
+        let render = |walk: &mut Option<Walk<'_, '_>>, mut due: Vec<usize>, own: &BTreeMap<ObjectKey, Inputs>| {
+            let Some(walk) = walk else { return };
+            due.retain(|&position| wanted.contains(&walk.graph.units[position].key));
+            for &position in &due {
+                let unit = &mut walk.graph.units[position];
+                unit.inputs = own.get(&unit.key).map(|inputs| inputs.digests.clone());
+            }
+            for &position in &due {
+                let Unit { key, kind: UnitKind::HelmRelease(release), .. } = &mut walk.graph.units[position] else {
+                    continue;
+                };
+                release.is_held_back = inputs
+                    .base
+                    .get(key)
+                    .zip(inputs.head.get(key))
+                    .is_some_and(|(base, head)| head.waits_for_version(base));
+            }
+            walk.render_releases(&due)
+        };
         walks.as_mut().zip(due).zip(inputs.as_ref()).par_map(|((walk, due), own)| render(walk, due, own));
     }
 }
@@ -163,6 +165,8 @@ impl<'w, 'a> Walk<'w, 'a> {
 
     fn finish(self) -> Graph {
         let mut graph = self.graph;
+        let instance = installation::instances(&graph, self.entry).next().cloned();
+        graph.instance = instance;
         graph.source_faults = self.sources.faults.into_inner().unwrap_or_else(PoisonError::into_inner);
         let leak = |remark: &Remark| {
             if let Remark::Leaked { value, span, .. } = remark { Some((span.clone(), value.clone())) } else { None }
@@ -177,7 +181,7 @@ impl<'w, 'a> Walk<'w, 'a> {
     fn restart(&mut self, root: Unit) {
         let old = std::mem::replace(&mut self.graph, Graph::new(&self.entry.name, root));
         (self.graph.flux, self.graph.externals) = (old.flux, old.externals);
-        (self.waiting_releases, self.kustomizations) = (Vec::new(), 1);
+        (self.waiting_releases, self.waiting_sets, self.kustomizations) = (Vec::new(), Vec::new(), 1);
     }
 
     fn start_with(
@@ -198,6 +202,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             counterpart: OnceLock::new(),
             found: Vec::new(),
             waiting_releases: Vec::new(),
+            waiting_sets: Vec::new(),
             kustomizations: 1,
             nested_releases: 0,
         };
@@ -244,7 +249,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
     }
 
-    /// Goes on until no Kustomization is left that can be built, and then adds the other units that were found.
+    /// Goes on until no Kustomization or ResourceSet is left that can be built, and then adds the HelmReleases that were found.
     pub(super) fn follow_kustomizations(&mut self) {
         loop {
             self.build_ready();
@@ -253,6 +258,9 @@ impl<'w, 'a> Walk<'w, 'a> {
             };
             let mut ready: Vec<usize> = self.built.keys().copied().filter(has_variables).collect();
             if ready.is_empty() {
+                if self.render_sets(self.built.is_empty()) {
+                    continue;
+                }
                 ready = self.built.keys().copied().collect();
             }
             if ready.is_empty() {
@@ -262,7 +270,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             self.finish_kustomizations(&ready);
             ready.into_iter().for_each(|position| self.enter(position));
         }
-        self.found.sort_by_key(|unit| (unit.release().is_none(), unit.parent));
+        self.found.sort_by_key(|unit| unit.parent);
         for unit in std::mem::take(&mut self.found) {
             let is_waiting = matches!(unit.state, State::NotRendered);
             self.waiting_releases.extend(self.graph.add(unit).filter(|_| is_waiting));
@@ -274,10 +282,12 @@ impl<'w, 'a> Walk<'w, 'a> {
         let above = || self.graph.upwards(&self.graph.units[position]);
         let (depth, is_below_chart) = (above().count(), above().any(|unit| unit.release().is_some()));
         for mut child in self.graph.index(position) {
-            self.kustomizations += usize::from(child.is_kustomization() && self.graph.unit(&child.key).is_none());
+            self.kustomizations += usize::from(child.release().is_none() && self.graph.unit(&child.key).is_none());
             self.nested_releases += usize::from(is_below_chart && child.release().is_some());
             let limit = match child.kind {
-                UnitKind::Kustomization if depth > MAX_DEPTH || self.kustomizations > MAX_KUSTOMIZATIONS => {
+                UnitKind::Kustomization | UnitKind::ResourceSet(_)
+                    if depth > MAX_DEPTH || self.kustomizations > MAX_KUSTOMIZATIONS =>
+                {
                     Some(format!("{MAX_KUSTOMIZATIONS} Kustomizations"))
                 }
                 UnitKind::HelmRelease(_)
@@ -294,7 +304,11 @@ impl<'w, 'a> Walk<'w, 'a> {
             }
             match child.kind {
                 UnitKind::Kustomization => drop(self.graph.add(child)),
-                _ => self.found.push(child),
+                UnitKind::ResourceSet(_) => {
+                    let is_waiting = matches!(child.state, State::NotRendered);
+                    self.waiting_sets.extend(self.graph.add(child).filter(|_| is_waiting));
+                }
+                UnitKind::HelmRelease(_) => self.found.push(child),
             }
         }
     }

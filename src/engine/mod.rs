@@ -3,4 +3,6 @@
 pub(crate) mod flux;
 pub(crate) mod helm;
 pub(crate) mod kustomize;
+pub(crate) mod resource_set;
+pub(crate) mod stand_ins;
 pub(crate) mod template;

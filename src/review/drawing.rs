@@ -40,15 +40,15 @@ fn branch(graph: &Graph, position: usize, indent: &str, last: bool) -> String {
     let after: Vec<String> = unit.depends_on().map(|other| other.key.name.to_string()).collect();
     let after = if after.is_empty() { String::new() } else { format!(", after {}", after.join(", ")) };
     let line = format!(
-        "{indent}{} {}  ./{}  ({}{after})",
+        "{indent}{} {}  {}  ({}{after})",
         if last { "└──" } else { "├──" },
         full_name(unit),
-        unit.path(),
+        if unit.is_kustomization() { format!("./{}", unit.path()) } else { unit.key.kind.to_string() },
         summary(unit)
     );
     let mut out = visible(&line) + "\n";
     let children: Vec<usize> = (position..graph.units.len())
-        .filter(|&other| graph.units[other].parent == Some(position) && graph.units[other].is_kustomization())
+        .filter(|&other| graph.units[other].parent == Some(position) && graph.units[other].release().is_none())
         .collect();
     let indent = [indent, if last { "    " } else { "│   " }].concat();
     out.extend(children.iter().map(|&child| branch(graph, child, &indent, children.last() == Some(&child))));
@@ -69,7 +69,19 @@ fn describe_graph(graph: &Graph) -> Json {
             "objects": unit.objects.len(),
         })
     };
-    json!({"name": graph.name, "kustomizations": graph.kustomizations().map(describe).collect::<Json>()})
+    let describe_set = |unit: &Unit| {
+        let mut described = describe(unit);
+        described
+            .as_object_mut()
+            .into_iter()
+            .for_each(|fields| fields.retain(|name, _| name != "path" && name != "source"));
+        described
+    };
+    json!({
+        "name": graph.name,
+        "kustomizations": graph.kustomizations().map(describe).collect::<Json>(),
+        "resourceSets": graph.resource_sets().map(describe_set).collect::<Json>(),
+    })
 }
 
 /// A solid arrow applies; a dotted one waits.

@@ -37,6 +37,7 @@ mod node_keys;
 mod push;
 mod released;
 mod render;
+mod resource_sets;
 mod safety;
 mod secret;
 mod sops_formats;

@@ -51,6 +51,9 @@ pub(crate) struct Config {
     /// Objects that exist outside git.
     #[serde(default)]
     pub(crate) external: Vec<External>,
+    /// Samples of the inputs that only a cluster can get, for each ResourceSetInputProvider by NAME or NAMESPACE/NAME.
+    #[serde(default)]
+    pub(crate) inputs: BTreeMap<String, Vec<serde_json::Map<String, serde_json::Value>>>,
     /// Whether charts are rendered; true by default.
     pub(crate) helm: Option<bool>,
     #[serde(default)]

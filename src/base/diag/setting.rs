@@ -23,6 +23,11 @@ impl Setting {
         Self { key, entry: format!("{}: {}", scalar(name), scalar(value)) }
     }
 
+    /// An entry whose value is given as YAML.
+    pub(crate) fn flow(key: &'static str, name: &str, value: &'static str) -> Self {
+        Self { key, entry: format!("{}: {value}", scalar(name)) }
+    }
+
     /// An entry whose value is a mapping with one field.
     pub(crate) fn mapping(key: &'static str, name: &str, field: &str, value: &str) -> Self {
         Self { key, entry: format!("{}: {{{field}: {}}}", scalar(name), scalar(value)) }

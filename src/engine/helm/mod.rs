@@ -13,7 +13,6 @@ mod package;
 mod reads;
 mod render;
 mod schema;
-mod stand_ins;
 #[cfg(test)]
 mod tests;
 mod unused;
@@ -25,6 +24,5 @@ pub(crate) use self::drift::for_drift;
 pub(crate) use self::manifests::is_hook;
 pub(crate) use self::package::Caches;
 pub(crate) use self::render::{Job, Objects, Rendered};
-pub(crate) use self::stand_ins::SecretValues;
 pub(crate) use self::unused::UnusedValue;
 pub(crate) use self::values::{Build, Values};

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::Files;
+use crate::engine::stand_ins::SecretValues;
 use crate::format::yaml::{self, Node};
 use crate::k8s::apis::{Apis, Flux, FluxVersion};
 use crate::k8s::object::Reference;

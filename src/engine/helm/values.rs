@@ -3,11 +3,11 @@
 use serde_json::Value as Json;
 
 use super::assign::{self, Step};
-use super::stand_ins::{SecretValues, StandIns};
 use crate::base::diag::{Error, Result, Span};
+use crate::engine::stand_ins::{SecretValues, StandIns};
 use crate::engine::template::marks::Marks;
 use crate::format::sops::ciphertext;
-use crate::format::yaml::{self, Dialect, Layout, Node, Style};
+use crate::format::yaml::{self, Dialect, Layout, Node, Style, floating};
 use crate::k8s::object::{self, HelmRelease, Reference, ValuesReference};
 
 /// A HelmRelease in the build of its cluster.
@@ -50,20 +50,6 @@ pub(super) fn parse_all(text: &str, start: &Span) -> Result<Json> {
     Ok(merged)
 }
 
-/// Go reads every number of JSON as floating-point.
-fn floating(mut values: Json) -> Json {
-    fn convert(value: &mut Json) {
-        match value {
-            Json::Number(number) => *value = number.as_f64().into(),
-            Json::Array(items) => items.iter_mut().for_each(convert),
-            Json::Object(entries) => entries.values_mut().for_each(convert),
-            _ => {}
-        }
-    }
-    convert(&mut values);
-    values
-}
-
 pub(super) fn text(values: &Json) -> String {
     yaml::emit([&yaml::from_json(values)], Layout::HUMAN)
 }
@@ -97,7 +83,7 @@ impl Values {
     pub(crate) fn gather(build: &dyn Build, opened: Option<&dyn Build>, secrets: SecretValues) -> Result<Self> {
         let release = HelmRelease(build.release());
         let variables = |name: &str| opened.unwrap_or(build).secret_variable(name);
-        let mut stand_ins = StandIns { marks: Marks::default(), secrets, variables: &variables, count: 0 };
+        let mut stand_ins = StandIns::new(secrets, &variables);
         let in_clear = opened.and_then(|opened| HelmRelease(opened.release()).values());
         let mut inline = release.values().map_or(Json::Null, |inline| floating(stand_ins.in_node(inline, in_clear)));
         let (mut data, mut given, mut lacking) = (Json::Object(<_>::default()), Vec::new(), None);

@@ -1,8 +1,9 @@
 //! Stand-ins for values that a template must not see, or that gen cannot know.
 //!
-//! A stand-in is a word of lower-case letters and digits, so it passes through quoting, indenting and YAML as it is, and
-//! can be found in the output. A function that destroys one, such as a hash, gives a new stand-in for its result. That one
-//! is named after the function and its arguments, so it is the same in two renders unless one of those differs.
+//! A stand-in is a word of lower-case letters and digits, so it passes through quoting, indenting and YAML as it is,
+//! and can be found in the output. A function that destroys one, such as a hash, gives a new stand-in for its result.
+//! That one is named after the function and its arguments, so it is the same in two renders unless one of those
+//! differs.
 
 use std::ops::Range;
 use std::sync::LazyLock;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::call::Function;
 use super::scan::Scanner;
 use super::syntax::{Block, Body, Command, Operand, Pipeline, Statement};
-use super::{Cause, Dialect, Fault, Outcome, Parsed, Text, functions};
+use super::{Cause, Dialect, Fault, Outcome, Parsed, Text};
 
 /// How deep blocks and parentheses may nest. Each `else if` counts as one. Any walk over a tree may recurse this far.
 const MAX_DEPTH: usize = 300;
@@ -17,7 +18,7 @@ impl Parsed {
     pub(crate) fn new(text: &str, dialect: Dialect) -> Outcome<Self> {
         let scanner = Scanner::new(text, dialect.delimiters);
         let (defines, filled, scope) = Default::default();
-        let mut parser = Parser { scanner, defines, filled, scope, depth: 0, cost: 0 };
+        let mut parser = Parser { scanner, function: dialect.function, defines, filled, scope, depth: 0, cost: 0 };
         let body = parser.body(End::Text)?;
         Ok(Self { body, defines: parser.defines, cost: parser.cost })
     }
@@ -25,6 +26,7 @@ impl Parsed {
 
 struct Parser<'t> {
     scanner: Scanner<'t>,
+    function: fn(&str) -> Option<&'static Function>,
     defines: Vec<(Text, Arc<Body>)>,
     /// The names of those that are not blank.
     filled: HashSet<Text>,
@@ -288,7 +290,7 @@ impl<'t> Parser<'t> {
                 "nil" => return Ok(Operand::Nil),
                 word @ ("true" | "false") => return Ok(Operand::Bool(word == "true")),
                 name => Operand::Function(
-                    functions::find(name)
+                    (self.function)(name)
                         .ok_or_else(|| self.scanner.invalid(format!("function \"{name}\" not defined")))?,
                 ),
             }

@@ -60,6 +60,8 @@ pub(crate) struct Run {
     pub(crate) has_looked: bool,
     /// What its methods have looked for, and not found.
     pub(crate) misses: BTreeSet<Text>,
+    /// What the function `inputs` gives.
+    pub(crate) inputs: Value,
     spent: usize,
     calls: usize,
     nesting: usize,
@@ -83,6 +85,7 @@ impl Run {
             has_guessed: false,
             has_looked: false,
             misses: BTreeSet::new(),
+            inputs: Value::Missing,
             spent: 0,
             calls: 0,
             nesting: 0,
@@ -94,7 +97,7 @@ impl Run {
         self.include(name, data).map(without_no_value)
     }
 
-    pub(super) fn include(&mut self, name: &[u8], data: Value) -> Outcome<Vec<u8>> {
+    pub(crate) fn include(&mut self, name: &[u8], data: Value) -> Outcome<Vec<u8>> {
         let mut out = Vec::new();
         self.template(name, data, &mut out).map(|()| out)
     }

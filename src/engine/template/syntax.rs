@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Text;
 use super::call::Function;
+use super::{Text, functions};
 
 /// How a program has set up its templates.
 #[derive(Clone, Copy)]
@@ -11,10 +11,13 @@ pub(crate) struct Dialect {
     pub(crate) delimiters: [&'static str; 2],
     /// A key that a map lacks is an error.
     pub(crate) has_strict_keys: bool,
+    pub(super) function: fn(&str) -> Option<&'static Function>,
 }
 
 impl Dialect {
-    pub(crate) const HELM: Self = Self { delimiters: ["{{", "}}"], has_strict_keys: false };
+    pub(crate) const HELM: Self = Self { delimiters: ["{{", "}}"], has_strict_keys: false, function: functions::find };
+    pub(crate) const RESOURCE_SET: Self =
+        Self { delimiters: ["<<", ">>"], has_strict_keys: true, function: functions::operator::find };
 }
 
 /// One file. It does not know its name, so that equal files can share it.

@@ -92,9 +92,12 @@ struct Entries(RefCell<BTreeMap<Text, Value>>);
 impl Text {
     /// With U+FFFD for each byte that is no UTF-8.
     pub(crate) fn to_str(&self) -> Cow<'_, str> {
-        let mended =
-            |chunk: std::str::Utf8Chunk<'_>| chunk.valid().to_owned() + &"\u{fffd}".repeat(chunk.invalid().len());
-        str::from_utf8(self).map_or_else(|_| self.utf8_chunks().map(mended).collect(), Cow::Borrowed)
+        str::from_utf8(self).map(Cow::Borrowed).unwrap_or_else(|_| {
+            let parts = self.utf8_chunks().flat_map(|chunk| {
+                std::iter::once(chunk.valid()).chain(std::iter::repeat_n("\u{fffd}", chunk.invalid().len()))
+            });
+            Cow::Owned(parts.collect())
+        })
     }
 }
 

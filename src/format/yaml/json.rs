@@ -49,3 +49,17 @@ pub(crate) fn escape_for_html(text: &str) -> String {
     }
     escaped
 }
+
+/// Go reads every number of JSON as floating-point.
+pub(crate) fn floating(mut values: Json) -> Json {
+    fn convert(value: &mut Json) {
+        match value {
+            Json::Number(number) => *value = number.as_f64().into(),
+            Json::Array(items) => items.iter_mut().for_each(convert),
+            Json::Object(entries) => entries.values_mut().for_each(convert),
+            _ => {}
+        }
+    }
+    convert(&mut values);
+    values
+}

@@ -19,7 +19,7 @@ pub(crate) use canonical::{arrange_and_emit, normalize, print};
 pub(crate) use decode::{Located, Strictness, decode};
 pub(crate) use edit::Editor;
 pub(crate) use emit::{Layout, emit};
-pub(crate) use json::{escape_for_html, from_json, go_json, to_json};
+pub(crate) use json::{escape_for_html, floating, from_json, go_json, to_json};
 pub(crate) use node::{Entry, Node, Step, Value};
 pub(crate) use order::{precedes as key_precedes, sort_by as sort_keys_by};
 pub(crate) use parse::{MAX_DEPTH, parse, parse_as_kustomize, parse_one, parse_verbatim, require_whole_values};

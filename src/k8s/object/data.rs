@@ -35,3 +35,8 @@ pub(crate) fn resembles_secret(node: &Node) -> bool {
         && node.get("metadata").is_some()
         && (!node.api_version().contains('.') || data_values(node).next().is_some())
 }
+
+/// Whether not even the keys of a Secret or a ConfigMap are known.
+pub(crate) fn has_unknown_data(object: &Node) -> bool {
+    object.get("data").is_some_and(|data| data.scalar().is_some() && data.has_unknown())
+}

@@ -7,7 +7,7 @@ pub(crate) const FLUX_DOMAIN: &str = ".toolkit.fluxcd.io";
 pub(crate) const KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 pub(crate) const HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
 pub(crate) const SOURCE_GROUP: &str = "source.toolkit.fluxcd.io";
-const OPERATOR_GROUP: &str = "fluxcd.controlplane.io";
+pub(crate) const OPERATOR_GROUP: &str = "fluxcd.controlplane.io";
 
 type Known = GroupKind<'static>;
 
@@ -33,7 +33,7 @@ pub(super) fn usual_group(kind: &str) -> &'static str {
         "GitRepository" | "OCIRepository" | "Bucket" | "ExternalArtifact" | "HelmRepository" | "HelmChart" => {
             SOURCE_GROUP
         }
-        _ => [KUSTOMIZATION, HELM_RELEASE, COSMOS_FULL_NODE]
+        _ => [KUSTOMIZATION, HELM_RELEASE, RESOURCE_SET, COSMOS_FULL_NODE]
             .into_iter()
             .find(|known| known.kind == kind)
             .map_or("", |known| known.group),

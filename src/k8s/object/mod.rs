@@ -12,7 +12,7 @@ pub(crate) mod secret_type;
 mod selector;
 mod views;
 
-pub(crate) use data::{data_bytes, data_values, is_secret, resembles_secret};
+pub(crate) use data::{data_bytes, data_values, has_unknown_data, is_secret, resembles_secret};
 pub(crate) use id::{GroupKind, Gvk, Id};
 pub(crate) use key::{ObjectKey, Reference};
 pub(crate) use manifests::parse_manifests;

@@ -140,10 +140,17 @@ fn observe<'a>(client: &Client, builds: &'a Builds) -> Result<Vec<Observation<'a
     let known = &client.some_of(items.iter().filter(|item| !item.is_opaque).map(|item| item.wanted.address()))?;
     let from_flux = items.len();
     items.extend(bootstrap_items(builds, &mut observations));
-    items.extend(builds.masked.releases().flat_map(|release| chart_items(release, &mut observations)));
+    items.extend(
+        builds
+            .masked
+            .units
+            .iter()
+            .filter(|unit| !unit.is_kustomization())
+            .flat_map(|unit| rendered_items(unit, &mut observations)),
+    );
     let cleanup = Cleanup::of(&builds.masked);
     let removes = |item: &Item<'_>| match item.unit {
-        Some(unit) if unit.release().is_some() => Removes::Nothing,
+        Some(unit) if !unit.is_kustomization() => Removes::Nothing,
         Some(_) => Removes::AddedFields(&cleanup),
         None if builds.bootstrap.guarded.contains(&item.wanted.address()) => Removes::OtherEntries,
         None => Removes::Nothing,
@@ -176,23 +183,27 @@ fn bootstrap_items<'a>(builds: &'a Builds, observations: &mut Vec<Observation<'a
     items
 }
 
-/// The objects that Helm keeps as its chart has them, which hooks and `crds/` are not.
-fn chart_items<'a>(release: &'a Unit, observations: &mut Vec<Observation<'a>>) -> Vec<Item<'a>> {
-    let left_out = match (&release.state, release.gap()) {
-        (State::Failed(error), _) => Some(Gap::failed(&release.key, format!("it does not build: {error}"))),
-        (_, Some(gap)) => Some(Gap::new(&release.key, gap.headline())),
-        _ => release.is_remote().then(|| Gap::new(&release.key, "its objects go to another cluster")),
+/// The objects of a HelmRelease or a ResourceSet that its controller keeps as they are rendered.
+fn rendered_items<'a>(unit: &'a Unit, observations: &mut Vec<Observation<'a>>) -> Vec<Item<'a>> {
+    let left_out = match (&unit.state, unit.gap()) {
+        (State::Failed(error), _) => Some(Gap::failed(&unit.key, format!("it does not build: {error}"))),
+        (_, Some(gap)) => Some(Gap::new(&unit.key, gap.headline())),
+        _ if unit.resource_set().is_some_and(|set| set.has_samples) => {
+            Some(Gap::new(&unit.key, "its inputs are samples"))
+        }
+        _ => unit.is_remote().then(|| Gap::new(&unit.key, "its objects go to another cluster")),
     };
     if let Some(gap) = left_out {
         observations.push(Observation::Gap(gap));
         return Vec::new();
     }
-    let redactor = release.redactor();
+    let redactor = unit.redactor();
     let item = |masked: &'a Node| {
-        let wanted = Wanted::new(helm::for_drift(masked, &release.definition)?, redactor.covers(masked));
-        Some(Item { wanted, unit: Some(release), masked, is_opaque: has_unknown_names(masked) })
+        let object = if unit.release().is_some() { helm::for_drift(masked, &unit.definition)? } else { masked.clone() };
+        let is_opaque = has_unknown_names(masked) || object::has_unknown_data(masked);
+        Some(Item { wanted: Wanted::new(object, redactor.covers(masked)), unit: Some(unit), masked, is_opaque })
     };
-    release.objects.iter().filter(|object| !release.is_from_crds(object)).filter_map(item).collect()
+    unit.objects.iter().filter(|object| !unit.is_from_crds(object)).filter_map(item).collect()
 }
 
 fn items_of<'a>(masked: &'a Unit, clear: &Unit) -> Vec<Item<'a>> {
@@ -222,9 +233,9 @@ fn compare<'a>(client: &Client, item: &Item<'a>, known: &Known, removes: Removes
         return Ok(vec![gap(Cause::Skipped, "no key here opens it, or only the cluster can tell its name")]);
     }
     let is_partial = wanted.object.has_unknown();
-    // The role for CI leaves out bootstrap/, the objects of charts and some kinds on purpose. With a key at hand, a Secret that Flux applies was
+    // The role for CI leaves out bootstrap/, the objects of templates and some kinds on purpose. With a key at hand, a Secret that Flux applies was
     // meant to be compared.
-    let is_withheld = unit.is_none_or(|unit| unit.release().is_some())
+    let is_withheld = unit.is_none_or(|unit| !unit.is_kustomization())
         || (drift_role::is_withheld(Id::of(masked).gvk) && (is_partial || !object::is_secret(masked)));
     let origin = || Origin { masked, clear: wanted.object.clone(), unit: *unit };
     let verdict = lacks_namespace(client, wanted).and_then(|()| inspect(client, wanted, known, removes));

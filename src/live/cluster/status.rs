@@ -13,12 +13,12 @@ use crate::base::diag::Result;
 use crate::engine::flux::{self};
 use crate::fetch::git::GitUrl;
 use crate::format::yaml;
-use crate::k8s::object::kinds::KUSTOMIZE_GROUP;
+use crate::k8s::object::kinds::{KUSTOMIZE_GROUP, OPERATOR_GROUP};
 use crate::k8s::object::{ObjectKey, Reference};
 
 const SOURCES: &str = "source.toolkit.fluxcd.io";
 /// Each kind's group, and its controller.
-const KINDS: [(&str, &str, &str); 8] = [
+const KINDS: [(&str, &str, &str); 9] = [
     ("GitRepository", SOURCES, "source-controller"),
     ("OCIRepository", SOURCES, "source-controller"),
     ("Bucket", SOURCES, "source-controller"),
@@ -27,6 +27,7 @@ const KINDS: [(&str, &str, &str); 8] = [
     ("HelmChart", SOURCES, "source-controller"),
     ("Kustomization", KUSTOMIZE_GROUP, "kustomize-controller"),
     ("HelmRelease", "helm.toolkit.fluxcd.io", "helm-controller"),
+    ("ResourceSet", OPERATOR_GROUP, "flux-operator"),
 ];
 
 #[derive(Serialize)]
@@ -64,7 +65,13 @@ pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) 
     let graph = analysis.graph_without_charts(&identify(client, &analysis)?, Secrets::Redacted);
     let (branch, urls) = (repository.followed_branch(analysis.tree())?, &analysis.options().urls);
     let root = graph.root();
-    let listed = client.each(&KINDS, |(kind, group, _)| Ok(client.list(group, kind)?))?;
+    // An account that was made for Flux's own kinds may not list those of the operator.
+    let listed = client.each(&KINDS, |(kind, group, _)| {
+        match *group == OPERATOR_GROUP && graph.resource_sets().next().is_none() {
+            true => Ok(Vec::new()),
+            false => Ok(client.list(group, kind)?),
+        }
+    })?;
     let key = |object: &Json| {
         ObjectKey::new(text(object, "/kind"), text(object, "/metadata/namespace"), text(object, "/metadata/name"))
     };

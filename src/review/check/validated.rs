@@ -69,8 +69,8 @@ impl<'a> Validated<'a> {
                 _ => {}
             }
         }
-        let is_applied = |object: &&Node| unit.release().is_some() || !flux::is_ignored(object);
-        for object in unit.objects.iter().filter(is_applied) {
+        let is_applied = |(_, object): &(usize, &Node)| !unit.is_kustomization() || !flux::is_ignored(object);
+        for (position, object) in unit.objects.iter().enumerate().filter(is_applied) {
             let is_partial = flux::has_switch(object, "ssa", "Merge");
             let judged = (!retyped.is_empty()).then_some(&mut judged);
             let mut verdict = Validation { apis, compiled, is_partial, judged }.run(object);
@@ -91,6 +91,12 @@ impl<'a> Validated<'a> {
                         this.gaps.push(gap.at(error.span()));
                         continue;
                     }
+                }
+                if let Some(input) =
+                    unit.resource_set().map(|set| &set.inputs[position]).filter(|input| !input.is_empty())
+                {
+                    error =
+                        error.note(format!("this is the {}, which the {} makes for {input}", Id::of(object), unit.key));
                 }
                 match kind {
                     FaultKind::Type if this.unset.contains_key(error.span()) => {

@@ -138,6 +138,7 @@ impl<'a> Comparer<'a> {
         for key in ["name", "namespace"] {
             remove("/metadata", key);
             remove("/metadata/labels", &format!("{KUSTOMIZE_GROUP}/{key}"));
+            remove("/metadata/labels", &format!("resourceset.{}/{key}", kinds::OPERATOR_GROUP));
         }
         remove("", "kind");
         if side.field_schema(applied.object).is_known() {

@@ -71,7 +71,7 @@ pub(super) fn unused_values(old: Option<&Unit>, new: &Unit) -> Vec<String> {
 
 /// What a reviewer should know of a change to a chart's object.
 pub(super) fn notes(applied: AppliedObject<'_>, is_changed: bool) -> Vec<String> {
-    if applied.unit.release().is_none() {
+    if applied.unit.is_kustomization() {
         return Vec::new();
     }
     let replaces_crds = HelmRelease(&applied.unit.definition).crds_on_upgrade() == "CreateReplace";

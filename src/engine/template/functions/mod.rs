@@ -13,6 +13,7 @@ mod layout;
 mod lists;
 mod maps;
 mod math;
+pub(super) mod operator;
 mod paths;
 mod printf;
 mod random;

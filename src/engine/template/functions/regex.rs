@@ -51,7 +51,7 @@ pub(super) struct Compiled {
 
 impl Compiled {
     fn pay(&self, call: &mut Call<'_>, text: &str, found: Match<'_>) -> Outcome<()> {
-        call.spend(2 * ITEM + found.len() + if self.reads_ahead { (text.len() - found.end()) / 8 } else { 0 })
+        call.spend(2 * ITEM + found.len() + if self.reads_ahead { (text.len() - found.end()) / 3 } else { 0 })
     }
 }
 
@@ -93,7 +93,7 @@ fn compile(call: &mut Call<'_>) -> Outcome<Option<Rc<Compiled>>> {
         call.run.caches.regexes.insert(pattern.clone(), compiled);
     }
     let compiled = call.run.caches.regexes[pattern].clone();
-    call.spend(compiled.as_ref().map_or(0, |compiled| compiled.states.saturating_mul(text.len() + 1)))?;
+    call.spend(compiled.as_ref().map_or(1, |compiled| compiled.states + 1).saturating_mul(text.len() + 1))?;
     Ok(compiled)
 }
 

@@ -155,10 +155,10 @@ fn first_document(text: &str) -> &str {
 fn parsed_length(text: &str) -> usize {
     let is_odd = |window: &[u8]| match window {
         [_, b':' | b'-', b',' | b']' | b'}'] => true,
-        [before, b'"' | b'\'' | b']' | b'}', b'#'] => *before != b' ',
+        [before, b'"' | b'\'' | b']' | b'}', b'#'] => !b" :,[{".contains(before),
         _ => false,
     };
-    text.len().saturating_mul(1 + text.as_bytes().windows(3).filter(|window| is_odd(window)).count() / 4)
+    text.len().saturating_mul(1 + text.as_bytes().windows(3).filter(|window| is_odd(window)).count() * 2)
 }
 
 fn read(call: &mut Call<'_>) -> Outcome<Reading> {

@@ -22,6 +22,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     for (user, from) in all.filter(|(_, from)| from.object.known && !from.object.optional) {
         let (values, wanted) = (&from.object, from.values_key());
         match cluster.graph.find(&values.key) {
+            Some(source) if object::has_unknown_data(source) => {}
             Some(source) if !object::data_values(source).any(|(_, key, _)| key == wanted) => {
                 let error = Error::at(&values.span, format!("the {} has no key `{wanted}`", values.key.kind));
                 found.report(

@@ -12,6 +12,7 @@ mod exposed_credential;
 mod gate_loosened;
 mod ignored_setting;
 mod invalid_object;
+mod missing_controller;
 mod missing_dependency;
 mod missing_file;
 mod missing_namespace;
@@ -67,6 +68,7 @@ pub(crate) const ALL: &[Rule] = &[
     missing_dependency::RULE,
     dependency_cycle::RULE,
     two_owners::RULE,
+    missing_controller::RULE,
     missing_source::RULE,
     missing_values::RULE,
     unused_value::RULE,

@@ -26,6 +26,8 @@ fn is_shared(object: &Node) -> bool {
 }
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
+    let shadowed = cluster.graph.resource_sets().filter_map(Unit::resource_set).flat_map(|set| &set.shadowed);
+    shadowed.for_each(|error| found.warn(error.clone()));
     let mut owners: HashMap<[&str; 4], (&Unit, &Node)> = HashMap::default();
     let mut by_pair: BTreeMap<(&ObjectKey, &ObjectKey, Severity), Vec<Error>> = BTreeMap::new();
     for unit in cluster.graph.units.iter().filter(|unit| !unit.is_remote()) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{ClusterDiff, workloads};
 use crate::analysis::Unit;
 use crate::engine::flux::{self};
-use crate::engine::helm;
+use crate::engine::{helm, resource_set};
 use crate::format::yaml::Node;
 use crate::k8s::object::{ObjectKey, kinds};
 use crate::review::diff::report::{Danger, DangerKind, Name};
@@ -40,6 +40,14 @@ fn own_outcome(object: &Node, unit: &Unit, diff: &ClusterDiff<'_>) -> PruneOutco
             }
             Some(_) => PruneOutcome::Pruned,
             None if unit.is_suspended() => PruneOutcome::Orphaned("a suspended HelmRelease is not uninstalled"),
+            None => own_outcome(&unit.definition, &diff.old.units()[parent], diff),
+        };
+    }
+    if let Some(parent) = unit.resource_set().and(unit.parent) {
+        return match diff.new.counterpart(unit) {
+            _ if resource_set::is_kept(object) => PruneOutcome::KEPT,
+            Some(_) => PruneOutcome::Pruned,
+            None if unit.is_suspended() => PruneOutcome::Orphaned("a suspended ResourceSet deletes nothing"),
             None => own_outcome(&unit.definition, &diff.old.units()[parent], diff),
         };
     }
@@ -128,7 +136,7 @@ pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
     }
     for (old, mut danger) in removed {
         let key = ObjectKey::of(old.object);
-        if let Some(unit) = diff.old.unit(&key).filter(|_| old.object.is(kinds::KUSTOMIZATION)) {
+        if let Some(unit) = diff.old.unit(&key).filter(|unit| unit.release().is_none()) {
             danger.items = followers.remove(&key).unwrap_or_default();
             danger.message += &with_unit(unit, &danger, diff);
         } else if old.object.is(kinds::HELM_RELEASE) {
@@ -161,7 +169,10 @@ fn removed_above<'a>(unit: &'a Unit, diff: &ClusterDiff<'a>) -> Option<&'a Unit>
 /// The end of the sentence about a removed Kustomization.
 fn with_unit(unit: &Unit, danger: &Danger, diff: &ClusterDiff<'_>) -> String {
     let is_successor = |other: &&Unit| {
-        diff.old.counterpart(other).is_none() && other.path() == unit.path() && other.source().key == unit.source().key
+        unit.is_kustomization()
+            && diff.old.counterpart(other).is_none()
+            && other.path() == unit.path()
+            && other.source().key == unit.source().key
     };
     let renamed = diff.new.units().iter().filter(|other| other.is_kustomization()).find(is_successor);
     let renamed =

@@ -1,4 +1,4 @@
-//! Puts stand-ins in the place of secret and unknown values, and marks in their place once a chart has run.
+//! Puts stand-ins in the place of secret and unknown values, and marks in their place once a template has run.
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,7 @@ use crate::k8s::object::ObjectKey;
 use crate::k8s::redact::fingerprint::Source;
 use crate::k8s::redact::{Fingerprints, MASK, UNKNOWN, VARIES};
 
-/// What a chart gets for a secret.
+/// What a template gets for a secret.
 #[derive(Clone, Copy)]
 pub(crate) enum SecretValues {
     /// The secret itself, and real randomness too.
@@ -24,16 +24,29 @@ pub(crate) enum SecretValues {
 }
 
 /// The value of a secret variable by its name, which may be ciphertext.
-pub(super) type Variables<'a> = dyn Fn(&str) -> Option<String> + 'a;
+pub(crate) type Variables<'a> = dyn Fn(&str) -> Option<String> + 'a;
 
-pub(super) struct StandIns<'a> {
-    pub(super) marks: Marks,
-    pub(super) secrets: SecretValues,
-    pub(super) variables: &'a Variables<'a>,
-    pub(super) count: usize,
+pub(crate) struct StandIns<'a> {
+    pub(crate) marks: Marks,
+    secrets: SecretValues,
+    variables: &'a Variables<'a>,
+    count: usize,
 }
 
-impl StandIns<'_> {
+impl<'a> StandIns<'a> {
+    pub(crate) fn new(secrets: SecretValues, variables: &'a Variables<'a>) -> Self {
+        Self { marks: Marks::default(), secrets, variables, count: 0 }
+    }
+
+    pub(crate) fn shown(&self, text: &str) -> String {
+        marked(text, &self.marks)
+    }
+
+    /// One for the `id` that Flux Operator gives an input.
+    pub(crate) fn id(&mut self, name: &str) -> String {
+        self.unknown(name, Some("(id)"))
+    }
+
     /// One for a value that gen has, if only as ciphertext.
     fn secret(&mut self, value: &str, origin: Origin, written: Option<&str>) -> String {
         self.count += 1;
@@ -46,12 +59,12 @@ impl StandIns<'_> {
     }
 
     /// One for a value that only the cluster has. `name` tells it from others.
-    pub(super) fn unknown(&mut self, name: &str, written: Option<&str>) -> String {
+    pub(crate) fn unknown(&mut self, name: &str, written: Option<&str>) -> String {
         self.marks.stand_in(Origin::UNKNOWN, name.as_bytes(), written).to_string()
     }
 
     /// Text with one for each ciphertext, and if it `is_unknown` for each variable.
-    pub(super) fn in_text(&mut self, text: &str, is_unknown: bool) -> String {
+    pub(crate) fn in_text(&mut self, text: &str, is_unknown: bool) -> String {
         static VARIABLE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\$\{#?(\w*)(?:[^{}]|\{[^{}]*\})*\}|\*\*\*").expect("the pattern is valid"));
         let (mut replaced, mut rest) = (String::new(), text);
@@ -71,7 +84,7 @@ impl StandIns<'_> {
     }
 
     /// The data of values that git has. `opened` is the same with a key.
-    pub(super) fn in_node(&mut self, node: &Node, opened: Option<&Node>) -> Json {
+    pub(crate) fn in_node(&mut self, node: &Node, opened: Option<&Node>) -> Json {
         match (&node.value, opened.filter(|opened| !opened.has_unknown())) {
             _ if !node.has_unknown() => yaml::to_json(node),
             (Value::Scalar(scalar), Some(opened)) if ciphertext::is_value(&scalar.text) => {
@@ -93,7 +106,7 @@ impl StandIns<'_> {
     }
 
     /// Values from a Secret, with one for each text and number. Keys and booleans decide what a chart makes, so they stay.
-    pub(super) fn in_secret(&mut self, values: Json) -> Json {
+    pub(crate) fn in_secret(&mut self, values: Json) -> Json {
         match values {
             _ if matches!(self.secrets, SecretValues::Real) => values,
             Json::Object(entries) => entries.into_iter().map(|(key, value)| (key, self.in_secret(value))).collect(),
@@ -107,7 +120,7 @@ impl StandIns<'_> {
 }
 
 /// Text with a mark for each stand-in.
-pub(super) fn marked(text: &str, marks: &Marks) -> String {
+pub(crate) fn marked(text: &str, marks: &Marks) -> String {
     let (mut shown, mut from) = (String::new(), 0);
     for (place, mark) in marks.find(text.as_bytes()) {
         let by_origin = match mark.origin {
@@ -122,7 +135,7 @@ pub(super) fn marked(text: &str, marks: &Marks) -> String {
 }
 
 /// Makes each part of an object that holds a stand-in an unknown value, with a mark in its place.
-pub(super) fn mark(object: &mut Node, marks: &Marks, secrets: SecretValues) {
+pub(crate) fn mark(object: &mut Node, marks: &Marks, secrets: SecretValues) {
     let plain = |scalar: &mut Scalar| {
         if marks.find(scalar.text.as_bytes()).next().is_some() {
             *scalar = Scalar { tag: Tag::Unknown, ..Scalar::string(&marked(&scalar.text, marks)) };
@@ -153,7 +166,7 @@ pub(super) fn mark(object: &mut Node, marks: &Marks, secrets: SecretValues) {
 }
 
 /// Tells apart the objects whose names differ only in what is marked, by their order.
-pub(super) fn number_twins(objects: &mut [Node]) {
+pub(crate) fn number_twins(objects: &mut [Node]) {
     let mut counts: HashMap<ObjectKey, usize> = HashMap::default();
     for object in objects.iter_mut().filter(|object| object.unknown_name().is_some()) {
         let count = counts.entry(ObjectKey::of(object)).and_modify(|count| *count += 1).or_insert(1);

@@ -1,0 +1,79 @@
+//! A round of ResourceSets.
+
+use serde_json::Value as Json;
+
+use super::Graph;
+use super::config::Config;
+use super::unit::{State, Unit, UnitKind};
+use super::walk::Walk;
+use crate::base::diag::{Error, Gap, Reach};
+use crate::engine::resource_set::{self, Cluster, PROVIDER};
+use crate::format::yaml::Node;
+use crate::k8s::object::ObjectKey;
+
+struct InGraph<'g>(&'g Graph, &'g Unit, Option<&'g Config>);
+
+impl Cluster for InGraph<'_> {
+    fn find(&self, key: &ObjectKey) -> Option<&Node> {
+        self.0.find(key)
+    }
+
+    fn providers(&self) -> Vec<&Node> {
+        self.0.of_kind(PROVIDER).collect()
+    }
+
+    fn samples(&self, provider: &ObjectKey) -> Option<Vec<Json>> {
+        let all = &self.2?.inputs;
+        let samples =
+            all.get(&format!("{}/{}", provider.namespace, provider.name)).or(all.get(provider.name.as_str()))?;
+        Some(samples.iter().cloned().map(Json::Object).collect())
+    }
+
+    fn secret_variable(&self, name: &str) -> Option<String> {
+        self.0.secret_variable(self.1, name)
+    }
+}
+
+impl Walk<'_, '_> {
+    /// Renders the waiting sets that have all that they take from other objects, or with `is_last` all of them. It says
+    /// whether there was one.
+    pub(super) fn render_sets(&mut self, is_last: bool) -> bool {
+        let (mut done, mut later) = (Vec::new(), Vec::new());
+        for &position in &self.waiting_sets {
+            let (graph, unit) = (&self.graph, &self.graph.units[position]);
+            let cluster = InGraph(graph, unit, self.analysis.config());
+            let result = resource_set::render(&unit.definition, &cluster, self.secrets.in_templates());
+            let from = unit.definition.list_at(&["spec", "inputsFrom"]);
+            let has_provider = |entry: &Node| {
+                graph.find(&ObjectKey::in_group(PROVIDER, &unit.key.namespace, entry.text_at(&["name"]))).is_some()
+            };
+            let mut copied = result.iter().flat_map(|rendered| &rendered.objects).filter_map(resource_set::copy_source);
+            match is_last || (from.iter().all(has_provider) && copied.all(|source| graph.find(&source).is_some())) {
+                true => done.push((position, result)),
+                false => later.push(position),
+            }
+        }
+        self.waiting_sets = later;
+        let has_any = !done.is_empty();
+        for (position, result) in done {
+            let unit = &mut self.graph.units[position];
+            let place = unit.definition.span.clone();
+            unit.state = match result {
+                Ok(mut rendered) => {
+                    let as_gap = |doubt: Error| doubt.into_gap(&unit.key, Reach::Objects).ok();
+                    let mut gaps: Vec<Gap> = rendered.doubts.drain(..).filter_map(as_gap).collect();
+                    unit.objects = std::mem::take(&mut rendered.objects);
+                    unit.kind = UnitKind::ResourceSet(rendered);
+                    match gaps.len() {
+                        0 => State::Built,
+                        1 if unit.objects.is_empty() => State::NotBuilt(gaps.remove(0)),
+                        _ => State::Partial(gaps),
+                    }
+                }
+                Err(error) => State::left_out(error.or_at(&place), &unit.key, Reach::Objects),
+            };
+            self.enter(position);
+        }
+        has_any
+    }
+}
