@@ -12,7 +12,7 @@ use crate::base::tree::{Kind, Overlay, Tree, path};
 use crate::engine::flux::{self, Artifact};
 use crate::engine::kustomize::{Builder, Options};
 use crate::format::yaml::{self, Node};
-use crate::k8s::apis::FluxVersion;
+use crate::k8s::apis::{FluxVersion, pulled};
 use crate::k8s::object::kinds::{self, KUSTOMIZE_GROUP};
 use crate::k8s::object::{self, Kustomization, Source};
 
@@ -29,10 +29,12 @@ pub(crate) struct EntryPoint {
     pub(super) is_assumed: bool,
     /// The URL that the cluster pulls from.
     pub(super) url: String,
-    /// The version of Kubernetes, if gen.yaml names it.
-    pub(super) kubernetes: Option<String>,
-    /// That of Flux, likewise.
+    /// The version of Kubernetes, if gen.yaml names it or it was pulled.
+    pub(crate) kubernetes: Option<String>,
+    /// That of Flux, if gen.yaml names it.
     pub(super) flux: Option<FluxVersion>,
+    /// The one that was pulled, which counts only where the cluster's build names none.
+    pub(super) pulled_flux: Option<FluxVersion>,
     /// Those of gen.yaml.
     pub(super) variables: BTreeMap<String, String>,
     /// The object that has Flux Operator install Flux, which may lie outside the cluster's folders.
@@ -60,7 +62,7 @@ impl EntryPoint {
             .unwrap_or("root")
             .to_owned();
         let (kubernetes, flux, variables, instance) = <_>::default();
-        Self { name, root, is_assumed, url: url.to_owned(), kubernetes, flux, variables, instance }
+        Self { name, root, is_assumed, url: url.to_owned(), kubernetes, flux, pulled_flux: None, variables, instance }
     }
 
     pub(crate) fn named(self, name: &str) -> Self {
@@ -82,6 +84,15 @@ impl EntryPoint {
         self.flux = self.flux.or_else(|| FluxVersion::parse(config.flux.as_ref()?));
         self.variables = config.variables.clone().into_iter().chain(self.variables).collect();
         self
+    }
+
+    /// With the versions that were pulled from it, and those that the user supposes.
+    pub(super) fn with_versions(mut self, tree: &dyn Tree, options: &super::Options) -> Result<Self> {
+        let pulled = pulled::versions(tree, &self.name)?;
+        self.kubernetes = options.kubernetes.clone().or(self.kubernetes).or(pulled.kubernetes);
+        (self.flux, self.pulled_flux) =
+            (options.flux.or(self.flux), pulled.flux.as_deref().and_then(FluxVersion::parse));
+        Ok(self)
     }
 
     pub(crate) fn definition(&self) -> &Node {
@@ -199,7 +210,8 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
 /// The outermost Kustomizations that lie in their own paths. Somebody has applied each by hand, once.
 fn applying_themselves(tree: &dyn Tree, files: &[String]) -> Vec<EntryPoint> {
     let in_file = |file: &String| {
-        let has_one = path::is_yaml(file) && tree.bytes(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, KUSTOMIZE_GROUP.as_bytes()).is_some());
+        let has_one = path::is_yaml(file)
+            && tree.bytes(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, KUSTOMIZE_GROUP.as_bytes()).is_some());
         let mut objects = if has_one { objects_of(tree, file) } else { Vec::new() };
         objects.retain(|object| {
             let dir = Kustomization(object).path();
@@ -210,7 +222,9 @@ fn applying_themselves(tree: &dyn Tree, files: &[String]) -> Vec<EntryPoint> {
     let roots: Vec<Node> = files.par_iter().flat_map_iter(in_file).collect();
     let dirs: Vec<String> = roots.iter().map(|root| Kustomization(root).path()).collect();
     let entries = roots.into_iter().map(|root| EntryPoint::new(root, false, ""));
-    entries.filter(|entry| dirs.iter().all(|dir| *dir == entry.path() || !path::is_within(&entry.path(), dir))).collect()
+    entries
+        .filter(|entry| dirs.iter().all(|dir| *dir == entry.path() || !path::is_within(&entry.path(), dir)))
+        .collect()
 }
 
 /// The folders under `clusters/`, or else under `*/clusters/`, that no other one of them applies.

@@ -29,6 +29,8 @@ pub(crate) struct Graph {
     unbuilt: OnceLock<Vec<usize>>,
     /// What gen.yaml says that this cluster has outside git.
     pub(super) externals: Vec<External>,
+    /// The ExternalArtifacts that its generators make.
+    pub(super) artifacts: Vec<ObjectKey>,
     pub(crate) flux: Flux,
     /// What makes a source fail, although its files can be built.
     pub(crate) source_faults: Vec<Error>,
@@ -55,6 +57,7 @@ impl Graph {
             produced,
             unbuilt,
             externals,
+            artifacts: Vec::new(),
             flux,
             source_faults,
         };

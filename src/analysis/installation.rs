@@ -73,7 +73,8 @@ pub(super) fn of_graph(graph: &Graph, entry: &EntryPoint) -> Flux {
         .or_else(of_instance)
         .or_else(of_artifact)
         .or_else(of_remote_base)
-        .or_else(of_chart);
+        .or_else(of_chart)
+        .or(entry.pulled_flux);
     let args = controllers().flat_map(|one| {
         let args = containers(one).iter().flat_map(|container| container.list_at(&["args"]));
         args.map(|arg| (one.name().to_owned(), arg.text().to_owned()))

@@ -1,10 +1,12 @@
 //! A repository, evaluated: its clusters, and the graph of what Flux applies to each.
 
+mod catalogs;
 mod charts;
 mod comparison;
 pub(crate) mod config;
 mod entry;
 mod folder;
+mod generators;
 mod graph;
 mod helm_program;
 mod inputs;
@@ -43,8 +45,9 @@ use crate::base::memo::Memo;
 use crate::base::tree::{Cached, Kind, Subtree, Tree, Watched};
 use crate::engine::helm::Chart;
 use crate::format::yaml::Node;
-use crate::k8s::apis::{Apis, FluxVersion, Library, Platform};
+use crate::k8s::apis::{Apis, FluxVersion, Library, Platform, pulled};
 use crate::k8s::object::kinds;
+use crate::k8s::schema::minor_of;
 use crate::k8s::validate::Compiled;
 
 /// One version of a repository, with all that has been read and compiled of it. It keeps nothing that a key has opened.
@@ -144,6 +147,10 @@ impl<'a> Analysis<'a> {
     }
 
     pub(crate) fn all_clusters(&self) -> Result<Vec<EntryPoint>> {
+        self.entry_points()?.into_iter().map(|entry| entry.with_versions(self.tree(), &self.options)).collect()
+    }
+
+    fn entry_points(&self) -> Result<Vec<EntryPoint>> {
         let Some(config) = &self.config else { return discover(self.tree(), &self.files()?) };
         let mut entries: Vec<EntryPoint> =
             config.clusters.values().map(|cluster| EntryPoint::of(cluster, self.tree())).collect();
@@ -172,7 +179,7 @@ impl<'a> Analysis<'a> {
             let known = entries.into_iter().find(|entry| entry.path() == *path);
             let at_path =
                 || self.config.iter().fold(EntryPoint::at(self.tree(), path, "flux-system"), EntryPoint::with_defaults);
-            return Ok(vec![known.unwrap_or_else(at_path)]);
+            return Ok(vec![known.map_or_else(|| at_path().with_versions(self.tree(), &self.options), Ok)?]);
         }
         let names: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
         entries.retain(|entry| cluster.as_ref().is_none_or(|name| *name == entry.name));
@@ -212,10 +219,23 @@ impl<'a> Analysis<'a> {
 
     /// The kinds, scopes and schemas of a cluster. It fails if a folder of `--schemas` cannot be read.
     pub(crate) fn apis<'s>(&'s self, entry: &EntryPoint, graph: &'s Graph) -> Result<Apis<'s>> {
-        let load = || Library::new(self.tree.clone(), self.files()?, self.schema_folders()?);
+        let load = || {
+            let servers = |store| catalogs::Servers::new(store, self.tree.clone(), self.config());
+            let servers = self.options.store.as_ref().map(servers).transpose()?.flatten();
+            Library::new(
+                self.tree.clone(),
+                self.files()?,
+                self.schema_folders()?,
+                servers.map(|all| Box::new(all) as _),
+            )
+        };
         let library = self.library.get_or_init(load).as_ref().map_err(Error::clone)?;
-        let kubernetes = entry.kubernetes.as_ref().and_then(|version| version.split('.').nth(1)?.parse().ok());
-        let platform = Platform { kubernetes, flux: graph.flux.clone() };
+        let platform = Platform {
+            kubernetes: entry.kubernetes.as_deref().and_then(minor_of),
+            flux: graph.flux.clone(),
+            is_flux_supposed: self.options.flux.is_some(),
+            pulled: pulled::folder(&entry.name),
+        };
         Ok(Apis::new(graph.of_kind(kinds::CRD)).on(platform, library))
     }
 

@@ -12,6 +12,7 @@ use crate::engine::flux::SecretVariables;
 use crate::fetch::source::Store;
 use crate::format::keys::Keyring;
 use crate::format::yaml::{self, Node};
+use crate::k8s::apis::FluxVersion;
 use crate::k8s::redact::Fingerprints;
 
 #[derive(Clone, Default)]
@@ -32,6 +33,10 @@ pub(crate) struct Options {
     pub(crate) sources: Vec<(String, GivenSource)>,
     /// Folders of CRDs, or of JSON schemas.
     pub(crate) schemas: Vec<Arc<dyn Tree>>,
+    /// A version of Kubernetes to suppose for every cluster, whatever the repository says.
+    pub(crate) kubernetes: Option<String>,
+    /// One of Flux, likewise.
+    pub(crate) flux: Option<FluxVersion>,
     /// Values for variables that nothing in the repository gives.
     pub(crate) variables: BTreeMap<String, String>,
     /// ConfigMaps and Secrets with variables, which only the live cluster has.

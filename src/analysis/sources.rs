@@ -14,7 +14,7 @@ use crate::engine::kustomize::{Builder, Downloads};
 use crate::fetch::git::{GitUrl, Repo};
 use crate::fetch::source::Wanted;
 use crate::format::yaml::{self, Node};
-use crate::k8s::object::{self, ObjectKey, Reference, Source, kinds};
+use crate::k8s::object::{self, ObjectKey, Reference, Source};
 
 /// How deep sources may be composed of others.
 const MAX_DEPTH: usize = 10;
@@ -35,6 +35,8 @@ pub(super) struct Sources<'w, 'a> {
     commits: Memo<Option<(String, Arc<dyn Tree>)>>,
     /// The branches that the clone has checked out, and is merged into.
     local_branches: OnceLock<Vec<String>>,
+    /// The artifacts of the generators with a `pathPattern`, by their definitions and their files.
+    pub(super) expansions: Memo<Vec<Node>>,
     pub(super) faults: Mutex<Vec<Error>>,
 }
 
@@ -57,7 +59,17 @@ pub(super) struct Found<'a> {
 impl<'w, 'a> Sources<'w, 'a> {
     pub(super) fn new(analysis: &'w Analysis<'a>, entry: &'w EntryPoint, secrets: Secrets<'w>) -> Self {
         let (decrypting_builders, of_root, commits, local_branches, faults) = <_>::default();
-        Self { analysis, entry, secrets, decrypting_builders, of_root, commits, local_branches, faults }
+        Self {
+            analysis,
+            entry,
+            secrets,
+            decrypting_builders,
+            of_root,
+            commits,
+            local_branches,
+            expansions: Memo::default(),
+            faults,
+        }
     }
 
     /// The checkout that the user has given for a source, with the name that they gave.
@@ -156,38 +168,60 @@ impl<'w, 'a> Sources<'w, 'a> {
 
     /// `None` if the graph does not hold the source, or does not yet.
     pub(super) fn find(&self, reference: &Reference, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
-        self.find_below(reference, graph, decrypts, 0)
+        self.find_below(reference, graph, decrypts, &[])
     }
 
     /// The same, for a path in it. An artifact that is pushed, and not cloned, may hold a single folder of the repository:
     /// the outermost above the cluster's that has the path.
-    pub(super) fn find_with(&self, reference: &Reference, path: &str, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
-        let (found, key) = (self.find(reference, graph, decrypts)?, &reference.key);
-        let is_pushed = matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
+    pub(super) fn find_with(
+        &self,
+        reference: &Reference,
+        path: &str,
+        graph: &Graph,
+        decrypts: bool,
+    ) -> Result<Option<Found<'a>>> {
+        self.find_with_below(reference, path, graph, decrypts, &[])
+    }
+
+    /// As [`find_with`](Self::find_with), for a source that those `above` are composed of.
+    pub(super) fn find_with_below(
+        &self,
+        reference: &Reference,
+        path: &str,
+        graph: &Graph,
+        decrypts: bool,
+        above: &[&ObjectKey],
+    ) -> Result<Option<Found<'a>>> {
+        let (found, key) = (self.find_below(reference, graph, decrypts, above)?, &reference.key);
+        let is_pushed =
+            matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
         let (tree, root) = (self.analysis.tree(), graph.root().path());
         let has_path = |dir: &&str| tree.exists(&path::child(dir, path)).unwrap_or(false);
         match is_pushed.then(|| path::upwards(&root).filter(has_path).last()).flatten().filter(|_| !has_path(&"")) {
             Some(dir) => {
                 let Checkout { tree, description, revision } = self.own_folder(dir);
-                self.builder(description, revision, decrypts, || Ok(Artifact::new(tree, Selection::default()))).map(Some)
+                self.builder(description, revision, decrypts, || Ok(Artifact::new(tree, Selection::default())))
+                    .map(Some)
             }
             None => Ok(found),
         }
     }
 
+    /// `above` are the sources that are composed of it, the outermost first.
     fn find_below(
         &self,
         reference: &Reference,
         graph: &Graph,
         decrypts: bool,
-        depth: usize,
+        above: &[&ObjectKey],
     ) -> Result<Option<Found<'a>>> {
-        if depth > MAX_DEPTH {
+        if above.len() > MAX_DEPTH {
             let message = format!("sources include each other, or are nested past the limit of {MAX_DEPTH}");
             return Err(Error::at(&reference.span, message).hint("remove the cycle"));
         }
+        let above = &[above, &[&reference.key]].concat();
         if reference.key.kind == "ExternalArtifact" && !self.is_given(reference) {
-            return self.composed(reference, graph, decrypts, depth);
+            return self.generated(reference, graph, decrypts, above);
         }
         let Some(Checkout { tree, mut description, revision }) = self.checkout(reference, graph)? else {
             return Ok(None);
@@ -195,7 +229,7 @@ impl<'w, 'a> Sources<'w, 'a> {
         let source = self.object(&reference.key, graph);
         let mut included = Vec::new();
         for (entry, other) in source.into_iter().flat_map(|source| Source(source).includes()) {
-            let Some(found) = self.find_below(&other, graph, false, depth + 1)? else { return Ok(None) };
+            let Some(found) = self.find_below(&other, graph, false, above)? else { return Ok(None) };
             description += &json!([found.description, yaml::to_json(entry)]).to_string();
             let to = object::plain_path(entry.given(&["toPath"]).unwrap_or(&other.key.name));
             included.push((
@@ -233,62 +267,7 @@ impl<'w, 'a> Sources<'w, 'a> {
         self.builder(description, revision, decrypts, pack).map(Some)
     }
 
-    fn composed(
-        &self,
-        reference: &Reference,
-        graph: &Graph,
-        decrypts: bool,
-        depth: usize,
-    ) -> Result<Option<Found<'a>>> {
-        let generators = graph
-            .of_kind(kinds::ARTIFACT_GENERATOR)
-            .filter(|generator| generator.namespace() == reference.key.namespace);
-        let mut artifacts = generators.flat_map(|generator| {
-            generator.list_at(&["spec", "artifacts"]).iter().map(move |artifact| (generator, artifact))
-        });
-        let Some((generator, artifact)) =
-            artifacts.find(|(_, artifact)| artifact.text_at(&["name"]) == reference.key.name)
-        else {
-            let foreign =
-                |_| Error::not_built(&reference.span, format_args!("another controller fills the {}", reference.key));
-            return graph.find(&reference.key).map(foreign).map_or(Ok(None), Err);
-        };
-        let mut description = yaml::to_json(artifact).to_string();
-        let mut operations = Vec::new();
-        for operation in artifact.list_at(&["copy"]) {
-            let (alias, pattern) =
-                operation.text_at(&["from"]).trim_start_matches('@').split_once('/').unwrap_or_default();
-            let is_it = |source: &&Node| source.text_at(&["alias"]) == alias;
-            let source = generator
-                .list_at(&["spec", "sources"])
-                .iter()
-                .find(is_it)
-                .map(|source| Reference::new(source, "", &reference.key.namespace));
-            let source = source.ok_or_else(|| {
-                Error::at(&operation.span, format!("no source has the alias `{alias}`"))
-                    .hint("add it to `spec.sources`")
-            })?;
-            if source.key.kind == "ExternalArtifact" || operation.has_unknown() {
-                return Err(Error::not_built(
-                    &operation.span,
-                    "a copy from another generated artifact, or of an unknown path",
-                ));
-            }
-            let Some(found) = self.find_below(&source, graph, false, depth + 1)? else { return Ok(None) };
-            description += &found.description;
-            operations.push((operation, found.builder.shared_tree(), pattern));
-        }
-        let compose = || {
-            let mut copies = Copies::default();
-            operations
-                .iter()
-                .try_for_each(|(operation, tree, pattern)| copies.add(operation, tree, pattern))
-                .map(|()| copies)
-        };
-        self.builder(description, None, decrypts, compose).map(Some)
-    }
-
-    fn builder<T: Tree + 'a>(
+    pub(super) fn builder<T: Tree + 'a>(
         &self,
         description: String,
         revision: Option<String>,

@@ -163,6 +163,7 @@ impl<'w, 'a> Walk<'w, 'a> {
 
     fn finish(self) -> Graph {
         let mut graph = self.graph;
+        graph.artifacts = self.sources.artifacts(&graph);
         graph.source_faults = self.sources.faults.into_inner().unwrap_or_else(PoisonError::into_inner);
         let leak = |remark: &Remark| {
             if let Remark::Leaked { value, span, .. } = remark { Some((span.clone(), value.clone())) } else { None }

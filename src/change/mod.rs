@@ -13,6 +13,7 @@ mod publish;
 pub(crate) mod recipients;
 mod request;
 pub(crate) mod root;
+pub(crate) mod schemas;
 pub(crate) mod secrets;
 mod steps;
 pub(crate) mod summary;

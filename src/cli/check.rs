@@ -7,10 +7,11 @@ use clap::ValueEnum;
 use super::graph::{self, GraphArgs};
 use super::location::Location;
 use super::{Memory, Outcome, terminal};
-use crate::analysis::{Analysis, Options};
+use crate::analysis::{Analysis, Options, config};
 use crate::base::diag::{Result, Span};
 use crate::base::process::Environment;
 use crate::change::plan;
+use crate::k8s::apis::FluxVersion;
 use crate::review::check::{Checker, format};
 
 /// Find what would go wrong in Flux: leaks, stale files, broken builds, invalid objects and faults in the graph
@@ -40,6 +41,12 @@ pub(super) struct Args {
     /// A folder of CRDs, or a catalog laid out as GROUP/KIND_VERSION.json
     #[arg(long, value_name = "DIR")]
     schemas: Vec<PathBuf>,
+    /// Check as if every cluster ran this version of Kubernetes, such as 1.37
+    #[arg(long, value_name = "VERSION")]
+    kubernetes: Option<String>,
+    /// Check as if every cluster ran this version of Flux, such as 2.10
+    #[arg(long, value_name = "VERSION")]
+    flux: Option<String>,
     /// Render each HelmRelease with your helm
     #[arg(long)]
     helm: bool,
@@ -58,7 +65,9 @@ enum Format {
 pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
     let (repository, options) = args.graph.open(args.helm, location, env)?;
     let schemas = args.schemas.iter().map(|dir| graph::open_folder(dir, env)).collect::<Result<_>>()?;
-    let options = Options { schemas, ..options };
+    config::require_versions(&args.kubernetes, &args.flux)?;
+    let (kubernetes, flux) = (args.kubernetes.clone(), args.flux.as_deref().and_then(FluxVersion::parse));
+    let options = Options { schemas, kubernetes, flux, ..options };
     let base = args
         .base
         .as_deref()

@@ -153,7 +153,7 @@ fn dispatch(Cli { command, location }: &Cli, env: &Environment, memory: &mut Mem
         Command::Workload(args) => workload::run(args, location, env),
         Command::Cache(args) => cache::run(args, env),
         Command::Manual(args) => manual::run(args),
-        Command::Schema(_) => schema::run(),
+        Command::Schema(args) => schema::run(args, location, env),
         Command::Completions(args) => completions::run(args),
     }
 }

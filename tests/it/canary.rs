@@ -237,6 +237,7 @@ fn other_commands(watch: &mut Watch) {
             "cache dir",
             "cache clean",
             "schema",
+            "schema pull",
             "explain",
             "completions zsh",
             "manual",

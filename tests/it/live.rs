@@ -5,6 +5,7 @@ mod connection;
 mod drift;
 mod node_keys;
 mod rollback;
+mod schemas;
 mod ssh;
 mod status;
 

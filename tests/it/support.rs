@@ -67,6 +67,8 @@ impl Sandbox {
         let path = format!("{}:{}", own.display(), path_with_peers());
         let vars = [("PATH", path), ("HOME", inside("home")), ("TMPDIR", inside("tmp"))].into_iter();
         let switches = ["GIT_CONFIG_NOSYSTEM", "SOPS_DISABLE_VERSION_CHECK"].map(|name| (name, "1".to_owned()));
+        // No test may ask the public catalogs.
+        let vars = vars.chain([("GEN_CATALOGS", "none".to_owned())]);
         Self { vars: vars.chain(switches).map(|(name, value)| (name.to_owned(), value)).collect(), dir }
     }
 
@@ -199,6 +201,24 @@ impl Sandbox {
             .iter()
             .map(|finding| (finding["rule"].as_str().unwrap().to_owned(), finding["file"].as_str().unwrap().to_owned()))
             .collect()
+    }
+
+    /// The severity and the message of each finding of `gen check`, and then each gap's message after `gap`.
+    fn verdicts(&self, flags: &str) -> Vec<String> {
+        let output = self.run(&format!("gen check --format json {flags}"));
+        let report: Value = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr));
+        let all = ["findings", "notChecked"].into_iter().flat_map(|key| report[key].as_array().unwrap());
+        all.map(|one| format!("{}: {}", one["severity"].as_str().unwrap_or("gap"), one["message"].as_str().unwrap()))
+            .collect()
+    }
+
+    /// Asserts that `gen check` has one of [`verdicts`](Self::verdicts) for each pattern, in order.
+    #[track_caller]
+    pub(crate) fn expect_verdicts(&self, flags: &str, patterns: &[&str]) {
+        let found = self.verdicts(flags);
+        let fits =
+            |(text, pattern): (&String, &&str)| regex::Regex::new(&format!("(?s)^{pattern}")).unwrap().is_match(text);
+        assert!(found.len() == patterns.len() && found.iter().zip(patterns).all(fits), "not {patterns:?}: {found:#?}");
     }
 
     /// Makes a PGP key without a passphrase in the current GnuPG home, and returns its fingerprint.

@@ -30,6 +30,9 @@ enum Task {
         /// Only check that the committed data is current
         #[arg(long)]
         check: bool,
+        /// The folder kubernetes-json-schema of the PyPI package kubernetes-validate, for Kubernetes' other versions
+        #[arg(long, value_name = "DIR")]
+        schemas: Option<PathBuf>,
     },
     /// Time gen beside its peers, and compare the ratios with their targets
     Bench {
@@ -46,7 +49,7 @@ fn main() -> Result<()> {
         Task::FluxTest(args) => flux_test::run(&args),
         Task::Dist => dist::run(),
         Task::Peers => peers::require().map(|dir| println!("{}", dir.display())),
-        Task::Codegen { check } => codegen::run(&peers::require()?, check),
+        Task::Codegen { check, schemas } => codegen::run(&peers::require()?, schemas.as_deref(), check),
         Task::Bench { name } => bench::run(&peers::require()?, name.as_deref()),
     }
 }

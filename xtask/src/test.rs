@@ -20,7 +20,7 @@ pub(crate) fn run(filters: &[String]) -> Result<()> {
         command
     };
     if let Some(peers) = peers::install()? {
-        codegen::run(&peers, true)?;
+        codegen::run(&peers, None, true)?;
         // This build comes first, so that the binary which is left behind is the plain one.
         if filters.is_empty() {
             run_with_gpgme(&peers)?;

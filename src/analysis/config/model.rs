@@ -42,6 +42,11 @@ pub(crate) struct Config {
     /// Folders of CRDs, or of JSON schemas laid out as GROUP/KIND_VERSION.json.
     #[serde(default)]
     pub(crate) schemas: Vec<String>,
+    /// The URLs of the catalogs of schemas that `--fetch` asks, in order; the public ones by default.
+    pub(crate) catalogs: Option<Vec<String>>,
+    /// More hosts from which `--fetch` takes the schema that a `yaml-language-server` comment names.
+    #[serde(default)]
+    pub(crate) schema_hosts: Vec<String>,
     /// The sources that hold this repository (`.`) or one of its folders, by NAME or NAMESPACE/NAME.
     #[serde(default)]
     pub(crate) sources: BTreeMap<String, String>,

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::Config;
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::path;
+use crate::fetch::source::{host_of, schema_url};
 use crate::format::yaml::Step::{self, Index, Key};
 use crate::k8s::apis::FluxVersion;
 
@@ -129,6 +130,13 @@ impl External {
 }
 
 impl Config {
+    /// The version of Kubernetes that it names for a cluster.
+    pub(crate) fn kubernetes_of(&self, cluster: &str) -> Option<&str> {
+        let managed = self.clusters.get(cluster).and_then(|cluster| cluster.kubernetes.as_deref());
+        let listed = self.entry_points.get(cluster).and_then(|entry| entry.kubernetes.as_deref());
+        managed.or(listed).or(self.kubernetes.as_deref())
+    }
+
     /// Where an item of a list is written.
     pub(crate) fn locate_item(&self, keys: &[&str], index: usize) -> Span {
         self.locate_steps(&keys.iter().map(|key| Key(key)).chain([Index(index)]).collect::<Vec<_>>())
@@ -144,7 +152,7 @@ fn inside(folder: &mut String) -> Result<()> {
     Ok(())
 }
 
-fn require_versions(kubernetes: &Option<String>, flux: &Option<String>) -> Result<()> {
+pub(crate) fn require_versions(kubernetes: &Option<String>, flux: &Option<String>) -> Result<()> {
     if kubernetes.as_ref().is_some_and(|text| {
         crate::base::version::parse(text).is_none_or(|version| version.major != 1 || !text.contains('.'))
     }) {
@@ -177,6 +185,16 @@ pub(super) fn validate(config: &mut Config) -> Result<()> {
         folders.iter_mut().try_for_each(|(name, folder)| inside(folder).map_err(at(&[Key(key), Key(name)])))?;
     }
     config.schemas.iter_mut().try_for_each(inside).map_err(at(&[Key("schemas")]))?;
+    for (index, url) in config.catalogs.iter().flatten().enumerate() {
+        schema_url(url).map_err(at(&[Key("catalogs"), Index(index)]))?;
+    }
+    for (index, host) in config.schema_hosts.iter().enumerate() {
+        let url = schema_url(&format!("https://{host}"));
+        if host.contains('*') || !url.is_ok_and(|url| host_of(&url).eq_ignore_ascii_case(host)) {
+            let error = Error::new("this is not the name of a host").hint("write it like `schemas.example.com`");
+            return Err(at(&[Key("schemaHosts"), Index(index)])(error));
+        }
+    }
     let externals = config.external.iter().flat_map(|object| object.namespace.iter().chain([&object.name]));
     let subjects = config.diff.ignore.iter().flat_map(|ignore| &ignore.subject);
     for (key, glob) in externals.map(|glob| ("external", glob)).chain(subjects.map(|glob| ("diff", glob))) {

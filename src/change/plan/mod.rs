@@ -10,6 +10,7 @@ mod draft;
 pub(crate) mod drift_role;
 mod edits;
 mod encrypted;
+mod flux_changes;
 mod flux_move;
 mod foreign;
 mod git_auth;

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use super::installed::{self, Installed};
-use super::{Edits, components, crd_removal, hand_edits, header, ignored_settings};
+use super::{Edits, components, crd_removal, flux_changes, hand_edits, header, ignored_settings};
 use crate::analysis::config::{Amendment, CONFIG_FILE, Cluster, Config, FLUX_VERSION, Manifests, Setting, USUAL_NAME};
 use crate::analysis::{Graph, planned_graph};
 use crate::base::diag::{Error, Result, Span, abridged};
 use crate::base::tree::{self, Overlay, Tree};
 use crate::format::yaml::Node;
+use crate::k8s::apis::FluxVersion;
 use crate::k8s::object::{Gvk, ObjectKey, kinds};
 
 pub(crate) struct Upgrade<'a> {
@@ -98,6 +99,8 @@ pub(crate) fn plan(work: &dyn Tree, upgrade: &Upgrade<'_>) -> Result<(Edits, Str
             edits.notes.extend(check_edits(cluster, lost, upgrade.drop_edits)?);
         }
         edits.notes.extend(consequences(&current, &target));
+        let changes = |version| flux_changes::notes(&before, version, config.kubernetes_of(&cluster.name));
+        edits.notes.extend(FluxVersion::parse(version).into_iter().flat_map(changes));
     }
     edits.write(CONFIG_FILE, text);
     Ok((edits, version.to_owned()))

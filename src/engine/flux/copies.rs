@@ -3,63 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use globset::{GlobBuilder, GlobMatcher};
-
 use crate::base::diag::{Error, Result};
 use crate::base::tree::{Kind, Tree, path};
-use crate::format::yaml::Node;
 
 /// Each file, with the tree and the path that it is copied from. Messages name the original.
 #[derive(Default)]
 pub(crate) struct Copies<'a>(BTreeMap<String, (Arc<dyn Tree + 'a>, String)>);
 
-fn matcher(pattern: &str, place: &Node) -> Result<GlobMatcher> {
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    glob.map(|glob| glob.compile_matcher()).map_err(|cause| {
-        Error::at(&place.span, format!("the pattern is not valid: {}", cause.kind())).hint("write it like `apps/**`")
-    })
-}
-
 impl<'a> Copies<'a> {
-    /// Carries out one entry of `copy`, whose `from` has the path `pattern` in `source`.
-    pub(crate) fn add(&mut self, operation: &Node, source: &Arc<dyn Tree + 'a>, pattern: &str) -> Result<()> {
-        if !matches!(operation.text_at(&["strategy"]), "" | "Overwrite") {
-            return Err(Error::not_built(
-                &operation.span,
-                format_args!("the copy strategy {}", operation.text_at(&["strategy"])),
-            ));
-        }
-        let to = operation.text_at(&["to"]).trim_start_matches("@artifact");
-        let target = path::join("", to).unwrap_or_default();
-        let excluded: Vec<GlobMatcher> =
-            operation.list_at(&["exclude"]).iter().map(|item| matcher(item.text(), item)).collect::<Result<_>>()?;
-        // A pattern keeps the paths below its last fixed folder. A plain name is copied as `cp -r` would.
-        let fixed = pattern.find(['*', '?', '[', '{']).map(|at| path::parent(&pattern[..at]));
-        let glob = fixed.map(|_| matcher(pattern, operation)).transpose()?;
-        let start = path::join("", fixed.unwrap_or(pattern)).unwrap_or_default();
-        let files: Vec<String> = source
-            .files(&start)?
-            .into_iter()
-            .filter(|file| glob.as_ref().is_none_or(|glob| glob.is_match(file)))
-            .collect();
-        if files.is_empty() {
-            return Err(Error::at(&operation.span, format!("no file matches `{pattern}`"))
-                .hint("correct `from`, and check `.sourceignore`"));
-        }
-        for file in files {
-            let below = path::relative(if fixed.is_some() { &start } else { path::parent(&start) }, &file);
-            if !excluded
-                .iter()
-                .any(|glob| [&file, &below, path::file_name(&file)].iter().any(|name| glob.is_match(name)))
-            {
-                let renamed = file == start && !to.ends_with('/');
-                self.0.insert(
-                    if renamed { target.clone() } else { path::child(&target, &below) },
-                    (source.clone(), file),
-                );
-            }
-        }
-        Ok(())
+    /// Puts one file of `source` at `target`, in place of any that is there.
+    pub(super) fn put(&mut self, target: String, source: &Arc<dyn Tree + 'a>, file: String) {
+        self.0.insert(target, (source.clone(), file));
     }
 
     /// Puts a file or a folder of `source` at `to`, as a GitRepository's `include` does.

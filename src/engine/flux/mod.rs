@@ -2,10 +2,13 @@
 
 mod artifact;
 mod copies;
+mod copy;
 pub(crate) mod decrypt;
 mod envsubst;
 mod generated;
+mod ignore;
 mod inputs;
+pub(crate) mod path_pattern;
 mod post_build;
 mod substitute;
 
@@ -13,6 +16,7 @@ pub(crate) use artifact::{Artifact, Selection};
 pub(crate) use copies::Copies;
 pub(crate) use decrypt::{Carrier, Ciphertext, decrypted};
 pub(crate) use generated::{build_path, builder};
+pub(crate) use ignore::ignored_paths;
 pub(crate) use inputs::{Extent, input_digest};
 pub(crate) use post_build::{Output, has_unknown_inputs, post_build};
 pub(crate) use substitute::{ESCAPE_HINT, Remark, SecretVariables, Variables};

@@ -34,3 +34,4 @@ pub(crate) use builder::{Builder, Built, Input, Opener, Options};
 pub(crate) use loader::{FILE_NAMES, find_file};
 pub(crate) use output::{print_all, print_files, require_printable};
 pub(crate) use remote::{Downloads, is_remote};
+pub(crate) use select::selects;

@@ -6,7 +6,7 @@ use super::resource::effective_id;
 use super::set::Resources;
 use crate::base::diag::Result;
 use crate::base::pattern::Pattern;
-use crate::format::yaml::Node;
+use crate::format::yaml::{self, Node};
 use crate::k8s::object::{Gvk, Id, LabelSelector};
 
 #[derive(Deserialize)]
@@ -85,4 +85,10 @@ impl Selector {
             }
         })
     }
+}
+
+/// Whether a selector picks an object as it is now. A malformed one picks none.
+pub(crate) fn selects(selector: &Node, object: &Node) -> bool {
+    let selector = serde_json::from_value::<Selector>(yaml::to_json(selector));
+    selector.is_ok_and(|selector| selector.matches_id(Id::of(object)) && selector.matches_metadata(object))
 }

@@ -59,8 +59,20 @@ impl Store {
 
     /// The answer at the end of any redirects, whatever its status. Only the server of `first` gets the credential.
     pub(super) fn send(&self, first: &Url, accept: &str, credential: Option<&Credential>) -> Result<Response, Failure> {
+        self.send_within(first, accept, credential, &|_| Ok(()))
+    }
+
+    /// The same, if `allow` passes each URL on the way.
+    pub(super) fn send_within(
+        &self,
+        first: &Url,
+        accept: &str,
+        credential: Option<&Credential>,
+        allow: &dyn Fn(&Url) -> Result<()>,
+    ) -> Result<Response, Failure> {
         let mut url = first.clone();
         for _ in 0..=web::MAX_REDIRECTS {
+            allow(&url)?;
             let host = url.host_str().unwrap_or_default();
             self.resolver.admit(host)?;
             self.unreachable()

@@ -7,6 +7,7 @@ mod oci;
 mod range;
 mod registry_login;
 mod repository;
+mod schemas;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ use url::Url;
 pub(crate) use self::cache::Cache;
 pub(crate) use self::oci::Artifact;
 pub(crate) use self::range::Range;
+pub(crate) use self::schemas::{host_of, schema_url};
 use crate::base::diag::{Error, Gap, Result, Span};
 use crate::base::digest::sha256;
 use crate::base::memo::Memo;

@@ -49,6 +49,10 @@ const NEWER_FIELDS: [(&str, &str, u32); 13] = [
     ("ImageUpdateAutomation", "spec.policyChangeDelay", 10),
 ];
 
+/// For each minor version of Flux 2: the oldest minor version of Kubernetes that `flux check --pre` takes, and the
+/// newest that it is tested on. For 2.10, these are the ones that it supports.
+const KUBERNETES: [(u32, RangeInclusive<u32>); 4] = [(7, 32..=34), (8, 33..=35), (9, 33..=36), (10, 35..=37)];
+
 /// A behaviour that some versions have.
 #[derive(Clone, Copy)]
 pub(crate) enum Behaviour {
@@ -98,6 +102,11 @@ impl FluxVersion {
 
     pub(crate) fn of_minor(minor: u32) -> Self {
         Self { minor, patch: None }
+    }
+
+    /// The minor versions of Kubernetes that it runs on, if gen knows them.
+    pub(crate) fn kubernetes(self) -> Option<RangeInclusive<u32>> {
+        KUBERNETES.iter().find(|(minor, _)| *minor == self.minor).map(|(_, range)| range.clone())
     }
 }
 

@@ -1,14 +1,22 @@
-//! The schemas that no cluster's build gives: those of `--schemas`, and CRDs anywhere in the repository.
+//! The schemas that no cluster's build gives: those of `--schemas`, pulled CRDs, CRDs anywhere in the repository, and
+//! the catalogs.
 
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use crate::base::diag::Result;
+use super::pulled;
+use crate::base::diag::{Error, Gap, Result};
 use crate::base::memo::Memo;
 use crate::base::tree::{Tree, path};
 use crate::format::yaml::{self, Node};
 use crate::k8s::object::{self, Crd, GroupKind, Gvk};
+
+/// Servers that hold JSON schemas.
+pub(crate) trait Catalogs: Send + Sync {
+    /// Where they have none for the object, `gap` comes back, with what more there is to say.
+    fn schema(&self, object: &Node, gap: Gap) -> Result<Arc<Node>, Box<Gap>>;
+}
 
 /// CRDs by group and kind.
 #[derive(Default)]
@@ -39,7 +47,10 @@ pub(crate) struct Library<'a> {
     folders: Vec<Arc<dyn Tree + 'a>>,
     given_crds: Crds,
     given_schemas: Memo<Option<Arc<Node>>>,
+    /// By their files.
+    pulled: HashMap<String, OnceLock<Result<Node>>>,
     in_repository: OnceLock<Crds>,
+    catalogs: Option<Box<dyn Catalogs + 'a>>,
 }
 
 impl<'a> Library<'a> {
@@ -48,6 +59,7 @@ impl<'a> Library<'a> {
         repository: Arc<dyn Tree + 'a>,
         files: Arc<[String]>,
         folders: Vec<Arc<dyn Tree + 'a>>,
+        catalogs: Option<Box<dyn Catalogs + 'a>>,
     ) -> Result<Self> {
         let mut given_crds = Crds::default();
         for folder in &folders {
@@ -56,7 +68,10 @@ impl<'a> Library<'a> {
                 given_crds.add_file(&**folder, file)?;
             }
         }
+        let pulled = files.iter().filter(|file| path::is_within(file, pulled::ROOT));
         Ok(Self {
+            pulled: pulled.map(|file| (file.clone(), OnceLock::new())).collect(),
+            catalogs,
             repository,
             files,
             folders,
@@ -80,11 +95,22 @@ impl<'a> Library<'a> {
         (*self.given_schemas.get(&names[1], || Ok(self.folders.iter().find_map(read))).ok()?).clone()
     }
 
+    pub(super) fn pulled_crd(&self, folder: &str, kind: GroupKind<'_>) -> Option<Result<Crd<'_>>> {
+        let (file, crd) = self.pulled.get_key_value(&pulled::crd_file(folder, kind))?;
+        Some(crd.get_or_init(|| pulled::crd(&*self.repository, file)).as_ref().map(Crd).map_err(Error::clone))
+    }
+
+    pub(super) fn catalogs(&self) -> Option<&dyn Catalogs> {
+        self.catalogs.as_deref()
+    }
+
+    /// What was pulled from one cluster says nothing of another.
     pub(super) fn crd_in_repository(&self, kind: GroupKind<'_>) -> Option<Crd<'_>> {
         let search = || {
             let mut crds = Crds::default();
             // A file that cannot be read is for the build to report, if anything builds it.
-            self.files.iter().for_each(|file| drop(crds.add_file(&*self.repository, file)));
+            let files = self.files.iter().filter(|file| !self.pulled.contains_key(*file));
+            files.for_each(|file| drop(crds.add_file(&*self.repository, file)));
             crds
         };
         self.in_repository.get_or_init(search).get(kind)

@@ -3,13 +3,15 @@
 mod flux;
 mod library;
 mod lookup;
+mod newer_flux;
+pub(crate) mod pulled;
 
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
 pub(crate) use self::flux::{Behaviour, Flux, FluxVersion};
-pub(crate) use self::library::Library;
+pub(crate) use self::library::{Catalogs, Library};
 pub(crate) use self::lookup::{Lookup, Platform, Schema};
 use crate::format::yaml::Node;
 use crate::k8s::object::{Crd, GroupKind, Gvk};
@@ -37,6 +39,11 @@ impl<'a> Apis<'a> {
 
     pub(crate) fn flux(&self) -> &Flux {
         &self.platform.flux
+    }
+
+    /// The minor version of Kubernetes, if it is known.
+    pub(crate) fn kubernetes(&self) -> Option<u32> {
+        self.platform.kubernetes
     }
 
     /// The kinds that its CRDs define.
@@ -70,7 +77,8 @@ impl<'a> Apis<'a> {
 
     /// Whether an object's kind has namespaces; `None` if nothing tells.
     pub(crate) fn is_namespaced(&self, object: &Node) -> Option<bool> {
-        let builtin = schema::builtin_kind(object.api_version(), object.kind()).map(|(_, is_namespaced)| is_namespaced);
+        let builtin =
+            schema::builtin_kind(object.api_version(), object.kind()).map(|(_, is_namespaced, _)| is_namespaced);
         builtin.or_else(|| self.crd_or_fluxs(Gvk::of(object).group_kind()).map(Crd::is_namespaced))
     }
 
@@ -90,7 +98,7 @@ impl<'a> Apis<'a> {
     pub(crate) fn schema(&self, object: &Node) -> Option<Schema<'a>> {
         let gvk = Gvk::of(object);
         match schema::builtin_kind(object.api_version(), gvk.kind) {
-            Some((definition, _)) => Some(Schema::Builtin(definition)),
+            Some((definition, ..)) => Some(Schema::Builtin(definition)),
             None => self.crd_or_fluxs(gvk.group_kind())?.schema(gvk.version).map(Schema::Custom),
         }
     }
@@ -128,6 +136,6 @@ mod tests {
         assert!(matches!(look_up("{apiVersion: a.example/v1, kind: Mouse}"), Lookup::Removed(_)));
         assert!(matches!(look_up("{apiVersion: batch/v1beta1, kind: CronJob}"), Lookup::Removed(_)));
         assert!(matches!(look_up("{apiVersion: apps/v1, kind: Deploymnt}"), Lookup::NoSuchKind { .. }));
-        assert!(matches!(look_up("{apiVersion: b.example/v1, kind: Mouse}"), Lookup::Unknown));
+        assert!(matches!(look_up("{apiVersion: b.example/v1, kind: Mouse}"), Lookup::Unknown(_)));
     }
 }

@@ -3,55 +3,77 @@
 use std::sync::{LazyLock, OnceLock};
 
 use foldhash::HashMap;
+use serde_json::Value as Json;
 
+use super::Minors;
 use crate::format::yaml::{self, Node};
 
-/// The minor version of the Kubernetes whose schemas are built in.
+/// The minor version of the Kubernetes whose schemas are built in whole. Of the others, the differences are.
 pub(crate) const KUBERNETES_MINOR: u32 = 34;
 
-/// JSON that is parsed when first needed.
-struct Lazy(&'static str, OnceLock<Node>);
+/// Pieces of JSON that are merged when first needed.
+#[derive(Default)]
+struct Lazy(Vec<&'static str>, OnceLock<Node>);
+
+fn merge(mut base: Json, more: Json) -> Json {
+    let (true, Json::Object(entries)) = (base.is_object(), &more) else { return more };
+    entries.iter().for_each(|(key, value)| base[key] = merge(base[key].take(), value.clone()));
+    base
+}
 
 impl Lazy {
     fn node(&self) -> &Node {
-        self.1.get_or_init(|| yaml::from_json(&serde_json::from_str(self.0).expect("the generated data is valid JSON")))
+        let parse = |text: &&str| serde_json::from_str(text).expect("the generated data is valid JSON");
+        self.1.get_or_init(|| yaml::from_json(&self.0.iter().map(parse).fold(Json::Null, merge)))
     }
 }
 
-fn rows(table: &'static str) -> impl Iterator<Item = [&'static str; 4]> {
+fn rows<const N: usize>(table: &'static str) -> impl Iterator<Item = [&'static str; N]> {
     let cells = |line: &'static str| {
-        let mut cells = line.splitn(4, '\t');
-        [(); 4].map(|()| cells.next().unwrap_or(""))
+        let mut cells = line.splitn(N, '\t');
+        [(); N].map(|()| cells.next().unwrap_or(""))
     };
     table.lines().filter(|line| !line.starts_with('#')).map(cells)
 }
 
 static DEFINITIONS: LazyLock<HashMap<&str, Lazy>> = LazyLock::new(|| {
-    rows(include_str!("data/definitions.tsv")).map(|[name, json, ..]| (name, Lazy(json, OnceLock::new()))).collect()
+    let mut all: HashMap<&str, Lazy> = HashMap::default();
+    for [name, json] in
+        rows(include_str!("data/definitions.tsv")).chain(rows(include_str!("data/other-definitions.tsv")))
+    {
+        all.entry(name).or_default().0.push(json);
+    }
+    all
 });
-static KINDS: LazyLock<Vec<[&str; 4]>> = LazyLock::new(|| rows(include_str!("data/kinds.tsv")).collect());
+static KINDS: LazyLock<Vec<[&str; 6]>> = LazyLock::new(|| rows(include_str!("data/kinds.tsv")).collect());
+/// Those that not every version has, each with its first and last.
+static OTHER_KINDS: LazyLock<Vec<[&str; 6]>> = LazyLock::new(|| rows(include_str!("data/other-kinds.tsv")).collect());
 static FLUX_CRDS: LazyLock<Vec<([&str; 3], Lazy)>> = LazyLock::new(|| {
     rows(include_str!("data/flux-crds.tsv"))
-        .map(|[component, group, kind, json]| ([component, group, kind], Lazy(json, OnceLock::new())))
+        .map(|[component, group, kind, json]| ([component, group, kind], Lazy(vec![json], OnceLock::new())))
         .collect()
 });
 
-/// A built-in type by its short name, such as `core.v1.PodSpec`.
+/// A built-in type by its short name, such as `core.v1.PodSpec`, with the fields of every version: see [`Minors`].
 pub(crate) fn definition(name: &str) -> Option<&'static Node> {
     DEFINITIONS.get(name).map(Lazy::node)
 }
 
-/// The name of a built-in kind's definition, and whether the kind is namespaced.
-pub(crate) fn builtin_kind(api_version: &str, kind: &str) -> Option<(&'static str, bool)> {
-    KINDS
-        .iter()
-        .find(|row| row[1] == kind && row[0] == api_version)
-        .map(|[.., scope, name]| (*name, *scope == "Namespaced"))
+/// The name of a built-in kind's definition, whether the kind is namespaced, and the versions that have it.
+pub(crate) fn builtin_kind(api_version: &str, kind: &str) -> Option<(&'static str, bool, Minors)> {
+    let [_, _, scope, name, first, last] =
+        OTHER_KINDS.iter().chain(&*KINDS).find(|row| row[1] == kind && row[0] == api_version)?;
+    Some((name, *scope == "Namespaced", Minors::parse(first, last).unwrap_or(Minors::ALL)))
 }
 
-/// The apiVersion and kind of everything that is built in.
+/// The apiVersion and kind of everything that [`KUBERNETES_MINOR`] has.
 pub(crate) fn builtin_kinds() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
     KINDS.iter().map(|[api_version, kind, ..]| (*api_version, *kind))
+}
+
+/// The same for all versions. Some come twice.
+pub(crate) fn all_builtin_kinds() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
+    builtin_kinds().chain(OTHER_KINDS.iter().map(|[api_version, kind, ..]| (*api_version, *kind)))
 }
 
 /// The CRDs that a component of the built-in Flux brings.

@@ -3,17 +3,19 @@
 mod builtin;
 mod cel;
 mod flux;
+mod generator;
 mod metadata;
 mod scalars;
 mod structure;
+mod versions;
 
 use regex::Regex;
 
 use self::structure::Validator;
-use crate::base::diag::{Error, Gap, Setting, Span};
+use crate::base::diag::{Error, Gap, Span};
 use crate::base::memo::Memo;
 use crate::format::yaml::Node;
-use crate::k8s::apis::{Apis, Lookup};
+use crate::k8s::apis::{Apis, Lookup, Schema};
 
 /// The patterns and CEL rules of schemas, each compiled once.
 #[derive(Default)]
@@ -65,17 +67,17 @@ impl Validation<'_> {
             faults: vec![Fault { kind, error: error.or_at(&api_version.span) }],
             ..Verdict::default()
         };
-        let (schema, is_namespaced, may_be_newer) = match self.apis.look_up(object) {
+        let lookup = self.apis.look_up(object);
+        let is_from_catalog = matches!(lookup, Lookup::InCatalog(_));
+        let (schema, is_namespaced, may_be_newer) = match lookup {
+            Lookup::InCatalog(schema) => (Some(Schema::File(schema)), self.apis.is_namespaced(object), true),
             Lookup::Found { schema, is_namespaced, may_be_newer } => (Some(schema), is_namespaced, may_be_newer),
             Lookup::Removed(error) => return only(FaultKind::RemovedApi, error),
             Lookup::MaybeRemoved(error) => return only(FaultKind::MaybeRemovedApi, error),
             Lookup::NoSuchKind { error, may_be_newer: true } => return only(FaultKind::MaybeNewer, error),
             Lookup::NoSuchKind { error, .. } => return only(FaultKind::Other, error),
-            Lookup::Unknown => {
-                let subject = format!("the fields of {} {}", api_version.text(), object.kind());
-                let gap = Gap::new(subject, "for which there is no schema").at(&object.span);
-                let remedy = "put its CRD into a folder of the repository, and name that in gen.yaml:";
-                verdict.gaps.push(gap.remedy(remedy).setting(Setting::text_item("schemas", "crds")));
+            Lookup::Unknown(gap) => {
+                verdict.gaps.push(gap);
                 verdict.lacks_schema = true;
                 (None, self.apis.is_namespaced(object), false)
             }
@@ -90,11 +92,17 @@ impl Validation<'_> {
             partial: self.is_partial,
             may_be_newer,
             flux: Some(self.apis.flux()).filter(|_| may_be_newer),
+            kubernetes: self.apis.kubernetes(),
+            is_from_catalog,
             judged: self.judged,
             verdict,
             ..Validator::new(object.kind(), self.compiled)
         };
         validator.object(object, schema.as_ref());
+        if is_from_catalog {
+            versions::name_catalog(&mut validator.verdict);
+        }
+        generator::check(object, &mut validator);
         metadata::check_name(object, &mut validator);
         metadata::check_exported(object, &mut validator);
         flux::check(object, &mut validator);

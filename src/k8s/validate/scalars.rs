@@ -33,7 +33,7 @@ pub(super) fn check(scalar: &Scalar, span: &Span, schema: &Node, validator: &mut
                     .map_or(format!("use one of: {}", allowed().collect::<Vec<_>>().join(", ")), |near| {
                         format!("did you mean `{near}`?")
                     });
-                validator.fault(span, "", "has a value that is not allowed", &hint);
+                super::versions::other_value(text, span, schema, &hint, validator);
             }
             "pattern" if scalar.tag == Tag::Str && is_refused(limit, text, validator) => {
                 validator.fault(span, "", "does not match its pattern", &format!("it must match `{limit}`"))

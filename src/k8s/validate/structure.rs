@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use foldhash::HashSet;
 
-use super::{Compiled, Fault, FaultKind, Verdict, builtin, cel, metadata, scalars};
+use super::{Compiled, Fault, FaultKind, Verdict, builtin, cel, metadata, scalars, versions};
 use crate::base::diag::{Error, Span, nearest};
 use crate::format::yaml::{self, Entry, Node, Tag, Value};
 use crate::k8s::apis::{Flux, Schema};
@@ -22,6 +22,9 @@ pub(super) struct Validator<'a> {
     pub(super) may_be_newer: bool,
     /// The cluster's Flux, if it may know more fields than the schema.
     pub(super) flux: Option<&'a Flux>,
+    /// The cluster's minor version of Kubernetes.
+    pub(super) kubernetes: Option<u32>,
+    pub(super) is_from_catalog: bool,
     /// The schema is a built-in one, whose Go types take an empty string for an absent value.
     pub(super) builtin: bool,
     /// The places of scalars whose type a schema has judged.
@@ -47,6 +50,8 @@ impl<'a> Validator<'a> {
             partial: false,
             may_be_newer: false,
             flux: None,
+            kubernetes: None,
+            is_from_catalog: false,
             builtin: false,
             judged: None,
             compiled,
@@ -192,6 +197,7 @@ impl<'a> Validator<'a> {
                 ("status", Some(_)) if self.path.is_empty() => {}
                 ("metadata", _) if is_object => self.inside(step, |this| this.definition(value, OBJECT_META)),
                 ("apiVersion" | "kind", _) if is_object => {}
+                (name, Some(schema)) if versions::refuses_field(name, value, schema, self) => {}
                 (_, Some(schema)) => self.inside(step, |this| this.value(value, schema)),
                 (_, None) if is_open => {}
                 (name, None) => self.unknown_field(name, &value.span, properties),

@@ -8,13 +8,13 @@ use super::cleanup::Cleanup;
 use super::client::{Fault, Known};
 use super::inspect::{Removes, Verdict, inspect};
 use super::wanted::Wanted;
-use super::{Address, Client, Json, identify, leftovers, sync};
+use super::{Address, Client, Json, identify, leftovers, sync, versions};
 use crate::analysis::config::{Cluster, Lock};
 use crate::analysis::{Analysis, Graph, Options, Repository, Secrets, State, Unit};
 use crate::base::diag::{Cause, Error, Gap, Result};
 use crate::base::tree::Tree;
 use crate::change::plan::{self, drift_role};
-use crate::engine::flux::Carrier;
+use crate::engine::flux::{self, Carrier};
 use crate::format::keys::Keyring;
 use crate::format::yaml::{self, Node, Tag};
 use crate::k8s::object::{self, Id, ObjectKey, names};
@@ -54,6 +54,7 @@ pub(crate) fn report(
     let (mut analysis, fingerprints) = (repository.analysis(options)?, Fingerprints::new());
     let (entry, secrets) = (&identify(client, &analysis)?, Secrets::Fingerprinted(fingerprints, None));
     let mut masked = analysis.graph_without_charts(entry, secrets);
+    versions::compare(client, entry, &masked)?;
     let variables = live_variables(client, &masked)?;
     if !variables.is_empty() {
         analysis.add_live_variables(variables);
@@ -179,7 +180,9 @@ fn items_of<'a>(masked: &'a Unit, clear: &Unit) -> Vec<Item<'a>> {
         let is_encrypted =
             clear.ciphertexts.iter().any(|found| found.object == position && found.carrier != Carrier::Object);
         let has_secrets = !shown.same_data(object) || mask.covers(shown);
-        let wanted = Wanted { shown: Origin::name_of(shown, object), ..Wanted::new(object.clone(), has_secrets) };
+        let ignored = flux::ignored_paths(&clear.definition, object);
+        let wanted =
+            Wanted { shown: Origin::name_of(shown, object), ignored, ..Wanted::new(object.clone(), has_secrets) };
         Item { wanted, unit: Some(masked), masked: shown, is_opaque: is_encrypted || has_unknown_names(object) }
     };
     masked.objects.iter().zip(&clear.objects).enumerate().map(item).collect()

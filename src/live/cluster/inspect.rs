@@ -55,7 +55,7 @@ pub(super) fn inspect(client: &Client, wanted: &Wanted, known: &Known, removes: 
         Err(broken) => return Err(broken),
     };
     // Flux applies for a difference in labels or annotations, but in no other metadata unless it has fields to remove.
-    let (merged, metadata) = match after_removals(client, wanted, &live, &merged, removes)? {
+    let (mut merged, metadata) = match after_removals(client, wanted, &live, &merged, removes)? {
         Some(reduced) => (reduced, &USER_METADATA[..]),
         None => (merged, &["labels", "annotations"][..]),
     };
@@ -63,6 +63,7 @@ pub(super) fn inspect(client: &Client, wanted: &Wanted, known: &Known, removes: 
     let is_outdated = merged["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]
         && !is_same(&live, &merged, metadata);
     let live = if is_outdated { get()?.unwrap_or(live) } else { live };
+    wanted.keep_ignored(&mut merged, &live);
     Ok(if is_same(&live, &merged, metadata) { Verdict::Settled } else { Verdict::Differs { live, merged } })
 }
 

@@ -10,8 +10,10 @@ mod inspect;
 mod leftovers;
 pub(crate) mod node_keys;
 mod readiness;
+pub(crate) mod schemas;
 pub(crate) mod status;
 mod sync;
+mod versions;
 mod wanted;
 pub(crate) mod workloads;
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::client::Fault;
 pub(crate) use super::readiness::State;
 use super::readiness::{UNSEEN, readiness};
-use super::{Address, Client, Json, identify, items, owner, text};
+use super::{Address, Client, Json, identify, items, owner, text, versions};
 use crate::analysis::{Options, Repository, Secrets};
 use crate::base::diag::Result;
 use crate::engine::flux::{self};
@@ -61,7 +61,9 @@ struct LiveObjects {
 /// The name of the cluster that `client` leads to, and a row for each of Flux's objects there or in git.
 pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) -> Result<(String, Vec<Row>)> {
     let analysis = repository.analysis(options)?;
-    let graph = analysis.graph_without_charts(&identify(client, &analysis)?, Secrets::Redacted);
+    let entry = identify(client, &analysis)?;
+    let graph = analysis.graph_without_charts(&entry, Secrets::Redacted);
+    versions::compare(client, &entry, &graph)?;
     let (branch, urls) = (repository.followed_branch(analysis.tree())?, &analysis.options().urls);
     let root = graph.root();
     let listed = client.each(&KINDS, |(kind, group, _)| Ok(client.list(group, kind)?))?;

@@ -14,11 +14,14 @@ pub(super) struct Wanted {
     /// What messages call it. Its real name may hold a secret variable.
     pub(super) shown: String,
     pub(super) has_secrets: bool,
+    /// JSON pointers to the fields that Flux leaves as they are.
+    pub(super) ignored: Vec<String>,
 }
 
 impl Wanted {
     pub(super) fn new(object: Node, has_secrets: bool) -> Self {
-        Self { shown: Id::of(&object).to_string(), has_secrets: has_secrets || object::is_secret(&object), object }
+        let has_secrets = has_secrets || object::is_secret(&object);
+        Self { shown: Id::of(&object).to_string(), has_secrets, ignored: Vec::new(), object }
     }
 
     pub(super) fn address(&self) -> Address {
@@ -48,7 +51,44 @@ impl Wanted {
         if object::is_secret(&object) {
             fold_string_data(&mut object);
         }
-        filled(&object, live)
+        let mut body = filled(&object, live);
+        for pointer in self.ignored.iter().filter(|pointer| !pointer.is_empty()) {
+            body.pointer_mut(pointer)
+                .zip(live.pointer(pointer))
+                .into_iter()
+                .for_each(|(own, live)| own.clone_from(live));
+        }
+        body
+    }
+
+    /// Makes the ignored fields of a dry run's result what they are in `live`.
+    pub(super) fn keep_ignored(&self, merged: &mut Json, live: &Json) {
+        self.ignored.iter().for_each(|pointer| restore(merged, live, pointer));
+    }
+}
+
+/// Makes `merged` agree with `live` at a JSON pointer, with the mappings on the way that only one of them has.
+fn restore(merged: &mut Json, live: &Json, pointer: &str) {
+    if pointer.is_empty() {
+        return merged.clone_from(live);
+    }
+    let Some(rest) = pointer.strip_prefix('/') else { return };
+    let (step, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let key = step.replace("~1", "/").replace("~0", "~");
+    match (merged, live) {
+        (Json::Array(items), Json::Array(live)) => {
+            let pair = key.parse().ok().and_then(|index: usize| items.get_mut(index).zip(live.get(index)));
+            pair.into_iter().for_each(|(item, live)| restore(item, live, rest));
+        }
+        (Json::Object(entries), Json::Object(_) | Json::Null) => {
+            let (live, was_absent) = (&live[&key], !entries.contains_key(&key));
+            let own = entries.entry(&key).or_insert_with(|| serde_json::json!({}));
+            restore(own, live, rest);
+            if own.is_null() || ((was_absent || live.is_null()) && own != live && *own == serde_json::json!({})) {
+                entries.shift_remove(&key);
+            }
+        }
+        _ => {}
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod added_fields;
 mod bootstrap;
+mod ignore;
 mod live_values;
 
 use serde_json::{Value, json};

@@ -9,16 +9,16 @@ use serde_json::{Value as Json, json};
 use crate::api_server::ApiServer;
 
 const CREDIT: &str = "From kube-apiserver 1.34: the Kubernetes Authors' work, under the Apache License 2.0.";
-const KIND: &str = "x-kubernetes-group-version-kind";
+pub(super) const KIND: &str = "x-kubernetes-group-version-kind";
 const KEPT: [&str; 8] = ["type", "format", "$ref", "enum", "required", "properties", "items", "additionalProperties"];
 
 /// `io.k8s.api.core.v1.Pod` becomes `core.v1.Pod`.
-fn short(name: &str) -> String {
+pub(super) fn short(name: &str) -> String {
     let parts: Vec<&str> = name.rsplit('/').next().unwrap_or(name).split('.').collect();
     parts[parts.len().saturating_sub(3)..].join(".")
 }
 
-fn compact(schema: &mut Json) {
+pub(super) fn compact(schema: &mut Json) {
     let Some(fields) = schema.as_object_mut() else { return };
     let keys = fields.get("x-kubernetes-list-map-keys").cloned();
     fields.retain(|key, _| KEPT.contains(&key.as_str()));

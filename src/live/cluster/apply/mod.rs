@@ -78,6 +78,8 @@ impl<'a> Prepared<'a> {
     pub(crate) fn check(self, client: &'a Client, tell: &dyn Fn(Event<'_>)) -> Result<Checked<'a>> {
         let Self { job, mut apply_set } = self;
         let version = preflight::version(client, job, &apply_set)?;
+        let named =
+            crate::live::cluster::versions::other_kubernetes(client, job.config.kubernetes_of(&job.cluster.name));
         preflight::permissions(client, &apply_set)?;
         let branch = preflight::same_cluster(client, job, &apply_set)?;
         let may_be_behind = !job.allow_rollback && behind::require_current(client, job, &apply_set)?;
@@ -108,7 +110,7 @@ impl<'a> Prepared<'a> {
         apply_set
             .notes
             .iter()
-            .chain([version, branch, credential].iter().flatten())
+            .chain([version, named, branch, credential].iter().flatten())
             .for_each(|note| tell(Event::Note(note)));
         Ok(Checked { client, apply_set, due, dropped })
     }

@@ -9,19 +9,12 @@ use super::apply_set::ApplySet;
 use crate::analysis::config::Manifests;
 use crate::base::diag::{Error, Result, abridged};
 use crate::fetch::git::GitUrl;
-use crate::k8s::apis::Apis;
+use crate::k8s::apis::{Apis, FluxVersion};
 use crate::k8s::object::{Crd, Gvk, ObjectKey, Source};
 use crate::k8s::redact;
+use crate::k8s::schema::minor_of;
 use crate::live::cluster::wanted::Wanted;
 use crate::live::cluster::{Address, Client, items, sync, text};
-
-/// For each minor version of Flux 2: the oldest minor version of Kubernetes that `flux check --pre` takes, and the
-/// newest that it is tested on.
-const SUPPORT: [(u32, u32, u32); 3] = [(7, 32, 34), (8, 33, 35), (9, 33, 36)];
-
-fn minor(version: &str) -> Option<u32> {
-    version.split('.').nth(1)?.trim_end_matches(|c: char| !c.is_ascii_digit()).parse().ok()
-}
 
 /// Returns a note if the versions are not known to go together.
 pub(super) fn version(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> Result<Option<String>> {
@@ -32,13 +25,13 @@ pub(super) fn version(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> R
     let vendored =
         labels.filter(|_| job.cluster.flux.manifests == Manifests::Vendored).find(|label| label.starts_with("v2."));
     let (flux, server) = (vendored.unwrap_or(&job.cluster.flux.version), client.version());
-    let known = SUPPORT.iter().find(|row| Some(row.0) == minor(flux));
-    match known.zip(minor(server)) {
-        Some((&(_, oldest, _), found)) if found < oldest => {
+    match FluxVersion::parse(flux).and_then(FluxVersion::kubernetes).zip(minor_of(server)) {
+        Some((supported, found)) if found < *supported.start() => {
+            let oldest = supported.start();
             Err(Error::new(format!("Flux {flux} needs Kubernetes 1.{oldest} or later, and the server is {server}"))
                 .hint("upgrade the cluster, or vendor an earlier Flux"))
         }
-        Some((&(.., newest), found)) if found <= newest => Ok(None),
+        Some((supported, found)) if supported.contains(&found) => Ok(None),
         _ => Ok(Some(format!("gen does not know that Flux {flux} works on Kubernetes {server}"))),
     }
 }

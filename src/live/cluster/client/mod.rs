@@ -105,6 +105,10 @@ impl Client {
         }
     }
 
+    pub(super) fn note(&self, text: &str) {
+        (self.notify)(text);
+    }
+
     pub(super) fn version(&self) -> &str {
         &self.version
     }

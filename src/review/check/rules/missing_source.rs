@@ -3,8 +3,7 @@
 use super::{Check, Rule};
 use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::Severity;
-use crate::format::yaml::Node;
-use crate::k8s::object::{HelmRelease, ObjectKey, Source, kinds};
+use crate::k8s::object::{HelmRelease, ObjectKey, Reference, Source, kinds};
 use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {
@@ -27,7 +26,14 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let of_releases =
         graph.releases().flat_map(|unit| HelmRelease(&unit.definition).sources().map(|source| (&unit.key, source)));
     let repositories = graph.of_kind(kinds::GIT_REPOSITORY).flat_map(|source| Source(source).includes());
-    let uses = of_kustomizations.chain(of_releases).chain(repositories.map(|(_, included)| (&root.key, included)));
+    let copied = graph.of_kind(kinds::ARTIFACT_GENERATOR).flat_map(|generator| {
+        generator.list_at(&["spec", "sources"]).iter().map(|source| Reference::new(source, "", generator.namespace()))
+    });
+    // helm-controller makes HelmCharts, which no build holds. The kind of an assumed root's source is a guess.
+    let copied = copied
+        .filter(|source| source.key.kind != "HelmChart" && !(root.is_assumed && source.key.name == "flux-system"));
+    let parts = repositories.map(|(_, included)| included).chain(copied);
+    let uses = of_kustomizations.chain(of_releases).chain(parts.map(|part| (&root.key, part)));
     let describe = |key: &ObjectKey| format!("nothing in the cluster's build is the {key}");
     absent::report(
         graph,
@@ -39,10 +45,5 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
 }
 
 fn has_source(graph: &Graph, key: &ObjectKey) -> bool {
-    let generates = |generator: &Node| {
-        generator.list_at(&["spec", "artifacts"]).iter().any(|artifact| artifact.text_at(&["name"]) == key.name)
-    };
-    graph.find(key).is_some()
-        || *key == graph.root().source().key
-        || (key.kind == "ExternalArtifact" && graph.of_kind(kinds::ARTIFACT_GENERATOR).any(generates))
+    graph.find(key).is_some() || *key == graph.root().source().key || graph.generates(key)
 }
