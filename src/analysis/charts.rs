@@ -30,7 +30,7 @@ pub(super) struct Origin<'g, 'a> {
 enum Place<'g, 'a> {
     /// A HelmRepository.
     Repository(&'g Node),
-    /// An OCIRepository.
+    /// An OCIRepository, or what a HelmRelease says of one that Flux makes for it.
     Artifact(&'g Node),
     /// The files of a source, with their revision if that is known.
     Files(Arc<Builder<'a>>, Option<String>),
@@ -73,6 +73,10 @@ impl<'a> Walk<'_, 'a> {
                 chart if chart.key.kind == "HelmChart" => (Some(object(&chart)?), chart),
                 source => (None, source),
             },
+            (None, Some(source)) if source.text_at(&["kind"]) == "OCIRepository" => {
+                let description = yaml::to_json(source).to_string();
+                return Ok(Origin { spec: None, place: Place::Artifact(source), description });
+            }
             (None, Some(template)) => (Some(template), Reference::new(template, "", namespace)),
             _ => return Err(Error::new("it needs exactly one of `chart` and `chartRef`").hint("set one")),
         };

@@ -29,6 +29,8 @@ pub(crate) struct Graph {
     unbuilt: OnceLock<Vec<usize>>,
     /// What gen.yaml says that this cluster has outside git.
     pub(super) externals: Vec<External>,
+    /// The ExternalArtifacts that its generators make.
+    pub(super) artifacts: Vec<ObjectKey>,
     pub(crate) flux: Flux,
     /// The settings of its FluxInstance.
     pub(crate) instance: Option<Node>,
@@ -57,6 +59,7 @@ impl Graph {
             produced,
             unbuilt,
             externals,
+            artifacts: Vec::new(),
             flux,
             instance: None,
             source_faults,

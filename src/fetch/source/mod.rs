@@ -6,6 +6,7 @@ mod http;
 mod oci;
 mod registry_login;
 mod repository;
+mod schemas;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ use url::Url;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::oci::Artifact;
+pub(crate) use self::schemas::{host_of, schema_url};
 use crate::base::diag::{Error, Gap, Result, Span};
 use crate::base::digest::sha256;
 use crate::base::memo::Memo;

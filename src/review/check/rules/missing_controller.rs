@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Check, Rule};
+use crate::analysis::Unit;
 use crate::base::diag::{Error, Severity};
 use crate::format::yaml::Node;
 use crate::k8s::object::{Id, kinds};
@@ -38,7 +39,10 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         None => BY_DEFAULT.contains(&name),
     };
     let mut lacking: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
-    for object in cluster.graph.objects().filter(|object| cluster.apis.crd(Id::of(object).gvk.group_kind()).is_none()) {
+    // A ResourceSet that waits for a CRD is meant to do nothing without it.
+    let applies = |unit: &&Unit| !unit.is_remote() && unit.depends_on().all(|awaited| awaited.key.kind != kinds::CRD.kind);
+    let objects = cluster.graph.units.iter().filter(applies).flat_map(|unit| &unit.objects);
+    for object in objects.filter(|object| cluster.apis.crd(Id::of(object).gvk.group_kind()).is_none()) {
         let absent = controller_of(object).filter(|name| !is_installed(name));
         absent.into_iter().for_each(|name| lacking.entry(name).or_default().push(object));
     }
