@@ -20,7 +20,7 @@ pub(super) fn notes(graph: &Graph, version: FluxVersion, kubernetes: Option<&str
     let note = |unit: &Unit, what: &str| format!("{}: {version} {what} the {}", unit.definition.span, unit.key);
     for unit in &graph.units {
         for remark in unit.remarks.iter().filter(|_| gains(Behaviour::StrictSubstitution)) {
-            if let Remark::Unset { name, span, is_in_description: false } = remark {
+            if let Remark::Unset { name, span, is_in_description: false, .. } = remark {
                 notes.push(format!("{span}: the variable `{name}` is not set, so {version} fails the {}", unit.key));
             }
         }
