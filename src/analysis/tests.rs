@@ -81,7 +81,7 @@ fn a_cluster_is_paired_by_its_folder_and_may_be_on_one_side_alone() {
     };
     let comparison = Comparison::of(trees, &Options::default()).unwrap();
     let sides = |cluster: &ClusterPair| {
-        let graphs = comparison.graphs(cluster, Secrets::Redacted).unwrap();
+        let graphs = comparison.graphs(cluster, Secrets::Redacted);
         format!("{} {} {}", cluster.name, graphs.base.is_some(), graphs.head.is_some())
     };
     assert_eq!(

@@ -201,8 +201,8 @@ impl Unit {
     }
 
     /// Its objects as they may be shown.
-    pub(crate) fn redacted_objects(&self) -> Vec<Node> {
-        let (mut objects, redactor) = (self.objects.clone(), self.redactor());
+    pub(crate) fn take_redacted_objects(&mut self) -> Vec<Node> {
+        let (redactor, mut objects) = (self.redactor(), std::mem::take(&mut self.objects));
         objects.iter_mut().for_each(|object| redactor.hide(object));
         objects
     }

@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use rayon::prelude::*;
 
 use super::graph::{self, GraphArgs};
 use super::location::Location;
 use super::{Memory, Outcome, terminal};
 use crate::analysis;
-use crate::analysis::{Graph, Secrets};
+use crate::analysis::{Graph, Secrets, Unit};
 use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
 use crate::engine::kustomize::{self, Options};
@@ -74,28 +75,24 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &
         Some(_) if follows_flux => Err(Error::new("a folder is built as kustomize builds it, without Flux's flags")
             .hint("to build it as Flux would, name it with `--path`")),
         Some(dir) if location.repo.is_some() => build_folder(&location.start(env)?.join(dir), args, env, memory),
-        None if follows_flux || location.repo.is_some() => build_clusters(args, location, env),
+        None if follows_flux || location.repo.is_some() => build_clusters(args, location, env, memory),
         dir => build_folder(dir.as_deref().unwrap_or(Path::new(".")), args, env, memory),
     }
     .map(|()| Outcome::Success)
 }
 
-fn build_clusters(args: &Args, location: &Location, env: &Environment) -> Result<()> {
+fn build_clusters(args: &Args, location: &Location, env: &Environment, memory: &mut Memory) -> Result<()> {
     if args.decrypt && args.output.is_some() {
         return Err(Error::new("gen writes no decrypted secret to a file")
             .hint("leave out `-o`, and pipe the output to where it is needed"));
     }
     let ((repository, options), keyring) = (args.graph.open(Some(args.helm), location, env)?, Keyring::new(env));
-    let graphs = repository.analysis(&options)?.graphs(if args.decrypt {
-        Secrets::Revealed(&keyring)
-    } else {
-        Secrets::Redacted
-    })?;
-    let units = graphs.iter().flat_map(|graph| &graph.units);
-    write(
-        units.flat_map(|unit| if args.decrypt { unit.objects.clone() } else { unit.redacted_objects() }).collect(),
-        args,
-    )?;
+    let analysis = repository.analysis(&options)?;
+    let mut graphs = analysis.graphs(if args.decrypt { Secrets::Revealed(&keyring) } else { Secrets::Redacted })?;
+    memory.push(analysis.into_memory());
+    let take =
+        |unit: &mut Unit| if args.decrypt { std::mem::take(&mut unit.objects) } else { unit.take_redacted_objects() };
+    write(graphs.par_iter_mut().flat_map(|graph| &mut graph.units).flat_map_iter(take).collect(), args)?;
     graph::note_unrendered(graphs.iter().filter(|_| !args.helm).flat_map(Graph::releases).count());
     graph::report_gaps(&graphs)
 }

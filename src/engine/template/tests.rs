@@ -37,7 +37,7 @@ fn a_fault_names_its_line_and_those_that_included_it() {
 
 #[test]
 fn a_dialect_may_have_other_delimiters_and_strict_keys() {
-    let dialect = Dialect { delimiters: ["<<", ">>"], has_strict_keys: true };
+    let dialect = Dialect { delimiters: ["<<", ">>"], has_strict_keys: true, ..Dialect::HELM };
     assert_eq!(render_in(dialect, "{{ a }} <<- (dict `a` 1).a ->> <</* b */>>!").unwrap().0, "{{ a }}1!");
     assert!(render_in(dialect, "<< .absent >>").is_err());
 }

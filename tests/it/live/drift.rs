@@ -2,6 +2,7 @@
 
 mod added_fields;
 mod bootstrap;
+mod charts;
 mod ignore;
 mod live_values;
 

@@ -1,5 +1,6 @@
 //! Private keys and X.509 certificates.
 
+use core::cell::LazyCell;
 use core::net::IpAddr;
 
 use aws_lc_rs::encoding::AsDer;
@@ -48,7 +49,7 @@ pub(super) static TABLE: &[Function] = &[
         let (certificate, key) = (from_base64(call.text(0)?)?, from_base64(call.text(1)?)?);
         subject(&certificate)?;
         Key::parse(&key)?;
-        Ok(object(Certificate { certificate: certificate.into(), key: key.into() }))
+        Ok(object(Certificate::new(move || Ok(Pair { certificate: certificate.into(), key: key.into() }))))
     }),
 ];
 
@@ -61,9 +62,25 @@ enum Signer {
 }
 
 /// Both are PEM.
-struct Certificate {
+struct Pair {
     certificate: Text,
     key: Text,
+}
+
+type Make = Box<dyn FnOnce() -> Outcome<Pair>>;
+
+/// Many charts make an authority that they never use, and a key takes longer than all the rest of a render. So it is made
+/// when it is first read.
+struct Certificate(LazyCell<Outcome<Pair>, Make>);
+
+impl Certificate {
+    fn new(make: impl FnOnce() -> Outcome<Pair> + 'static) -> Self {
+        Self(LazyCell::new(Box::new(make)))
+    }
+
+    fn pair(&self) -> Outcome<&Pair> {
+        self.0.as_ref().map_err(Clone::clone)
+    }
 }
 
 impl Object for Certificate {
@@ -72,15 +89,18 @@ impl Object for Certificate {
     }
 
     fn member(&self, name: &str, call: &mut Call<'_>) -> Option<Outcome<Value>> {
-        self.data().as_map()?.get(name).map(|value| field(call, value))
+        let part = |pair: &Pair| if name == "Key" { pair.key.clone() } else { pair.certificate.clone() };
+        matches!(name, "Cert" | "Key").then(|| field(call, part(self.pair()?).into()))
     }
 
     fn text(&self) -> String {
-        format!("{{{} {}}}", self.certificate, self.key)
+        self.pair().map(|pair| format!("{{{} {}}}", pair.certificate, pair.key)).unwrap_or_default()
     }
 
     fn data(&self) -> Value {
-        Value::map([("Cert", self.certificate.clone().into()), ("Key", self.key.clone().into())])
+        let parts =
+            |pair: &Pair| Value::map([("Cert", pair.certificate.clone().into()), ("Key", pair.key.clone().into())]);
+        self.pair().map_or(Value::Nil, parts)
     }
 }
 
@@ -197,13 +217,15 @@ fn names(call: &mut Call<'_>, position: usize) -> Outcome<Vec<Text>> {
 }
 
 fn generate(call: &mut Call<'_>, signer: Signer, has_key: bool) -> Outcome<Value> {
-    let name = call.text(0)?;
+    let name = call.text(0)?.clone();
     let (addresses, hosts, days) = match signer {
         Signer::Authority => (Vec::new(), Vec::new(), call.int(1)?),
         _ => (names(call, 1)?, names(call, 2)?, call.int(3)?),
     };
-    let given = (signer == Signer::Given).then(|| call.any(4).as_object::<Certificate>());
-    let authority = given.map(|it| it.ok_or_else(|| call.wrong_type(4, "a certificate"))).transpose()?;
+    let authority = (signer == Signer::Given).then(|| call.any(4).clone());
+    if authority.as_ref().is_some_and(|given| given.as_object::<Certificate>().is_none()) {
+        return Err(call.wrong_type(4, "a certificate"));
+    }
     let key = has_key.then(|| call.text(call.arguments.len() - 1)).transpose()?;
     let mut others: Vec<u8> = hosts.iter().flat_map(|host| der(0x82, &[host])).collect();
     for address in addresses.iter().filter(|address| call.run.marks.find(address).next().is_none()) {
@@ -214,9 +236,10 @@ fn generate(call: &mut Call<'_>, signer: Signer, has_key: bool) -> Outcome<Value
         });
     }
     let cost = SIGNATURE_COST + 8 * (name.len() + others.len()) + key.map_or(RSA_COSTS[0], |key| key.len());
-    varying(call, cost, |_| {
-        let key = key.map_or_else(|| Ok(Key::Rsa(RsaKeyPair::generate(KeySize::Rsa2048)?)), |key| Key::parse(key))?;
-        let common_name = der(0x31, &[&der(SEQUENCE, &[&der(OID, &[b"\x55\x04\x03"]), &der(0x0c, &[name])])]);
+    let make = move |key: Option<Key>| {
+        let authority = authority.as_ref().and_then(Value::as_object).map(Certificate::pair).transpose()?;
+        let key = key.map_or_else(|| RsaKeyPair::generate(KeySize::Rsa2048).map(Key::Rsa), Ok)?;
+        let common_name = der(0x31, &[&der(SEQUENCE, &[&der(OID, &[b"\x55\x04\x03"]), &der(0x0c, &[&name])])]);
         let own = der(SEQUENCE, &[if name.is_empty() { &[] } else { &common_name }]);
         let issuer = authority.map_or(Ok(own.clone()), |authority| subject(&authority.certificate))?;
         let signing_key = authority.map(|authority| Key::parse(&authority.key)).transpose()?;
@@ -229,7 +252,11 @@ fn generate(call: &mut Call<'_>, signer: Signer, has_key: bool) -> Outcome<Value
             &[&version, &serial, &algorithm, &issuer, &validity(days)?, &own, &key.public()?, &extensions],
         );
         let whole = der(SEQUENCE, &[&body, &algorithm, &der(BITS, &[&[0], &signing_key.sign(&body)?])]);
-        Ok(object(Certificate { certificate: pem("CERTIFICATE", &whole).into(), key: key.pem()?.into() }))
+        Ok(Pair { certificate: pem("CERTIFICATE", &whole).into(), key: key.pem()?.into() })
+    };
+    varying(call, cost, |_| {
+        let key = key.map(|key| Key::parse(key)).transpose()?;
+        Ok(object(Certificate::new(move || make(key))))
     })
 }
 

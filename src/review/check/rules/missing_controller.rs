@@ -40,7 +40,8 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     };
     let mut lacking: BTreeMap<&str, Vec<&Node>> = BTreeMap::new();
     // A ResourceSet that waits for a CRD is meant to do nothing without it.
-    let applies = |unit: &&Unit| !unit.is_remote() && unit.depends_on().all(|awaited| awaited.key.kind != kinds::CRD.kind);
+    let applies =
+        |unit: &&Unit| !unit.is_remote() && unit.depends_on().all(|awaited| awaited.key.kind != kinds::CRD.kind);
     let objects = cluster.graph.units.iter().filter(applies).flat_map(|unit| &unit.objects);
     for object in objects.filter(|object| cluster.apis.crd(Id::of(object).gvk.group_kind()).is_none()) {
         let absent = controller_of(object).filter(|name| !is_installed(name));
