@@ -6,6 +6,7 @@ pub(crate) mod digest;
 pub(crate) mod memo;
 pub(crate) mod pattern;
 pub(crate) mod process;
+pub(crate) mod range;
 pub(crate) mod retry;
 pub(crate) mod sides;
 pub(crate) mod tree;

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use url::Url;
 
 use super::http::Credential;
-use super::range::Range;
+use super::Range;
 use super::{Content, Store, require_digest};
 use crate::base::diag::{Error, Result, Span, nearest};
 use crate::base::tree;

@@ -4,7 +4,6 @@ mod cache;
 mod charts;
 mod http;
 mod oci;
-mod range;
 mod registry_login;
 mod repository;
 #[cfg(test)]
@@ -19,7 +18,8 @@ use url::Url;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::oci::Artifact;
-pub(crate) use self::range::Range;
+use crate::base::range;
+pub(crate) use crate::base::range::Range;
 use crate::base::diag::{Error, Gap, Result, Span};
 use crate::base::digest::sha256;
 use crate::base::memo::Memo;

@@ -35,6 +35,11 @@ impl<'a> Apis<'a> {
         Self { platform, library: Some(library), ..self }
     }
 
+    /// The minor version of Kubernetes, if the settings name it.
+    pub(crate) fn stated_kubernetes(&self) -> Option<u32> {
+        self.platform.kubernetes
+    }
+
     pub(crate) fn flux(&self) -> &Flux {
         &self.platform.flux
     }

@@ -1,12 +1,15 @@
 //! The rules for names, labels and annotations, which no schema states.
 
+use super::forms::QUALIFIED;
+use super::rule::{self, Rule, Rules};
 use super::structure::Validator;
 use crate::format::yaml::{Entry, Node, Tag};
 use crate::k8s::object::Id;
 use crate::k8s::object::names::{self, LABEL_RULE, SUBDOMAIN_RULE};
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
-const KEY_RULE: &str = "use up to 63 letters, digits, `-`, `_` and `.`, perhaps after a domain and `/`";
+const KEY_RULE: &str = QUALIFIED.hint;
+const FINALIZERS: Rules = &[Rule::Is("finalizers.*", &QUALIFIED), Rule::Distinct("finalizers.*")];
 
 fn known(map: Option<&Node>) -> impl Iterator<Item = &Entry> {
     map.map(Node::entries).unwrap_or_default().iter().filter(|entry| entry.key.tag != Tag::Unknown)
@@ -15,6 +18,7 @@ fn known(map: Option<&Node>) -> impl Iterator<Item = &Entry> {
 /// The metadata of an object or of a template.
 pub(super) fn check(metadata: &Node, validator: &mut Validator<'_>) {
     check_labels(metadata.get("labels"), "labels", validator);
+    rule::apply(FINALIZERS, metadata, validator);
     let annotations = metadata.get("annotations");
     for Entry { key, value } in
         known(annotations).filter(|entry| !names::is_qualified_name(&entry.key.text.to_lowercase()))
@@ -43,6 +47,7 @@ pub(super) fn check_name(object: &Node, validator: &mut Validator<'_>) {
     let Id { gvk, name, namespace } = Id::of(object);
     let (valid, rule) = match (gvk.group, gvk.kind) {
         ("", "Namespace") | ("apps", "StatefulSet") => (names::is_dns_label(name), LABEL_RULE),
+        ("", "Service") if validator.kubernetes.is_some_and(|minor| minor >= 36) => (names::is_dns_label(name), LABEL_RULE),
         ("", "Service") => (
             names::is_dns_label(name) && !name.starts_with(|first: char| first.is_ascii_digit()),
             "use up to 63 lower-case letters, digits and `-`, starting with a letter",

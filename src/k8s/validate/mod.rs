@@ -3,7 +3,9 @@
 mod builtin;
 mod cel;
 mod flux;
+mod forms;
 mod metadata;
+mod rule;
 mod scalars;
 mod structure;
 
@@ -36,6 +38,8 @@ pub(crate) enum FaultKind {
     RemovedApi,
     MaybeRemovedApi,
     NoNamespace,
+    /// The server takes it with a warning, or only some versions of it refuse it.
+    Doubtful,
     Other,
 }
 
@@ -90,6 +94,7 @@ impl Validation<'_> {
             partial: self.is_partial,
             may_be_newer,
             flux: Some(self.apis.flux()).filter(|_| may_be_newer),
+            kubernetes: self.apis.stated_kubernetes(),
             judged: self.judged,
             verdict,
             ..Validator::new(object.kind(), self.compiled)
@@ -97,7 +102,7 @@ impl Validation<'_> {
         validator.object(object, schema.as_ref());
         metadata::check_name(object, &mut validator);
         metadata::check_exported(object, &mut validator);
-        flux::check(object, &mut validator);
+        flux::check(object, self.apis.flux(), &mut validator);
         validator.verdict
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct Validator<'a> {
     pub(super) may_be_newer: bool,
     /// The cluster's Flux, if it may know more fields than the schema.
     pub(super) flux: Option<&'a Flux>,
+    /// The cluster's minor version of Kubernetes, if it is known.
+    pub(super) kubernetes: Option<u32>,
     /// The schema is a built-in one, whose Go types take an empty string for an absent value.
     pub(super) builtin: bool,
     /// The places of scalars whose type a schema has judged.
@@ -47,6 +49,7 @@ impl<'a> Validator<'a> {
             partial: false,
             may_be_newer: false,
             flux: None,
+            kubernetes: None,
             builtin: false,
             judged: None,
             compiled,
@@ -85,7 +88,7 @@ impl<'a> Validator<'a> {
         }
     }
 
-    fn inside(&mut self, step: impl std::fmt::Display, check: impl FnOnce(&mut Self)) {
+    pub(super) fn inside(&mut self, step: impl std::fmt::Display, check: impl FnOnce(&mut Self)) {
         let length = self.path.len();
         let _ = write!(self.path, "{step}");
         check(self);
@@ -104,7 +107,7 @@ impl<'a> Validator<'a> {
         if name == OBJECT_META {
             metadata::check(node, self);
         } else if node.is_map() && !self.partial {
-            builtin::check(name, node, self);
+            builtin::check(name, node, schema, self);
         }
         self.builtin = was_builtin;
     }
@@ -198,13 +201,14 @@ impl<'a> Validator<'a> {
             }
         }
         let has_unknown_key = entries.iter().any(|entry| entry.key.tag == Tag::Unknown);
-        for name in schema.list_at(&["required"]).iter().map(Node::text).filter(|_| !has_unknown_key) {
+        // What a built-in type needs is for its rules to say.
+        let required = if has_unknown_key || self.builtin { &[] } else { schema.list_at(&["required"]) };
+        for name in required.iter().map(Node::text) {
             let property = properties.and_then(|properties| properties.get(name));
             let is_given = node
                 .get(name)
                 .is_some_and(|value| !value.is_null() || property.is_some_and(|property| is_set(property, "nullable")));
-            let is_filled = property.is_some_and(|property| property.get("default").is_some())
-                || (self.builtin && builtin::is_optional(name, schema));
+            let is_filled = property.is_some_and(|property| property.get("default").is_some());
             if !(is_given || is_filled || self.partial || (name == "status" && self.path.is_empty())) {
                 self.fault(&node.span, name, "is missing", "add it");
             }

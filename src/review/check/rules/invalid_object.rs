@@ -17,5 +17,6 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     for error in cluster.faults(FaultKind::MaybeNewer) {
         found.warn(error.note("it may be newer than the schemas that gen has"));
     }
+    cluster.faults(FaultKind::Doubtful).for_each(|error| found.warn(error));
     cluster.validated.iter().flat_map(|validated| &validated.gaps).for_each(|gap| found.gap(gap.clone()));
 }

@@ -20,12 +20,12 @@ struct Bound {
 }
 
 /// Whether the text names one version, and so always means the same.
-pub(super) fn is_exact(text: &str) -> bool {
+pub(crate) fn is_exact(text: &str) -> bool {
     Version::parse(text.trim_start_matches(['=', 'v'])).is_ok()
 }
 
 impl Range {
-    fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         static SPAN: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(\S+)\s+-\s+(\S+)").expect("the pattern is valid"));
         static GAP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([<>=~^])\s+").expect("the pattern is valid"));

@@ -1,0 +1,116 @@
+//! The rules of Services and their endpoints.
+
+use super::{LABELS, NAMED_PORT, port};
+use crate::format::yaml::{Node, Scalar};
+use crate::k8s::validate::forms::*;
+use crate::k8s::validate::rule::Condition::*;
+use crate::k8s::validate::rule::Rule::*;
+use crate::k8s::validate::rule::{self, Rules};
+use crate::k8s::validate::structure::Validator;
+
+const CLUSTER_IP: Form = form(IP.problem, "write an address, or `None`", |text| text == "None" || (IP.test)(text));
+const HOST: Form = form("is not a host name", SUBDOMAIN.hint, |text| (SUBDOMAIN.test)(text.strip_suffix('.').unwrap_or(text)));
+const SOURCE_RANGE: Form = form(CIDR.problem, CIDR.hint, |text| (CIDR.test)(text.trim()));
+
+pub(super) fn rules(name: &str) -> Option<Rules> {
+    Some(match name {
+        "Service" => &[Required("spec")],
+        "ServiceSpec" => &[
+            Inside("selector", LABELS),
+            Is("clusterIP clusterIPs.*", &CLUSTER_IP),
+            If(Set("clusterIPs"), &[Required("clusterIP"), Code(check_first_address)]),
+            MaxItems("clusterIPs ipFamilies", 2),
+            Distinct("ipFamilies.*"),
+            Distinct("clusterIPs.*"),
+            NotEmpty("externalIPs.* loadBalancerSourceRanges.* ipFamilies.* ipFamilyPolicy loadBalancerClass trafficDistribution"),
+            Is("externalIPs.*", &ROUTABLE_IP),
+            Is("loadBalancerSourceRanges.*", &SOURCE_RANGE),
+            Is("loadBalancerClass", &QUALIFIED),
+            Among("trafficDistribution", "PreferClose|PreferSameZone|PreferSameNode"),
+            Distinct("ports.*.name"),
+            Code(check_port_names),
+            Code(check_node_ports),
+            If(Equals("type", "ExternalName"), &[
+                Required("externalName"),
+                Is("externalName", &HOST),
+                Forbidden("clusterIP clusterIPs ipFamilies ipFamilyPolicy"),
+            ]),
+            If(Differs("type", "ExternalName"), &[NotEmpty("internalTrafficPolicy"), If(Differs("clusterIP", "None"), &[Required("ports")])]),
+            If(Equals("type", "NodePort|LoadBalancer"), &[NotAmong("clusterIP", "None")]),
+            If(Equals("type", "|ClusterIP"), &[Inside("ports.*", &[If(Differs("nodePort", "0"), &[Forbidden("nodePort")])])]),
+            If(Differs("type", "NodePort|LoadBalancer"), &[If(Unset("externalIPs"), &[Forbidden("externalTrafficPolicy")])]),
+            If(Differs("type", "LoadBalancer"), &[
+                Forbidden("loadBalancerSourceRanges loadBalancerClass allocateLoadBalancerNodePorts"),
+                Among("healthCheckNodePort", "0"),
+            ]),
+            If(Differs("externalTrafficPolicy", "Local"), &[Among("healthCheckNodePort", "0")]),
+            Between("healthCheckNodePort", 0, 65535),
+            If(Equals("ipFamilyPolicy", "SingleStack"), &[MaxItems("clusterIPs ipFamilies", 1)]),
+            If(Equals("sessionAffinity", "ClientIP"), &[Between("sessionAffinityConfig.clientIP.timeoutSeconds", 1, 86400)]),
+        ],
+        "ServicePort" => const { &[
+            port("port"),
+            Between("nodePort", 0, 65535),
+            Is("name", &LABEL),
+            NotEmpty("appProtocol"),
+            Is("appProtocol", &QUALIFIED),
+            // Without a target, the server takes `port`.
+            Code(|node, validator| {
+                if rule::given(node, "targetPort").is_some_and(|target| !target.same_data(&Scalar::plain("0").into())) {
+                    rule::apply(&[Inside("targetPort", NAMED_PORT)], node, validator);
+                }
+            }),
+        ] },
+        "EndpointSubset" => &[AtLeastOne("addresses notReadyAddresses"), Code(check_port_names)],
+        "EndpointAddress" => &[Is("ip", &ROUTABLE_IP), Is("hostname", &LABEL), NotEmpty("nodeName"), Is("nodeName", &SUBDOMAIN)],
+        "EndpointPort" => const { &[port("port"), Is("name", &LABEL), NotEmpty("appProtocol"), Is("appProtocol", &QUALIFIED)] },
+        _ => return None,
+    })
+}
+
+pub(super) fn slice_rules(name: &str) -> Option<Rules> {
+    Some(match name {
+        "EndpointSlice" => &[
+            MaxItems("endpoints", 1000),
+            Distinct("ports.*.name"),
+            If(Equals("addressType", "IPv4|IPv6"), &[Is("endpoints.*.addresses.*", &ROUTABLE_IP)]),
+        ],
+        "Endpoint" => &[
+            MaxItems("addresses", 100),
+            NotEmpty("addresses.* hostname nodeName"),
+            Distinct("addresses.*"),
+            Is("hostname", &LABEL),
+            Is("nodeName", &SUBDOMAIN),
+        ],
+        "EndpointPort" => &[Is("name", &LABEL), NotEmpty("protocol appProtocol"), Is("appProtocol", &QUALIFIED)],
+        _ => return None,
+    })
+}
+
+fn check_first_address(spec: &Node, validator: &mut Validator<'_>) {
+    let first = spec.list_at(&["clusterIPs"]).first().filter(|first| !rule::is_unknown(first));
+    if let Some((first, _)) = first.zip(rule::given(spec, "clusterIP")).filter(|(a, b)| a.text() != b.text()) {
+        validator.fault(&first.span, "clusterIPs", "does not start with `clusterIP`", "make the two equal");
+    }
+}
+
+fn check_port_names(spec: &Node, validator: &mut Validator<'_>) {
+    if let ports @ [_, _, ..] = spec.list_at(&["ports"]) {
+        for port in ports.iter().filter(|port| rule::text(port, "name") == Some("")) {
+            validator.fault(&port.span, "ports", "has several ports, and this one has no name", "name each");
+        }
+    }
+}
+
+fn check_node_ports(spec: &Node, validator: &mut Validator<'_>) {
+    let mut taken = Vec::new();
+    rule::each(spec, "ports.*", validator, &mut |port, validator| {
+        let number = rule::given(port, "nodePort").filter(|number| number.text() != "0");
+        let Some((number, protocol)) = number.zip(rule::text(port, "protocol")) else { return };
+        let key = (number.text(), if protocol.is_empty() { "TCP" } else { protocol });
+        if taken.contains(&key) {
+            validator.fault(&number.span, "nodePort", "is taken by an earlier port", "use another");
+        }
+        taken.push(key);
+    });
+}

@@ -1,0 +1,131 @@
+//! Whether the schema of a CRD is structural: every field has a type, and only keywords that the server supports.
+
+use crate::format::yaml::{Node, Tag};
+use crate::k8s::validate::forms::*;
+use crate::k8s::validate::rule::Condition::*;
+use crate::k8s::validate::rule::Rule::*;
+use crate::k8s::validate::rule::{self, Rules};
+use crate::k8s::validate::structure::Validator;
+
+const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
+const MAP_KEYS: &str = "x-kubernetes-list-map-keys";
+const LIST_TYPE: &str = "x-kubernetes-list-type";
+
+const ROOT: Rules = &[
+    Among("type", "object"),
+    NotAmong("nullable", "true"),
+    Forbidden("additionalProperties"),
+    Among("properties.apiVersion.type properties.kind.type", "string"),
+    Among("properties.metadata.type", "object"),
+    Keys("properties.metadata.properties", &Form {
+        problem: "belongs to the server",
+        hint: "describe only `name` and `generateName`",
+        test: |key| matches!(key, "name" | "generateName"),
+    }),
+];
+/// For a schema inside `allOf`, `anyOf`, `oneOf` or `not`, which may only test values.
+const TEST: Rules = &[
+    Forbidden("description title default additionalProperties x-kubernetes-list-type x-kubernetes-validations"),
+    NotAmong("nullable x-kubernetes-preserve-unknown-fields x-kubernetes-embedded-resource", "true"),
+];
+
+/// CRDs are large, so a keyword's rules run only where it occurs.
+fn rules(keyword: &str) -> Rules {
+    match keyword {
+        "type" => &[
+            Among("type", "object|array|string|integer|number|boolean"),
+            If(Equals("type", "array"), &[Required("items")]),
+        ],
+        "$ref" | "$schema" | "id" | "additionalItems" | "definitions" | "dependencies" | "patternProperties" => {
+            &[Forbidden("$ref $schema id additionalItems definitions.* dependencies patternProperties.*")]
+        }
+        "uniqueItems" => &[NotAmong("uniqueItems", "true")],
+        "additionalProperties" => &[If(Differs("additionalProperties", "true"), &[Code(check_one_way)])],
+        "items" => &[Code(check_items)],
+        "default" => &[Code(check_default)],
+        PRESERVE => &[NotAmong(PRESERVE, "false")],
+        "x-kubernetes-embedded-resource" => &[If(Equals("x-kubernetes-embedded-resource", "true"), &[
+            Required("type"),
+            Among("type", "object"),
+            If(Differs(PRESERVE, "true"), &[Required("properties")]),
+        ])],
+        "x-kubernetes-map-type" => &[NotEmpty("x-kubernetes-map-type"), Among("x-kubernetes-map-type", "atomic|granular"), Among("type", "object")],
+        LIST_TYPE => &[
+            NotEmpty(LIST_TYPE),
+            Among(LIST_TYPE, "atomic|set|map"),
+            Among("type", "array"),
+            If(Equals(LIST_TYPE, "map"), &[Required(MAP_KEYS), Among("items.type", "object")]),
+            If(Equals(LIST_TYPE, "map|set"), &[NotAmong("items.nullable", "true")]),
+        ],
+        MAP_KEYS => &[If(Set(MAP_KEYS), &[
+            Required(LIST_TYPE),
+            Among(LIST_TYPE, "map"),
+            Distinct("x-kubernetes-list-map-keys.*"),
+            Code(check_map_keys),
+        ])],
+        "x-kubernetes-validations" => &[Inside("x-kubernetes-validations.*", &[Required("rule")])],
+        "allOf" | "anyOf" | "oneOf" | "not" => &[Inside("allOf.* anyOf.* oneOf.* not", TEST)],
+        _ => &[],
+    }
+}
+
+pub(super) fn check(root: &Node, validator: &mut Validator<'_>) {
+    rule::apply(ROOT, root, validator);
+    check_field(root, validator);
+}
+
+fn check_field(schema: &Node, validator: &mut Validator<'_>) {
+    if !schema.is_map() {
+        return;
+    }
+    let is_off = |keyword: &&str| rule::text(schema, keyword).is_some_and(|text| text != "true");
+    if rule::text(schema, "type") == Some("") && [PRESERVE, "x-kubernetes-int-or-string"].iter().all(is_off) {
+        let hint = format!("add it, or `{PRESERVE}: true` for a field that takes anything");
+        validator.fault(&schema.span, "type", "is missing", &hint);
+    }
+    schema.entries().iter().for_each(|entry| rule::apply(rules(&entry.key.text), schema, validator));
+    rule::each(schema, "properties.* items additionalProperties", validator, &mut check_field);
+}
+
+fn check_one_way(schema: &Node, validator: &mut Validator<'_>) {
+    let has_properties = schema.get("properties").is_some_and(|properties| !properties.entries().is_empty());
+    if let Some(others) = rule::given(schema, "additionalProperties").filter(|_| has_properties) {
+        validator.fault(&others.span, "", "has both `properties` and `additionalProperties`", "keep one of them");
+    }
+}
+
+fn check_items(schema: &Node, validator: &mut Validator<'_>) {
+    if let Some(items) = rule::given(schema, "items").filter(|items| items.is_list()) {
+        validator.fault(&items.span, "items", "must be one schema, not a list", "describe all items alike");
+    }
+}
+
+fn check_default(schema: &Node, validator: &mut Validator<'_>) {
+    let Some(default) = schema.get("default").filter(|default| !default.is_null() && !schema.has_unknown()) else { return };
+    let (tag, choices) = (default.scalar().map(|scalar| scalar.tag), schema.list_at(&["enum"]));
+    let has_type = match schema.text_at(&["type"]) {
+        "object" => default.is_map(),
+        "array" => default.is_list(),
+        "string" => tag == Some(Tag::Str),
+        "boolean" => tag == Some(Tag::Bool),
+        "integer" | "number" => matches!(tag, Some(Tag::Int | Tag::Float)),
+        _ => true,
+    };
+    if !has_type || !(choices.is_empty() || choices.iter().any(|choice| choice.text() == default.text())) {
+        validator.fault(&default.span, "default", "does not fit its own `type` or `enum`", "change it so that it does");
+    }
+}
+
+fn check_map_keys(schema: &Node, validator: &mut Validator<'_>) {
+    let Some(item) = schema.get("items").filter(|item| item.is_map() && !item.has_unknown()) else { return };
+    rule::each(schema, "x-kubernetes-list-map-keys.*", validator, &mut |key, validator| {
+        let is_required = item.list_at(&["required"]).iter().any(|name| name.text() == key.text());
+        let is_key = |field: &Node| {
+            !matches!(field.text_at(&["type"]), "object" | "array") && (is_required || field.get("default").is_some())
+        };
+        if !item.dig(&["properties", key.text()]).is_some_and(is_key) {
+            let hint = "name a scalar property of `items` that is required or has a default";
+            validator.fault(&key.span, "", "is not a field that every item has", hint);
+        }
+    });
+}
