@@ -87,7 +87,15 @@ impl<'a> Walk<'_, 'a> {
                 (Place::Artifact(object(&source)?), String::new())
             }
             _ => {
-                let found = self.sources.find_with(&source, &object::plain_path(spec.map_or("", |spec| spec.text_at(&["chart"]))), graph, false)?.ok_or_else(|| absent(&source))?;
+                let found = self
+                    .sources
+                    .find_with(
+                        &source,
+                        &object::plain_path(spec.map_or("", |spec| spec.text_at(&["chart"]))),
+                        graph,
+                        false,
+                    )?
+                    .ok_or_else(|| absent(&source))?;
                 (Place::Files(found.builder, found.revision), found.description)
             }
         };

@@ -199,7 +199,8 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
 /// The outermost Kustomizations that lie in their own paths. Somebody has applied each by hand, once.
 fn applying_themselves(tree: &dyn Tree, files: &[String]) -> Vec<EntryPoint> {
     let in_file = |file: &String| {
-        let has_one = path::is_yaml(file) && tree.bytes(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, KUSTOMIZE_GROUP.as_bytes()).is_some());
+        let has_one = path::is_yaml(file)
+            && tree.bytes(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, KUSTOMIZE_GROUP.as_bytes()).is_some());
         let mut objects = if has_one { objects_of(tree, file) } else { Vec::new() };
         objects.retain(|object| {
             let dir = Kustomization(object).path();
@@ -210,7 +211,9 @@ fn applying_themselves(tree: &dyn Tree, files: &[String]) -> Vec<EntryPoint> {
     let roots: Vec<Node> = files.par_iter().flat_map_iter(in_file).collect();
     let dirs: Vec<String> = roots.iter().map(|root| Kustomization(root).path()).collect();
     let entries = roots.into_iter().map(|root| EntryPoint::new(root, false, ""));
-    entries.filter(|entry| dirs.iter().all(|dir| *dir == entry.path() || !path::is_within(&entry.path(), dir))).collect()
+    entries
+        .filter(|entry| dirs.iter().all(|dir| *dir == entry.path() || !path::is_within(&entry.path(), dir)))
+        .collect()
 }
 
 /// The folders under `clusters/`, or else under `*/clusters/`, that no other one of them applies.

@@ -161,15 +161,23 @@ impl<'w, 'a> Sources<'w, 'a> {
 
     /// The same, for a path in it. An artifact that is pushed, and not cloned, may hold a single folder of the repository:
     /// the outermost above the cluster's that has the path.
-    pub(super) fn find_with(&self, reference: &Reference, path: &str, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
+    pub(super) fn find_with(
+        &self,
+        reference: &Reference,
+        path: &str,
+        graph: &Graph,
+        decrypts: bool,
+    ) -> Result<Option<Found<'a>>> {
         let (found, key) = (self.find(reference, graph, decrypts)?, &reference.key);
-        let is_pushed = matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
+        let is_pushed =
+            matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
         let (tree, root) = (self.analysis.tree(), graph.root().path());
         let has_path = |dir: &&str| tree.exists(&path::child(dir, path)).unwrap_or(false);
         match is_pushed.then(|| path::upwards(&root).filter(has_path).last()).flatten().filter(|_| !has_path(&"")) {
             Some(dir) => {
                 let Checkout { tree, description, revision } = self.own_folder(dir);
-                self.builder(description, revision, decrypts, || Ok(Artifact::new(tree, Selection::default()))).map(Some)
+                self.builder(description, revision, decrypts, || Ok(Artifact::new(tree, Selection::default())))
+                    .map(Some)
             }
             None => Ok(found),
         }

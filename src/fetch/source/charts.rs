@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use url::Url;
 
-use super::http::Credential;
 use super::Range;
+use super::http::Credential;
 use super::{Content, Store, require_digest};
 use crate::base::diag::{Error, Result, Span, nearest};
 use crate::base::tree;

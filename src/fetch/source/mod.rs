@@ -18,12 +18,12 @@ use url::Url;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::oci::Artifact;
-use crate::base::range;
-pub(crate) use crate::base::range::Range;
 use crate::base::diag::{Error, Gap, Result, Span};
 use crate::base::digest::sha256;
 use crate::base::memo::Memo;
 use crate::base::process::Environment;
+use crate::base::range;
+pub(crate) use crate::base::range::Range;
 use crate::base::tree::Files;
 use crate::base::web::{Failure, Resolver};
 use crate::k8s::redact;

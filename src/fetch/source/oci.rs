@@ -4,8 +4,8 @@
 use serde::Deserialize;
 use url::Url;
 
-use super::http::{ANY_TYPE, Credential};
 use super::Range;
+use super::http::{ANY_TYPE, Credential};
 use super::registry_login::HOW_TO_LOG_IN;
 use super::{Content, Store, Wanted, require_digest, sha256};
 use crate::base::diag::Error;

@@ -12,18 +12,25 @@ use crate::k8s::apis::Flux;
 use crate::k8s::object::Gvk;
 use crate::k8s::object::kinds::FLUX_DOMAIN;
 
-const COMMIT: Form = form("is not the whole ID of a commit", "write all its 40 digits", |id| [40, 64].contains(&id.len()) && is_hex(id));
-const REF: Form = form("is not the full name of a ref", "write it like `refs/heads/main`", |name| name.starts_with("refs/") || name == "HEAD");
-const RANGE: Form = form("is not a range of versions", "write it like `1.2.3`, `1.x` or `>=1.2 <2`", |text| Range::parse(text).is_some());
-const PATTERN: Form = form("is not a regular expression", "check its brackets and escapes", |text| go_regex(text).is_ok());
+const COMMIT: Form =
+    form("is not the whole ID of a commit", "write all its 40 digits", |id| [40, 64].contains(&id.len()) && is_hex(id));
+const REF: Form = form("is not the full name of a ref", "write it like `refs/heads/main`", |name| {
+    name.starts_with("refs/") || name == "HEAD"
+});
+const RANGE: Form = form("is not a range of versions", "write it like `1.2.3`, `1.x` or `>=1.2 <2`", |text| {
+    Range::parse(text).is_some()
+});
+const PATTERN: Form =
+    form("is not a regular expression", "check its brackets and escapes", |text| go_regex(text).is_ok());
 const DIGEST: Form = form("is not a digest", "write `sha256:` and all 64 digits", |text| {
     text.split_once(':').is_some_and(|(_, digits)| digits.len() >= 64 && is_hex(digits))
 });
-const GIT_URL: Form = form("has a colon that no port follows", "write it like `ssh://git@example.com/acme/fleet.git`", |url| {
-    let authority = url.split('/').nth(2).unwrap_or_default();
-    let after_host = authority.rsplit(['@', ']']).next().unwrap_or_default();
-    after_host.split_once(':').is_none_or(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
-});
+const GIT_URL: Form =
+    form("has a colon that no port follows", "write it like `ssh://git@example.com/acme/fleet.git`", |url| {
+        let authority = url.split('/').nth(2).unwrap_or_default();
+        let after_host = authority.rsplit(['@', ']']).next().unwrap_or_default();
+        after_host.split_once(':').is_none_or(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
+    });
 const OCI_URL: Form = form(
     "is not the address of an OCI repository",
     "write `oci://HOST/PATH` in lower case; a tag or a digest belongs in `spec.ref`",
@@ -33,15 +40,14 @@ const IMAGE: Form = form("is not the name of an image", "write it with no scheme
     !image.contains("://") && !image.rsplit('/').next().is_some_and(|name| name.contains(':'))
 });
 const NOT_OCI: Form = form("is an OCI address", "set `spec.type: oci`", |url| !url.starts_with("oci://"));
-const ONLY_OCI: Form = form("is not an OCI address", "start it with `oci://`, or remove `spec.type`", |url| url.starts_with("oci://"));
+const ONLY_OCI: Form =
+    form("is not an OCI address", "start it with `oci://`, or remove `spec.type`", |url| url.starts_with("oci://"));
 const ENDPOINT: Form = form("is not a host", "write it with no scheme and no path, like `s3.amazonaws.com`", |text| {
     !text.trim_end_matches('/').contains('/')
 });
 
-const EXPRESSIONS: Rules = &[
-    Inside("healthCheckExprs.*", &[Is("current inProgress failed", &CEL)]),
-    Is("dependsOn.*.readyExpr", &CEL),
-];
+const EXPRESSIONS: Rules =
+    &[Inside("healthCheckExprs.*", &[Is("current inProgress failed", &CEL)]), Is("dependsOn.*.readyExpr", &CEL)];
 /// A chart in git or in a bucket has no version to choose.
 const CHART: Rules = &[If(Equals("sourceRef.kind", "HelmRepository"), &[Is("version", &RANGE)])];
 
@@ -70,7 +76,10 @@ fn rules(kind: &str) -> Rules {
         "OCIRepository" => &[
             Is("url", &OCI_URL),
             Is("ref.digest", &DIGEST),
-            If(Unset("ref.digest"), &[Is("ref.semver", &RANGE), If(Set("ref.semver"), &[Is("ref.semverFilter", &PATTERN)])]),
+            If(
+                Unset("ref.digest"),
+                &[Is("ref.semver", &RANGE), If(Set("ref.semver"), &[Is("ref.semverFilter", &PATTERN)])],
+            ),
         ],
         "HelmRepository" => &[
             If(Equals("type", "|default"), &[Is("url", &NOT_OCI)]),
@@ -94,8 +103,11 @@ pub(super) fn check(object: &Node, flux: &Flux, validator: &mut Validator<'_>) {
     }
     rule::each(object, "spec", validator, &mut |spec, validator| {
         rule::apply(rules(object.kind()), spec, validator);
-        let is_confined = |(kind, controller, _): &&(&str, &str, &str)| *kind == object.kind() && is_locked_down(flux, controller);
-        let Some(((_, controller, paths), own)) = CONFINED.iter().find(is_confined).zip(rule::given(object, "metadata.namespace")) else {
+        let is_confined =
+            |(kind, controller, _): &&(&str, &str, &str)| *kind == object.kind() && is_locked_down(flux, controller);
+        let Some(((_, controller, paths), own)) =
+            CONFINED.iter().find(is_confined).zip(rule::given(object, "metadata.namespace"))
+        else {
             return;
         };
         rule::each(spec, paths, validator, &mut |namespace, validator| {

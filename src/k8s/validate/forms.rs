@@ -39,11 +39,13 @@ pub(super) const DOMAIN_AND_PATH: Form = form(NO_NAME, "write a domain and a pat
     let is_path = |path: &str| !path.is_empty() && has_only(path, "/-._~%!$&'()*+,;=:");
     text.split_once('/').is_some_and(|(domain, path)| is_dns_subdomain(domain) && is_path(path))
 });
-pub(super) const DRIVER: Form =
-    form(NO_NAME, "use a domain of up to 63 characters", |text| text.len() <= 63 && is_dns_subdomain(&text.to_lowercase()));
-pub(super) const DATA_KEY: Form = form("is not a valid key", "use up to 253 letters, digits, `-`, `_` and `.`", |text| {
-    (1..=253).contains(&text.len()) && has_only(text, "-_.") && text != "." && !text.starts_with("..")
+pub(super) const DRIVER: Form = form(NO_NAME, "use a domain of up to 63 characters", |text| {
+    text.len() <= 63 && is_dns_subdomain(&text.to_lowercase())
 });
+pub(super) const DATA_KEY: Form =
+    form("is not a valid key", "use up to 253 letters, digits, `-`, `_` and `.`", |text| {
+        (1..=253).contains(&text.len()) && has_only(text, "-_.") && text != "." && !text.starts_with("..")
+    });
 pub(super) const PORT_NAME: Form = form(
     "is not a valid name for a port",
     "write a number without quotes, or up to 15 lower-case letters, digits and `-` with at least one letter",
@@ -52,8 +54,10 @@ pub(super) const PORT_NAME: Form = form(
 pub(super) const IP: Form = form("is not an IP address", "write it like `192.0.2.1`", |text| ip(text).is_some());
 pub(super) const CIDR: Form =
     form("is not a range of addresses", "write it like `192.0.2.0/24`", |text| network(text).is_some());
-pub(super) const ROUTABLE_IP: Form =
-    form("is not an address that others can reach", "use an IP address that is neither loopback nor link-local", |text| {
+pub(super) const ROUTABLE_IP: Form = form(
+    "is not an address that others can reach",
+    "use an IP address that is neither loopback nor link-local",
+    |text| {
         ip(text).is_some_and(|address| {
             let is_link_local = match address {
                 IpAddr::V4(address) => address.is_link_local() || address.octets().starts_with(&[224, 0, 0]),
@@ -61,20 +65,21 @@ pub(super) const ROUTABLE_IP: Form =
             };
             !(address.is_unspecified() || address.is_loopback() || is_link_local)
         })
-    });
-pub(super) const PERCENT: Form = form(
-    "is neither a number nor a percentage",
-    "write a number without quotes, or one like `25%`",
-    |text| percent(text).is_some(),
+    },
 );
+pub(super) const PERCENT: Form =
+    form("is neither a number nor a percentage", "write a number without quotes, or one like `25%`", |text| {
+        percent(text).is_some()
+    });
 pub(super) const SHARE: Form = form(
     "is neither a number nor a percentage up to 100",
     "write a number without quotes, or one like `25%`",
     |text| percent(text).is_some_and(|share| share <= 100),
 );
 pub(super) const NO_PARENT: Form = form("has `..` in it", "write the path without `..`", has_no_parent);
-pub(super) const RELATIVE: Form =
-    form("must stay inside its folder", "write a relative path without `..`", |text| !text.starts_with('/') && has_no_parent(text));
+pub(super) const RELATIVE: Form = form("must stay inside its folder", "write a relative path without `..`", |text| {
+    !text.starts_with('/') && has_no_parent(text)
+});
 pub(super) const ABSOLUTE: Form = form("is not an absolute path", "start it with `/`", |text| text.starts_with('/'));
 pub(super) const TRIMMED: Form = form("has a space at one end", "remove the space", |text| text.trim() == text);
 pub(super) const API_VERSION: Form =

@@ -9,6 +9,7 @@ use crate::k8s::object::names::{self, LABEL_RULE, SUBDOMAIN_RULE};
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 const KEY_RULE: &str = QUALIFIED.hint;
+const UNREAD: &str = "the server takes this template, but refuses what is made from it";
 const FINALIZERS: Rules = &[Rule::Is("finalizers.*", &QUALIFIED), Rule::Distinct("finalizers.*")];
 
 fn known(map: Option<&Node>) -> impl Iterator<Item = &Entry> {
@@ -17,6 +18,18 @@ fn known(map: Option<&Node>) -> impl Iterator<Item = &Entry> {
 
 /// The metadata of an object or of a template.
 pub(super) fn check(metadata: &Node, validator: &mut Validator<'_>) {
+    let is_unread = match validator.kind {
+        "StatefulSet" => validator.path.ends_with("].metadata"),
+        "CronJob" => validator.path == ".spec.jobTemplate.metadata",
+        _ => false,
+    };
+    match is_unread {
+        true => rule::softened(Some(UNREAD), validator, |validator| check_fields(metadata, validator)),
+        false => check_fields(metadata, validator),
+    }
+}
+
+fn check_fields(metadata: &Node, validator: &mut Validator<'_>) {
     check_labels(metadata.get("labels"), "labels", validator);
     rule::apply(FINALIZERS, metadata, validator);
     let annotations = metadata.get("annotations");
@@ -47,7 +60,9 @@ pub(super) fn check_name(object: &Node, validator: &mut Validator<'_>) {
     let Id { gvk, name, namespace } = Id::of(object);
     let (valid, rule) = match (gvk.group, gvk.kind) {
         ("", "Namespace") | ("apps", "StatefulSet") => (names::is_dns_label(name), LABEL_RULE),
-        ("", "Service") if validator.kubernetes.is_some_and(|minor| minor >= 36) => (names::is_dns_label(name), LABEL_RULE),
+        ("", "Service") if validator.kubernetes.is_some_and(|minor| minor >= 36) => {
+            (names::is_dns_label(name), LABEL_RULE)
+        }
         ("", "Service") => (
             names::is_dns_label(name) && !name.starts_with(|first: char| first.is_ascii_digit()),
             "use up to 63 lower-case letters, digits and `-`, starting with a letter",

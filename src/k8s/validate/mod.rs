@@ -8,6 +8,8 @@ mod metadata;
 mod rule;
 mod scalars;
 mod structure;
+#[cfg(test)]
+mod tests;
 
 use regex::Regex;
 
@@ -104,40 +106,5 @@ impl Validation<'_> {
         metadata::check_exported(object, &mut validator);
         flux::check(object, self.apis.flux(), &mut validator);
         validator.verdict
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::format::yaml;
-
-    const CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {group: a.example,
-        scope: Cluster, names: {kind: Pool}, versions: [{name: v1, served: true, schema: {openAPIV3Schema: {type: object,
-        properties: {spec: {type: object, x-kubernetes-validations: [{rule: self.min <= self.max}], properties: {
-        min: {type: integer}, max: {type: integer}, zone: {type: string, pattern: '^[a-z]+$'}}}}}}}]}}";
-
-    fn faults(text: &str) -> Vec<(FaultKind, String)> {
-        let [crd, object] = [CRD, text].map(|text| yaml::parse_one(text, &Span::default()).unwrap());
-        let validation =
-            Validation { apis: &Apis::new([&crd]), compiled: &<_>::default(), is_partial: false, judged: None };
-        validation.run(&object).faults.into_iter().map(|fault| (fault.kind, fault.error.message().to_owned())).collect()
-    }
-
-    #[test]
-    fn a_custom_object_is_held_to_the_types_patterns_and_rules_of_its_crd() {
-        let pool = |spec: &str| {
-            faults(&format!("{{apiVersion: a.example/v1, kind: Pool, metadata: {{name: p}}, spec: {spec}}}"))
-        };
-        assert_eq!(pool("{min: 1, max: 2, zone: a}"), []);
-        assert_eq!(pool("{min: one, max: 2}")[0].0, FaultKind::Type);
-        assert!(pool("{min: 1, max: 2, zone: A}")[0].1.contains("pattern"));
-        assert!(pool("{min: 3, max: 2}")[0].1.contains("self.min <= self.max"));
-    }
-
-    #[test]
-    fn a_built_in_object_needs_its_namespace_and_no_unknown_field() {
-        let found = faults("{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, dta: {}}");
-        assert_eq!(found.iter().map(|(kind, _)| *kind).collect::<Vec<_>>(), [FaultKind::NoNamespace, FaultKind::Other]);
     }
 }

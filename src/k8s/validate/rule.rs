@@ -210,7 +210,7 @@ pub(super) fn require(node: &Node, path: &str, validator: &mut Validator<'_>) {
 }
 
 /// Makes warnings of what `check` finds.
-fn softened(note: Option<&str>, validator: &mut Validator<'_>, check: impl FnOnce(&mut Validator<'_>)) {
+pub(super) fn softened(note: Option<&str>, validator: &mut Validator<'_>, check: impl FnOnce(&mut Validator<'_>)) {
     let before = validator.verdict.faults.len();
     check(validator);
     for mut fault in validator.verdict.faults.split_off(before) {
@@ -278,7 +278,8 @@ impl Reasons<'_> {
                 })
             }
             Rule::Keys(paths, form) => each(node, paths, v, &mut |map, v| {
-                for entry in map.entries().iter().filter(|it| it.key.tag != Tag::Unknown && !(form.test)(&it.key.text)) {
+                for entry in map.entries().iter().filter(|it| it.key.tag != Tag::Unknown && !(form.test)(&it.key.text))
+                {
                     let problem = format!("has the key `{}`, which {}", entry.key.text, form.problem);
                     self.fault(&entry.value, "", &problem, form.hint, v);
                 }

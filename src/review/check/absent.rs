@@ -39,7 +39,11 @@ pub(super) fn report<'a>(
         let others: Vec<ObjectKey> =
             graph.of_kind(key.group_kind()).map(ObjectKey::of).filter(|other| other != uses[0].0).collect();
         let error = Error::at(&first.span, describe(&key));
-        match (graph.external(&key), graph.could_hide(&key, &|unit| uses.iter().any(|(user, _)| **user == unit.key)), near_miss(&key, &others)) {
+        match (
+            graph.external(&key),
+            graph.could_hide(&key, &|unit| uses.iter().any(|(user, _)| **user == unit.key)),
+            near_miss(&key, &others),
+        ) {
             (Some(external), ..) => found.declared(external, severity, error),
             (None, Some(_), None) => found.gap(gap(format!("whether the {key} exists"), first)),
             (None, Some(unbuilt), Some(hint)) => {

@@ -164,8 +164,11 @@ impl Report {
         self.secret_places.extend(leaks.flat_map(|leak| leak.also.iter().chain([leak.detail.span()])).cloned());
         // One line with a secret is one fault. A private key is the gravest.
         let is_key = |finding: &Finding| finding.rule == rules::private_key::RULE.id;
-        let keys: HashSet<Span> = self.findings.iter().filter(|finding| is_key(finding)).map(|key| key.detail.span().clone()).collect();
-        self.findings.retain(|finding| is_key(finding) || !rules::is_about_leaks(finding.rule) || !keys.contains(finding.detail.span()));
+        let keys: HashSet<Span> =
+            self.findings.iter().filter(|finding| is_key(finding)).map(|key| key.detail.span().clone()).collect();
+        self.findings.retain(|finding| {
+            is_key(finding) || !rules::is_about_leaks(finding.rule) || !keys.contains(finding.detail.span())
+        });
         let mut seen = HashSet::default();
         self.gaps.sort_by_cached_key(|gap| {
             (gap.reach, gap.headline(), gap.place.name().map(str::to_owned), gap.place.line())

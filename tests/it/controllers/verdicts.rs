@@ -57,9 +57,14 @@ fn judge(cluster: &Cluster, world: &World, case: &Case, namespace: &str) -> (Ver
         agreement::sorted(objects.into_iter().filter_map(|object| canonical(object, &repository)))
     };
     let uids = |applied: &BTreeMap<String, Value>| -> Vec<Option<Value>> {
-        let stays = |path: &str| cluster.api.get(path).ok().filter(|live| live["metadata"]["deletionTimestamp"].is_null());
+        let stays =
+            |path: &str| cluster.api.get(path).ok().filter(|live| live["metadata"]["deletionTimestamp"].is_null());
         // What is in a Namespace goes some seconds after that.
-        let has_home = |live: &Value| live["metadata"]["namespace"].as_str().is_none_or(|name| stays(&format!("/api/v1/namespaces/{name}")).is_some());
+        let has_home = |live: &Value| {
+            live["metadata"]["namespace"]
+                .as_str()
+                .is_none_or(|name| stays(&format!("/api/v1/namespaces/{name}")).is_some())
+        };
         let live = |path: &String| stays(path).filter(has_home);
         applied.keys().map(|path| live(path).map(|live| live["metadata"]["uid"].clone())).collect()
     };

@@ -33,7 +33,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
 pub(super) fn flow_rules(name: &str) -> Option<Rules> {
     Some(match name {
         "FlowSchema" | "PriorityLevelConfiguration" => &[Required("spec")],
-        "FlowSchemaSpec" => &[Between("matchingPrecedence", 0, 10000), Is("priorityLevelConfiguration.name", &SUBDOMAIN)],
+        "FlowSchemaSpec" => {
+            &[Between("matchingPrecedence", 0, 10000), Is("priorityLevelConfiguration.name", &SUBDOMAIN)]
+        }
         "FlowDistinguisherMethod" => &[Among("type", "ByUser|ByNamespace")],
         "PolicyRulesWithSubjects" => &[AtLeastOne("resourceRules nonResourceRules")],
         "Subject" => &[
@@ -55,13 +57,18 @@ pub(super) fn flow_rules(name: &str) -> Option<Rules> {
             If(Equals("type", "Limited"), &[Required("limited.limitResponse"), Forbidden("exempt")]),
             If(Equals("type", "Exempt"), &[Forbidden("limited")]),
         ],
-        "LimitedPriorityLevelConfiguration" => &[NotNegative("nominalConcurrencyShares borrowingLimitPercent"), Between("lendablePercent", 0, 100)],
+        "LimitedPriorityLevelConfiguration" => {
+            &[NotNegative("nominalConcurrencyShares borrowingLimitPercent"), Between("lendablePercent", 0, 100)]
+        }
         "LimitResponse" => &[
             Among("type", "Queue|Reject"),
             If(Equals("type", "Queue"), &[Required("queuing")]),
             If(Equals("type", "Reject"), &[Forbidden("queuing")]),
         ],
-        "QueuingConfiguration" => &[NotNegative("queues handSize queueLengthLimit"), If(Differs("queues", "0"), &[NotAbove("handSize", "queues")])],
+        "QueuingConfiguration" => &[
+            NotNegative("queues handSize queueLengthLimit"),
+            If(Differs("queues", "0"), &[NotAbove("handSize", "queues")]),
+        ],
         _ => return None,
     })
 }

@@ -8,18 +8,21 @@ use crate::k8s::validate::rule::Rule::*;
 use crate::k8s::validate::rule::{self, Rules};
 use crate::k8s::validate::structure::Validator;
 
-const WEBHOOK_NAME: Form = form("is not a full domain", "write at least three parts, like `check.example.com`", |text| {
-    (SUBDOMAIN.test)(text) && text.split('.').count() >= 3
-});
-const URL: Form = form("is not a URL for a webhook", "write `https://HOST/PATH`, with no user, query or fragment", |text| {
-    let rest = text.get(..8).filter(|scheme| scheme.eq_ignore_ascii_case("https://")).map(|_| &text[8..]);
-    let host = rest.and_then(|rest| rest.split('/').next()).unwrap_or_default();
-    !host.is_empty() && !host.contains(['@', ' ']) && !text.trim_end_matches(['?', '#']).contains(['?', '#'])
-});
-const PATH: Form = form("is not a path for a webhook", "start it with `/`, and use lower-case letters, digits, `-` and `.`", |text| {
-    let parts = text.strip_prefix('/').map(|rest| rest.strip_suffix('/').unwrap_or(rest));
-    text == "/" || parts.is_some_and(|parts| parts.split('/').all(SUBDOMAIN.test))
-});
+const WEBHOOK_NAME: Form =
+    form("is not a full domain", "write at least three parts, like `check.example.com`", |text| {
+        (SUBDOMAIN.test)(text) && text.split('.').count() >= 3
+    });
+const URL: Form =
+    form("is not a URL for a webhook", "write `https://HOST/PATH`, with no user, query or fragment", |text| {
+        let rest = text.get(..8).filter(|scheme| scheme.eq_ignore_ascii_case("https://")).map(|_| &text[8..]);
+        let host = rest.and_then(|rest| rest.split('/').next()).unwrap_or_default();
+        !host.is_empty() && !host.contains(['@', ' ']) && !text.trim_end_matches(['?', '#']).contains(['?', '#'])
+    });
+const PATH: Form =
+    form("is not a path for a webhook", "start it with `/`, and use lower-case letters, digits, `-` and `.`", |text| {
+        let parts = text.strip_prefix('/').map(|rest| rest.strip_suffix('/').unwrap_or(rest));
+        text == "/" || parts.is_some_and(|parts| parts.split('/').all(SUBDOMAIN.test))
+    });
 const IDENTIFIER: Form = form("is not a name in CEL", "use letters, digits and `_`, and no digit first", |text| {
     has_only(text, "_") && !text.starts_with(|first: char| first.is_ascii_digit())
 });
@@ -47,7 +50,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Inside("admissionReviewVersions", REVIEW_VERSIONS),
             MaxItems("matchConditions", 64),
         ],
-        "WebhookClientConfig" => &[ExactlyOne("service url"), NotEmpty("url"), Is("url", &URL), Is("service.path", &PATH)],
+        "WebhookClientConfig" => {
+            &[ExactlyOne("service url"), NotEmpty("url"), Is("url", &URL), Is("service.path", &PATH)]
+        }
         "ServiceReference" => const { &[Required("name namespace"), port("port")] },
         "RuleWithOperations" => OPERATIONS,
         "NamedRuleWithOperations" => &[Also(OPERATIONS), Is("resourceNames.*", &SEGMENT), Distinct("resourceNames.*")],
@@ -127,7 +132,9 @@ fn check_resources(list: &Node, validator: &mut Validator<'_>) {
     let is_covered = |(position, item): (usize, &Node)| {
         let mut earlier = items[..position].iter().map(Node::text);
         match item.text().split_once('/') {
-            Some((resource, part)) => earlier.any(|other| other == format!("{resource}/*") || other == format!("*/{part}")),
+            Some((resource, part)) => {
+                earlier.any(|other| other == format!("{resource}/*") || other == format!("*/{part}"))
+            }
             None => false,
         }
     };
@@ -140,7 +147,8 @@ fn check_resources(list: &Node, validator: &mut Validator<'_>) {
 }
 
 fn check_actions(spec: &Node, validator: &mut Validator<'_>) {
-    if let Some(actions) = spec.get("validationActions").filter(|actions| has(actions, "Deny") && has(actions, "Warn")) {
+    if let Some(actions) = spec.get("validationActions").filter(|actions| has(actions, "Deny") && has(actions, "Warn"))
+    {
         validator.fault(&actions.span, "validationActions", "has both `Deny` and `Warn`", "keep one of them");
     }
 }

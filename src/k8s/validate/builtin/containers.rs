@@ -8,10 +8,12 @@ use crate::k8s::validate::rule::Rule::*;
 use crate::k8s::validate::rule::{self, Rules};
 use crate::k8s::validate::structure::Validator;
 
-const VARIABLE: Form = form("is not a valid name for a variable", "use printable ASCII characters other than `=`", |text| {
-    text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'=')
-});
-const HEADER: Form = form("is not a valid name for a header", "use letters, digits and `-`", |text| has_only(text, "-"));
+const VARIABLE: Form =
+    form("is not a valid name for a variable", "use printable ASCII characters other than `=`", |text| {
+        text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'=')
+    });
+const HEADER: Form =
+    form("is not a valid name for a header", "use letters, digits and `-`", |text| has_only(text, "-"));
 /// The server takes a name that ends in `-`, since it checks this one as a prefix.
 const SOURCE_NAME: Form = form(SUBDOMAIN.problem, SUBDOMAIN.hint, |text| (SUBDOMAIN.test)(text.trim_end_matches('-')));
 const POD_FIELD: Form = form(
@@ -40,20 +42,29 @@ const PROFILE: Rules = &[
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
-        "Container" => const { &[
-            Required("image"),
-            Is("name", &LABEL),
-            Warn(&[Is("image", &TRIMMED)]),
-            Distinct("ports.*.name"),
-            Distinct("resizePolicy.*.resourceName"),
-            Distinct("volumeDevices.*.name"),
-            Distinct("volumeMounts.*.mountPath volumeDevices.*.devicePath"),
-            Among("livenessProbe.successThreshold startupProbe.successThreshold", "0|1"),
-            Forbidden("readinessProbe.terminationGracePeriodSeconds"),
-            If(Differs("securityContext.privileged", "true"), &[NotAmong("volumeMounts.*.mountPropagation", "Bidirectional")]),
-        ] },
+        "Container" => {
+            const {
+                &[
+                    Required("image"),
+                    Is("name", &LABEL),
+                    Warn(&[Is("image", &TRIMMED)]),
+                    Distinct("ports.*.name"),
+                    Distinct("resizePolicy.*.resourceName"),
+                    Distinct("volumeDevices.*.name"),
+                    Distinct("volumeMounts.*.mountPath volumeDevices.*.devicePath"),
+                    Among("livenessProbe.successThreshold startupProbe.successThreshold", "0|1"),
+                    Forbidden("readinessProbe.terminationGracePeriodSeconds"),
+                    If(
+                        Differs("securityContext.privileged", "true"),
+                        &[NotAmong("volumeMounts.*.mountPropagation", "Bidirectional")],
+                    ),
+                ]
+            }
+        }
         "ContainerPort" => const { &[port("containerPort"), Between("hostPort", 0, 65535), Is("name", &PORT_NAME)] },
-        "ContainerResizePolicy" => &[Among("resourceName", "cpu|memory"), Among("restartPolicy", "NotRequired|RestartContainer")],
+        "ContainerResizePolicy" => {
+            &[Among("resourceName", "cpu|memory"), Among("restartPolicy", "NotRequired|RestartContainer")]
+        }
         "EnvVar" => &[Is("name", &VARIABLE), AtMostOne("value valueFrom")],
         "EnvVarSource" => &[
             ExactlyOne("fieldRef resourceFieldRef configMapKeyRef secretKeyRef fileKeyRef"),
@@ -61,7 +72,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         ],
         "ObjectFieldSelector" => &[Among("apiVersion", "v1")],
         "ResourceFieldSelector" => &[Is("resource", &OWN_RESOURCE), Code(check_divisor)],
-        "ConfigMapKeySelector" | "SecretKeySelector" => &[Required("name"), Is("name", &SUBDOMAIN), Is("key", &DATA_KEY)],
+        "ConfigMapKeySelector" | "SecretKeySelector" => {
+            &[Required("name"), Is("name", &SUBDOMAIN), Is("key", &DATA_KEY)]
+        }
         "EnvFromSource" => &[ExactlyOne("configMapRef secretRef"), Is("prefix", &VARIABLE)],
         "ConfigMapEnvSource" | "SecretEnvSource" => &[Required("name"), Is("name", &SOURCE_NAME)],
         "VolumeMount" => &[
@@ -69,7 +82,10 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             AtMostOne("subPath subPathExpr"),
             NotEmpty("mountPropagation recursiveReadOnly"),
             Among("recursiveReadOnly", "Disabled|IfPossible|Enabled"),
-            If(Equals("recursiveReadOnly", "IfPossible|Enabled"), &[Required("readOnly"), Among("readOnly", "true"), Among("mountPropagation", "None")]),
+            If(
+                Equals("recursiveReadOnly", "IfPossible|Enabled"),
+                &[Required("readOnly"), Among("readOnly", "true"), Among("mountPropagation", "None")],
+            ),
         ],
         "VolumeDevice" => &[Is("devicePath", &NO_PARENT)],
         "Probe" => &[
@@ -86,11 +102,17 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "SecurityContext" => &[
             Between("runAsUser runAsGroup", 0, INT32),
             NotEmpty("procMount"),
-            If(Equals("allowPrivilegeEscalation", "false"), &[NotAmong("privileged", "true"), NotAmong("capabilities.add.*", "CAP_SYS_ADMIN")]),
+            If(
+                Equals("allowPrivilegeEscalation", "false"),
+                &[NotAmong("privileged", "true"), NotAmong("capabilities.add.*", "CAP_SYS_ADMIN")],
+            ),
         ],
         "SeccompProfile" => &[Also(PROFILE), Is("localhostProfile", &RELATIVE)],
         "AppArmorProfile" => &[Also(PROFILE), Is("localhostProfile", &TRIMMED)],
-        "WindowsSecurityContextOptions" => &[NotEmpty("gmsaCredentialSpec gmsaCredentialSpecName runAsUserName"), Is("gmsaCredentialSpecName", &SUBDOMAIN)],
+        "WindowsSecurityContextOptions" => &[
+            NotEmpty("gmsaCredentialSpec gmsaCredentialSpecName runAsUserName"),
+            Is("gmsaCredentialSpecName", &SUBDOMAIN),
+        ],
         _ => return None,
     })
 }
@@ -105,7 +127,9 @@ pub(super) fn is_metadata_field(path: &str) -> bool {
 }
 
 fn check_divisor(selector: &Node, validator: &mut Validator<'_>) {
-    let (Some(divisor), Some(resource)) = (rule::amount(selector, "divisor"), rule::text(selector, "resource")) else { return };
+    let (Some(divisor), Some(resource)) = (rule::amount(selector, "divisor"), rule::text(selector, "resource")) else {
+        return;
+    };
     let (is_unit, hint) = match resource.ends_with(".cpu") {
         true => ([0.001, 1.0].contains(&divisor), "use `1m` or `1`"),
         false => {
@@ -114,6 +138,11 @@ fn check_divisor(selector: &Node, validator: &mut Validator<'_>) {
         }
     };
     if !is_unit && divisor != 0.0 {
-        validator.fault(&selector.get("divisor").unwrap_or(selector).span, "divisor", "is not a unit of its resource", hint);
+        validator.fault(
+            &selector.get("divisor").unwrap_or(selector).span,
+            "divisor",
+            "is not a unit of its resource",
+            hint,
+        );
     }
 }

@@ -14,13 +14,17 @@ const MAX_REQUEST: usize = 3 << 20;
 /// etcd stores no larger object, unless it is set to.
 const MAX_STORED: usize = 3 << 19;
 
-const GROUP: Form = form("is not a domain with a dot", "write it like `example.com`", |text| (SUBDOMAIN.test)(text) && text.contains('.'));
+const GROUP: Form = form("is not a domain with a dot", "write it like `example.com`", |text| {
+    (SUBDOMAIN.test)(text) && text.contains('.')
+});
 const JSON_PATH: Form = form("is not a path", "start it with a dot, like `.spec.size`", |text| text.starts_with('.'));
 const IN_SPEC: Form = form("is not a path in the spec", "start it with `.spec.`", |text| text.starts_with(".spec."));
-const IN_STATUS: Form = form("is not a path in the status", "start it with `.status.`", |text| text.starts_with(".status."));
-const IN_EITHER: Form = form("is not a path in the spec or the status", "start it with `.spec.` or `.status.`", |text| {
-    (IN_SPEC.test)(text) || (IN_STATUS.test)(text)
-});
+const IN_STATUS: Form =
+    form("is not a path in the status", "start it with `.status.`", |text| text.starts_with(".status."));
+const IN_EITHER: Form =
+    form("is not a path in the spec or the status", "start it with `.spec.` or `.status.`", |text| {
+        (IN_SPEC.test)(text) || (IN_STATUS.test)(text)
+    });
 
 const NAME: Rules = &[Is("", &LABEL), Is("", &LETTER_FIRST)];
 
@@ -57,7 +61,11 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Among("format", "int32|int64|float|double|byte|date|date-time|password"),
             Is("jsonPath", &JSON_PATH),
         ],
-        "CustomResourceSubresourceScale" => &[Is("specReplicasPath", &IN_SPEC), Is("statusReplicasPath", &IN_STATUS), Is("labelSelectorPath", &IN_EITHER)],
+        "CustomResourceSubresourceScale" => &[
+            Is("specReplicasPath", &IN_SPEC),
+            Is("statusReplicasPath", &IN_STATUS),
+            Is("labelSelectorPath", &IN_EITHER),
+        ],
         "CustomResourceConversion" => &[
             Among("strategy", "None|Webhook"),
             If(Equals("strategy", "Webhook"), &[Required("webhook.clientConfig")]),
@@ -78,7 +86,8 @@ fn check_storage(versions: &Node, validator: &mut Validator<'_>) {
 fn check_approval(crd: &Node, validator: &mut Validator<'_>) {
     const APPROVAL: &str = "api-approved.kubernetes.io";
     let Some(group) = rule::given(crd, "spec.group") else { return };
-    let is_within = |domain: &&str| group.text().strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    let is_within =
+        |domain: &&str| group.text().strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     let is_known = !crd.get("metadata").is_some_and(Node::has_unknown);
     if ["k8s.io", "kubernetes.io"].iter().any(is_within) && is_known && crd.annotation(APPROVAL).is_empty() {
         let hint = format!("use a domain of your own, or add the annotation `{APPROVAL}`");

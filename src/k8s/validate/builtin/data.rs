@@ -1,9 +1,9 @@
-//! The rules of ConfigMaps and Secrets. Ciphertext still shows its keys, and whether a value is empty.
+//! The rules of ConfigMaps, Secrets and references to them. Ciphertext still shows its keys, and if a value is empty.
 
 use crate::format::sops::ciphertext;
+use crate::format::yaml::Node;
 use crate::format::yaml::Tag;
 use crate::k8s::object::{data_bytes, data_values, secret_type};
-use crate::format::yaml::Node;
 use crate::k8s::validate::forms::*;
 use crate::k8s::validate::rule::Rule::*;
 use crate::k8s::validate::rule::{self, Rules};
@@ -15,6 +15,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
         "ConfigMap" => &[Keys("data binaryData", &DATA_KEY), Code(check_size), Code(check_binary_keys)],
         "Secret" => &[Keys("data stringData", &DATA_KEY), Code(check_size), Code(check_type), Code(check_json)],
+        "ServiceAccount" => &[Code(check_secret_names)],
         _ => return None,
     })
 }
@@ -45,7 +46,9 @@ fn check_type(secret: &Node, validator: &mut Validator<'_>) {
     let has_unknown_keys = ["data", "stringData"].iter().filter_map(|field| secret.get(field)).any(|values| {
         values.entries().iter().any(|entry| entry.key.tag == Tag::Unknown) || (!values.is_map() && values.has_unknown())
     });
-    if let Some((problem, hint)) = secret_type::fault(secret).filter(|_| !has_unknown_keys) {
+    let has_unknown_account =
+        secret.text_at(&["type"]).ends_with("-token") && rule::text(secret, "metadata.annotations").is_none();
+    if let Some((problem, hint)) = secret_type::fault(secret).filter(|_| !has_unknown_keys && !has_unknown_account) {
         validator.fault(&secret.get("type").unwrap_or(secret).span, "", &problem, &hint);
     }
 }
@@ -53,10 +56,21 @@ fn check_type(secret: &Node, validator: &mut Validator<'_>) {
 fn check_json(secret: &Node, validator: &mut Validator<'_>) {
     let wanted = secret_type::json_key(secret);
     // `stringData` comes last, and wins.
-    let Some((field, key, value)) = data_values(secret).filter(|(_, key, _)| Some(*key) == wanted).last() else { return };
+    let Some((field, key, value)) = data_values(secret).filter(|(_, key, _)| Some(*key) == wanted).last() else {
+        return;
+    };
     let is_object = |bytes: &[u8]| serde_json::from_slice::<Option<serde_json::Map<_, _>>>(bytes).is_ok();
     if plain(secret, field, value).is_some_and(|bytes| !bytes.is_empty() && !is_object(&bytes)) {
         let hint = "write it as `kubectl create secret docker-registry` does";
         validator.fault(&value.span, field, &format!("has a `{key}` that is not a JSON object"), hint);
     }
+}
+
+/// Server-side apply knows these items by their names, although an empty one will do.
+fn check_secret_names(account: &Node, validator: &mut Validator<'_>) {
+    rule::each(account, "secrets.*", validator, &mut |secret, validator| {
+        if secret.get("name").is_none() {
+            rule::require(secret, "name", validator);
+        }
+    });
 }

@@ -27,7 +27,9 @@ const REFERENCE: Rules = &[NotEmpty("apiGroup"), Is("apiGroup", &SUBDOMAIN), Is(
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
         "Ingress" => &[Required("spec"), Code(check_class)],
-        "IngressSpec" => &[AtLeastOne("rules defaultBackend"), NotEmpty("ingressClassName"), Is("ingressClassName", &SUBDOMAIN)],
+        "IngressSpec" => {
+            &[AtLeastOne("rules defaultBackend"), NotEmpty("ingressClassName"), Is("ingressClassName", &SUBDOMAIN)]
+        }
         "IngressRule" => &[Is("host", &HOST), Is("host", &NO_ADDRESS)],
         "IngressTLS" => &[NotEmpty("hosts.*"), Is("hosts.*", &HOST), Is("secretName", &SUBDOMAIN)],
         "HTTPIngressPath" => &[
@@ -35,12 +37,18 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             If(Equals("pathType", "Exact|Prefix"), &[Required("path"), Is("path", &CLEAN_PATH)]),
         ],
         "IngressBackend" => &[ExactlyOne("service resource"), Inside("resource", REFERENCE)],
-        "IngressServiceBackend" => &[Required("port"), Is("name", &LABEL), Versions(0, 35, &[Is("name", &LETTER_FIRST)])],
-        "ServiceBackendPort" => const { &[
-            Is("name", &PORT_NAME),
-            If(Unset("name"), const { &[Required("number"), port("number")] }),
-            If(Differs("number", "0"), &[AtMostOne("name number")]),
-        ] },
+        "IngressServiceBackend" => {
+            &[Required("port"), Is("name", &LABEL), Versions(0, 35, &[Is("name", &LETTER_FIRST)])]
+        }
+        "ServiceBackendPort" => {
+            const {
+                &[
+                    Is("name", &PORT_NAME),
+                    If(Unset("name"), const { &[Required("number"), port("number")] }),
+                    If(Differs("number", "0"), &[AtMostOne("name number")]),
+                ]
+            }
+        }
         "IngressClass" => &[Required("spec.controller")],
         "IngressClassSpec" => &[Is("controller", &DOMAIN_AND_PATH)],
         "IngressClassParametersReference" => &[
@@ -51,12 +59,16 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             If(Equals("scope", "|Cluster"), &[Forbidden("namespace")]),
         ],
         "NetworkPolicySpec" => &[MaxItems("policyTypes", 2), NotEmpty("policyTypes.*")],
-        "NetworkPolicyPort" => const { &[
-            NotEmpty("protocol"),
-            Inside("port", NAMED_PORT),
-            port("endPort"),
-            If(Set("endPort"), &[Required("port"), NotAbove("port", "endPort"), Is("port", &NUMBER)]),
-        ] },
+        "NetworkPolicyPort" => {
+            const {
+                &[
+                    NotEmpty("protocol"),
+                    Inside("port", NAMED_PORT),
+                    port("endPort"),
+                    If(Set("endPort"), &[Required("port"), NotAbove("port", "endPort"), Is("port", &NUMBER)]),
+                ]
+            }
+        }
         "NetworkPolicyPeer" => &[
             AtLeastOne("podSelector namespaceSelector ipBlock"),
             If(Set("ipBlock"), &[Forbidden("podSelector namespaceSelector")]),
@@ -79,7 +91,8 @@ fn check_class(ingress: &Node, validator: &mut Validator<'_>) {
 fn check_exceptions(block: &Node, validator: &mut Validator<'_>) {
     let Some(whole) = rule::text(block, "cidr").and_then(network) else { return };
     rule::each(block, "except.*", validator, &mut |except, validator| {
-        if network(except.text()).is_some_and(|part| !whole.contains(&part) || part.prefix_len() == whole.prefix_len()) {
+        if network(except.text()).is_some_and(|part| !whole.contains(&part) || part.prefix_len() == whole.prefix_len())
+        {
             validator.fault(&except.span, "", "is not a part of `cidr`", "use a smaller range inside it");
         }
     });

@@ -20,11 +20,16 @@ const SEARCH: Form = form("is not a domain", SUBDOMAIN.hint, |text| {
 const ON_WINDOWS: Rules = &[
     NotAmong("hostPID hostIPC", "true"),
     Forbidden("hostUsers shareProcessNamespace"),
-    Inside("securityContext containers.*.securityContext initContainers.*.securityContext", &[
-        Forbidden("appArmorProfile seLinuxOptions seccompProfile runAsUser runAsGroup"),
-        Forbidden("fsGroup fsGroupChangePolicy sysctls supplementalGroups supplementalGroupsPolicy seLinuxChangePolicy"),
-        Forbidden("capabilities readOnlyRootFilesystem privileged allowPrivilegeEscalation procMount"),
-    ]),
+    Inside(
+        "securityContext containers.*.securityContext initContainers.*.securityContext",
+        &[
+            Forbidden("appArmorProfile seLinuxOptions seccompProfile runAsUser runAsGroup"),
+            Forbidden(
+                "fsGroup fsGroupChangePolicy sysctls supplementalGroups supplementalGroupsPolicy seLinuxChangePolicy",
+            ),
+            Forbidden("capabilities readOnlyRootFilesystem privileged allowPrivilegeEscalation procMount"),
+        ],
+    ),
 ];
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
@@ -40,26 +45,43 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             NotEmpty("runtimeClassName preemptionPolicy"),
             Inside("nodeSelector", LABELS),
             Code(check_container_names),
-            Inside("initContainers.*", &[If(Unset("restartPolicy"), &[Forbidden("lifecycle livenessProbe readinessProbe startupProbe")])]),
+            Inside(
+                "initContainers.*",
+                &[If(Unset("restartPolicy"), &[Forbidden("lifecycle livenessProbe readinessProbe startupProbe")])],
+            ),
             NotEmpty("containers.*.restartPolicy initContainers.*.restartPolicy"),
             Among("containers.*.restartPolicy initContainers.*.restartPolicy", "Always|OnFailure|Never"),
-            Versions(0, 34, &[Forbidden("containers.*.restartPolicy"), Among("initContainers.*.restartPolicy", "Always")]),
+            Versions(
+                0,
+                34,
+                &[Forbidden("containers.*.restartPolicy"), Among("initContainers.*.restartPolicy", "Always")],
+            ),
             If(Equals("restartPolicy", "Never"), &[Among("containers.*.resizePolicy.*.restartPolicy", "NotRequired")]),
             If(Equals("dnsPolicy", "None"), &[Required("dnsConfig.nameservers")]),
             If(Equals("shareProcessNamespace", "true"), &[NotAmong("hostPID", "true")]),
-            If(Equals("hostUsers", "false"), &[
-                NotAmong("hostPID hostIPC", "true"),
-                Versions(33, 34, &[NotAmong("hostNetwork", "true")]),
-            ]),
-            If(Differs("hostUsers", "false"), &[Versions(33, u32::MAX, &[NotAmong(
-                "containers.*.securityContext.procMount initContainers.*.securityContext.procMount",
-                "Unmasked",
-            )])]),
+            If(
+                Equals("hostUsers", "false"),
+                &[NotAmong("hostPID hostIPC", "true"), Versions(33, 34, &[NotAmong("hostNetwork", "true")])],
+            ),
+            If(
+                Differs("hostUsers", "false"),
+                &[Versions(
+                    33,
+                    u32::MAX,
+                    &[NotAmong(
+                        "containers.*.securityContext.procMount initContainers.*.securityContext.procMount",
+                        "Unmasked",
+                    )],
+                )],
+            ),
             If(Equals("os.name", "windows"), ON_WINDOWS),
-            If(Equals("os.name", "linux"), &[Forbidden(
-                "securityContext.windowsOptions containers.*.securityContext.windowsOptions \
+            If(
+                Equals("os.name", "linux"),
+                &[Forbidden(
+                    "securityContext.windowsOptions containers.*.securityContext.windowsOptions \
                  initContainers.*.securityContext.windowsOptions",
-            )]),
+                )],
+            ),
             Code(check_host_ports),
             Code(check_sleep),
             Code(check_claims),
@@ -143,7 +165,12 @@ fn check_claims(pod: &Node, validator: &mut Validator<'_>) {
     let claims = "containers.*.resources.claims.*.name initContainers.*.resources.claims.*.name";
     rule::each(pod, claims, validator, &mut |name, validator| {
         if names(pod, "resourceClaims", "name").is_some_and(|known| !known.contains(&name.text())) {
-            validator.fault(&name.span, "", "is not among the pod's `resourceClaims`", "add it there, or correct the name");
+            validator.fault(
+                &name.span,
+                "",
+                "is not among the pod's `resourceClaims`",
+                "add it there, or correct the name",
+            );
         }
     });
 }
@@ -166,7 +193,8 @@ pub(super) fn check_mounts(pod: &Node, claims: &[&str], validator: &mut Validato
         });
         rule::each(container, "volumeDevices.*.name", validator, &mut |name, validator| {
             let is_named = |item: &&Node| item.text_at(&["name"]) == name.text();
-            let is_no_claim = |volume: &Node| ["persistentVolumeClaim", "ephemeral"].iter().all(|key| volume.get(key).is_none());
+            let is_no_claim =
+                |volume: &Node| ["persistentVolumeClaim", "ephemeral"].iter().all(|key| volume.get(key).is_none());
             if container.list_at(&["volumeMounts"]).iter().any(|mount| is_named(&mount)) {
                 validator.fault(&name.span, "", "is among the `volumeMounts` too", "use the volume in one way");
             } else if pod.list_at(&["volumes"]).iter().find(is_named).is_some_and(is_no_claim) {

@@ -1,8 +1,8 @@
 //! The rules of requests and limits, and of the quotas and ranges that bound them.
 
+use crate::format::yaml::Node;
 use crate::format::yaml::{Entry, Tag};
 use crate::k8s::object::quantity;
-use crate::format::yaml::Node;
 use crate::k8s::validate::forms::*;
 use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
@@ -29,7 +29,8 @@ const LIMITED: Form = form("is not a kind of limit", "use `Container`, `Pod` or 
 });
 
 /// For a mapping of a container's resources.
-pub(super) const AMOUNTS: Rules = &[Keys("", &RESOURCE), NotNegative("*"), Code(check_whole), Warn(&[Code(check_bytes)])];
+pub(super) const AMOUNTS: Rules =
+    &[Keys("", &RESOURCE), NotNegative("*"), Code(check_whole), Warn(&[Code(check_bytes)])];
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
@@ -45,15 +46,24 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Code(check_scopes),
         ],
         "ScopedResourceSelectorRequirement" => &[
-            If(Equals("scopeName", "Terminating|NotTerminating|BestEffort|NotBestEffort|CrossNamespacePodAffinity"), &[Among("operator", "Exists")]),
+            If(
+                Equals("scopeName", "Terminating|NotTerminating|BestEffort|NotBestEffort|CrossNamespacePodAffinity"),
+                &[Among("operator", "Exists")],
+            ),
             If(Equals("operator", "In|NotIn"), &[Required("values")]),
             If(Equals("operator", "Exists|DoesNotExist"), &[Forbidden("values")]),
         ],
         "LimitRangeSpec" => &[Distinct("limits.*.type")],
         "LimitRangeItem" => &[
             Is("type", &LIMITED),
-            If(Equals("type", "Container|Pod"), &[Keys("min max default defaultRequest maxLimitRequestRatio", &RESOURCE)]),
-            If(Differs("type", "Container|Pod"), &[Keys("min max default defaultRequest maxLimitRequestRatio", &QUOTA)]),
+            If(
+                Equals("type", "Container|Pod"),
+                &[Keys("min max default defaultRequest maxLimitRequestRatio", &RESOURCE)],
+            ),
+            If(
+                Differs("type", "Container|Pod"),
+                &[Keys("min max default defaultRequest maxLimitRequestRatio", &QUOTA)],
+            ),
             If(Equals("type", "Pod"), &[Forbidden("default.* defaultRequest.*")]),
             If(Equals("type", "PersistentVolumeClaim"), &[AtLeastOne("min.storage max.storage")]),
             Code(|node, validator| check_order(node, &["min", "defaultRequest", "default", "max"], validator)),
@@ -113,9 +123,11 @@ fn check_order(node: &Node, maps: &[&str], validator: &mut Validator<'_>) {
     for (position, low) in maps.iter().enumerate() {
         for (name, value, own) in amounts(node.get(low)) {
             // The server rounds up to thousandths.
-            let is_lower = |high: &&&str| amount(node, high, name).is_some_and(|it| (it * 1e3).ceil() < (own * 1e3).ceil());
+            let is_lower =
+                |high: &&&str| amount(node, high, name).is_some_and(|it| (it * 1e3).ceil() < (own * 1e3).ceil());
             if let Some(high) = maps[position + 1..].iter().find(is_lower) {
-                let (problem, hint) = (format!("is above `{high}.{name}`"), format!("lower it, or raise `{high}.{name}`"));
+                let (problem, hint) =
+                    (format!("is above `{high}.{name}`"), format!("lower it, or raise `{high}.{name}`"));
                 validator.fault(&value.span, &format!("{low}.{name}"), &problem, &hint);
             }
         }
@@ -164,7 +176,10 @@ fn check_scopes(spec: &Node, validator: &mut Validator<'_>) {
             if let Some((name, ..)) = amounts(spec.get("hard")).find(|(name, ..)| !is_counted(name)) {
                 let problem = format!("is a scope that does not apply to `{name}`");
                 validator.fault(&node.span, "", &problem, "move that resource to a quota without this scope");
-            } else if seen.iter().any(|other: &&str| *other != scope && other.replace("Not", "") == scope.replace("Not", "")) {
+            } else if seen
+                .iter()
+                .any(|other: &&str| *other != scope && other.replace("Not", "") == scope.replace("Not", ""))
+            {
                 validator.fault(&node.span, "", "is the opposite of an earlier scope", "keep one of the two");
             }
             seen.push(scope);

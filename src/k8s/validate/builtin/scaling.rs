@@ -20,10 +20,20 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             NotNegative("minReplicas"),
             NotAbove("minReplicas", "maxReplicas"),
             Code(check_zero),
-            Inside("scaleTargetRef", &[Versions(34, u32::MAX, &[
-                Is("apiVersion", &API_VERSION),
-                If(Differs("kind", "ReplicationController"), &[Required("apiVersion"), Is("apiVersion", &WITH_GROUP)]),
-            ])]),
+            Inside(
+                "scaleTargetRef",
+                &[Versions(
+                    34,
+                    u32::MAX,
+                    &[
+                        Is("apiVersion", &API_VERSION),
+                        If(
+                            Differs("kind", "ReplicationController"),
+                            &[Required("apiVersion"), Is("apiVersion", &WITH_GROUP)],
+                        ),
+                    ],
+                )],
+            ),
         ],
         "CrossVersionObjectReference" => &[Is("kind name", &SEGMENT)],
         "MetricSpec" => &[
@@ -41,7 +51,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "ObjectMetricSource" => &[AtLeastOne("target.value target.averageValue")],
         "ExternalMetricSource" => &[ExactlyOne("target.value target.averageValue")],
         "MetricIdentifier" => &[Is("name", &SEGMENT)],
-        "MetricTarget" => &[Among("type", "Utilization|Value|AverageValue"), Positive("value averageValue averageUtilization")],
+        "MetricTarget" => {
+            &[Among("type", "Utilization|Value|AverageValue"), Positive("value averageValue averageUtilization")]
+        }
         "HPAScalingRules" => &[
             Between("stabilizationWindowSeconds", 0, 3600),
             NotEmpty("selectPolicy"),
@@ -58,13 +70,12 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
     })
 }
 
-/// Scaling to zero needs a metric that exists without pods, and a feature that not every cluster has.
+/// Scaling to zero needs a metric that exists without pods, and a feature gate, which gen cannot see.
 fn check_zero(spec: &Node, validator: &mut Validator<'_>) {
     let Some(zero) = rule::given(spec, "minReplicas").filter(|least| least.text() == "0") else { return };
-    let is_of_pods = |metric: &Node| rule::text(metric, "type").is_some_and(|kind| !matches!(kind, "Object" | "External"));
+    let is_of_pods =
+        |metric: &Node| rule::text(metric, "type").is_some_and(|kind| !matches!(kind, "Object" | "External"));
     if rule::text(spec, "metrics").is_some() && spec.list_at(&["metrics"]).iter().all(is_of_pods) {
         validator.fault(&zero.span, "minReplicas", "must be above 0", "raise it, or remove it");
-    } else {
-        rule::apply(&[Versions(0, 36, &[Positive("minReplicas")])], spec, validator);
     }
 }

@@ -8,21 +8,24 @@ pub(super) const SCHEDULE: Form = form(
     is_schedule,
 );
 /// Which zones exist depends on the server's own database, so only the spelling is judged.
-pub(super) const TIME_ZONE: Form = form("is not the name of a time zone", "write it like `Europe/Paris` or `Etc/UTC`", |text| {
-    let is_part = |part: &str| part.starts_with(char::is_uppercase) && part.len() <= 14 && has_only(part, "_-+");
-    text != "Local" && text.split('/').all(is_part)
-});
+pub(super) const TIME_ZONE: Form =
+    form("is not the name of a time zone", "write it like `Europe/Paris` or `Etc/UTC`", |text| {
+        let is_part = |part: &str| part.starts_with(char::is_uppercase) && part.len() <= 14 && has_only(part, "_-+");
+        text != "Local" && text.split('/').all(is_part)
+    });
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 /// Each field's least and greatest value, and the names of its values.
-const FIELDS: [(usize, usize, &[&str]); 5] = [(0, 59, &[]), (0, 23, &[]), (1, 31, &[]), (1, 12, &MONTHS), (0, 6, &DAYS)];
+const FIELDS: [(usize, usize, &[&str]); 5] =
+    [(0, 59, &[]), (0, 23, &[]), (1, 31, &[]), (1, 12, &MONTHS), (0, 6, &DAYS)];
 
 fn is_schedule(text: &str) -> bool {
     if let Some(period) = text.strip_prefix("@every ") {
         let mut units = period.split(|c: char| c.is_ascii_digit() || ".+-".contains(c)).filter(|unit| !unit.is_empty());
         let is_unit = |unit| matches!(unit, "h" | "m" | "s" | "ms" | "us" | "µs" | "ns");
-        return period == "0" || (period.ends_with(['h', 'm', 's']) && !period.starts_with(char::is_alphabetic) && units.all(is_unit));
+        return period == "0"
+            || (period.ends_with(['h', 'm', 's']) && !period.starts_with(char::is_alphabetic) && units.all(is_unit));
     }
     if let Some(name) = text.strip_prefix('@') {
         return matches!(name, "yearly" | "annually" | "monthly" | "weekly" | "daily" | "midnight" | "hourly");
@@ -52,7 +55,8 @@ mod tests {
         for good in ["*/5 0-23 1,15 JAN-mar sun", "0 0 ? * 6", "@daily", "@every 1h30m"] {
             assert!(is_schedule(good), "{good}");
         }
-        for bad in ["60 * * * *", "* * * * 7", "*/0 * * * *", "5-1 * * * *", "TZ=UTC * * * * *", "@every 1d", "@often"] {
+        for bad in ["60 * * * *", "* * * * 7", "*/0 * * * *", "5-1 * * * *", "TZ=UTC * * * * *", "@every 1d", "@often"]
+        {
             assert!(!is_schedule(bad), "{bad}");
         }
     }

@@ -22,16 +22,25 @@ const LABEL_KEYS: Rules = &[
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
         "LabelSelector" => &[Inside("matchLabels", LABELS)],
-        "LabelSelectorRequirement" => &[Among("operator", "In|NotIn|Exists|DoesNotExist"), Also(OPERANDS), Is("values.*", &LABEL_VALUE)],
-        "NodeSelector" => &[Versions(33, u32::MAX, &[Is("nodeSelectorTerms.*.matchExpressions.*.values.*", &LABEL_VALUE)])],
-        "NodeSelectorRequirement" => &[Also(OPERANDS), If(Equals("operator", "Gt|Lt"), &[Required("values"), MaxItems("values", 1)])],
-        "NodeSelectorTerm" => &[Inside("matchFields.*", &[
-            Among("key", "metadata.name"),
-            Among("operator", "In|NotIn"),
-            MaxItems("values", 1),
-            NotEmpty("values.*"),
-            Is("values.*", &SUBDOMAIN),
-        ])],
+        "LabelSelectorRequirement" => {
+            &[Among("operator", "In|NotIn|Exists|DoesNotExist"), Also(OPERANDS), Is("values.*", &LABEL_VALUE)]
+        }
+        "NodeSelector" => {
+            &[Versions(33, u32::MAX, &[Is("nodeSelectorTerms.*.matchExpressions.*.values.*", &LABEL_VALUE)])]
+        }
+        "NodeSelectorRequirement" => {
+            &[Also(OPERANDS), If(Equals("operator", "Gt|Lt"), &[Required("values"), MaxItems("values", 1)])]
+        }
+        "NodeSelectorTerm" => &[Inside(
+            "matchFields.*",
+            &[
+                Among("key", "metadata.name"),
+                Among("operator", "In|NotIn"),
+                MaxItems("values", 1),
+                NotEmpty("values.*"),
+                Is("values.*", &SUBDOMAIN),
+            ],
+        )],
         "PreferredSchedulingTerm" | "WeightedPodAffinityTerm" => &[Between("weight", 1, 100)],
         "PodAffinityTerm" => &[
             Is("topologyKey", &QUALIFIED),

@@ -9,7 +9,8 @@ use crate::k8s::validate::rule::{self, Rules};
 use crate::k8s::validate::structure::Validator;
 
 const CLUSTER_IP: Form = form(IP.problem, "write an address, or `None`", |text| text == "None" || (IP.test)(text));
-const HOST: Form = form("is not a host name", SUBDOMAIN.hint, |text| (SUBDOMAIN.test)(text.strip_suffix('.').unwrap_or(text)));
+const HOST: Form =
+    form("is not a host name", SUBDOMAIN.hint, |text| (SUBDOMAIN.test)(text.strip_suffix('.').unwrap_or(text)));
 const SOURCE_RANGE: Form = form(CIDR.problem, CIDR.hint, |text| (CIDR.test)(text.trim()));
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
@@ -22,7 +23,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             MaxItems("clusterIPs ipFamilies", 2),
             Distinct("ipFamilies.*"),
             Distinct("clusterIPs.*"),
-            NotEmpty("externalIPs.* loadBalancerSourceRanges.* ipFamilies.* ipFamilyPolicy loadBalancerClass trafficDistribution"),
+            NotEmpty(
+                "externalIPs.* loadBalancerSourceRanges.* ipFamilies.* ipFamilyPolicy loadBalancerClass trafficDistribution",
+            ),
             Is("externalIPs.*", &ROUTABLE_IP),
             Is("loadBalancerSourceRanges.*", &SOURCE_RANGE),
             Is("loadBalancerClass", &QUALIFIED),
@@ -30,40 +33,68 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Distinct("ports.*.name"),
             Code(check_port_names),
             Code(check_node_ports),
-            If(Equals("type", "ExternalName"), &[
-                Required("externalName"),
-                Is("externalName", &HOST),
-                Forbidden("clusterIP clusterIPs ipFamilies ipFamilyPolicy"),
-            ]),
-            If(Differs("type", "ExternalName"), &[NotEmpty("internalTrafficPolicy"), If(Differs("clusterIP", "None"), &[Required("ports")])]),
+            If(
+                Equals("type", "ExternalName"),
+                &[
+                    Required("externalName"),
+                    Is("externalName", &HOST),
+                    Forbidden("clusterIP clusterIPs ipFamilies ipFamilyPolicy"),
+                ],
+            ),
+            If(
+                Differs("type", "ExternalName"),
+                &[NotEmpty("internalTrafficPolicy"), If(Differs("clusterIP", "None"), &[Required("ports")])],
+            ),
             If(Equals("type", "NodePort|LoadBalancer"), &[NotAmong("clusterIP", "None")]),
-            If(Equals("type", "|ClusterIP"), &[Inside("ports.*", &[If(Differs("nodePort", "0"), &[Forbidden("nodePort")])])]),
-            If(Differs("type", "NodePort|LoadBalancer"), &[If(Unset("externalIPs"), &[Forbidden("externalTrafficPolicy")])]),
-            If(Differs("type", "LoadBalancer"), &[
-                Forbidden("loadBalancerSourceRanges loadBalancerClass allocateLoadBalancerNodePorts"),
-                Among("healthCheckNodePort", "0"),
-            ]),
+            If(
+                Equals("type", "|ClusterIP"),
+                &[Inside("ports.*", &[If(Differs("nodePort", "0"), &[Forbidden("nodePort")])])],
+            ),
+            If(
+                Differs("type", "NodePort|LoadBalancer"),
+                &[If(Unset("externalIPs"), &[Forbidden("externalTrafficPolicy")])],
+            ),
+            If(
+                Differs("type", "LoadBalancer"),
+                &[
+                    Forbidden("loadBalancerSourceRanges loadBalancerClass allocateLoadBalancerNodePorts"),
+                    Among("healthCheckNodePort", "0"),
+                ],
+            ),
             If(Differs("externalTrafficPolicy", "Local"), &[Among("healthCheckNodePort", "0")]),
             Between("healthCheckNodePort", 0, 65535),
             If(Equals("ipFamilyPolicy", "SingleStack"), &[MaxItems("clusterIPs ipFamilies", 1)]),
-            If(Equals("sessionAffinity", "ClientIP"), &[Between("sessionAffinityConfig.clientIP.timeoutSeconds", 1, 86400)]),
+            If(
+                Equals("sessionAffinity", "ClientIP"),
+                &[Between("sessionAffinityConfig.clientIP.timeoutSeconds", 1, 86400)],
+            ),
         ],
-        "ServicePort" => const { &[
-            port("port"),
-            Between("nodePort", 0, 65535),
-            Is("name", &LABEL),
-            NotEmpty("appProtocol"),
-            Is("appProtocol", &QUALIFIED),
-            // Without a target, the server takes `port`.
-            Code(|node, validator| {
-                if rule::given(node, "targetPort").is_some_and(|target| !target.same_data(&Scalar::plain("0").into())) {
-                    rule::apply(&[Inside("targetPort", NAMED_PORT)], node, validator);
-                }
-            }),
-        ] },
+        "ServicePort" => {
+            const {
+                &[
+                    port("port"),
+                    Between("nodePort", 0, 65535),
+                    Is("name", &LABEL),
+                    NotEmpty("appProtocol"),
+                    Is("appProtocol", &QUALIFIED),
+                    // Without a target, the server takes `port`.
+                    Code(|node, validator| {
+                        if rule::given(node, "targetPort")
+                            .is_some_and(|target| !target.same_data(&Scalar::plain("0").into()))
+                        {
+                            rule::apply(&[Inside("targetPort", NAMED_PORT)], node, validator);
+                        }
+                    }),
+                ]
+            }
+        }
         "EndpointSubset" => &[AtLeastOne("addresses notReadyAddresses"), Code(check_port_names)],
-        "EndpointAddress" => &[Is("ip", &ROUTABLE_IP), Is("hostname", &LABEL), NotEmpty("nodeName"), Is("nodeName", &SUBDOMAIN)],
-        "EndpointPort" => const { &[port("port"), Is("name", &LABEL), NotEmpty("appProtocol"), Is("appProtocol", &QUALIFIED)] },
+        "EndpointAddress" => {
+            &[Is("ip", &ROUTABLE_IP), Is("hostname", &LABEL), NotEmpty("nodeName"), Is("nodeName", &SUBDOMAIN)]
+        }
+        "EndpointPort" => {
+            const { &[port("port"), Is("name", &LABEL), NotEmpty("appProtocol"), Is("appProtocol", &QUALIFIED)] }
+        }
         _ => return None,
     })
 }

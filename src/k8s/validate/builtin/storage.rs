@@ -23,14 +23,20 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Also(VOLUME),
             Required("resources.requests.storage"),
             Positive("resources.requests.storage"),
-            Inside("dataSourceRef", &[Is("apiGroup", &SUBDOMAIN), If(Unset("apiGroup"), &[Among("kind", "PersistentVolumeClaim")])]),
+            Inside(
+                "dataSourceRef",
+                &[Is("apiGroup", &SUBDOMAIN), If(Unset("apiGroup"), &[Among("kind", "PersistentVolumeClaim")])],
+            ),
             Code(check_data_sources),
         ],
         "PersistentVolumeSpec" => &[
             Also(VOLUME),
             Required("capacity.storage"),
             Positive("capacity.storage"),
-            Keys("capacity", &Form { problem: "is not allowed", hint: "keep only `storage`", test: |key| key == "storage" }),
+            Keys(
+                "capacity",
+                &Form { problem: "is not allowed", hint: "keep only `storage`", test: |key| key == "storage" },
+            ),
             ExactlyOne(
                 "csi nfs local hostPath iscsi fc awsElasticBlockStore azureDisk azureFile cephfs cinder flexVolume flocker \
                  gcePersistentDisk glusterfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos vsphereVolume",
@@ -41,11 +47,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             If(Equals("hostPath.path", "/"), &[NotAmong("persistentVolumeReclaimPolicy", "Recycle")]),
         ],
         "VolumeNodeAffinity" => &[Required("required")],
-        "StorageClass" => &[
-            Is("provisioner", &PROVISIONER),
-            NotAmong("reclaimPolicy", "Recycle"),
-            NotEmpty("volumeBindingMode"),
-        ],
+        "StorageClass" => {
+            &[Is("provisioner", &PROVISIONER), NotAmong("reclaimPolicy", "Recycle"), NotEmpty("volumeBindingMode")]
+        }
         "TopologySelectorTerm" => &[Distinct("matchLabelExpressions.*.key")],
         "TopologySelectorLabelRequirement" => &[Is("key", &QUALIFIED), Distinct("values.*")],
         "CSIDriverSpec" => &[
@@ -56,14 +60,18 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Distinct("tokenRequests.*.audience"),
             Between("tokenRequests.*.expirationSeconds", 600, 1 << 32),
         ],
-        "VolumeAttributesClass" => &[Is("driverName", &DRIVER), Required("parameters"), NotEmpty("parameters parameters.*")],
+        "VolumeAttributesClass" => {
+            &[Is("driverName", &DRIVER), Required("parameters"), NotEmpty("parameters parameters.*")]
+        }
         _ => return None,
     })
 }
 
 fn check_access_modes(spec: &Node, validator: &mut Validator<'_>) {
     let has = |wanted: &[&str]| spec.list_at(&["accessModes"]).iter().find(|mode| wanted.contains(&mode.text()));
-    if let (Some(mode), Some(_)) = (has(&["ReadWriteOncePod"]), has(&["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany"])) {
+    if let (Some(mode), Some(_)) =
+        (has(&["ReadWriteOncePod"]), has(&["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany"]))
+    {
         validator.fault(&mode.span, "accessModes", "has other modes beside `ReadWriteOncePod`", "keep one of them");
     }
 }

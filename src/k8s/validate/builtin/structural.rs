@@ -17,11 +17,14 @@ const ROOT: Rules = &[
     Forbidden("additionalProperties"),
     Among("properties.apiVersion.type properties.kind.type", "string"),
     Among("properties.metadata.type", "object"),
-    Keys("properties.metadata.properties", &Form {
-        problem: "belongs to the server",
-        hint: "describe only `name` and `generateName`",
-        test: |key| matches!(key, "name" | "generateName"),
-    }),
+    Keys(
+        "properties.metadata.properties",
+        &Form {
+            problem: "belongs to the server",
+            hint: "describe only `name` and `generateName`",
+            test: |key| matches!(key, "name" | "generateName"),
+        },
+    ),
 ];
 /// For a schema inside `allOf`, `anyOf`, `oneOf` or `not`, which may only test values.
 const TEST: Rules = &[
@@ -44,12 +47,15 @@ fn rules(keyword: &str) -> Rules {
         "items" => &[Code(check_items)],
         "default" => &[Code(check_default)],
         PRESERVE => &[NotAmong(PRESERVE, "false")],
-        "x-kubernetes-embedded-resource" => &[If(Equals("x-kubernetes-embedded-resource", "true"), &[
-            Required("type"),
+        "x-kubernetes-embedded-resource" => &[If(
+            Equals("x-kubernetes-embedded-resource", "true"),
+            &[Required("type"), Among("type", "object"), If(Differs(PRESERVE, "true"), &[Required("properties")])],
+        )],
+        "x-kubernetes-map-type" => &[
+            NotEmpty("x-kubernetes-map-type"),
+            Among("x-kubernetes-map-type", "atomic|granular"),
             Among("type", "object"),
-            If(Differs(PRESERVE, "true"), &[Required("properties")]),
-        ])],
-        "x-kubernetes-map-type" => &[NotEmpty("x-kubernetes-map-type"), Among("x-kubernetes-map-type", "atomic|granular"), Among("type", "object")],
+        ],
         LIST_TYPE => &[
             NotEmpty(LIST_TYPE),
             Among(LIST_TYPE, "atomic|set|map"),
@@ -57,12 +63,15 @@ fn rules(keyword: &str) -> Rules {
             If(Equals(LIST_TYPE, "map"), &[Required(MAP_KEYS), Among("items.type", "object")]),
             If(Equals(LIST_TYPE, "map|set"), &[NotAmong("items.nullable", "true")]),
         ],
-        MAP_KEYS => &[If(Set(MAP_KEYS), &[
-            Required(LIST_TYPE),
-            Among(LIST_TYPE, "map"),
-            Distinct("x-kubernetes-list-map-keys.*"),
-            Code(check_map_keys),
-        ])],
+        MAP_KEYS => &[If(
+            Set(MAP_KEYS),
+            &[
+                Required(LIST_TYPE),
+                Among(LIST_TYPE, "map"),
+                Distinct("x-kubernetes-list-map-keys.*"),
+                Code(check_map_keys),
+            ],
+        )],
         "x-kubernetes-validations" => &[Inside("x-kubernetes-validations.*", &[Required("rule")])],
         "allOf" | "anyOf" | "oneOf" | "not" => &[Inside("allOf.* anyOf.* oneOf.* not", TEST)],
         _ => &[],
@@ -101,7 +110,9 @@ fn check_items(schema: &Node, validator: &mut Validator<'_>) {
 }
 
 fn check_default(schema: &Node, validator: &mut Validator<'_>) {
-    let Some(default) = schema.get("default").filter(|default| !default.is_null() && !schema.has_unknown()) else { return };
+    let Some(default) = schema.get("default").filter(|default| !default.is_null() && !schema.has_unknown()) else {
+        return;
+    };
     let (tag, choices) = (default.scalar().map(|scalar| scalar.tag), schema.list_at(&["enum"]));
     let has_type = match schema.text_at(&["type"]) {
         "object" => default.is_map(),

@@ -51,20 +51,27 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         ],
         "ProjectedVolumeSource" => &[
             Also(MODE),
-            Distinct("sources.*.configMap.items.*.path sources.*.secret.items.*.path sources.*.downwardAPI.items.*.path"),
+            Distinct(
+                "sources.*.configMap.items.*.path sources.*.secret.items.*.path sources.*.downwardAPI.items.*.path",
+            ),
         ],
-        "VolumeProjection" => &[AtMostOne("configMap secret downwardAPI serviceAccountToken clusterTrustBundle podCertificate")],
+        "VolumeProjection" => {
+            &[AtMostOne("configMap secret downwardAPI serviceAccountToken clusterTrustBundle podCertificate")]
+        }
         "ServiceAccountTokenProjection" => &[Is("path", &FILE), Between("expirationSeconds", 600, 1 << 32)],
         "EphemeralVolumeSource" => &[Required("volumeClaimTemplate")],
-        "PersistentVolumeClaimTemplate" => &[Forbidden("metadata.name metadata.namespace metadata.generateName metadata.finalizers")],
-        "CSIVolumeSource" => &[Is("driver", &DRIVER), Inside("nodePublishSecretRef", &[Required("name"), Is("name", &SUBDOMAIN)])],
+        "PersistentVolumeClaimTemplate" => {
+            &[Forbidden("metadata.name metadata.namespace metadata.generateName metadata.finalizers")]
+        }
+        "CSIVolumeSource" => {
+            &[Is("driver", &DRIVER), Inside("nodePublishSecretRef", &[Required("name"), Is("name", &SUBDOMAIN)])]
+        }
         "CSIPersistentVolumeSource" => &[
             Is("driver", &DRIVER),
-            Inside("controllerExpandSecretRef controllerPublishSecretRef nodeExpandSecretRef nodePublishSecretRef", &[
-                Required("name namespace"),
-                Is("name", &SUBDOMAIN),
-                Is("namespace", &LABEL),
-            ]),
+            Inside(
+                "controllerExpandSecretRef controllerPublishSecretRef nodeExpandSecretRef nodePublishSecretRef",
+                &[Required("name namespace"), Is("name", &SUBDOMAIN), Is("namespace", &LABEL)],
+            ),
         ],
         "NFSVolumeSource" => &[Is("path", &ABSOLUTE)],
         "ISCSIVolumeSource" | "ISCSIPersistentVolumeSource" => &[
@@ -74,7 +81,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             If(Equals("chapAuthDiscovery", "true"), &[Required("secretRef")]),
             If(Equals("chapAuthSession", "true"), &[Required("secretRef")]),
         ],
-        "FCVolumeSource" => &[ExactlyOne("targetWWNs wwids"), If(Set("targetWWNs"), &[Required("lun"), Between("lun", 0, 255)])],
+        "FCVolumeSource" => {
+            &[ExactlyOne("targetWWNs wwids"), If(Set("targetWWNs"), &[Required("lun"), Between("lun", 0, 255)])]
+        }
         "AWSElasticBlockStoreVolumeSource" | "GCEPersistentDiskVolumeSource" => &[Between("partition", 0, 255)],
         "AzureDiskVolumeSource" => &[NotEmpty("cachingMode kind")],
         "CinderVolumeSource" => &[Inside("secretRef", &[Required("name")])],
@@ -82,7 +91,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "FlockerVolumeSource" => &[ExactlyOne("datasetName datasetUUID")],
         "GitRepoVolumeSource" => &[Is("directory", &RELATIVE)],
         "ScaleIOVolumeSource" | "ScaleIOPersistentVolumeSource" => &[Required("volumeName")],
-        "StorageOSVolumeSource" | "StorageOSPersistentVolumeSource" => &[Required("volumeName"), Is("volumeName volumeNamespace", &LABEL)],
+        "StorageOSVolumeSource" | "StorageOSPersistentVolumeSource" => {
+            &[Required("volumeName"), Is("volumeName volumeNamespace", &LABEL)]
+        }
         _ => return None,
     })
 }

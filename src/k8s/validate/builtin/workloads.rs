@@ -2,8 +2,8 @@
 
 use super::schedule::{SCHEDULE, TIME_ZONE};
 use super::{LABELS, pods};
-use crate::format::yaml::Tag;
 use crate::format::yaml::Node;
+use crate::format::yaml::Tag;
 use crate::k8s::validate::forms::*;
 use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
@@ -25,11 +25,18 @@ const SELECTS: Rules = &[
     Inside("selector", &[Code(check_selects_something)]),
     Code(|spec, validator| check_selector(spec, spec.dig(&["selector", "matchLabels"]), validator)),
 ];
-const ROLLS: Rules = &[NotEmpty("maxSurge maxUnavailable"), NotNegative("maxSurge maxUnavailable"), Is("maxUnavailable", &SHARE)];
+const ROLLS: Rules =
+    &[NotEmpty("maxSurge maxUnavailable"), NotNegative("maxSurge maxUnavailable"), Is("maxUnavailable", &SHARE)];
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
-        "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "ReplicationController" | "Job" | "CronJob"
+        "Deployment"
+        | "StatefulSet"
+        | "DaemonSet"
+        | "ReplicaSet"
+        | "ReplicationController"
+        | "Job"
+        | "CronJob"
         | "JobTemplateSpec" => &[Required("spec")],
         "ReplicaSetSpec" => SELECTS,
         "ReplicationControllerSpec" => &[
@@ -38,7 +45,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             AtLeastOne("selector template.metadata.labels"),
             Code(|spec, validator| check_selector(spec, spec.get("selector"), validator)),
         ],
-        "DeploymentSpec" => &[Also(SELECTS), NotNegative("revisionHistoryLimit progressDeadlineSeconds"), Code(check_deadline)],
+        "DeploymentSpec" => {
+            &[Also(SELECTS), NotNegative("revisionHistoryLimit progressDeadlineSeconds"), Code(check_deadline)]
+        }
         "DeploymentStrategy" => &[If(Equals("type", "Recreate"), &[Forbidden("rollingUpdate")])],
         "RollingUpdateDeployment" => &[
             Also(ROLLS),
@@ -46,12 +55,18 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             If(Equals("maxSurge", "0|0%"), &[NotAmong("maxUnavailable", "0|0%")]),
         ],
         "DaemonSetSpec" => &[Also(SELECTS), NotNegative("revisionHistoryLimit")],
-        "DaemonSetUpdateStrategy" => &[If(Equals("type", "|RollingUpdate"), &[Inside("rollingUpdate", &[
-            Also(ROLLS),
-            Is("maxSurge", &SHARE),
-            If(Equals("maxSurge", "|0|0%"), &[NotAmong("maxUnavailable", "0|0%")]),
-            If(Differs("maxSurge", "|0|0%"), &[Required("maxUnavailable"), Among("maxUnavailable", "0|0%")]),
-        ])])],
+        "DaemonSetUpdateStrategy" => &[If(
+            Equals("type", "|RollingUpdate"),
+            &[Inside(
+                "rollingUpdate",
+                &[
+                    Also(ROLLS),
+                    Is("maxSurge", &SHARE),
+                    If(Equals("maxSurge", "|0|0%"), &[NotAmong("maxUnavailable", "0|0%")]),
+                    If(Differs("maxSurge", "|0|0%"), &[Required("maxUnavailable"), Among("maxUnavailable", "0|0%")]),
+                ],
+            )],
+        )],
         "StatefulSetSpec" => &[
             Also(SELECTS),
             Is("serviceName", &LABEL),
@@ -59,37 +74,53 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Among("persistentVolumeClaimRetentionPolicy.*", "Retain|Delete"),
             Code(check_mounts),
         ],
-        "StatefulSetUpdateStrategy" => &[If(Equals("type", "OnDelete"), &[Forbidden("rollingUpdate")]), NotNegative("rollingUpdate.partition")],
+        "StatefulSetUpdateStrategy" => {
+            &[If(Equals("type", "OnDelete"), &[Forbidden("rollingUpdate")]), NotNegative("rollingUpdate.partition")]
+        }
         "JobSpec" => &[
             NotNegative("parallelism completions activeDeadlineSeconds backoffLimit ttlSecondsAfterFinished"),
             NotNegative("backoffLimitPerIndex maxFailedIndexes"),
             Inside("template.spec", &[Required("restartPolicy"), Among("restartPolicy", "Never|OnFailure")]),
             NotEmpty("completionMode podReplacementPolicy managedBy"),
             Is("managedBy", &DOMAIN_AND_PATH),
-            If(Equals("completionMode", "Indexed"), &[
-                If(Set("parallelism"), &[Required("completions")]),
-                Between("parallelism", 0, 100_000),
-                NotAbove("maxFailedIndexes", "completions"),
-            ]),
-            If(Equals("completionMode", "|NonIndexed"), &[Forbidden("backoffLimitPerIndex maxFailedIndexes successPolicy")]),
-            If(Unset("backoffLimitPerIndex"), &[Forbidden("maxFailedIndexes"), NotAmong("podFailurePolicy.rules.*.action", "FailIndex")]),
-            If(Set("podFailurePolicy"), &[
-                Among("template.spec.restartPolicy", "Never"),
-                Among("podReplacementPolicy", "Failed"),
-                Code(check_failing_containers),
-            ]),
+            If(
+                Equals("completionMode", "Indexed"),
+                &[
+                    If(Set("parallelism"), &[Required("completions")]),
+                    Between("parallelism", 0, 100_000),
+                    NotAbove("maxFailedIndexes", "completions"),
+                ],
+            ),
+            If(
+                Equals("completionMode", "|NonIndexed"),
+                &[Forbidden("backoffLimitPerIndex maxFailedIndexes successPolicy")],
+            ),
+            If(
+                Unset("backoffLimitPerIndex"),
+                &[Forbidden("maxFailedIndexes"), NotAmong("podFailurePolicy.rules.*.action", "FailIndex")],
+            ),
+            If(
+                Set("podFailurePolicy"),
+                &[
+                    Among("template.spec.restartPolicy", "Never"),
+                    Among("podReplacementPolicy", "Failed"),
+                    Code(check_failing_containers),
+                ],
+            ),
             If(Equals("manualSelector", "true"), &[Required("selector")]),
             Code(|spec, validator| check_selector(spec, spec.dig(&["selector", "matchLabels"]), validator)),
         ],
         "PodFailurePolicy" => &[MaxItems("rules", 20)],
         "PodFailurePolicyRule" => &[ExactlyOne("onExitCodes onPodConditions")],
-        "PodFailurePolicyOnExitCodesRequirement" => &[
-            Distinct("values.*"),
-            If(Equals("operator", "In"), &[NotAmong("values.*", "0")]),
-            Code(check_rising),
-        ],
+        "PodFailurePolicyOnExitCodesRequirement" => {
+            &[Distinct("values.*"), If(Equals("operator", "In"), &[NotAmong("values.*", "0")]), Code(check_rising)]
+        }
         "PodFailurePolicyOnPodConditionsPattern" => &[Is("type", &QUALIFIED), Among("status", "True|False|Unknown")],
-        "SuccessPolicyRule" => &[AtLeastOne("succeededIndexes succeededCount"), NotNegative("succeededCount"), Is("succeededIndexes", &INDEXES)],
+        "SuccessPolicyRule" => &[
+            AtLeastOne("succeededIndexes succeededCount"),
+            NotNegative("succeededCount"),
+            Is("succeededIndexes", &INDEXES),
+        ],
         "CronJobSpec" => &[
             Is("schedule", &SCHEDULE),
             NotEmpty("timeZone"),
@@ -118,7 +149,8 @@ fn check_selector(spec: &Node, wanted: Option<&Node>, validator: &mut Validator<
     }
     let label = |key: &str| labels.and_then(|labels| labels.get(key));
     for entry in wanted.map(Node::entries).unwrap_or_default().iter().filter(|entry| entry.key.tag != Tag::Unknown) {
-        let differs = |own: &Node| own.text() != entry.value.text() && ![own, &entry.value].into_iter().any(rule::is_unknown);
+        let differs =
+            |own: &Node| own.text() != entry.value.text() && ![own, &entry.value].into_iter().any(rule::is_unknown);
         if label(&entry.key.text).is_none_or(differs) {
             let problem = format!("does not match the template's label `{}`", entry.key.text);
             return validator.fault(&entry.value.span, "selector", &problem, "make the two equal");
@@ -143,7 +175,10 @@ fn check_selector(spec: &Node, wanted: Option<&Node>, validator: &mut Validator<
 
 fn check_deadline(spec: &Node, validator: &mut Validator<'_>) {
     let seconds = |key, default: i64| rule::text(spec, key).map(|text| text.parse().unwrap_or(default));
-    if seconds("progressDeadlineSeconds", 600).zip(seconds("minReadySeconds", 0)).is_some_and(|(a, b)| (0..=b).contains(&a)) {
+    if seconds("progressDeadlineSeconds", 600)
+        .zip(seconds("minReadySeconds", 0))
+        .is_some_and(|(a, b)| (0..=b).contains(&a))
+    {
         let at = spec.get("progressDeadlineSeconds").or(spec.get("minReadySeconds")).unwrap_or(spec);
         let hint = "raise it; it is 600 by default";
         validator.fault(&at.span, "progressDeadlineSeconds", "must be above `minReadySeconds`", hint);

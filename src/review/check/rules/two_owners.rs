@@ -49,8 +49,11 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             }
             let is_safe = |object: &Node| flux::has_switch(object, "prune", "disabled");
             let is_of_chart = unit.release().or(first_unit.release()).is_some();
-            let severity =
-                if is_safe(first) || is_safe(object) || is_of_chart || is_same(first, object) { Severity::Warning } else { Severity::Error };
+            let severity = if is_safe(first) || is_safe(object) || is_of_chart || is_same(first, object) {
+                Severity::Warning
+            } else {
+                Severity::Error
+            };
             let error = Error::at(
                 &object.span,
                 format!(
@@ -73,7 +76,9 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
 /// The two then take only the owner labels from each other.
 fn is_same(a: &Node, b: &Node) -> bool {
     let holds = |a: &Node, b: &Node| {
-        a.entries().iter().all(|entry| entry.key.text == "metadata" || b.get(&entry.key.text).is_some_and(|other| other.same_data(&entry.value)))
+        a.entries().iter().all(|entry| {
+            entry.key.text == "metadata" || b.get(&entry.key.text).is_some_and(|other| other.same_data(&entry.value))
+        })
     };
     holds(a, b) && holds(b, a)
 }

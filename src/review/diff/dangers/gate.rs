@@ -24,11 +24,7 @@ pub(in crate::review::diff) fn find(
     let before = analyses.base.config().map_or(&[][..], |config| &config.diff.ignore);
     for (index, ignore) in config.diff.ignore.iter().enumerate() {
         if before.iter().all(|old| (old.danger, &old.subject) != (ignore.danger, &ignore.subject)) {
-            let subject = ignore
-                .subject
-                .as_ref()
-                .map(|subject| format!(" of {}", quoted(subject)))
-                .unwrap_or_default();
+            let subject = ignore.subject.as_ref().map(|subject| format!(" of {}", quoted(subject))).unwrap_or_default();
             let covered: Vec<&&Danger> = found.iter().filter(|danger| danger.is_covered_by(ignore)).collect();
             let hidden =
                 abridged(covered.iter().map(|danger| format!("{}: {}", danger.kind, danger.subject))).collect();

@@ -1,0 +1,205 @@
+//! The fields that the API server keeps as they were when their object was made.
+
+use serde_json::Value as Json;
+
+use self::Fixed::*;
+use super::at;
+use crate::review::diff::field_schema::amount;
+use crate::review::diff::objects::{Delta, is_below};
+use crate::review::diff::report::Edit;
+
+/// Spaces separate paths.
+enum Fixed {
+    Always(&'static str),
+    /// With the value that the server takes if there is none.
+    Defaulted(&'static str, &'static str),
+    /// It may be added, since the server or a controller may have filled in the same.
+    OnceSet(&'static str),
+    /// The server allocates a value, and keeps it if the field is removed.
+    Allocated(&'static str),
+    /// Everything below the first path, except the others.
+    Except(&'static str, &'static str),
+    /// It may only grow.
+    Growing(&'static str),
+    /// The fields are fixed if the old and the new object pass the test.
+    If(fn(&Json, &Json) -> bool, &'static [Fixed]),
+}
+
+fn is_both(old: &Json, new: &Json, test: impl Fn(&Json) -> bool) -> bool {
+    test(old) && test(new)
+}
+
+fn fixed(group: &str, kind: &str) -> &'static [Fixed] {
+    match (group.trim_end_matches(".k8s.io"), kind) {
+        ("apps", "Deployment" | "DaemonSet" | "ReplicaSet") => &[Always("spec.selector")],
+        ("apps", "StatefulSet") => &[
+            Always("spec.selector spec.serviceName spec.volumeClaimTemplates"),
+            Defaulted("spec.podManagementPolicy", "OrderedReady"),
+        ],
+        ("batch", "Job") => &[
+            Always("spec.selector spec.podFailurePolicy spec.successPolicy spec.backoffLimitPerIndex spec.managedBy"),
+            Defaulted("spec.completionMode", "NonIndexed"),
+            If(|old, _| at(old, "spec.suspend") != true, &[Always("spec.template")]),
+            // Before it starts, a Job may still be sent to other nodes.
+            If(
+                |old, _| at(old, "spec.suspend") == true,
+                &[Except(
+                    "spec.template",
+                    "metadata.labels metadata.annotations spec.nodeSelector spec.tolerations spec.schedulingGates \
+                 spec.affinity.nodeAffinity",
+                )],
+            ),
+            If(changes_completions, &[Always("spec.completions")]),
+        ],
+        ("", "Pod") => &[
+            Except("spec", "activeDeadlineSeconds tolerations schedulingGates"),
+            If(|old, new| loses_item(old, new, "spec.tolerations", "key"), &[Always("spec.tolerations")]),
+            If(|old, new| loses_item(new, old, "spec.schedulingGates", "name"), &[Always("spec.schedulingGates")]),
+            If(extends_deadline, &[Always("spec.activeDeadlineSeconds")]),
+        ],
+        ("", "Service") => &[
+            If(
+                |old, new| is_both(old, new, |it| at(it, "spec.type") != "ExternalName"),
+                &[
+                    Allocated("spec.clusterIP"),
+                    If(
+                        |old, new| at(old, "spec.clusterIP").is_null() && at(new, "spec.clusterIP") == "None",
+                        &[Always("spec.clusterIP")],
+                    ),
+                    If(changes_family, &[Always("spec.ipFamilies")]),
+                ],
+            ),
+            If(
+                |old, new| is_both(old, new, |it| at(it, "spec.type") == "LoadBalancer"),
+                &[Always("spec.loadBalancerClass"), Allocated("spec.healthCheckNodePort")],
+            ),
+        ],
+        ("", "ConfigMap") => &[If(|old, _| old["immutable"] == true, &[Always("data binaryData immutable")])],
+        ("", "Secret") => &[
+            Defaulted("type", "Opaque"),
+            If(|old, _| old["immutable"] == true, &[Always("data stringData immutable")]),
+        ],
+        ("", "PersistentVolumeClaim") => &[
+            Always("spec.accessModes spec.selector spec.dataSource spec.dataSourceRef"),
+            Except("spec.resources", "requests.storage"),
+            Growing("spec.resources.requests.storage"),
+            OnceSet("spec.storageClassName spec.volumeName"),
+            Defaulted("spec.volumeMode", "Filesystem"),
+        ],
+        ("", "PersistentVolume") => &[
+            Except(
+                "spec",
+                "accessModes capacity claimRef mountOptions nodeAffinity persistentVolumeReclaimPolicy storageClassName \
+                 volumeAttributesClassName volumeMode csi.controllerExpandSecretRef",
+            ),
+            OnceSet("spec.nodeAffinity spec.csi.controllerExpandSecretRef"),
+            Defaulted("spec.volumeMode", "Filesystem"),
+            If(
+                |_, new| at(new, "spec.volumeAttributesClassName").is_null(),
+                &[OnceSet("spec.volumeAttributesClassName")],
+            ),
+        ],
+        ("", "ResourceQuota") => &[If(
+            |old, new| loses_item(old, new, "spec.scopes", "") || loses_item(new, old, "spec.scopes", ""),
+            &[Always("spec.scopes")],
+        )],
+        ("rbac.authorization", "RoleBinding" | "ClusterRoleBinding") => &[Always("roleRef.kind roleRef.name")],
+        ("storage", "StorageClass") => &[
+            Always("provisioner parameters"),
+            Defaulted("reclaimPolicy", "Delete"),
+            Defaulted("volumeBindingMode", "Immediate"),
+        ],
+        ("storage", "CSIDriver") => {
+            &[Defaulted("spec.attachRequired", "true"), Defaulted("spec.volumeLifecycleModes", r#"["Persistent"]"#)]
+        }
+        ("storage", "VolumeAttributesClass") => &[Always("driverName parameters")],
+        ("storage", "CSIStorageCapacity") => &[Always("nodeTopology storageClassName")],
+        ("scheduling", "PriorityClass") => {
+            &[Defaulted("value", "0"), Defaulted("preemptionPolicy", "PreemptLowerPriority")]
+        }
+        ("networking", "IngressClass") => &[Always("spec.controller")],
+        ("networking", "IPAddress") | ("resource", "ResourceClaim" | "ResourceClaimTemplate") => &[Always("spec")],
+        ("networking", "ServiceCIDR") => {
+            &[If(|old, new| loses_item(old, new, "spec.cidrs", ""), &[Always("spec.cidrs")])]
+        }
+        ("node", "RuntimeClass") => &[Always("handler")],
+        ("discovery", "EndpointSlice") => &[Always("addressType")],
+        ("apiextensions", "CustomResourceDefinition") => &[Always("spec.scope spec.names.kind")],
+        _ => &[],
+    }
+}
+
+/// The paths of the fixed fields that change.
+pub(super) fn changed(delta: &Delta<'_>) -> Vec<String> {
+    let mut paths = Vec::new();
+    collect(fixed(&delta.pair.name.group, &delta.pair.name.kind), delta, &mut paths);
+    paths.retain(|path| delta.touches(path));
+    let of_crd = delta.fields.iter().filter(|field| field.is_fixed).map(|field| field.path.as_str());
+    paths.into_iter().chain(of_crd).map(str::to_owned).collect()
+}
+
+fn collect<'a>(rules: &[Fixed], delta: &'a Delta<'_>, found: &mut Vec<&'a str>) {
+    let (old, new) = (&delta.old, &delta.new);
+    for rule in rules {
+        match *rule {
+            Always(paths) => found.extend(paths.split(' ')),
+            Defaulted(path, default) => {
+                let text = |object| match at(object, path) {
+                    Json::Null => default.to_owned(),
+                    Json::String(text) => text.clone(),
+                    other => other.to_string(),
+                };
+                found.extend((text(old) != text(new)).then_some(path));
+            }
+            OnceSet(paths) => found.extend(paths.split(' ').filter(|path| !at(old, path).is_null())),
+            Allocated(path) => {
+                let is_chosen =
+                    |object: &Json| !at(object, path).is_null() && at(object, path) != "" && at(object, path) != 0;
+                found.extend(is_both(old, new, is_chosen).then_some(path));
+            }
+            Except(root, free) => {
+                let is_free = |path: &str| {
+                    let is_image = delta.pair.name.is("", "Pod") && path.ends_with("].image");
+                    is_image || free.split(' ').any(|free| is_below(path, &format!("{root}.{free}")))
+                };
+                let edited = delta.fields.iter().filter(|field| field.edit != Edit::Unverified);
+                found.extend(
+                    edited.map(|field| field.path.as_str()).filter(|path| is_below(path, root) && !is_free(path)),
+                );
+            }
+            Growing(path) => {
+                let amounts = amount(at(old, path)).zip(amount(at(new, path)));
+                found.extend(amounts.is_some_and(|(old, new)| new < old).then_some(path));
+            }
+            If(test, rules) if test(old, new) => collect(rules, delta, found),
+            If(..) => {}
+        }
+    }
+}
+
+/// Whether an item of the first list is not in the second. Items are known by `key`, or else by their value.
+fn loses_item(first: &Json, second: &Json, path: &str, key: &str) -> bool {
+    let [first, second] =
+        [first, second].map(|object| at(object, path).as_array().map(Vec::as_slice).unwrap_or_default());
+    first
+        .iter()
+        .any(|item| !second.iter().any(|other| if key.is_empty() { item == other } else { item[key] == other[key] }))
+}
+
+/// An indexed Job may change them together with its parallelism. A Job with neither has one completion.
+fn changes_completions(old: &Json, new: &Json) -> bool {
+    let is_elastic =
+        at(new, "spec.completionMode") == "Indexed" && at(new, "spec.completions") == at(new, "spec.parallelism");
+    let count = |job| at(job, "spec.completions").as_i64().or(at(job, "spec.parallelism").is_null().then_some(1));
+    !is_elastic && count(old) != count(new)
+}
+
+fn extends_deadline(old: &Json, new: &Json) -> bool {
+    let [old, new] = [old, new].map(|pod| at(pod, "spec.activeDeadlineSeconds").as_i64());
+    old.is_some_and(|old| new.is_none_or(|new| new > old))
+}
+
+fn changes_family(old: &Json, new: &Json) -> bool {
+    let [before, after] = [old, new].map(|service| at(service, "spec.ipFamilies")[0].as_str());
+    before.zip(after).is_some_and(|(before, after)| before != after) && at(new, "spec.clusterIP") != "None"
+}

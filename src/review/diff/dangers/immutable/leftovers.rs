@@ -1,0 +1,58 @@
+//! Changes that are valid in themselves, but clash with something that the server has added to the stored object.
+
+use serde_json::Value as Json;
+
+use super::at;
+use crate::k8s::redact::fingerprint;
+use crate::review::diff::objects::Delta;
+
+pub(super) struct Leftover {
+    pub(super) path: &'static str,
+    /// Follows the object's name.
+    pub(super) change: String,
+    pub(super) remedy: &'static str,
+}
+
+pub(super) fn find(delta: &Delta<'_>) -> Option<Leftover> {
+    let (name, old, new) = (&delta.pair.name, &delta.old, &delta.new);
+    match (name.group.as_str(), name.kind.as_str()) {
+        ("apps", "Deployment") if at(old, "spec.strategy.type") != "Recreate" => {
+            strategy("spec.strategy", "Recreate", delta)
+        }
+        // The server adds a `rollingUpdate` only where it chooses the type too.
+        ("apps", "StatefulSet") if at(old, "spec.updateStrategy.type").as_str().is_none_or(str::is_empty) => {
+            strategy("spec.updateStrategy", "OnDelete", delta)
+        }
+        ("", "Service") if at(old, "spec.clusterIP") == "None" && at(new, "spec.clusterIP").is_null() => {
+            matches!(at(new, "spec.type").as_str(), Some("NodePort" | "LoadBalancer")).then(|| Leftover {
+                path: "spec.type",
+                change: "gets a type that needs an address, while it stays headless".to_owned(),
+                remedy: "give the Service another name",
+            })
+        }
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => stored_version(old, new),
+        _ => None,
+    }
+}
+
+/// An apply removes only what an earlier one has set, so a default stays.
+fn strategy(path: &'static str, wanted: &str, delta: &Delta<'_>) -> Option<Leftover> {
+    let was_written = !at(&delta.old, path)["rollingUpdate"].is_null();
+    (at(&delta.new, path)["type"] == wanted && !was_written).then(|| Leftover {
+        path,
+        change: format!("changes its strategy to {wanted}, while the server's default `rollingUpdate` stays"),
+        remedy: "write out `rollingUpdate` in one commit, and replace it in the next",
+    })
+}
+
+fn stored_version(old: &Json, new: &Json) -> Option<Leftover> {
+    let [old, new] = [old, new].map(|crd| at(crd, "spec.versions").as_array());
+    let stored = old?.iter().find(|version| version["storage"] == true)?["name"].as_str()?;
+    let may_be_it =
+        |version: &Json| version["name"].as_str().is_none_or(|it| it == stored || !fingerprint::is_plain(it));
+    (fingerprint::is_plain(stored) && !new?.iter().any(may_be_it)).then(|| Leftover {
+        path: "spec.versions",
+        change: format!("drops {stored}, in which its objects are stored"),
+        remedy: "keep that version until they are migrated and it has left `status.storedVersions`",
+    })
+}

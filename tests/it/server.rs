@@ -1,0 +1,144 @@
+//! `gen check` and `gen diff` against a real API server, on generated objects. docs/validation.md has the method.
+
+mod client;
+mod generate;
+mod updates;
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use self::client::Client;
+use self::generate::Generator;
+use crate::support::*;
+
+/// How often each object of the fixture is changed, for each seed.
+const STEPS: usize = 60;
+
+struct Case {
+    /// The stored object, for an update.
+    old: Option<Value>,
+    object: Value,
+    pointer: String,
+    /// Empty if the server takes the object.
+    complaint: String,
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    let number = |name: &str, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first = number("GEN_TEST_FIRST_SEED", 0);
+    first..first + number("GEN_TEST_SEEDS", 1)
+}
+
+fn named(object: &Value, name: &str) -> Value {
+    serde_json::from_str(&object.to_string().replace("zz", name)).unwrap()
+}
+
+/// An object of the fixture, with a name and a namespace.
+fn placed(client: &Client, start: &Value) -> Value {
+    let mut object = start.clone();
+    object["metadata"]["name"] = start["metadata"].get("name").cloned().unwrap_or(json!("zz"));
+    if client.is_namespaced(start) {
+        object["metadata"]["namespace"] = json!("default");
+    }
+    object
+}
+
+/// Walks from a valid object. A change that the server takes is tried as an update too, and is often kept.
+fn walk(client: &Client, start: &Value, rng: &mut Rng, new: &mut Vec<Case>, updates: &mut Vec<Case>) {
+    let mut current = placed(client, start);
+    assert_eq!(client.dry_run(&current).as_deref(), Some(""), "{current}");
+    for _ in 0..STEPS {
+        let (changed, pointer) = Generator { rng, schemas: client.schemas(start) }.change(&current);
+        let name = format!("n{}", new.len());
+        let [old, object] = [&current, &changed].map(|object| named(object, &name));
+        let Some(complaint) = (old != object).then(|| client.dry_run(&object)).flatten() else { continue };
+        if complaint.is_empty() {
+            if let Some(complaint) = client.create(&old).then(|| client.dry_run(&object)).flatten() {
+                updates.push(Case { old: Some(old), object: object.clone(), pointer: pointer.clone(), complaint });
+            }
+            if rng.bool() {
+                current = changed;
+            }
+        }
+        new.push(Case { old: None, object, pointer, complaint });
+    }
+}
+
+fn file(object: &Value) -> String {
+    format!("app/{}.yaml", object["metadata"]["name"].as_str().unwrap())
+}
+
+fn repository<'a>(objects: impl Iterator<Item = &'a Value>) -> Sandbox {
+    let sandbox = Sandbox::with_app("");
+    sandbox.write("gen.yaml", "version: 1\nkubernetes: '1.34'\n");
+    objects.for_each(|object| sandbox.write(&file(object), object.to_string()));
+    sandbox
+}
+
+fn report(sandbox: &Sandbox, command: &str, key: &str) -> Vec<Value> {
+    let output = sandbox.run(&format!("gen {command} --format json"));
+    let report: Value = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr));
+    report[key].as_array().unwrap().clone()
+}
+
+/// What gen says of the objects that it refuses, by file.
+fn refused_as_new(cases: &[Case]) -> BTreeMap<String, String> {
+    let findings = report(&repository(cases.iter().map(|case| &case.object)), "check", "findings");
+    assert!(findings.iter().all(|finding| finding["rule"] != "build-failed"), "{findings:?}");
+    let errors =
+        findings.iter().filter(|finding| finding["rule"] == "invalid-object" && finding["severity"] == "error");
+    errors.map(|error| (error["file"].as_str().unwrap().to_owned(), error["message"].to_string())).collect()
+}
+
+fn refused_as_updates(cases: &[Case]) -> BTreeMap<String, String> {
+    let sandbox = repository(cases.iter().flat_map(|case| &case.old));
+    sandbox.git("init --quiet --initial-branch main");
+    sandbox.commit_all();
+    cases.iter().for_each(|case| sandbox.write(&file(&case.object), case.object.to_string()));
+    let dangers = report(&sandbox, "diff --base HEAD", "dangers");
+    let name = |danger: &Value| danger["subject"].as_str().unwrap().rsplit([' ', '/']).next().unwrap().to_owned();
+    let refusals = dangers.iter().filter(|danger| danger["kind"] == "immutable");
+    refusals.map(|danger| (format!("app/{}.yaml", name(danger)), danger["items"].to_string())).collect()
+}
+
+/// Prints each disagreement. Returns the share of the refusals that gen caught, and that of false alarms in the rest.
+fn score(title: &str, cases: &[Case], ours: &BTreeMap<String, String>) -> (f64, f64) {
+    let (mut missed, mut false_alarms) = (0, 0);
+    for Case { old, object, pointer, complaint } in cases {
+        let (count, words) = match (complaint.is_empty(), ours.get(&file(object))) {
+            (false, None) => (&mut missed, format!("missed: {complaint:.300}")),
+            (true, Some(message)) => (&mut false_alarms, format!("false alarm: {message}")),
+            _ => continue,
+        };
+        *count += 1;
+        let [before, after] =
+            [old.as_ref(), Some(object)].map(|side| json!(side.and_then(|side| side.pointer(pointer))));
+        let change = if old.is_some() { format!("{before} -> {after}") } else { after.to_string() };
+        println!("{title}, {} {pointer} = {change}, {}", object["kind"], words.replace('\n', " "));
+    }
+    let refused = cases.iter().filter(|case| !case.complaint.is_empty()).count();
+    let taken = cases.len() - refused;
+    println!("{title}: caught {} of {refused}; {false_alarms} false alarms in {taken}", refused - missed);
+    assert!(refused > 0 && taken > 0, "too few cases to tell");
+    (1.0 - missed as f64 / refused as f64, false_alarms as f64 / taken as f64)
+}
+
+#[test]
+#[ignore = "needs the peers"]
+fn gen_refuses_what_the_server_refuses() {
+    let starts = documents(include_str!("../../fixtures/server/seeds.yaml"));
+    let (client, mut new, mut updates) = (Client::start(&starts), Vec::new(), Vec::new());
+    for seed in seeds() {
+        let mut rng = Rng::with_seed(seed);
+        starts.iter().for_each(|start| walk(&client, start, &mut rng.fork(), &mut new, &mut updates));
+    }
+    let chosen = updates::cases(&client, &starts);
+    drop(client);
+    let of_new = score("new", &new, &refused_as_new(&new));
+    let of_updates = score("updates", &updates, &refused_as_updates(&updates));
+    assert_eq!(score("chosen updates", &chosen, &refused_as_updates(&chosen)), (1.0, 0.0));
+    assert!(of_new.0 >= 0.99 && of_new.1 <= 0.005, "new objects: {of_new:?}");
+    assert!(of_updates.0 >= 0.95 && of_updates.1 <= 0.02, "updates: {of_updates:?}");
+}

@@ -1,0 +1,116 @@
+//! Applies objects to a real API server, as Flux does.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::api_server::ApiServer;
+use crate::support::peers;
+
+/// Without these, no object changes the answer for another, and the server calls no webhook.
+const NO_ADMISSION: &str = "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,\
+    ValidatingAdmissionPolicy,ResourceQuota,LimitRanger,ServiceAccount,Priority,RuntimeClass,\
+    PersistentVolumeClaimResize,DefaultTolerationSeconds";
+/// Parts of the answers that depend on the cluster's addresses and ports.
+const OF_THE_CLUSTER: [&str; 4] = ["allocate", "provided IP", "provided port", "not configured on this cluster"];
+
+pub(super) struct Client {
+    server: ApiServer,
+    http: reqwest::blocking::Client,
+    /// The resources and the schemas of each apiVersion.
+    apis: HashMap<String, [Value; 2]>,
+}
+
+fn root(object: &Value) -> String {
+    let version = object["apiVersion"].as_str().unwrap();
+    format!("/{}/{version}", if version.contains('/') { "apis" } else { "api" })
+}
+
+impl Client {
+    pub(super) fn start(objects: &[Value]) -> Self {
+        let server = ApiServer::start(&peers(), &["--allow-privileged", NO_ADMISSION]).unwrap();
+        let http =
+            reqwest::blocking::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
+        let mut client = Self { server, http, apis: HashMap::new() };
+        client.wait_for("/api/v1/namespaces/default", |namespace| namespace["kind"] == "Namespace");
+        for root in objects.iter().map(root) {
+            if !client.apis.contains_key(&root) {
+                let api = [(root.clone(), "resources"), (format!("/openapi/v3{root}"), "components")]
+                    .map(|(path, key)| client.wait_for(&path, |reply| !reply[key].is_null()));
+                client.apis.insert(root, api);
+            }
+        }
+        client
+    }
+
+    fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Value {
+        let request = self.http.request(method, format!("https://127.0.0.1:{}{path}", self.server.port));
+        let request = request.bearer_auth("throwaway").header("Content-Type", "application/apply-patch+yaml");
+        request.body(body.map(Value::to_string).unwrap_or_default()).send().unwrap().json().unwrap()
+    }
+
+    fn wait_for(&self, path: &str, is_ready: impl Fn(&Value) -> bool) -> Value {
+        for _ in 0..500 {
+            let reply = self.send(Method::GET, path, None);
+            if is_ready(&reply) {
+                return reply;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        panic!("{path} did not become ready: {}", self.send(Method::GET, path, None));
+    }
+
+    pub(super) fn schemas(&self, object: &Value) -> &Value {
+        &self.apis[&root(object)][1]["components"]["schemas"]
+    }
+
+    fn resource(&self, object: &Value) -> &Value {
+        let all = self.apis[&root(object)][0]["resources"].as_array().unwrap();
+        all.iter().find(|one| one["kind"] == object["kind"] && !one["name"].as_str().unwrap().contains('/')).unwrap()
+    }
+
+    pub(super) fn is_namespaced(&self, object: &Value) -> bool {
+        self.resource(object)["namespaced"] == true
+    }
+
+    fn path(&self, object: &Value) -> String {
+        let namespace = if self.is_namespaced(object) { "/namespaces/default" } else { "" };
+        let [plural, name] =
+            [&self.resource(object)["name"], &object["metadata"]["name"]].map(|it| it.as_str().unwrap());
+        format!("{}{namespace}/{plural}/{name}", root(object))
+    }
+
+    /// The server's complaint, which is empty if it has none; `None` if the answer depends on the cluster.
+    fn apply(&self, object: &Value, suffix: &str) -> Option<String> {
+        let reply = self.send(
+            Method::PATCH,
+            &format!("{}{suffix}force=true&fieldManager=flux", self.path(object)),
+            Some(object),
+        );
+        let complaint = if reply["kind"] == "Status" { reply["message"].as_str().unwrap() } else { "" };
+        (!OF_THE_CLUSTER.iter().any(|part| complaint.contains(part))).then(|| complaint.to_owned())
+    }
+
+    pub(super) fn dry_run(&self, object: &Value) -> Option<String> {
+        self.apply(object, "?dryRun=All&")
+    }
+
+    /// Stores an object, in the state that it soon has in a cluster. Says whether the server took it.
+    pub(super) fn create(&self, object: &Value) -> bool {
+        let is_stored = self.apply(object, "?").as_deref() == Some("");
+        match object["kind"].as_str().unwrap() {
+            "CustomResourceDefinition" if is_stored => {
+                self.wait_for(&self.path(object), |crd| crd["status"].to_string().contains("InitialNamesAccepted"));
+            }
+            "PersistentVolumeClaim" if is_stored => {
+                let mut bound = object.clone();
+                bound["status"] = json!({"phase": "Bound", "capacity": {"storage": object["spec"]["resources"]["requests"]["storage"]}});
+                assert_eq!(self.apply(&bound, "/status?").as_deref(), Some(""));
+            }
+            _ => {}
+        }
+        is_stored
+    }
+}
