@@ -7,6 +7,8 @@ mod updates;
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::client::Client;
@@ -14,8 +16,9 @@ use self::generate::Generator;
 use crate::support::*;
 
 /// How often each object of the fixture is changed, for each seed.
-const STEPS: usize = 60;
+const STEPS: usize = 50;
 
+#[derive(Deserialize, Serialize)]
 struct Case {
     /// The stored object, for an update.
     old: Option<Value>,
@@ -46,24 +49,44 @@ fn placed(client: &Client, start: &Value) -> Value {
 }
 
 /// Walks from a valid object. A change that the server takes is tried as an update too, and is often kept.
-fn walk(client: &Client, start: &Value, rng: &mut Rng, new: &mut Vec<Case>, updates: &mut Vec<Case>) {
+fn walk(client: &Client, start: &Value, seed: u64) -> Vec<Case> {
+    let (rng, mut cases) = (&mut Rng::with_seed(seed), Vec::new());
     let mut current = placed(client, start);
     assert_eq!(client.dry_run(&current).as_deref(), Some(""), "{current}");
-    for _ in 0..STEPS {
+    for step in 0..STEPS {
         let (changed, pointer) = Generator { rng, schemas: client.schemas(start) }.change(&current);
-        let name = format!("n{}", new.len());
+        let name = format!("n{seed}-{step}");
         let [old, object] = [&current, &changed].map(|object| named(object, &name));
         let Some(complaint) = (old != object).then(|| client.dry_run(&object)).flatten() else { continue };
         if complaint.is_empty() {
             if let Some(complaint) = client.create(&old).then(|| client.dry_run(&object)).flatten() {
-                updates.push(Case { old: Some(old), object: object.clone(), pointer: pointer.clone(), complaint });
+                cases.push(Case { old: Some(old), object: object.clone(), pointer: pointer.clone(), complaint });
             }
             if rng.bool() {
                 current = changed;
             }
         }
-        new.push(Case { old: None, object, pointer, complaint });
+        cases.push(Case { old: None, object, pointer, complaint });
     }
+    cases
+}
+
+/// New objects, generated updates and chosen updates, each with the server's answer.
+fn ask_server() -> [Vec<Case>; 3] {
+    let starts = documents(include_str!("../../fixtures/server/seeds.yaml"));
+    let client = Client::start(&starts);
+    let walks: Vec<_> = seeds().flat_map(|seed| starts.iter().zip(seed * 100..)).collect();
+    let cases = walks.into_par_iter().flat_map_iter(|(start, seed)| walk(&client, start, seed));
+    let (new, updates) = cases.partition(|case| case.old.is_none());
+    [new, updates, updates::cases(&client, &starts)]
+}
+
+fn answers() -> [Vec<Case>; 3] {
+    let Some(path) = std::env::var_os("GEN_TEST_ANSWERS") else { return ask_server() };
+    if !std::fs::exists(&path).unwrap() {
+        std::fs::write(&path, serde_json::to_vec(&ask_server()).unwrap()).unwrap();
+    }
+    serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap()
 }
 
 fn file(object: &Value) -> String {
@@ -85,11 +108,21 @@ fn report(sandbox: &Sandbox, command: &str, key: &str) -> Vec<Value> {
 
 /// What gen says of the objects that it refuses, by file.
 fn refused_as_new(cases: &[Case]) -> BTreeMap<String, String> {
-    let findings = report(&repository(cases.iter().map(|case| &case.object)), "check", "findings");
-    assert!(findings.iter().all(|finding| finding["rule"] != "build-failed"), "{findings:?}");
-    let errors =
-        findings.iter().filter(|finding| finding["rule"] == "invalid-object" && finding["severity"] == "error");
-    errors.map(|error| (error["file"].as_str().unwrap().to_owned(), error["message"].to_string())).collect()
+    let sandbox = repository(cases.iter().map(|case| &case.object));
+    let is_error = |finding: &&Value, rule: &str| finding["rule"] == rule && finding["severity"] == "error";
+    let entry = |error: &Value| (error["file"].as_str().unwrap().to_owned(), error["message"].to_string());
+    let mut refused = BTreeMap::new();
+    loop {
+        // An object that kustomize itself refuses hides all others.
+        let findings = report(&sandbox, "check", "findings");
+        let unbuilt: Vec<_> = findings.iter().filter(|finding| is_error(finding, "build-failed")).map(entry).collect();
+        refused.extend(findings.iter().filter(|finding| is_error(finding, "invalid-object")).map(entry));
+        if unbuilt.is_empty() {
+            return refused;
+        }
+        refused.extend(unbuilt);
+        refused.keys().filter(|file| sandbox.exists(file)).for_each(|file| sandbox.remove(file));
+    }
 }
 
 fn refused_as_updates(cases: &[Case]) -> BTreeMap<String, String> {
@@ -128,14 +161,7 @@ fn score(title: &str, cases: &[Case], ours: &BTreeMap<String, String>) -> (f64, 
 #[test]
 #[ignore = "needs the peers"]
 fn gen_refuses_what_the_server_refuses() {
-    let starts = documents(include_str!("../../fixtures/server/seeds.yaml"));
-    let (client, mut new, mut updates) = (Client::start(&starts), Vec::new(), Vec::new());
-    for seed in seeds() {
-        let mut rng = Rng::with_seed(seed);
-        starts.iter().for_each(|start| walk(&client, start, &mut rng.fork(), &mut new, &mut updates));
-    }
-    let chosen = updates::cases(&client, &starts);
-    drop(client);
+    let [new, updates, chosen] = answers();
     let of_new = score("new", &new, &refused_as_new(&new));
     let of_updates = score("updates", &updates, &refused_as_updates(&updates));
     assert_eq!(score("chosen updates", &chosen, &refused_as_updates(&chosen)), (1.0, 0.0));

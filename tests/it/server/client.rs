@@ -47,8 +47,11 @@ impl Client {
 
     fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Value {
         let request = self.http.request(method, format!("https://127.0.0.1:{}{path}", self.server.port));
-        let request = request.bearer_auth("throwaway").header("Content-Type", "application/apply-patch+yaml");
-        request.body(body.map(Value::to_string).unwrap_or_default()).send().unwrap().json().unwrap()
+        let request = match body {
+            Some(body) => request.header("Content-Type", "application/apply-patch+yaml").body(body.to_string()),
+            None => request,
+        };
+        request.bearer_auth("throwaway").send().unwrap().json().unwrap()
     }
 
     fn wait_for(&self, path: &str, is_ready: impl Fn(&Value) -> bool) -> Value {

@@ -141,11 +141,12 @@ impl<'a> Generator<'a> {
         let (mut places, mut changed) = (Vec::new(), object.clone());
         self.places(object, (String::new(), String::new(), root), &mut places);
         // Every field that could be added is as likely as any other.
-        let fields = places.iter().filter(|(pointer, ..)| object.pointer(pointer).unwrap().is_object());
-        let absent: Vec<_> = fields
-            .flat_map(|(pointer, _, schema)| self.fields(schema).into_iter().map(move |field| (pointer, field)))
-            .filter(|(pointer, (name, _))| object.pointer(pointer).unwrap().get(name).is_none())
-            .collect();
+        let mut absent = Vec::new();
+        for (pointer, _, schema) in &places {
+            let Some(present) = object.pointer(pointer).unwrap().as_object() else { continue };
+            let fields = self.fields(schema).into_iter().filter(|(name, _)| !present.contains_key(*name));
+            absent.extend(fields.map(|field| (pointer, field)));
+        }
         if !absent.is_empty() && (places.len() == 1 || self.rng.bool()) {
             let (pointer, (name, schema)) = self.pick(&absent);
             changed.pointer_mut(pointer).unwrap()[name] = self.value(name, schema, 0);
