@@ -66,7 +66,7 @@ fn a_fraction_of_a_byte_is_only_doubtful() {
 #[test]
 fn a_rule_of_some_versions_is_a_fault_only_where_the_version_is_known_to_have_it() {
     let kinds = |minor| Vec::from_iter(messages(&pod("restartPolicy: Never"), minor).into_iter().map(|(kind, _)| kind));
-    assert_eq!([Some(34), Some(35), None].map(kinds), [vec![FaultKind::Other], vec![], vec![FaultKind::Doubtful]]);
+    assert_eq!([Some(33), Some(35), None].map(kinds), [vec![FaultKind::Other], vec![], vec![FaultKind::Doubtful]]);
 }
 
 #[test]

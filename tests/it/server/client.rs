@@ -14,7 +14,7 @@ const NO_ADMISSION: &str = "--disable-admission-plugins=MutatingAdmissionWebhook
     ValidatingAdmissionPolicy,ResourceQuota,LimitRanger,ServiceAccount,Priority,RuntimeClass,\
     PersistentVolumeClaimResize,DefaultTolerationSeconds";
 /// Parts of the answers that depend on the cluster's addresses and ports.
-const OF_THE_CLUSTER: [&str; 4] = ["allocate", "provided IP", "provided port", "not configured on this cluster"];
+const OF_THE_CLUSTER: [&str; 4] = ["allocate", "provided IP", "provided port", "not configured"];
 
 pub(super) struct Client {
     server: ApiServer,

@@ -42,6 +42,7 @@ fn is_optional(name: &str, field: &str) -> bool {
             | ("RoleRef", "apiGroup")
             | ("SleepAction", "seconds")
             | ("GRPCAction", "service")
+            | ("TypedLocalObjectReference" | "TypedObjectReference" | "ForZone", _)
             | ("LimitRangeSpec", "limits")
             | ("PreferredSchedulingTerm", "preference")
             | ("PodFailurePolicy", "rules")

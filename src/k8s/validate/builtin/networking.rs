@@ -22,7 +22,8 @@ const CLEAN_PATH: Form = form("is not a clean path", "write it without `//`, `/.
 
 const NUMBER: Form = form("must be a number", "write one, without quotes", |_| false);
 
-const REFERENCE: Rules = &[NotEmpty("apiGroup"), Is("apiGroup", &SUBDOMAIN), Is("kind name", &SEGMENT)];
+const REFERENCE: Rules =
+    &[Required("kind name"), NotEmpty("apiGroup"), Is("apiGroup", &SUBDOMAIN), Is("kind name", &SEGMENT)];
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {

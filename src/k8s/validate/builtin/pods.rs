@@ -49,13 +49,11 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
                 "initContainers.*",
                 &[If(Unset("restartPolicy"), &[Forbidden("lifecycle livenessProbe readinessProbe startupProbe")])],
             ),
-            NotEmpty("containers.*.restartPolicy initContainers.*.restartPolicy"),
-            Among("containers.*.restartPolicy initContainers.*.restartPolicy", "Always|OnFailure|Never"),
-            Versions(
-                0,
-                34,
-                &[Forbidden("containers.*.restartPolicy"), Among("initContainers.*.restartPolicy", "Always")],
-            ),
+            NotEmpty("initContainers.*.restartPolicy"),
+            Among("initContainers.*.restartPolicy", "Always|OnFailure|Never"),
+            Versions(0, 33, &[Forbidden("containers.*.restartPolicy")]),
+            Versions(0, 34, &[Among("initContainers.*.restartPolicy", "Always")]),
+            Versions(35, u32::MAX, &[Among("containers.*.restartPolicy", "Always|OnFailure|Never")]),
             If(Equals("restartPolicy", "Never"), &[Among("containers.*.resizePolicy.*.restartPolicy", "NotRequired")]),
             If(Equals("dnsPolicy", "None"), &[Required("dnsConfig.nameservers")]),
             If(Equals("shareProcessNamespace", "true"), &[NotAmong("hostPID", "true")]),
@@ -83,6 +81,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
                 )],
             ),
             Code(check_host_ports),
+            Code(check_host_processes),
             Code(check_sleep),
             Code(check_claims),
             // A StatefulSet's claims are volumes too, so its own rules check its mounts.
@@ -149,6 +148,25 @@ fn check_host_ports(pod: &Node, validator: &mut Validator<'_>) {
         }
         taken.push(key);
     });
+}
+
+/// On Windows, either all containers are processes of the host, or none is.
+fn check_host_processes(pod: &Node, validator: &mut Validator<'_>) {
+    const PATH: &str = "securityContext.windowsOptions.hostProcess";
+    let containers = || pod.list_at(&["containers"]).iter().chain(pod.list_at(&["initContainers"]));
+    let Some(mark) = containers().chain([pod]).filter_map(|it| rule::given(it, PATH)).find(|it| it.text() == "true")
+    else {
+        return;
+    };
+    let of_pod = rule::text(pod, PATH);
+    let is_ordinary = |container| match rule::text(container, PATH) {
+        Some("") => matches!(of_pod, Some("" | "false")),
+        own => own == Some("false") || (own.is_some() && of_pod == Some("false")),
+    };
+    if containers().any(is_ordinary) || matches!(rule::text(pod, "hostNetwork"), Some("" | "false")) {
+        let hint = "set `hostProcess` for the whole pod, and `hostNetwork: true`";
+        validator.fault(&mark.span, "", "runs only partly as a process of the host", hint);
+    }
 }
 
 fn check_sleep(pod: &Node, validator: &mut Validator<'_>) {

@@ -11,6 +11,12 @@ use crate::k8s::validate::structure::Validator;
 const CLUSTER_IP: Form = form(IP.problem, "write an address, or `None`", |text| text == "None" || (IP.test)(text));
 const HOST: Form =
     form("is not a host name", SUBDOMAIN.hint, |text| (SUBDOMAIN.test)(text.strip_suffix('.').unwrap_or(text)));
+const DOMAIN: Form = form("is not a full domain", "write it like `web.example.com`", |text| {
+    let text = text.strip_suffix('.').unwrap_or(text);
+    text.contains('.') && text.split('.').all(LABEL.test)
+});
+const NOT_V4: Form = form("is not an IPv6 address", "change it, or `addressType`", |text| text.contains(':'));
+const NOT_V6: Form = form("is not an IPv4 address", "change it, or `addressType`", |text| !text.contains(':'));
 const SOURCE_RANGE: Form = form(CIDR.problem, CIDR.hint, |text| (CIDR.test)(text.trim()));
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
@@ -105,6 +111,15 @@ pub(super) fn slice_rules(name: &str) -> Option<Rules> {
             MaxItems("endpoints", 1000),
             Distinct("ports.*.name"),
             If(Equals("addressType", "IPv4|IPv6"), &[Is("endpoints.*.addresses.*", &ROUTABLE_IP)]),
+            If(Equals("addressType", "IPv4"), &[Is("endpoints.*.addresses.*", &NOT_V6)]),
+            If(Equals("addressType", "IPv6"), &[Is("endpoints.*.addresses.*", &NOT_V4)]),
+            If(Equals("addressType", "FQDN"), &[Is("endpoints.*.addresses.*", &DOMAIN)]),
+        ],
+        "EndpointHints" => &[
+            Distinct("forZones.*.name"),
+            Distinct("forNodes.*.name"),
+            Is("forZones.*.name", &LABEL_VALUE),
+            Is("forNodes.*.name", &SUBDOMAIN),
         ],
         "Endpoint" => &[
             MaxItems("addresses", 100),

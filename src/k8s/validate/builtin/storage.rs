@@ -16,6 +16,12 @@ const VOLUME: Rules = &[
     Code(check_access_modes),
 ];
 
+const SOURCE: Rules = &[
+    Required("kind name"),
+    Is("apiGroup", &SUBDOMAIN),
+    If(Unset("apiGroup"), &[Among("kind", "PersistentVolumeClaim")]),
+];
+
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
         "PersistentVolumeClaim" | "PersistentVolume" => &[Required("spec")],
@@ -23,11 +29,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Also(VOLUME),
             Required("resources.requests.storage"),
             Positive("resources.requests.storage"),
-            Inside(
-                "dataSourceRef",
-                &[Is("apiGroup", &SUBDOMAIN), If(Unset("apiGroup"), &[Among("kind", "PersistentVolumeClaim")])],
-            ),
-            Code(check_data_sources),
+            // The server drops a `dataSource` of another kind, and by default a reference to another namespace.
+            If(Equals("dataSource.kind", "PersistentVolumeClaim|VolumeSnapshot"), &[Required("dataSource.name")]),
+            If(Unset("dataSourceRef.namespace"), &[Inside("dataSourceRef", SOURCE), Code(check_data_sources)]),
         ],
         "PersistentVolumeSpec" => &[
             Also(VOLUME),
@@ -50,7 +54,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "StorageClass" => {
             &[Is("provisioner", &PROVISIONER), NotAmong("reclaimPolicy", "Recycle"), NotEmpty("volumeBindingMode")]
         }
-        "TopologySelectorTerm" => &[Distinct("matchLabelExpressions.*.key")],
+        "TopologySelectorTerm" => &[Required("matchLabelExpressions"), Distinct("matchLabelExpressions.*.key")],
         "TopologySelectorLabelRequirement" => &[Is("key", &QUALIFIED), Distinct("values.*")],
         "CSIDriverSpec" => &[
             NotEmpty("fsGroupPolicy volumeLifecycleModes.*"),

@@ -29,7 +29,10 @@ const ROOT: Rules = &[
 /// For a schema inside `allOf`, `anyOf`, `oneOf` or `not`, which may only test values.
 const TEST: Rules = &[
     Forbidden("description title default additionalProperties x-kubernetes-list-type x-kubernetes-validations"),
+    Forbidden("$ref $schema id additionalItems definitions.* dependencies patternProperties.* x-kubernetes-map-type"),
     NotAmong("nullable x-kubernetes-preserve-unknown-fields x-kubernetes-embedded-resource", "true"),
+    NotAmong("uniqueItems x-kubernetes-int-or-string", "true"),
+    Among("type", "integer|string"),
 ];
 
 /// CRDs are large, so a keyword's rules run only where it occurs.

@@ -71,6 +71,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Also(SELECTS),
             Is("serviceName", &LABEL),
             NotNegative("ordinals.start"),
+            Inside("volumeClaimTemplates.*", &[Required("metadata.name"), Is("metadata.name", &LABEL)]),
             Among("persistentVolumeClaimRetentionPolicy.*", "Retain|Delete"),
             Code(check_mounts),
         ],

@@ -1,5 +1,6 @@
 //! Changes that the API server refuses to make in place.
 
+mod defaults;
 mod fixed_fields;
 mod leftovers;
 

@@ -3,10 +3,11 @@
 use serde_json::Value as Json;
 
 use self::Fixed::*;
-use super::at;
+use super::{at, defaults};
+use crate::k8s::redact::fingerprint;
 use crate::review::diff::field_schema::amount;
 use crate::review::diff::objects::{Delta, is_below};
-use crate::review::diff::report::Edit;
+use crate::review::diff::report::{Edit, Field};
 
 /// Spaces separate paths.
 enum Fixed {
@@ -80,7 +81,11 @@ fn fixed(group: &str, kind: &str) -> &'static [Fixed] {
             If(|old, _| old["immutable"] == true, &[Always("data stringData immutable")]),
         ],
         ("", "PersistentVolumeClaim") => &[
-            Always("spec.accessModes spec.selector spec.dataSource spec.dataSourceRef"),
+            Always("spec.accessModes spec.selector"),
+            If(
+                |old, new| has_data_source(old) || has_data_source(new),
+                &[Always("spec.dataSource spec.dataSourceRef")],
+            ),
             Except("spec.resources", "requests.storage"),
             Growing("spec.resources.requests.storage"),
             OnceSet("spec.storageClassName spec.volumeName"),
@@ -133,9 +138,15 @@ fn fixed(group: &str, kind: &str) -> &'static [Fixed] {
 pub(super) fn changed(delta: &Delta<'_>) -> Vec<String> {
     let mut paths = Vec::new();
     collect(fixed(&delta.pair.name.group, &delta.pair.name.kind), delta, &mut paths);
-    paths.retain(|path| delta.touches(path));
+    paths.retain(|path| edited(delta).any(|edited| is_below(edited, path) || is_below(path, edited)));
     let of_crd = delta.fields.iter().filter(|field| field.is_fixed).map(|field| field.path.as_str());
     paths.into_iter().chain(of_crd).map(str::to_owned).collect()
+}
+
+/// The paths of the edits that change what the server stores.
+fn edited<'a>(delta: &'a Delta<'_>) -> impl Iterator<Item = &'a str> {
+    let is_real = |field: &&Field| field.edit != Edit::Unverified && !defaults::is_same(field);
+    delta.fields.iter().filter(is_real).map(|field| field.path.as_str())
 }
 
 fn collect<'a>(rules: &[Fixed], delta: &'a Delta<'_>, found: &mut Vec<&'a str>) {
@@ -146,10 +157,14 @@ fn collect<'a>(rules: &[Fixed], delta: &'a Delta<'_>, found: &mut Vec<&'a str>) 
             Defaulted(path, default) => {
                 let text = |object| match at(object, path) {
                     Json::Null => default.to_owned(),
+                    Json::String(text) if text.is_empty() => default.to_owned(),
                     Json::String(text) => text.clone(),
                     other => other.to_string(),
                 };
-                found.extend((text(old) != text(new)).then_some(path));
+                let (old, new) = (text(old), text(new));
+                // A hidden value may be the same as one that is shown.
+                found
+                    .extend((old != new && fingerprint::is_plain(&old) == fingerprint::is_plain(&new)).then_some(path));
             }
             OnceSet(paths) => found.extend(paths.split(' ').filter(|path| !at(old, path).is_null())),
             Allocated(path) => {
@@ -162,10 +177,7 @@ fn collect<'a>(rules: &[Fixed], delta: &'a Delta<'_>, found: &mut Vec<&'a str>) 
                     let is_image = delta.pair.name.is("", "Pod") && path.ends_with("].image");
                     is_image || free.split(' ').any(|free| is_below(path, &format!("{root}.{free}")))
                 };
-                let edited = delta.fields.iter().filter(|field| field.edit != Edit::Unverified);
-                found.extend(
-                    edited.map(|field| field.path.as_str()).filter(|path| is_below(path, root) && !is_free(path)),
-                );
+                found.extend(edited(delta).filter(|path| is_below(path, root) && !is_free(path)));
             }
             Growing(path) => {
                 let amounts = amount(at(old, path)).zip(amount(at(new, path)));
@@ -202,4 +214,11 @@ fn extends_deadline(old: &Json, new: &Json) -> bool {
 fn changes_family(old: &Json, new: &Json) -> bool {
     let [before, after] = [old, new].map(|service| at(service, "spec.ipFamilies")[0].as_str());
     before.zip(after).is_some_and(|(before, after)| before != after) && at(new, "spec.clusterIP") != "None"
+}
+
+/// The server drops a `dataSource` of another kind, and by default a reference to another namespace.
+fn has_data_source(claim: &Json) -> bool {
+    let reference = at(claim, "spec.dataSourceRef");
+    matches!(at(claim, "spec.dataSource.kind").as_str(), Some("PersistentVolumeClaim" | "VolumeSnapshot"))
+        || (reference.is_object() && reference["namespace"].as_str().is_none_or(str::is_empty))
 }

@@ -15,7 +15,7 @@ pub(super) struct Leftover {
 
 pub(super) fn find(delta: &Delta<'_>) -> Option<Leftover> {
     let (name, old, new) = (&delta.pair.name, &delta.old, &delta.new);
-    match (name.group.as_str(), name.kind.as_str()) {
+    let of_kind = match (name.group.as_str(), name.kind.as_str()) {
         ("apps", "Deployment") if at(old, "spec.strategy.type") != "Recreate" => {
             strategy("spec.strategy", "Recreate", delta)
         }
@@ -31,8 +31,33 @@ pub(super) fn find(delta: &Delta<'_>) -> Option<Leftover> {
             })
         }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => stored_version(old, new),
+        // The server stores no empty mapping, and then takes this one for a change.
+        ("storage.k8s.io", "StorageClass") if new["parameters"].as_object().is_some_and(|all| all.is_empty()) => {
+            (!delta.fields.is_empty()).then(|| Leftover {
+                path: "parameters",
+                change: "changes while it has `parameters: {}`".to_owned(),
+                remedy: "remove the empty `parameters`",
+            })
+        }
         _ => None,
-    }
+    };
+    of_kind.or_else(|| matches!(name.group.as_str(), "apps" | "batch").then(|| volume_source(old, new))?)
+}
+
+/// A volume without a source has got an `emptyDir`.
+fn volume_source(old: &Json, new: &Json) -> Option<Leftover> {
+    let gets_source = |path: &&str| {
+        let volumes = |object| at(object, path).as_array().into_iter().flatten();
+        let has_source = |volume: &Json| {
+            volume.as_object().is_none_or(|all| all.iter().any(|(key, it)| key != "name" && !it.is_null()))
+        };
+        let mut bare = volumes(old).filter(|volume| !has_source(volume));
+        bare.any(|bare| volumes(new).any(|it| it["name"] == bare["name"] && has_source(it) && it["emptyDir"].is_null()))
+    };
+    let path =
+        ["spec.template.spec.volumes", "spec.jobTemplate.spec.template.spec.volumes"].into_iter().find(gets_source)?;
+    let change = "gives a volume a source, while the server's default `emptyDir` stays".to_owned();
+    Some(Leftover { path, change, remedy: "give the volume another name" })
 }
 
 /// An apply removes only what an earlier one has set, so a default stays.
