@@ -1,6 +1,7 @@
 //! The keywords of a schema that test single values and sizes.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::engine::general_purpose::{GeneralPurpose, PAD};
+use base64::{Engine, alphabet};
 
 use super::FaultKind;
 use super::structure::Validator;
@@ -10,6 +11,9 @@ use crate::format::yaml::{Node, Scalar, Tag};
 
 /// Flux Operator adds its own kinds to the lists in Flux's CRDs.
 const OPERATOR_KINDS: [&str; 3] = ["FluxInstance", "ResourceSet", "ResourceSetInputProvider"];
+
+/// Go ignores the spare bits of the last character.
+const GO_BASE64: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 pub(super) fn check(scalar: &Scalar, span: &Span, schema: &Node, validator: &mut Validator<'_>) {
     let text = scalar.text.as_str();
@@ -47,7 +51,7 @@ pub(super) fn check(scalar: &Scalar, span: &Span, schema: &Node, validator: &mut
             "format" if limit == "int32" && scalar.tag == Tag::Int && text.parse::<i32>().is_err() => {
                 validator.fault(span, "", "is too large", "it must fit in 32 bits")
             }
-            "format" if limit == "byte" && BASE64_STANDARD.decode(text.replace(['\n', '\r'], "")).is_err() => {
+            "format" if limit == "byte" && GO_BASE64.decode(text.replace(['\n', '\r'], "")).is_err() => {
                 validator.fault(
                     span,
                     "",

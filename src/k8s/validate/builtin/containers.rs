@@ -47,7 +47,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
                 &[
                     Required("image"),
                     Is("name", &LABEL),
-                    Warn(&[Is("image", &TRIMMED)]),
+                    Code(check_image),
                     Distinct("ports.*.name"),
                     Distinct("resizePolicy.*.resourceName"),
                     Distinct("volumeDevices.*.name"),
@@ -124,6 +124,12 @@ pub(super) fn is_metadata_field(path: &str) -> bool {
         Some(("metadata.annotations", key)) => (QUALIFIED.test)(&key.to_lowercase()),
         _ => matches!(path, "metadata.name" | "metadata.namespace" | "metadata.uid"),
     }
+}
+
+/// The server takes a template with such an image, but none of its pods.
+fn check_image(container: &Node, validator: &mut Validator<'_>) {
+    const IMAGE: Rules = &[Is("image", &TRIMMED)];
+    rule::apply(if validator.kind == "Pod" { IMAGE } else { &[Warn(IMAGE)] }, container, validator);
 }
 
 fn check_divisor(selector: &Node, validator: &mut Validator<'_>) {

@@ -69,6 +69,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             ),
             If(Differs("externalTrafficPolicy", "Local"), &[Among("healthCheckNodePort", "0")]),
             Between("healthCheckNodePort", 0, 65535),
+            If(Unset("ipFamilyPolicy"), &[If(Differs("clusterIP", "None"), &[MaxItems("clusterIPs ipFamilies", 1)])]),
             If(Equals("ipFamilyPolicy", "SingleStack"), &[MaxItems("clusterIPs ipFamilies", 1)]),
             If(
                 Equals("sessionAffinity", "ClientIP"),
@@ -109,6 +110,7 @@ pub(super) fn slice_rules(name: &str) -> Option<Rules> {
     Some(match name {
         "EndpointSlice" => &[
             MaxItems("endpoints", 1000),
+            Code(check_unnamed_ports),
             Distinct("ports.*.name"),
             If(Equals("addressType", "IPv4|IPv6"), &[Is("endpoints.*.addresses.*", &ROUTABLE_IP)]),
             If(Equals("addressType", "IPv4"), &[Is("endpoints.*.addresses.*", &NOT_V6)]),
@@ -145,6 +147,13 @@ fn check_port_names(spec: &Node, validator: &mut Validator<'_>) {
         for port in ports.iter().filter(|port| rule::text(port, "name") == Some("")) {
             validator.fault(&port.span, "ports", "has several ports, and this one has no name", "name each");
         }
+    }
+}
+
+fn check_unnamed_ports(slice: &Node, validator: &mut Validator<'_>) {
+    let mut unnamed = slice.list_at(&["ports"]).iter().filter(|port| rule::text(port, "name") == Some(""));
+    if let Some(second) = unnamed.nth(1) {
+        validator.fault(&second.span, "ports", "has two ports without a name", "name each");
     }
 }
 

@@ -52,7 +52,11 @@ fn rules(keyword: &str) -> Rules {
         PRESERVE => &[NotAmong(PRESERVE, "false")],
         "x-kubernetes-embedded-resource" => &[If(
             Equals("x-kubernetes-embedded-resource", "true"),
-            &[Required("type"), Among("type", "object"), If(Differs(PRESERVE, "true"), &[Required("properties")])],
+            &[
+                Required("type"),
+                Among("type", "object"),
+                If(Differs(PRESERVE, "true"), &[Required("properties"), NotEmpty("properties")]),
+            ],
         )],
         "x-kubernetes-map-type" => &[
             NotEmpty("x-kubernetes-map-type"),
@@ -76,7 +80,7 @@ fn rules(keyword: &str) -> Rules {
             ],
         )],
         "x-kubernetes-validations" => &[Inside("x-kubernetes-validations.*", &[Required("rule")])],
-        "allOf" | "anyOf" | "oneOf" | "not" => &[Inside("allOf.* anyOf.* oneOf.* not", TEST)],
+        "allOf" | "anyOf" | "oneOf" | "not" => &[Inside("allOf.* anyOf.* oneOf.* not", &[Code(check_test)])],
         _ => &[],
     }
 }
@@ -97,6 +101,11 @@ fn check_field(schema: &Node, validator: &mut Validator<'_>) {
     }
     schema.entries().iter().for_each(|entry| rule::apply(rules(&entry.key.text), schema, validator));
     rule::each(schema, "properties.* items additionalProperties", validator, &mut check_field);
+}
+
+fn check_test(schema: &Node, validator: &mut Validator<'_>) {
+    rule::apply(TEST, schema, validator);
+    rule::each(schema, "allOf.* anyOf.* oneOf.* not properties.* items", validator, &mut check_test);
 }
 
 fn check_one_way(schema: &Node, validator: &mut Validator<'_>) {

@@ -19,6 +19,7 @@ fn default(key: &str) -> Option<&'static str> {
         "terminationMessagePath" => "/dev/termination-log",
         "terminationMessagePolicy" => "File",
         "volumeMode" => "Filesystem",
+        "securityContext" => "{}",
         _ => return None,
     })
 }
