@@ -87,6 +87,10 @@ fn rules(group: &str, name: &str) -> Rules {
 pub(super) fn check(definition: &str, node: &Node, schema: &Node, validator: &mut Validator<'_>) {
     let mut parts = definition.split('.');
     let (group, name) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
+    // The server does not read the owners in a template.
+    if name == "OwnerReference" && !validator.path.starts_with(".metadata.") {
+        return;
+    }
     for field in schema.list_at(&["required"]).iter().map(Node::text).filter(|field| !is_optional(name, field)) {
         rule::require(node, field, validator);
     }

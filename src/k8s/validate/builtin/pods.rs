@@ -1,6 +1,6 @@
 //! The rules of a pod's spec as a whole, and those that hold between its containers and volumes.
 
-use super::{INT32, LABELS};
+use super::{INT32, LABELS, resources};
 use crate::base::diag::nearest;
 use crate::format::yaml::Node;
 use crate::k8s::validate::forms::*;
@@ -39,7 +39,13 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "PodSpec" => &[
             Forbidden("ephemeralContainers"),
             Between("activeDeadlineSeconds", 1, INT32),
-            Is("hostname subdomain", &LABEL),
+            // A StatefulSet replaces both with its own.
+            Code(|pod, validator| {
+                if validator.kind != "StatefulSet" {
+                    rule::apply(&[Is("hostname subdomain", &LABEL)], pod, validator)
+                }
+            }),
+            Inside("overhead", resources::AMOUNTS),
             Is("nodeName priorityClassName runtimeClassName serviceAccountName", &SUBDOMAIN),
             If(Unset("serviceAccountName"), &[Is("serviceAccount", &SUBDOMAIN)]),
             NotEmpty("runtimeClassName preemptionPolicy"),
@@ -47,13 +53,22 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Code(check_container_names),
             Inside(
                 "initContainers.*",
-                &[If(Unset("restartPolicy"), &[Forbidden("lifecycle livenessProbe readinessProbe startupProbe")])],
+                &[If(
+                    Differs("restartPolicy", "Always"),
+                    &[Forbidden("lifecycle livenessProbe readinessProbe startupProbe")],
+                )],
             ),
-            NotEmpty("initContainers.*.restartPolicy"),
-            Among("initContainers.*.restartPolicy", "Always|OnFailure|Never"),
-            Versions(0, 33, &[Forbidden("containers.*.restartPolicy")]),
-            Versions(0, 34, &[Among("initContainers.*.restartPolicy", "Always")]),
-            Versions(35, u32::MAX, &[Among("containers.*.restartPolicy", "Always|OnFailure|Never")]),
+            // 1.34 drops what it does not support.
+            Versions(
+                0,
+                33,
+                &[Forbidden("containers.*.restartPolicy"), Among("initContainers.*.restartPolicy", "Always")],
+            ),
+            Versions(
+                35,
+                u32::MAX,
+                &[Among("containers.*.restartPolicy initContainers.*.restartPolicy", "Always|OnFailure|Never")],
+            ),
             If(Equals("restartPolicy", "Never"), &[Among("containers.*.resizePolicy.*.restartPolicy", "NotRequired")]),
             If(Equals("dnsPolicy", "None"), &[Required("dnsConfig.nameservers")]),
             If(Equals("shareProcessNamespace", "true"), &[NotAmong("hostPID", "true")]),
