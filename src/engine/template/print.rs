@@ -12,7 +12,9 @@ pub(super) fn write(out: &mut Vec<u8>, value: &Value) {
         Value::Int(number) | Value::Int64(number) => drop(write!(out, "{number}")),
         Value::Float(number) => out.extend(float(*number).bytes()),
         Value::Text(text) => out.extend_from_slice(text),
-        Value::Bytes(bytes) => enclose(out, "[", bytes.iter(), |out, byte| drop(write!(out, "{byte}"))),
+        Value::Bytes(bytes) => {
+            enclose(out, "[", bytes.iter(), |out, byte| out.extend(itoa::Buffer::new().format(*byte).bytes()))
+        }
         Value::List(list) => enclose(out, "[", list.iter(), write),
         Value::Map(map) => enclose(out, "map[", map.entries().iter(), |out, (key, value)| {
             out.extend_from_slice(key);

@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 use url::Url;
 
-use super::Range;
 use super::http::Credential;
 use super::{Content, Store, require_digest};
 use crate::base::diag::{Error, Result, Span, nearest};

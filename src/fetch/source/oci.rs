@@ -5,7 +5,6 @@ use reqwest::header::LINK;
 use serde::Deserialize;
 use url::Url;
 
-use super::Range;
 use super::http::{ANY_TYPE, Credential};
 use super::registry_login::HOW_TO_LOG_IN;
 use super::{Content, Store, Wanted, require_digest, sha256};
