@@ -7,9 +7,11 @@ use super::config::Config;
 use super::unit::{State, Unit, UnitKind};
 use super::walk::Walk;
 use crate::base::diag::{Error, Gap, Reach};
+use crate::engine::flux::Remark;
 use crate::engine::resource_set::{self, Cluster, PROVIDER};
 use crate::format::yaml::Node;
-use crate::k8s::object::ObjectKey;
+use crate::k8s::object::{self, ObjectKey};
+use crate::k8s::redact::credential;
 
 struct InGraph<'g>(&'g Graph, &'g Unit, Option<&'g Config>);
 
@@ -56,7 +58,9 @@ impl Walk<'_, '_> {
         self.waiting_sets = later;
         let has_any = !done.is_empty();
         for (position, result) in done {
+            let leaks = result.iter().flat_map(|rendered| leaks(&self.graph, position, &rendered.objects)).collect();
             let unit = &mut self.graph.units[position];
+            unit.remarks = leaks;
             let place = unit.definition.span.clone();
             unit.state = match result {
                 Ok(mut rendered) => {
@@ -76,4 +80,35 @@ impl Walk<'_, '_> {
         }
         has_any
     }
+}
+
+/// The inputs that git holds in clear, and that are credentials in the Secrets of a set.
+fn leaks(graph: &Graph, position: usize, objects: &[Node]) -> Vec<Remark> {
+    let secrets =
+        objects.iter().filter(|object| object::is_secret(object) && resource_set::copy_source(object).is_none());
+    let texts = |secret| {
+        let text =
+            move |(field, key, value)| Some((key, String::from_utf8(object::data_bytes(secret, field, value)?).ok()?));
+        object::data_values(secret).filter_map(text)
+    };
+    let filled: Vec<(&str, String)> = secrets.flat_map(texts).collect();
+    let set = &graph.units[position].definition;
+    let providers = graph.of_kind(PROVIDER).filter(|provider| provider.namespace() == set.namespace());
+    let mut pending: Vec<&Node> =
+        providers.filter_map(|provider| provider.spec("defaultValues")).chain(set.spec("inputs")).collect();
+    let mut leaks = Vec::new();
+    while let Some(node) = pending.pop().filter(|_| !filled.is_empty()) {
+        pending.extend(node.children());
+        for entry in node.entries().iter().filter(|entry| !entry.value.text().is_empty() && !entry.value.has_unknown())
+        {
+            let (name, value) = (entry.key.text.as_str(), entry.value.text());
+            let fills = |(key, text): &(&str, String)| {
+                text.split_once(value).is_some_and(|around| credential::fills_secret(name, value, key, around.into()))
+            };
+            let leak =
+                || Remark::Leaked { name: name.to_owned(), value: value.to_owned(), span: entry.value.span.clone() };
+            leaks.extend(filled.iter().any(fills).then(leak));
+        }
+    }
+    leaks
 }

@@ -38,9 +38,11 @@ fn a_kustomization_waits_for_the_variables_that_a_later_one_applies() {
 }
 
 #[test]
-fn a_resource_set_may_hide_anything_but_a_kind_of_that_name_in_another_group_nothing() {
-    let set =
-        |group: &str| format!("{{apiVersion: {group}/v1, kind: ResourceSet, metadata: {{name: s, namespace: n}}}}");
+fn a_resource_set_without_its_inputs_is_a_gap_but_a_kind_of_that_name_in_another_group_is_none() {
+    let set = |group: &str| {
+        let spec = "{inputsFrom: [{name: live}], resources: []}";
+        format!("{{apiVersion: {group}/v1, kind: ResourceSet, metadata: {{name: s, namespace: n}}, spec: {spec}}}")
+    };
     let of_operator = graph([("clusters/prod/set.yaml", &set("fluxcd.controlplane.io"))]);
     assert!(of_operator.is_partial());
     assert_eq!(of_operator.gaps().map(|gap| gap.reach).collect::<Vec<_>>(), [Reach::Objects]);

@@ -180,7 +180,10 @@ fn sources_and_values_must_exist() {
     let chart = |name: &str| format!("chartRef: {{kind: OCIRepository, name: {name}}}");
     rule(&sandbox, "missing-source", FILE, &release(&chart("wep")), &release(&chart("web")));
     let values = |name: &str, key: &str| {
-        release(&format!("{}, valuesFrom: [{{kind: ConfigMap, name: {name}, valuesKey: {key}}}]", chart("web")))
+        release(&format!(
+            "{}, valuesFrom: [{{kind: ConfigMap, name: {name}, valuesKey: {key}, targetPath: a}}]",
+            chart("web")
+        ))
     };
     rule(&sandbox, "missing-values", FILE, &values("bass", "a"), &values("base", "a"));
     rule(&sandbox, "missing-values", FILE, &values("base", "b"), &values("base", "a"));

@@ -124,7 +124,12 @@ fn order_and_emptiness_are_changes_where_they_mean_something() {
         )
     };
     let release = |values: &str| {
-        manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "r", &format!("spec: {{values: {values}}}"))
+        manifest(
+            "helm.toolkit.fluxcd.io/v2",
+            "HelmRelease",
+            "r",
+            &format!("spec: {{chartRef: {{kind: OCIRepository, name: r}}, values: {values}}}"),
+        )
     };
     let sandbox = committed("", &[("app/web.yaml", &pod("{name: a}, {name: b}", "")), ("app/r.yaml", &release("{}"))]);
     sandbox.write("app/web.yaml", pod("{name: b}, {name: a}", ", emptyDir: {}").replace("one, two", "two, one"));

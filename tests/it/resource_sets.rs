@@ -89,3 +89,14 @@ fn inputs_that_only_the_cluster_has_are_a_gap_until_a_sample_is_given() {
     let report = sandbox.run("gen check");
     assert!(report.status == Some(1) && report.stdout.contains("no key \"size\""), "{}", report.stdout);
 }
+
+#[test]
+fn an_input_that_fills_a_secret_is_a_leak_and_is_not_shown() {
+    let sandbox = tenants();
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: default}, stringData: {password: '<< inputs.p >>'}}";
+    let spec = format!("spec:\n  inputs: [{{p: hunter2}}]\n  resources: [{secret}]");
+    sandbox.write("app/db.yaml", manifest("fluxcd.controlplane.io/v1", "ResourceSet", "db", &spec));
+    let [check, diff] = ["check", "diff"].map(|command| sandbox.run(&format!("gen {command}")).stdout);
+    assert!(check.contains("the input `p` is in clear") && diff.contains("ResourceSet default/db"), "{check}{diff}");
+    assert!(!check.contains("hunter2") && !diff.contains("hunter2"), "{check}{diff}");
+}

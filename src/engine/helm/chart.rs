@@ -75,9 +75,7 @@ impl Draft {
             return Err(Error::new(format!("there is no {}", tree.label(&metadata))).for_lack_of(metadata).hint(hint));
         }
         let mut draft = Self(Files::copy(tree, place)?);
-        if depth > 0 {
-            draft.drop_ignored();
-        }
+        draft.drop_ignored();
         draft.unpack_subcharts()?;
         for (number, dependency) in draft.missing_dependencies(tree, place)?.iter().enumerate() {
             let [name, range, repository] = ["name", "version", "repository"].map(|field| dependency.text_at(&[field]));
@@ -113,7 +111,7 @@ impl Draft {
             .hint("correct `version` here, and in Chart.lock if there is one"))
     }
 
-    /// helm reads `.helmignore` only at the top, and expects a dependency to have been packed by its own.
+    /// Only the `.helmignore` at the top counts. A dependency from elsewhere has been through its own.
     fn drop_ignored(&mut self) {
         let mut rules = GitignoreBuilder::new("");
         for line in self.0.entries.get(".helmignore").map(|bytes| tree::comparable(bytes)).unwrap_or_default().lines() {

@@ -14,6 +14,7 @@ use crate::engine::stand_ins::{self, SecretValues};
 use crate::engine::template::{self, Cause, Dialect, Fault, Map, Run, Templates, Text, Value};
 use crate::format::yaml::Node;
 use crate::k8s::object::{HelmRelease, ObjectKey};
+use crate::k8s::schema;
 
 const MAX_NAME: usize = 53;
 /// What all templates of a release may print together. As objects it takes ten times as much.
@@ -115,12 +116,17 @@ impl Job<'_> {
     fn require_kubernetes(&self) -> Result<()> {
         let (wanted, own) = (self.chart.package.metadata.0.text_at(&["kubeVersion"]), self.cluster.version());
         // gen is told no more than the minor version.
-        let admits = |patch: u32| metadata::is_in_range(wanted, &format!("{}.{}.{patch}", own.major, own.minor));
+        let admits =
+            |minor: u64| [0, 99].iter().any(|patch| metadata::is_in_range(wanted, &format!("1.{minor}.{patch}")));
         let message = format!("the chart needs Kubernetes `{wanted}`");
         match self.cluster.kubernetes {
-            _ if wanted.is_empty() || admits(0) || admits(99) => Ok(()),
+            _ if wanted.is_empty() || admits(own.minor) => Ok(()),
             Some(own) => {
                 Err(Error::new(format!("{message}, but the cluster has {own}")).hint("use another version of it"))
+            }
+            None if !(schema::OLDEST..=schema::NEWEST).any(|minor| admits(minor.into())) => {
+                let hint = "use another version of it; for an older cluster, set `kubernetes` in gen.yaml";
+                Err(Error::new(format!("{message}, which no supported version is")).hint(hint))
             }
             None => Err(Error::not_built(&Span::default(), message)
                 .hint("give the cluster's version as `kubernetes` in gen.yaml")),

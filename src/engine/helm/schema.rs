@@ -40,10 +40,10 @@ impl Schema {
             .map_err(|cause| Error::new(format!("values.schema.json is no JSON: {cause}")).hint("correct the chart"))?;
         let (mut compiler, mut schemas, is_remote) = (Compiler::new(), Schemas::new(), Rc::default());
         compiler.use_loader(Box::new(Offline(Rc::clone(&is_remote))));
-        Ok(match compiler.add_resource(URL, json).and_then(|()| compiler.compile(URL, &mut schemas)) {
-            Ok(index) => Self::Compiled(schemas, index),
-            Err(_) if is_remote.get() => Self::Unusable("it refers to a schema that is elsewhere"),
-            Err(_) => Self::Unusable("gen cannot compile it"),
+        Ok(match compiler.add_resource(URL, json).ok().and_then(|()| compiler.compile(URL, &mut schemas).ok()) {
+            Some(index) => Self::Compiled(schemas, index),
+            None if is_remote.get() => Self::Unusable("it refers to a schema that is elsewhere"),
+            None => Self::Unusable("gen cannot compile it"),
         })
     }
 

@@ -105,6 +105,16 @@ fn an_unknown_value_is_shown_as_written_and_a_branch_on_it_is_a_doubt() {
 }
 
 #[test]
+fn the_parts_and_the_length_of_a_hidden_value_are_hidden_too() {
+    let templates = "item: {{ index (splitList `.` .Values.password) 1 | quote }}\nhost: {{ (urlParse .Values.password).host | quote }}
+length: {{ len .Values.password | quote }}\ncut: {{ regexSplit `[0-9]` (print `u:` .Values.password) -1 | toJson | quote }}";
+    assert_eq!(
+        data(&render(SECRET, templates).unwrap()),
+        json!({"item": "***", "host": "***", "length": "***", "cut": "\"***\""})
+    );
+}
+
+#[test]
 fn a_schema_judges_what_is_known_at_the_line_of_the_value() {
     let schema = r#"{"properties": {"port": {"type": "integer"}}, "additionalProperties": false}"#;
     let check = |values: &str| {

@@ -185,6 +185,10 @@ impl Tree for Remotes<'_> {
         tree.why_absent(path)
     }
 
+    fn left_out_links(&self, dir: &str) -> Vec<String> {
+        self.base.left_out_links(dir)
+    }
+
     fn label(&self, path: &str) -> String {
         let (tree, path) = self.route(path);
         tree.label(path)

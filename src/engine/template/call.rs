@@ -199,19 +199,22 @@ impl<'c> Call<'c> {
                 self.run.has_looked |= self.origin_of_texts().hides_value() && !asks_for_emptiness;
                 Ok(result)
             }
-            Value::List(_) | Value::Map(_) if whole.is_none() => Ok(result),
-            _ if self.run.weigh(&result, 0)? >= marks && !self.is_error_report(&result) => Ok(result),
+            // A document keeps its shape around a stand-in, even if a comment takes one along.
+            Value::List(_) | Value::Map(_) if whole.is_none() && self.name.to_lowercase().contains("from") => {
+                Ok(result)
+            }
+            // The true value may have other parts than the stand-in has.
+            Value::List(_) | Value::Map(_) if whole.is_none() && self.run.weigh(&result, 0)? >= marks => {
+                self.run.has_looked |= self.origin_of_texts().hides_value();
+                Ok(result)
+            }
+            Value::Text(_) if self.run.weigh(&result, 0)? >= marks => Ok(result),
             Value::Text(_) => self.derived(Origin::NONE),
             _ => {
                 let is_hidden = self.origin_of_texts().hides_value();
                 self.derived(Origin { unknown: is_hidden, ..Origin::NONE })
             }
         }
-    }
-
-    /// `fromYaml` and its kin give their errors as values.
-    fn is_error_report(&self, result: &Value) -> bool {
-        self.name.starts_with("from") && result.as_text().is_none()
     }
 }
 

@@ -19,7 +19,7 @@ impl Parsed {
         let scanner = Scanner::new(text, dialect.delimiters);
         let (defines, filled, scope) = Default::default();
         let mut parser = Parser { scanner, function: dialect.function, defines, filled, scope, depth: 0, cost: 0 };
-        let body = parser.body(End::Text)?;
+        let body = parser.body(Closer::Text)?;
         Ok(Self { body, defines: parser.defines, cost: parser.cost })
     }
 }
@@ -47,7 +47,7 @@ struct Scope<'t> {
 
 /// What ends a list of statements.
 #[derive(Clone, Copy, PartialEq)]
-enum End {
+enum Closer {
     Text,
     End,
     Else,
@@ -75,7 +75,7 @@ impl<'t> Parser<'t> {
         result
     }
 
-    fn body(&mut self, end: End) -> Outcome<Arc<Body>> {
+    fn body(&mut self, end: Closer) -> Outcome<Arc<Body>> {
         let fresh = Scope { variables: vec![("", Some(0))], slots: 1, loops: 0, deepest: 0 };
         let outer = std::mem::replace(&mut self.scope, fresh);
         let statements = self.statements(&[end], self.scanner.line)?.0;
@@ -86,7 +86,7 @@ impl<'t> Parser<'t> {
     }
 
     /// `start` is the line of the action that they belong to.
-    fn statements(&mut self, ends: &[End], start: usize) -> Outcome<(Vec<Statement>, End)> {
+    fn statements(&mut self, ends: &[Closer], start: usize) -> Outcome<(Vec<Statement>, Closer)> {
         let mut statements = Vec::new();
         let end = loop {
             self.spend(3 * size_of::<Statement>())?;
@@ -94,15 +94,15 @@ impl<'t> Parser<'t> {
             statements.extend((!text.is_empty()).then(|| Statement::Text(text.into())));
             if !has_action {
                 if self.scanner.rest.is_empty() {
-                    break End::Text;
+                    break Closer::Text;
                 }
                 continue;
             }
             let keywords = ["end", "if", "else", "with", "range", "define", "template", "block", "break", "continue"];
             statements.push(match self.scanner.keyword(&keywords) {
                 None => Statement::Action(self.action(false)?),
-                Some("end") => break self.scanner.close().map(|()| End::End)?,
-                Some("else") => break End::Else,
+                Some("end") => break self.scanner.close().map(|()| Closer::End)?,
+                Some("else") => break Closer::Else,
                 Some("define") if self.depth > 0 => return Err(self.scanner.invalid("`define` inside a block")),
                 Some("define") => {
                     let name = self.name()?;
@@ -121,9 +121,9 @@ impl<'t> Parser<'t> {
         statements.shrink_to_fit();
         match end {
             _ if ends.contains(&end) => Ok((statements, end)),
-            End::Text => Err(Fault::new(Cause::Syntax, "the block that starts here has no `end`").at_line(start)),
-            End::End => Err(self.scanner.invalid("unexpected `end`")),
-            End::Else => Err(self.scanner.invalid("unexpected `else`")),
+            Closer::Text => Err(Fault::new(Cause::Syntax, "the block that starts here has no `end`").at_line(start)),
+            Closer::End => Err(self.scanner.invalid("unexpected `end`")),
+            Closer::Else => Err(self.scanner.invalid("unexpected `else`")),
         }
     }
 
@@ -137,7 +137,7 @@ impl<'t> Parser<'t> {
 
     fn define(&mut self, name: Text) -> Outcome<()> {
         let start = self.scanner;
-        let body = self.nested(|parser| parser.body(End::End))?;
+        let body = self.nested(|parser| parser.body(Closer::End))?;
         if !body.is_blank && !self.filled.insert(name.clone()) {
             return Err(start.invalid(format!("the template \"{name}\" is defined twice")));
         }
@@ -162,14 +162,14 @@ impl<'t> Parser<'t> {
         let pipeline = self.action(is_range)?;
         let inner = self.scope.variables.len();
         self.scope.loops += usize::from(is_range);
-        let (then, end) = self.statements(&[End::End, End::Else], pipeline.line)?;
+        let (then, end) = self.statements(&[Closer::End, Closer::Else], pipeline.line)?;
         self.scope.loops -= usize::from(is_range);
         self.scope.variables[inner..].iter_mut().for_each(|(_, slot)| *slot = None);
         let otherwise = match end {
-            End::Else if !is_range && self.scanner.keyword(&[word]).is_some() => {
+            Closer::Else if !is_range && self.scanner.keyword(&[word]).is_some() => {
                 vec![self.nested(|it| it.block(word))?]
             }
-            End::Else => self.scanner.close().and_then(|()| self.statements(&[End::End], pipeline.line))?.0,
+            Closer::Else => self.scanner.close().and_then(|()| self.statements(&[Closer::End], pipeline.line))?.0,
             _ => Vec::new(),
         };
         self.scope.variables.truncate(outer);

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::format::yaml::Node;
 
 /// The minor versions that gen knows.
-const OLDEST: u32 = 32;
+pub(crate) const OLDEST: u32 = 32;
 pub(crate) const NEWEST: u32 = 37;
 
 /// The first and the last of the known minor versions that have something.

@@ -33,7 +33,7 @@ fn a_built_in_object_needs_its_namespace_and_no_unknown_field() {
 
 fn messages(object: &Node, kubernetes: Option<u32>) -> Vec<(FaultKind, String)> {
     let compiled = Compiled::default();
-    let (name, _) = crate::k8s::schema::builtin_kind(object.api_version(), object.kind()).unwrap();
+    let (name, ..) = crate::k8s::schema::builtin_kind(object.api_version(), object.kind()).unwrap();
     let mut validator = Validator { kubernetes, ..Validator::new(object.kind(), &compiled) };
     validator.object(object, Some(&crate::k8s::apis::Schema::Builtin(name)));
     validator.verdict.faults.into_iter().map(|fault| (fault.kind, fault.error.message().to_owned())).collect()

@@ -29,7 +29,7 @@ fn a_missing_dependency_is_an_error_unless_a_gap_could_hide_it() {
     let whole = check([("clusters/prod/apps.yaml", &apps), ("apps/a.yaml", MAP)]);
     assert_eq!(found(&whole), [("missing-dependency", Severity::Error)]);
     let set = "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: s, namespace: flux-system},
-        spec: {resources: [{kind: Kustomization}]}}";
+        spec: {inputsFrom: [{name: live}], resources: [{kind: Kustomization}]}}";
     let partial = check([("clusters/prod/apps.yaml", &apps), ("apps/a.yaml", MAP), ("clusters/prod/set.yaml", set)]);
     assert_eq!(found(&partial), []);
     assert!(partial.gaps.iter().any(|gap| gap.subject == "whether the Kustomization flux-system/infra exists"));

@@ -99,7 +99,7 @@ fn a_release_is_uninstalled_when_its_name_its_namespace_or_its_chart_changes() {
     insta::assert_snapshot!(diff(&sandbox, "", 1).split("Objects").next().unwrap());
     sandbox.commit_all();
     sandbox.edit("app/source.yaml", "2.0.0", "2.1.0");
-    assert_eq!(report(&sandbox, "--fail-on danger", 0)["versions"][0]["to"], "2.1.0");
+    assert_eq!(report(&sandbox, "--fail-on danger --no-helm", 0)["versions"][0]["to"], "2.1.0");
 }
 
 /// Objects, each with an edit and whether the API server refuses it.

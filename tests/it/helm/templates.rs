@@ -138,7 +138,8 @@ fn value(random: &mut Rng, depth: usize) -> Value {
 }
 
 fn map(random: &mut Rng, depth: usize) -> Value {
-    ["a", "b", "c"].into_iter().filter_map(|key| (random.usize(..3) > 0).then(|| (key, value(random, depth)))).collect()
+    let entry = |key| if random.usize(..3) > 0 { Some((key, value(random, depth))) } else { None };
+    ["a", "b", "c"].into_iter().filter_map(entry).collect()
 }
 
 #[test]

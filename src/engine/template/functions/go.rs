@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::unicode::{characters, is_printable};
 use super::{Call, Fault, Function, Kind, MANY, Outcome, Value, maps, moves, print, printf, reads, urls};
+use crate::engine::template::marks::Origin;
 
 pub(super) static TABLE: &[Function] = &[
     Function { name: "and", arity: 1..=MANY, kind: Kind::StopsAt(false), run: |call| Ok(call.any(0).clone()) },
@@ -47,6 +48,9 @@ fn length(call: &mut Call<'_>) -> Outcome<Value> {
     let length = match call.any(0) {
         Value::Text(text) | Value::Bytes(text) => {
             call.look_at(text)?;
+            if call.run.marks.find(text).next().is_some() {
+                return call.derived(Origin { unknown: call.run.marks.origin_of(text).hides_value(), ..Origin::NONE });
+            }
             text.len()
         }
         Value::List(list) => list.len(),

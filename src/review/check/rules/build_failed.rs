@@ -1,6 +1,6 @@
 //! Units whose build fails.
 
-use super::{Check, Rule};
+use super::{Check, Rule, missing_values};
 use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::{Error, Severity};
 use crate::engine::helm;
@@ -25,6 +25,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         .for_each(|error| found.report(error));
     for unit in &cluster.graph.units {
         let error = match &unit.state {
+            State::Failed(error) if missing_values::explains(cluster.graph, unit, error) => None,
             State::Failed(error) if unit.release().is_some() => Some(error.clone().about(&unit.key)),
             _ => unit.failure(),
         };

@@ -1,6 +1,7 @@
 //! Values that a HelmRelease takes from an object that lacks them, or that nothing provides.
 
 use super::{Check, Rule};
+use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Severity};
 use crate::k8s::object;
 use crate::k8s::object::{HelmRelease, ObjectKey};
@@ -48,4 +49,15 @@ fn is_made_in_cluster(cluster: &ClusterContext<'_>, key: &ObjectKey) -> bool {
     };
     cluster.graph.has_producer_for(key)
         || cluster.settings.is_some_and(|settings| in_bootstrap(settings.bootstrap_dir()))
+}
+
+/// Whether this rule reports the cause of a release's failure.
+pub(super) fn explains(graph: &Graph, unit: &Unit, failure: &Error) -> bool {
+    HelmRelease(&unit.definition).values_from().any(|from| {
+        let lacks_key = |source| !object::data_values(source).any(|(_, key, _)| key == from.values_key());
+        from.field.span == *failure.span()
+            && from.object.known
+            && !from.object.optional
+            && graph.find(&from.object.key).is_some_and(lacks_key)
+    })
 }

@@ -138,6 +138,12 @@ fn check_built(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         }
     }
     clear.report(found);
+    for remark in cluster.graph.resource_sets().flat_map(|unit| &unit.remarks) {
+        if let Remark::Leaked { name, span, .. } = remark {
+            let hint = "keep it in an encrypted Secret that the set takes by `copyFrom`, and replace it: it stays in git's history";
+            found.report(Error::at(span, format!("the input `{name}` is in clear, and fills a Secret")).hint(hint));
+        }
+    }
     for remark in cluster.graph.kustomizations().flat_map(|unit| &unit.remarks) {
         if let Remark::Leaked { name, span, .. } = remark {
             let hint =

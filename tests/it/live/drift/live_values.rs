@@ -9,7 +9,7 @@ use crate::support::*;
 const PIN: &str = "48213";
 
 fn release(values: &str) -> String {
-    let chart = "chart: {spec: {chart: pg, sourceRef: {kind: GitRepository, name: flux-system}}}";
+    let chart = "chart: {spec: {chart: pg, sourceRef: {kind: HelmRepository, name: charts}}}";
     manifest(
         "helm.toolkit.fluxcd.io/v2",
         "HelmRelease",
