@@ -50,7 +50,7 @@ fn root_object(namespace: &str, name: &str, source_kind: &str, dir: &str, span: 
     .at(span)
 }
 
-fn objects_of(tree: &dyn Tree, file: &str) -> Vec<Node> {
+pub(super) fn objects_of(tree: &dyn Tree, file: &str) -> Vec<Node> {
     let bytes = tree.read(file).ok().flatten().unwrap_or_default();
     object::parse_manifests(&bytes, &tree.span(file)).unwrap_or_default()
 }

@@ -4,17 +4,26 @@ use std::collections::{BTreeSet, hash_map};
 use std::sync::OnceLock;
 
 use compact_str::CompactString;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::config::{self, External};
+use super::config::{self, CustomProducer, CustomReference, External};
+use super::production::Production;
 use super::unit::{State, Unit, UnitKind};
 use crate::base::diag::{Error, Gap};
 use crate::format::yaml::Node;
 use crate::k8s::apis::{Apis, Flux};
 use crate::k8s::object::{self, GroupKind, HelmRelease, ObjectKey, kinds};
+use crate::k8s::references;
 
 /// The positions of a unit, and of an object among its own.
-type Position = (usize, usize);
+pub(super) type Position = (usize, usize);
+
+/// An object, with the position of the unit that applies it.
+#[derive(Clone, Copy)]
+pub(crate) struct Applied<'g> {
+    pub(crate) object: &'g Node,
+    pub(crate) unit: usize,
+}
 
 pub(crate) struct Graph {
     pub(crate) name: String,
@@ -24,11 +33,14 @@ pub(crate) struct Graph {
     /// The first object of each key.
     by_key: HashMap<ObjectKey, Position>,
     by_kind: HashMap<CompactString, BTreeSet<Position>>,
-    produced: OnceLock<Produced>,
+    /// The later objects of a key.
+    duplicates: HashMap<ObjectKey, Vec<Position>>,
+    /// The objects with a namespace whose kind has none, by their key without it.
+    strays: HashMap<ObjectKey, Vec<Position>>,
+    production: OnceLock<Production>,
     /// The positions of the units that were not built in full. It is asked for only once the walk has ended.
     unbuilt: OnceLock<Vec<usize>>,
-    /// What gen.yaml says that this cluster has outside git.
-    pub(super) externals: Vec<External>,
+    pub(super) declared: Declared,
     /// The ExternalArtifacts that its generators make.
     pub(super) artifacts: Vec<ObjectKey>,
     pub(crate) flux: Flux,
@@ -38,27 +50,32 @@ pub(crate) struct Graph {
     pub(crate) source_faults: Vec<Error>,
 }
 
-/// The objects that something in the cluster is there to make.
-#[derive(Default)]
-struct Produced {
-    /// Whatever their kind.
-    names: HashSet<String>,
-    /// The kinds and names of the Secrets and ConfigMaps that are copied to other namespaces.
-    copies: HashSet<[String; 2]>,
+/// What is known of a cluster besides its build.
+#[derive(Clone, Default)]
+pub(super) struct Declared {
+    /// What gen.yaml says that it has outside git.
+    pub(super) externals: Vec<External>,
+    /// The Secrets that `gen apply` sends.
+    pub(super) bootstrap_secrets: Vec<ObjectKey>,
+    pub(super) references: Vec<CustomReference>,
+    pub(super) producers: Vec<CustomProducer>,
 }
 
 impl Graph {
     pub(super) fn new(name: &str, root: Unit) -> Self {
-        let (units, positions, by_key, by_kind, produced, unbuilt, externals, flux, source_faults) = <_>::default();
+        let (units, positions, by_key, by_kind, duplicates, production, unbuilt, declared, flux, source_faults) =
+            <_>::default();
         let mut graph = Self {
             name: name.to_owned(),
             units,
             positions,
             by_key,
             by_kind,
-            produced,
+            duplicates,
+            strays: HashMap::default(),
+            production,
             unbuilt,
-            externals,
+            declared,
             artifacts: Vec::new(),
             flux,
             instance: None,
@@ -83,12 +100,20 @@ impl Graph {
         for (number, object) in unit.objects.iter().enumerate().filter(|_| !unit.is_remote()) {
             let key = ObjectKey::of(object);
             self.by_kind.entry(key.kind.clone()).or_default().insert((position, number));
-            if let hash_map::Entry::Vacant(first) = self.by_key.entry(key) {
-                first.insert((position, number));
-                children.extend(UnitKind::of(object).map(|kind| Unit::new(kind, object.clone(), Some(position))));
+            if !key.namespace.is_empty() && references::is_global(key.group_kind()) {
+                self.strays.entry(key.in_namespace("")).or_default().push((position, number));
+            }
+            match self.by_key.entry(key) {
+                hash_map::Entry::Vacant(first) => {
+                    first.insert((position, number));
+                    children.extend(UnitKind::of(object).map(|kind| Unit::new(kind, object.clone(), Some(position))));
+                }
+                hash_map::Entry::Occupied(first) => {
+                    self.duplicates.entry(first.key().clone()).or_default().push((position, number));
+                }
             }
         }
-        self.produced = OnceLock::new();
+        self.production = OnceLock::new();
         children
     }
 
@@ -139,9 +164,46 @@ impl Graph {
         self.by_key.get(key).map(|&(unit, object)| (&self.units[unit].objects[object], &self.units[unit]))
     }
 
+    /// Each object of a key.
+    pub(crate) fn find_all(&self, key: &ObjectKey) -> impl Iterator<Item = Applied<'_>> + use<'_> {
+        let positions = self.by_key.get(key).into_iter().chain(self.duplicates.get(key).into_iter().flatten());
+        positions.map(|&position| self.applied(position))
+    }
+
+    /// The objects that have the kind and the name of a key without a namespace, and a namespace all the same.
+    pub(super) fn with_stray_namespace(&self, key: &ObjectKey) -> impl Iterator<Item = Applied<'_>> + use<'_> {
+        self.strays.get(key).into_iter().flatten().map(|&position| self.applied(position))
+    }
+
+    pub(super) fn keys_applied(&self, kind: GroupKind<'_>) -> impl Iterator<Item = ObjectKey> {
+        self.by_key.keys().filter(move |key| key.group_kind() == kind).cloned()
+    }
+
+    pub(super) fn applied(&self, (unit, object): Position) -> Applied<'_> {
+        Applied { object: &self.units[unit].objects[object], unit }
+    }
+
+    pub(super) fn all_applied(&self) -> impl Iterator<Item = Applied<'_>> {
+        let units = self.units.iter().enumerate().filter(|(_, unit)| !unit.is_remote());
+        units.flat_map(|(position, unit)| unit.objects.iter().map(move |object| Applied { object, unit: position }))
+    }
+
+    /// In any group.
+    pub(super) fn first_of_kind(&self, kind: &str) -> Option<&Node> {
+        Some(self.applied(*self.by_kind.get(kind)?.first()?).object)
+    }
+
+    pub(super) fn positions_of_kind<'g>(&'g self, kind: GroupKind<'g>) -> impl Iterator<Item = Position> + Clone {
+        let positions = self.by_kind.get(kind.kind).into_iter().flatten().copied();
+        positions.filter(move |&position| self.applied(position).object.is(kind))
+    }
+
+    pub(crate) fn applied_of_kind<'g>(&'g self, kind: GroupKind<'g>) -> impl Iterator<Item = Applied<'g>> + Clone {
+        self.positions_of_kind(kind).map(|position| self.applied(position))
+    }
+
     pub(crate) fn of_kind<'g>(&'g self, kind: GroupKind<'g>) -> impl Iterator<Item = &'g Node> + Clone {
-        let positions = self.by_kind.get(kind.kind).into_iter().flatten();
-        positions.map(|&(unit, object)| &self.units[unit].objects[object]).filter(move |object| object.is(kind))
+        self.applied_of_kind(kind).map(|applied| applied.object)
     }
 
     /// The sources that the cluster has, and those that its units refer to. One may come more than once.
@@ -185,7 +247,7 @@ impl Graph {
 
     /// The entry of gen.yaml that declares an object to exist outside git.
     pub(crate) fn external(&self, key: &ObjectKey) -> Option<&External> {
-        self.externals.iter().find(|external| {
+        self.declared.externals.iter().find(|external| {
             external.kind.eq_ignore_ascii_case(&key.kind)
                 && config::matches(Some(&external.name), &key.name)
                 && config::matches(external.namespace.as_deref(), &key.namespace)
@@ -206,36 +268,7 @@ impl Graph {
         self.unbuilt().any(|unit| !matches!(unit.state, State::NoSource) && !unit.is_remote())
     }
 
-    /// Whether something is there to make an object, such as an ExternalSecret, or a copy in another namespace.
-    pub(crate) fn has_producer_for(&self, key: &ObjectKey) -> bool {
-        let produced = self.produced.get_or_init(|| self.objects().fold(Produced::default(), Produced::with));
-        produced.names.contains(key.name.as_str())
-            || produced.copies.contains(&[key.kind.to_string(), key.name.to_string()])
-    }
-}
-
-impl Produced {
-    fn with(mut self, object: &Node) -> Self {
-        let targets = [
-            &["spec", "target", "name"][..],
-            &["spec", "secretName"],
-            &["spec", "writeConnectionSecretToRef", "name"],
-            &["spec", "externalSecretSpec", "target", "name"],
-        ];
-        self.names.extend(targets.iter().filter_map(|path| object.given(path)).map(str::to_owned));
-        match object.kind() {
-            kind @ ("Secret" | "ConfigMap") => {
-                let annotations = object.dig(&["metadata", "annotations"]).map(Node::entries).unwrap_or_default();
-                let is_for_copies = |name: &str| ["reflect", "replicat", "sync"].iter().any(|word| name.contains(word));
-                if annotations.iter().any(|entry| is_for_copies(&entry.key.text)) {
-                    self.copies.insert([kind, object.name()].map(str::to_owned));
-                }
-            }
-            kind if ["Secret", "OnePassword", "Bundle"].iter().any(|word| kind.contains(word)) => {
-                self.names.insert(object.name().to_owned());
-            }
-            _ => {}
-        }
-        self
+    pub(super) fn production(&self) -> &Production {
+        self.production.get_or_init(|| Production::of(self))
     }
 }

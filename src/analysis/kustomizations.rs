@@ -103,9 +103,10 @@ impl Walk<'_, '_> {
             .filter_map(|(position, unit)| Some((unit, inputs.remove(&position)?, self.built.remove(&position)?)))
             .collect();
         work.into_par_iter().for_each(
-            |(unit, (variables, mut output), Built { mut objects, left_out, skipped, links })| {
+            |(unit, (variables, mut output), Built { mut objects, left_out, attempts, skipped, links })| {
                 let result = flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output);
                 (unit.ciphertexts, unit.remarks) = (output.ciphertexts, output.remarks);
+                (unit.attempts, unit.substitutes) = (attempts, variables.is_some());
                 unit.remarks.extend(skipped.into_iter().map(|span| Remark::Skipped { span }));
                 unit.remarks.extend(links.into_iter().map(|span| Remark::Link { span }));
                 unit.remote_resources = left_out.iter().map(|left_out| left_out.url.clone()).collect();

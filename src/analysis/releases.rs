@@ -58,7 +58,7 @@ impl Build for InGraph<'_> {
     fn source(&self, source: &Reference) -> Result<Option<&Node>> {
         let graph = self.0;
         let may_exist =
-            || graph.is_partial() || graph.has_producer_for(&source.key) || graph.external(&source.key).is_some();
+            || graph.is_partial() || graph.production().has(&source.key) || graph.external(&source.key).is_some();
         match graph.find(&source.key) {
             None if source.optional && source.known && !may_exist() => Ok(None),
             None => Err(absent(source)),
@@ -97,6 +97,12 @@ impl Walk<'_, '_> {
         values
             .chain(release.sources().filter(|source| !is_at_hand(source)))
             .all(|needed| self.graph.find(&needed.key).is_some())
+    }
+
+    /// Whether its chart is at hand, and could name one of some objects.
+    pub(super) fn may_use(&self, unit: &Unit, objects: &[ObjectKey]) -> bool {
+        let namespace = HelmRelease(&unit.definition).target_namespace();
+        objects.iter().any(|key| key.namespace == namespace) && self.chart_of(&unit.definition).is_ok()
     }
 
     pub(super) fn release_inputs(&self, positions: &[usize]) -> Vec<(ObjectKey, Inputs)> {
@@ -305,12 +311,14 @@ fn add_namespaces(objects: &mut Objects, release: &Node, apis: &Apis<'_>) {
 
 fn record(unit: &mut Unit, Outcome { chart, rendered, unused_values }: Outcome) {
     let UnitKind::HelmRelease(release) = &mut unit.kind else { return };
+    release.may_ask_for_apis = chart.as_ref().is_some_and(|chart| chart.may_ask_for_apis());
     (release.chart_name, release.unused_values) = (chart.map(|chart| chart.name().to_owned()), unused_values);
     let place = &unit.definition.span;
     let as_gap = |error: Error| error.or_at(place).into_gap(&unit.key, Reach::ChartObjects);
     unit.state = match rendered.objects {
         Ok(objects) => {
             (release.crds, release.gaps, unit.objects) = (objects.crds, objects.gaps, objects.all);
+            unit.attempts = objects.attempts;
             let doubt = objects.doubt.and_then(|doubt| as_gap(doubt).ok());
             doubt.map_or(State::Built, |gap| State::Partial(vec![gap.reaching(Reach::OtherChartObjects)]))
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::base::diag::{Error, Gap, Reach, Setting, Span};
 use crate::engine::flux::{Ciphertext, Remark};
 use crate::engine::helm::UnusedValue;
+use crate::engine::kustomize::Attempt;
 use crate::engine::resource_set;
 use crate::format::yaml::Node;
 use crate::k8s::object::{Kustomization, ObjectKey, Reference, kinds};
@@ -25,6 +26,8 @@ pub(crate) struct Release {
     /// Its chart was edited, and Flux waits for a new version.
     pub(crate) is_held_back: bool,
     pub(crate) chart_name: Option<String>,
+    /// Its chart may leave out the objects whose CRDs the cluster lacks.
+    pub(crate) may_ask_for_apis: bool,
     pub(crate) unused_values: Vec<UnusedValue>,
     /// What could not be checked of its values.
     pub(crate) gaps: Vec<Gap>,
@@ -56,6 +59,10 @@ pub(crate) struct Unit {
     pub(crate) objects: Vec<Node>,
     pub(crate) ciphertexts: Vec<Ciphertext>,
     pub(crate) remarks: Vec<Remark>,
+    /// What its patches have matched.
+    pub(crate) attempts: Vec<Attempt>,
+    /// Flux substitutes variables in its objects.
+    pub(crate) substitutes: bool,
     /// The URLs of the remote resources that are left out.
     pub(super) remote_resources: Vec<String>,
     /// In a comparison, what it is built from. A Kustomization has this only if it was not built in full.
@@ -90,7 +97,7 @@ impl Unit {
             UnitKind::Kustomization => State::NoSource,
             UnitKind::HelmRelease(_) | UnitKind::ResourceSet(_) => State::NotRendered,
         };
-        let (objects, ciphertexts, remarks, remote_resources, inputs, leaked) = <_>::default();
+        let (objects, ciphertexts, remarks, attempts, remote_resources, inputs, leaked) = <_>::default();
         Self {
             kind,
             definition,
@@ -101,6 +108,8 @@ impl Unit {
             objects,
             ciphertexts,
             remarks,
+            attempts,
+            substitutes: false,
             remote_resources,
             inputs,
             leaked,

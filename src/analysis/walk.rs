@@ -7,8 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock, PoisonError};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::config::External;
+use super::entry::objects_of;
+use super::graph::Declared;
 use super::releases::Inputs;
 use super::sources::Sources;
 use super::unit::{State, Unit, UnitKind};
@@ -19,7 +22,8 @@ use crate::engine::flux::{Remark, Selection};
 use crate::engine::kustomize::Built;
 use crate::format::yaml::{self, Dialect, Node};
 use crate::k8s::apis::{Behaviour, Flux};
-use crate::k8s::object::{Kustomization, ObjectKey, kinds};
+use crate::k8s::object::{GroupKind, Kustomization, ObjectKey, kinds, names};
+use crate::k8s::references::PartKind;
 
 const MAX_DEPTH: usize = 50;
 const MAX_KUSTOMIZATIONS: usize = 20_000;
@@ -70,7 +74,8 @@ pub(super) fn one(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<
     }
 }
 
-/// One cluster on the sides that have it. A release is rendered only if its inputs differ, or it may hold other units.
+/// One cluster on the sides that have it. A release is rendered only if its inputs differ, if it may hold other units, or if it
+/// may use something that the head has lost.
 pub(super) fn two(sides: Sides<Option<(&Analysis<'_>, &EntryPoint)>>, secrets: Secrets<'_>) -> Sides<Option<Graph>> {
     // A change that switches charts off must not hide itself.
     let renders_charts = sides.iter().flatten().any(|(analysis, _)| analysis.renders_charts());
@@ -103,6 +108,12 @@ fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) {
         walks.as_ref().zip(due.as_ref()).zip(inputs.as_mut()).map(|((walk, due), inputs)| {
             inputs.extend(walk.iter().flat_map(|walk| walk.release_inputs(due)));
         });
+        if let Sides { base: Some(base), head: Some(head) } = &*walks {
+            let lost = lost_inputs(&base.graph, &head.graph);
+            let users =
+                due.head.iter().map(|&position| &head.graph.units[position]).filter(|unit| head.may_use(unit, &lost));
+            wanted.extend(users.map(|unit| unit.key.clone()));
+        }
         for (key, own) in inputs.iter().flatten() {
             if own.may_hold_units || inputs.base.get(key) != inputs.head.get(key) {
                 wanted.insert(key.clone());
@@ -129,6 +140,21 @@ fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) {
         };
         walks.as_mut().zip(due).zip(inputs.as_ref()).par_map(|((walk, due), own)| render(walk, due, own));
     }
+}
+
+/// What a pod could name that the base has, and that the head lacks or has with fewer keys.
+fn lost_inputs(base: &Graph, head: &Graph) -> Vec<ObjectKey> {
+    let kinds = ["Secret", "ConfigMap", "PersistentVolumeClaim", "ServiceAccount"].map(GroupKind::parse);
+    let mut all: Vec<ObjectKey> = kinds.into_iter().flat_map(|kind| base.keys_of_kind(kind)).collect();
+    // A generated name changes with its data, and kustomize takes its users along.
+    all.retain(|key| {
+        let [before, now] = [base, head].map(|graph| graph.parts(&graph.presence(key), PartKind::Key));
+        let has_fewer = before
+            .zip(now)
+            .is_some_and(|(before, now)| !HashSet::from_iter(now).is_superset(&HashSet::from_iter(before)));
+        names::without_hash(&key.name).is_none() && (has_fewer || !head.has(key))
+    });
+    all
 }
 
 /// The objects of charts that a Kustomization was built without, although it takes variables from them.
@@ -181,7 +207,7 @@ impl<'w, 'a> Walk<'w, 'a> {
     /// Begins anew at another definition of the root.
     fn restart(&mut self, root: Unit) {
         let old = std::mem::replace(&mut self.graph, Graph::new(&self.entry.name, root));
-        (self.graph.flux, self.graph.externals) = (old.flux, old.externals);
+        (self.graph.flux, self.graph.declared) = (old.flux, old.declared);
         (self.waiting_releases, self.waiting_sets, self.kustomizations) = (Vec::new(), Vec::new(), 1);
     }
 
@@ -207,10 +233,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             kustomizations: 1,
             nested_releases: 0,
         };
-        let externals = analysis.config().into_iter().flat_map(|config| &config.external);
-        let own =
-            externals.filter(|external| external.clusters.as_ref().is_none_or(|names| names.contains(&entry.name)));
-        (walk.graph.flux, walk.graph.externals) = (flux, own.cloned().collect());
+        (walk.graph.flux, walk.graph.declared) = (flux, declared(analysis, entry));
         walk.take_up_own_definition();
         walk.follow_kustomizations();
         // A root that substitutes in its own definition ends up as the result.
@@ -324,6 +347,19 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
         self.waiting_releases = later;
         due
+    }
+}
+
+fn declared(analysis: &Analysis<'_>, entry: &EntryPoint) -> Declared {
+    let Some(config) = analysis.config() else { return Declared::default() };
+    let is_own = |external: &&External| external.clusters.as_ref().is_none_or(|names| names.contains(&entry.name));
+    let files = analysis.settings_of(entry).and_then(|cluster| cluster.bootstrap_files(analysis.tree()).ok());
+    let objects = files.iter().flatten().flat_map(|file| objects_of(analysis.tree(), file));
+    Declared {
+        externals: config.external.iter().filter(is_own).cloned().collect(),
+        bootstrap_secrets: objects.map(|object| ObjectKey::of(&object)).collect(),
+        references: config.references.clone(),
+        producers: config.producers.clone(),
     }
 }
 

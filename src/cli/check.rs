@@ -74,11 +74,11 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &
         .transpose()?;
     let (analysis, checker) =
         (repository.carried_analysis(&options)?, Checker { render: plan::differences, ignore: &args.ignore });
-    let mut report = checker.check(&analysis)?;
-    if let Some(base) = base
-        && let Err(error) =
-            checker.since(Analysis::of_commit(base, repository.complete(&options)), &analysis, &mut report)?
-    {
+    let (report, fault_of_base) = match base {
+        Some(base) => checker.since(Analysis::of_commit(base, repository.complete(&options)), &analysis)?,
+        None => (checker.check(&analysis)?, None),
+    };
+    if let Some(error) = fault_of_base {
         terminal::note(format!("the base cannot be checked, so every finding counts as new: {}", error.message()));
     }
     match args.format {

@@ -3,5 +3,6 @@
 pub(crate) mod apis;
 pub(crate) mod object;
 pub(crate) mod redact;
+pub(crate) mod references;
 pub(crate) mod schema;
 pub(crate) mod validate;

@@ -37,6 +37,7 @@ mod kind;
 mod live;
 mod node_keys;
 mod push;
+mod references;
 mod released;
 mod render;
 mod resource_sets;

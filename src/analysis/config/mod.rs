@@ -7,6 +7,7 @@ mod lock;
 mod model;
 mod record;
 mod settings;
+mod tables;
 mod validate;
 mod workload;
 
@@ -19,6 +20,7 @@ pub(crate) use lock::{ClusterLock, GitLock, LOCK_FILE, Lock, not_imported};
 pub(crate) use model::{Cluster, Component, Config, Flux, KeyKind, KeyType, Manifests, NodeKeys};
 pub(crate) use record::{NodeKeysRequest, Request, record};
 pub(crate) use settings::{DangerKind, External, IgnoredDanger, matches, require_versions};
+pub(crate) use tables::{CustomProducer, CustomReference};
 pub(crate) use validate::{MAX_REPLICAS, folder, is_registry, require_name};
 pub(crate) use workload::{HealthLimits, Machines, Reclaim, Template, Vcd, Via, Workload};
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::settings::{Check, Diff, Entry, External};
-use super::{Template, Workload};
+use super::{CustomProducer, CustomReference, Template, Workload};
 use crate::format::yaml::Node;
 
 /// The input of gen: the clusters of a Flux repository, and who may decrypt their secrets.
@@ -56,6 +56,12 @@ pub(crate) struct Config {
     /// Objects that exist outside git.
     #[serde(default)]
     pub(crate) external: Vec<External>,
+    /// More fields that name other objects.
+    #[serde(default)]
+    pub(crate) references: Vec<CustomReference>,
+    /// More kinds whose objects have others made in the cluster.
+    #[serde(default)]
+    pub(crate) producers: Vec<CustomProducer>,
     /// Samples of the inputs that only a cluster can get, for each ResourceSetInputProvider by NAME or NAMESPACE/NAME.
     #[serde(default)]
     pub(crate) inputs: BTreeMap<String, Vec<serde_json::Map<String, serde_json::Value>>>,

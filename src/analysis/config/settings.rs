@@ -157,6 +157,8 @@ impl Config {
             ("catalogs", self.catalogs != base.catalogs),
             ("schemaHosts", self.schema_hosts != base.schema_hosts),
             ("inputs", self.inputs != base.inputs),
+            ("references", self.references != base.references),
+            ("producers", self.producers != base.producers),
             ("helm", self.helm != base.helm),
             ("entryPoints", self.entry_points != base.entry_points),
             ("clusters", has_other_kubernetes),
@@ -180,6 +182,7 @@ impl Config {
             self.git = base.git.clone();
         }
         (self.catalogs, self.schema_hosts) = (base.catalogs.clone(), base.schema_hosts.clone());
+        (self.references, self.producers) = (base.references.clone(), base.producers.clone());
         (self.inputs, self.helm) = (base.inputs.clone(), base.helm);
     }
 }
@@ -250,6 +253,7 @@ pub(super) fn validate(config: &mut Config) -> Result<()> {
             return Err(at(&[Key("schemaHosts"), Index(index)])(error));
         }
     }
+    super::tables::validate(config)?;
     let externals = config.external.iter().flat_map(|object| object.namespace.iter().chain([&object.name]));
     let subjects = config.diff.ignore.iter().flat_map(|ignore| &ignore.subject);
     for (key, glob) in externals.map(|glob| ("external", glob)).chain(subjects.map(|glob| ("diff", glob))) {

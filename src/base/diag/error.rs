@@ -209,9 +209,14 @@ pub(crate) fn nearest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str
 /// Whether one name is a slip of the pen for the other. Names that differ only in digits are those of siblings.
 pub(crate) fn is_misspelling(typed: &str, meant: &str) -> bool {
     let most = if typed.len().min(meant.len()) < 8 { 1 } else { 2 };
-    let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|byte| !byte.is_ascii_digit())
+    }
+    // An edit adds or removes at most two of the characters that a name has, which is quick to rule out.
+    let alphabet = |name: &str| name.bytes().fold(0u64, |set, byte| set | 1 << (byte.to_ascii_lowercase() % 64));
     typed.len().abs_diff(meant.len()) <= most
         && (3..=253).contains(&typed.len())
+        && (alphabet(typed) ^ alphabet(meant)).count_ones() as usize <= 2 * most
+        && !letters(typed).eq(letters(meant))
         && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) <= most
-        && letters(typed) != letters(meant)
 }

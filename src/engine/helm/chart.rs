@@ -245,6 +245,11 @@ impl Chart {
         self.mentions("CustomResourceDefinition")
     }
 
+    /// Whether it may leave out the objects whose CRDs the cluster lacks.
+    pub(crate) fn may_ask_for_apis(&self) -> bool {
+        self.mentions("APIVersions")
+    }
+
     /// Whether it may hold sources, Kustomizations or HelmReleases.
     pub(crate) fn mentions_flux(&self) -> bool {
         self.mentions(FLUX_DOMAIN)

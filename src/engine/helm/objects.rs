@@ -8,7 +8,7 @@ use super::manifests::{self, is_hook};
 use super::package::in_file;
 use crate::base::diag::{Error, Result};
 use crate::base::tree::Overlay;
-use crate::engine::kustomize::{self, Builder, Options};
+use crate::engine::kustomize::{self, Attempt, Builder, Built, Options};
 use crate::engine::template::Text;
 use crate::engine::template::marks::Marks;
 use crate::format::yaml::{self, Dialect, Node};
@@ -20,7 +20,13 @@ use crate::k8s::object::kinds::HELM_GROUP;
 pub(super) type Made = (Text, Node);
 
 /// The objects that are applied, and then the hooks that run.
-pub(super) fn finish(made: Vec<Made>, release: &Node, flux: &Flux, marks: &Marks) -> Result<Vec<Node>> {
+pub(super) fn finish(
+    made: Vec<Made>,
+    release: &Node,
+    flux: &Flux,
+    marks: &Marks,
+    attempts: &mut Vec<Attempt>,
+) -> Result<Vec<Node>> {
     let by_default = match flux.version {
         // Whatever one of the versions takes must pass.
         None => "separate",
@@ -30,7 +36,7 @@ pub(super) fn finish(made: Vec<Made>, release: &Node, flux: &Flux, marks: &Marks
     let strategy = release.given(&["spec", "postRenderStrategy"]).unwrap_or(by_default);
     let (hooks, others): (Vec<Made>, Vec<Made>) =
         made.into_iter().partition(|(_, object)| strategy != "combined" && is_hook(object));
-    let mut all = post_render(others, release, marks)?;
+    let mut all = post_render(others, release, marks, attempts)?;
     let as_helm_reads = |hooks: Vec<Made>| -> Result<Vec<Node>> {
         let read = |(file, mut hook): Made| {
             yaml::normalize(&mut hook, Dialect::Legacy).map(|()| hook).map_err(in_output(&file))
@@ -38,10 +44,10 @@ pub(super) fn finish(made: Vec<Made>, release: &Node, flux: &Flux, marks: &Marks
         hooks.into_iter().map(read).collect()
     };
     all.extend(match strategy {
-        "separate" if flux.version.is_none() => post_render(hooks.clone(), release, marks).or_else(|_| {
+        "separate" if flux.version.is_none() => post_render(hooks.clone(), release, marks, attempts).or_else(|_| {
             as_helm_reads(hooks).map(|hooks| hooks.into_iter().map(|hook| labelled(hook, release)).collect())
         })?,
-        "separate" => post_render(hooks, release, marks)?,
+        "separate" => post_render(hooks, release, marks, attempts)?,
         _ => as_helm_reads(hooks)?,
     });
     all.retain(|object| !is_hook(object) || is_run(object, release));
@@ -66,7 +72,7 @@ fn is_run(hook: &Node, release: &Node) -> bool {
 }
 
 /// Every release goes through kustomize, if only for its labels.
-fn post_render(made: Vec<Made>, release: &Node, marks: &Marks) -> Result<Vec<Node>> {
+fn post_render(made: Vec<Made>, release: &Node, marks: &Marks, attempts: &mut Vec<Attempt>) -> Result<Vec<Node>> {
     let (mut objects, mut seen) = (Vec::with_capacity(made.len()), HashSet::default());
     for (file, mut object) in made {
         yaml::normalize(&mut object, Dialect::Modern).map_err(in_output(&file))?;
@@ -81,7 +87,7 @@ fn post_render(made: Vec<Made>, release: &Node, marks: &Marks) -> Result<Vec<Nod
     }
     for renderer in release.list_at(&["spec", "postRenderers"]).iter().filter_map(|renderer| renderer.get("kustomize"))
     {
-        objects = kustomize(objects, renderer)?;
+        objects = kustomize(objects, renderer, attempts)?;
     }
     for object in &mut objects {
         for field in ["labels", "annotations"] {
@@ -108,7 +114,7 @@ fn set(object: &mut Node, field: &str, key: &str, value: &str) {
     }
 }
 
-fn kustomize(objects: Vec<Node>, renderer: &Node) -> Result<Vec<Node>> {
+fn kustomize(objects: Vec<Node>, renderer: &Node, attempts: &mut Vec<Attempt>) -> Result<Vec<Node>> {
     const FILE: &str = "(the chart's objects)";
     if objects.is_empty() {
         return Ok(objects);
@@ -118,9 +124,9 @@ fn kustomize(objects: Vec<Node>, renderer: &Node) -> Result<Vec<Node>> {
     let given = ["patches", "images"].into_iter().filter_map(|field| Some((field, renderer.get(field)?.clone())));
     let kustomization =
         Node::map([("resources", Node::list([Node::string(FILE)]))].into_iter().chain(given)).at(&renderer.span);
-    let mut objects = Builder::new(Arc::new(tree), Options { keep_order: true, ..Options::default() })
-        .build_with("", kustomization)?
-        .objects;
+    let builder = Builder::new(Arc::new(tree), Options { keep_order: true, ..Options::default() });
+    let Built { mut objects, attempts: own, .. } = builder.build_with("", kustomization)?;
+    attempts.extend(own);
     objects.iter_mut().try_for_each(|object| yaml::normalize(object, Dialect::Modern))?;
     Ok(objects)
 }

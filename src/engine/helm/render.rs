@@ -10,6 +10,7 @@ use super::unused::{self, UnusedValue};
 use super::{Caches, Chart, Values, manifests, metadata};
 use crate::base::diag::{Error, Gap, Reach, Result, Span};
 use crate::base::digest::sha256;
+use crate::engine::kustomize::Attempt;
 use crate::engine::stand_ins::{self, SecretValues};
 use crate::engine::template::{self, Cause, Dialect, Fault, Map, Run, Templates, Text, Value};
 use crate::format::yaml::Node;
@@ -46,6 +47,8 @@ pub(crate) struct Objects {
     pub(crate) doubt: Option<Error>,
     /// What could not be checked of its values.
     pub(crate) gaps: Vec<Gap>,
+    /// Those of its post-renderers.
+    pub(crate) attempts: Vec<Attempt>,
 }
 
 /// A template, with the chart that it belongs to.
@@ -84,7 +87,8 @@ impl Job<'_> {
         roots.iter().for_each(|root| drop(std::mem::take(&mut *root.entries_mut())));
         *missed_apis = run.misses.iter().cloned().collect();
         let shown = |error: Error| error.reworded(|text| stand_ins::marked(text, &run.marks));
-        let mut others = objects::finish(made.map_err(shown)?, release, cluster.flux, &run.marks)
+        let mut attempts = Vec::new();
+        let mut others = objects::finish(made.map_err(shown)?, release, cluster.flux, &run.marks, &mut attempts)
             .map_err(|error| self.unless_mendable(shown(error), run.has_guessed))?;
         let origins = Origins::new(&values.given);
         for object in &mut others {
@@ -98,7 +102,7 @@ impl Job<'_> {
         let crds = all.len();
         all.extend(others);
         let guess = || Error::not_built(&release.span, "its chart takes a branch by a value that gen does not have");
-        Ok(Objects { all, crds, doubt: values.lacking.clone().or(run.has_guessed.then(guess)), gaps })
+        Ok(Objects { all, crds, doubt: values.lacking.clone().or(run.has_guessed.then(guess)), gaps, attempts })
     }
 
     /// A failure is a gap if the true values might not cause it.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::attempt::Attempt;
 use super::layer::{self, Run};
 use super::loader::{self, Loader};
 use super::recipe::Recipe;
@@ -40,6 +41,7 @@ pub(crate) struct Built {
     pub(crate) objects: Vec<Node>,
     /// The remote resources that are not at hand, each with the reason.
     pub(crate) left_out: Vec<LeftOut>,
+    pub(crate) attempts: Vec<Attempt>,
     /// Under Flux, the manifests that it passes over for their endings.
     pub(crate) skipped: Vec<Span>,
     /// Under Flux, the symbolic links to manifests, which it does not see.
@@ -108,10 +110,10 @@ impl<'a> Builder<'a> {
     fn run(&self, recipe: &Recipe) -> Result<Built> {
         let attempt = |run: &Run<'_, '_>| {
             let mut layer = run.top(recipe)?;
-            let left_out = std::mem::take(&mut layer.left_out);
+            let (left_out, attempts) = (std::mem::take(&mut layer.left_out), std::mem::take(&mut layer.set.attempts));
             let objects =
                 finish::finish(layer, recipe, self.options).map_err(|error| layer::excused(error, &left_out))?;
-            Ok(Built { objects, left_out, ..Built::default() })
+            Ok(Built { objects, left_out, attempts, ..Built::default() })
         };
         let run = Run::new(self, true);
         let result = attempt(&run);

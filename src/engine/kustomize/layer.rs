@@ -50,7 +50,8 @@ impl<'a> Layer<'a> {
         step.or_else(|error| if error.lacks_object() && !self.left_out.is_empty() { Ok(()) } else { Err(error) })
     }
 
-    fn absorb(&mut self, other: Self) -> Result<()> {
+    fn absorb(&mut self, mut other: Self) -> Result<()> {
+        self.set.attempts.append(&mut other.set.attempts);
         self.set.extend(other.set.into_vec())?;
         self.vars.extend(other.vars);
         self.left_out.extend(other.left_out);
@@ -145,7 +146,9 @@ impl<'a, 't> Run<'a, 't> {
             };
         }
 
-        let config = layer.config();
+        let (config, earlier_attempts) = (layer.config(), layer.set.attempts.len());
+        // The files of a bootstrap that is still to come are empty.
+        let lacks_objects = !layer.left_out.is_empty() || layer.set.iter().next().is_none();
         for (kind, step) in &recipe.steps {
             let done = transform(&mut layer.set, step, &config, frame.builtin_origin(kind));
             let done = if matches!(step, Transformer::Replacements(_)) { done } else { layer.unless_left_out(done) };
@@ -155,6 +158,10 @@ impl<'a, 't> Run<'a, 't> {
             let span = settings.span.clone();
             transform(&mut layer.set, &plugin::transformer(loader, settings)?, &config, origin)
                 .map_err(|error| excused(error.or_at(&span), &layer.left_out))?;
+        }
+        for attempt in &mut layer.set.attempts[earlier_attempts..] {
+            attempt.has_matched |= lacks_objects;
+            attempt.is_in_component = recipe.is_component;
         }
         for (settings, _) in self.plugins(frame, &recipe.validators)? {
             let span = settings.span.clone();

@@ -3,6 +3,7 @@
 //! A folder's kustomization file is compiled once into a [`recipe`]. Running a recipe gathers resources into a
 //! [`layer`] and transforms them. What concerns the build as a whole, such as hash suffixes, is in [`finish`].
 
+mod attempt;
 mod builder;
 mod config;
 mod defaults;
@@ -30,6 +31,7 @@ mod sort;
 mod transform;
 mod vars;
 
+pub(crate) use attempt::{Attempt, AttemptKind};
 pub(crate) use builder::{Builder, Built, Input, Opener, Options};
 pub(crate) use loader::{FILE_NAMES, find_file};
 pub(crate) use output::{print_all, print_files, require_printable};

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use super::attempt::Attempt;
 use super::resource::{Resource, effective_id};
 use super::schemas::Schemas;
 use crate::base::diag::{Error, Result};
@@ -15,6 +16,8 @@ const MAX_OBJECTS: usize = 200_000;
 
 pub(super) struct Resources<'a> {
     pub(super) schemas: &'a Schemas,
+    /// Of the steps so far.
+    pub(super) attempts: Vec<Attempt>,
     /// Deleted resources stay until the end, so that positions hold.
     resources: Vec<Resource>,
     /// Positions by the hash of a name, and of a name with its namespace, for the first `indexed` resources.
@@ -29,7 +32,7 @@ fn key(name: &str, namespace: Option<&str>) -> u64 {
 
 impl<'a> Resources<'a> {
     pub(super) fn new(schemas: &'a Schemas) -> Self {
-        Self { schemas, resources: Vec::new(), index: HashMap::default(), indexed: 0 }
+        Self { schemas, attempts: Vec::new(), resources: Vec::new(), index: HashMap::default(), indexed: 0 }
     }
 
     pub(super) fn get(&self, position: usize) -> &Resource {

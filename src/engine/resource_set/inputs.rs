@@ -7,7 +7,7 @@ use crate::base::diag::{Error, Result, Setting};
 use crate::engine::stand_ins::StandIns;
 use crate::format::yaml::{self, Node};
 use crate::k8s::object::kinds::OPERATOR_GROUP;
-use crate::k8s::object::{GroupKind, ObjectKey};
+use crate::k8s::object::{GroupKind, ObjectKey, Selector};
 
 pub(crate) const PROVIDER: GroupKind<'static> = GroupKind { group: OPERATOR_GROUP, kind: "ResourceSetInputProvider" };
 /// The operator refuses more.
@@ -47,8 +47,9 @@ pub(super) fn gather(
         let mut selected: Vec<ObjectKey> = match (entry.given(&["name"]), entry.get("selector")) {
             (Some(name), None) => vec![ObjectKey::in_group(PROVIDER, set.namespace(), name)],
             (None, Some(selector)) => {
-                let is_selected =
-                    |provider: &&Node| provider.namespace() == set.namespace() && selects(selector, provider);
+                let is_selected = |provider: &&Node| {
+                    provider.namespace() == set.namespace() && Selector::new(selector).selects(provider)
+                };
                 cluster.providers().into_iter().filter(is_selected).map(ObjectKey::of).collect()
             }
             _ => return Err(Error::at(&entry.span, "this needs exactly one of `name` and `selector`").hint("set one")),
@@ -105,22 +106,6 @@ pub(super) fn gather(
 
 fn is_permuted(set: &Node) -> bool {
     set.text_at(&["spec", "inputStrategy", "name"]) == "Permute"
-}
-
-fn selects(selector: &Node, provider: &Node) -> bool {
-    let label = |key: &str| provider.dig(&["metadata", "labels", key]).map(Node::text);
-    let holds = |rule: &Node| {
-        let own = label(rule.text_at(&["key"]));
-        let is_listed = rule.list_at(&["values"]).iter().any(|value| Some(value.text()) == own);
-        match rule.text_at(&["operator"]) {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            operator => own.is_some() == (operator == "Exists"),
-        }
-    };
-    let labels = selector.get("matchLabels").map(Node::entries).unwrap_or_default();
-    labels.iter().all(|entry| label(&entry.key.text) == Some(entry.value.text()))
-        && selector.list_at(&["matchExpressions"]).iter().all(holds)
 }
 
 /// With what the operator adds to each input.

@@ -11,6 +11,14 @@ pub(crate) struct GroupKind<'a> {
     pub(crate) kind: &'a str,
 }
 
+impl<'a> GroupKind<'a> {
+    /// Reads `Kind.group`, as kubectl does. The kinds of the core group and Flux's sources and units need no group.
+    pub(crate) fn parse(text: &'a str) -> Self {
+        let (kind, group) = text.split_once('.').unwrap_or_else(|| (text, super::kinds::usual_group(text)));
+        Self { group, kind }
+    }
+}
+
 /// Group, version and kind. In a filter, an empty part matches anything.
 #[derive(Clone, Copy, Default, Eq, Hash, PartialEq)]
 pub(crate) struct Gvk<'a> {

@@ -32,6 +32,10 @@ impl ObjectKey {
         Self::in_group(id.gvk.group_kind(), id.namespace, id.name)
     }
 
+    pub(crate) fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
     pub(crate) fn group_kind(&self) -> GroupKind<'_> {
         GroupKind { group: &self.group, kind: &self.kind }
     }
@@ -39,7 +43,8 @@ impl ObjectKey {
 
 impl fmt::Display for ObjectKey {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}/{}", self.kind, self.namespace, self.name)
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(out, "{} {}{slash}{}", self.kind, self.namespace, self.name)
     }
 }
 

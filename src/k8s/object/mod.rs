@@ -17,5 +17,5 @@ pub(crate) use id::{GroupKind, Gvk, Id};
 pub(crate) use key::{ObjectKey, Reference};
 pub(crate) use manifests::parse_manifests;
 pub(crate) use quantity::quantity;
-pub(crate) use selector::LabelSelector;
-pub(crate) use views::{Crd, HelmRelease, Kustomization, Source, ValuesReference, plain_path};
+pub(crate) use selector::{LabelSelector, Selector};
+pub(crate) use views::{Crd, HelmRelease, Kustomization, Pods, Source, ValuesReference, plain_path};

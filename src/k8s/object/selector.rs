@@ -1,8 +1,55 @@
-//! Label selectors in their string form, such as `tier in (web, db), !legacy`.
+//! Label selectors: as an object's field, and in their string form, such as `tier in (web, db), !legacy`.
 
 use super::names::{is_label_value, is_qualified_name};
 use crate::base::diag::{Error, Result};
-use crate::format::yaml::Node;
+use crate::format::yaml::{Entry, Node};
+
+/// A selector in an object.
+#[derive(Clone, Copy)]
+pub(crate) struct Selector<'a> {
+    /// The labels that must be there.
+    pub(crate) labels: &'a [Entry],
+    expressions: &'a [Node],
+}
+
+impl<'a> Selector<'a> {
+    /// One with `matchLabels` and `matchExpressions`.
+    pub(crate) fn new(field: &'a Node) -> Self {
+        let labels = field.get("matchLabels").map(Node::entries).unwrap_or_default();
+        Self { labels, expressions: field.list_at(&["matchExpressions"]) }
+    }
+
+    /// A plain mapping of labels, as a Service has.
+    pub(crate) fn of_labels(field: &'a Node) -> Self {
+        Self { labels: field.entries(), expressions: &[] }
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.labels.is_empty() && self.expressions.is_empty()
+    }
+
+    pub(crate) fn selects(self, object: &Node) -> bool {
+        self.selects_but_for(object, &|_| false)
+    }
+
+    /// What it says of the labels that are `open` counts as met.
+    pub(crate) fn selects_but_for(self, object: &Node, open: &dyn Fn(&str) -> bool) -> bool {
+        let labels = object.dig(&["metadata", "labels"]);
+        let label = |key: &str| labels?.get(key).map(Node::text);
+        let holds = |rule: &Node| {
+            let key = rule.text_at(&["key"]);
+            let is_listed = rule.list_at(&["values"]).iter().any(|value| Some(value.text()) == label(key));
+            match rule.text_at(&["operator"]) {
+                _ if open(key) => true,
+                "In" => is_listed,
+                "NotIn" => !is_listed,
+                operator => label(key).is_some() == (operator == "Exists"),
+            }
+        };
+        self.labels.iter().all(|entry| label(&entry.key.text) == Some(entry.value.text()) || open(&entry.key.text))
+            && self.expressions.iter().all(holds)
+    }
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct LabelSelector(Vec<(String, Test)>);

@@ -1,20 +1,22 @@
 //! What a rule is given to look at.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
+use super::base::{Base, Named};
 use super::exemptions::Exemption;
+use super::gathered::Gathered;
+use super::selection::{Candidate, Candidates, Selection};
 use super::validated::Validated;
 use crate::analysis::config::{Cluster, Config, Lock};
-use crate::analysis::{Graph, Unit};
+use crate::analysis::{Applied, Graph, Operators, Unit, Use};
 use crate::base::diag::{Error, Span};
 use crate::base::tree::{self, Tree, path};
 use crate::engine::flux::Ciphertext;
 use crate::format::sops::{CreationRule, CreationRules, Format, RULES_FILE, SopsFile, ciphertext};
 use crate::k8s::apis::Apis;
-use crate::k8s::object::ObjectKey;
+use crate::k8s::object::{Id, ObjectKey};
 use crate::k8s::redact;
 use crate::k8s::validate::FaultKind;
 
@@ -37,8 +39,7 @@ pub(super) struct RepositoryContext<'a> {
     pub(super) config: Option<&'a Config>,
     /// Any gen.yaml.
     pub(super) settings: Option<&'a Config>,
-    /// The sources that the clusters have or refer to.
-    pub(super) sources: &'a BTreeSet<ObjectKey>,
+    pub(super) gathered: &'a Gathered,
     /// Every cluster was selected.
     pub(super) is_whole: bool,
     /// The clusters of gen.yaml that are checked.
@@ -69,6 +70,13 @@ pub(super) struct ClusterContext<'a> {
     pub(super) apis: &'a Apis<'a>,
     /// What gen.yaml says of it.
     pub(super) settings: Option<&'a Cluster>,
+    pub(super) uses: &'a [Use<'a>],
+    /// Each with what it selects.
+    pub(super) selections: Vec<(Selection<'a>, Vec<Candidate<'a>>)>,
+    pub(super) candidates: &'a Candidates<'a>,
+    /// Builds the cluster as the base has it, if there is one.
+    pub(super) build_base: &'a dyn Fn() -> Option<Base>,
+    pub(super) derived: Derived<'a>,
     pub(super) lock: &'a Lock,
     /// What the API server would say of the objects of each unit.
     pub(super) validated: &'a [Validated<'a>],
@@ -76,7 +84,42 @@ pub(super) struct ClusterContext<'a> {
     pub(super) missed_outside_git: &'a dyn Fn(&str) -> Option<&str>,
 }
 
-impl ClusterContext<'_> {
+/// What only a cluster with an absent object needs.
+#[derive(Default)]
+pub(super) struct Derived<'a> {
+    operators: OnceCell<Operators<'a>>,
+    named: OnceCell<Named>,
+    base: OnceCell<Option<Base>>,
+}
+
+impl<'a> ClusterContext<'a> {
+    pub(super) fn operators(&self) -> &Operators<'a> {
+        self.derived.operators.get_or_init(|| Operators::of(self.graph))
+    }
+
+    pub(super) fn named_by(&self, user: &ObjectKey) -> &[ObjectKey] {
+        self.derived.named.get_or_init(|| Named::new(self.uses)).by(user)
+    }
+
+    pub(super) fn base(&self) -> Option<&Base> {
+        self.derived.base.get_or_init(self.build_base).as_ref()
+    }
+
+    /// Whether a place is in a chart's own templates, and not a value that the user has given it.
+    pub(super) fn is_of_chart(&self, unit: usize, place: &Span) -> bool {
+        let unit = &self.graph.units[unit];
+        unit.release().is_some() && *place == unit.definition.span
+    }
+
+    /// In a chart, the place is that of the release or of a value, so the message must name the object.
+    pub(super) fn about(&self, user: Applied<'_>, error: Error) -> Error {
+        let unit = &self.graph.units[user.unit];
+        match unit.release() {
+            Some(_) => error.about(format_args!("in the {} of the {}", Id::of(user.object), unit.key)),
+            None => error,
+        }
+    }
+
     pub(super) fn ciphertexts(&self) -> impl Iterator<Item = (&Unit, &Ciphertext)> {
         self.graph.kustomizations().flat_map(|unit| unit.ciphertexts.iter().map(move |found| (unit, found)))
     }

@@ -94,7 +94,7 @@ pub(super) fn find(base: &Analysis<'_>, head: &Analysis<'_>, report: &Report) ->
     }
     let place = |key: &str| head.config().map_or(Span::file(CONFIG_FILE), |config| config.locate(&[key]));
     for entry in dropped_entries(base, head)? {
-        let hidden = check_cluster(head, &entry.again_in(head.tree()), &Lock::load(head.tree())?)?.findings;
+        let hidden = check_cluster(head, &entry.again_in(head.tree()), &Lock::load(head.tree())?, None)?.findings;
         let what = format!("no longer checks the cluster {}, although `{}` is still there", entry.name, entry.path());
         found.push(Loosening { place: place("entryPoints"), what, hides: lines(&hidden) });
     }

@@ -1,24 +1,32 @@
 //! Finds what is wrong with a repository, without a key: it runs every rule, and gathers a report.
 
 mod absent;
+mod base;
 mod context;
 mod exemptions;
 pub(crate) mod explain;
 pub(crate) mod format;
+mod gathered;
+mod lacking;
 mod loosened;
+mod order;
 mod report;
 pub(crate) mod rules;
+mod selection;
 #[cfg(test)]
 mod tests;
 mod validated;
 
 use rayon::prelude::*;
 
+use self::base::Base;
 pub(crate) use self::context::Problem;
 use self::context::{ClusterContext, ExemptionContext, FileContext, RepositoryContext, SopsRules};
+use self::gathered::Gathered;
 pub(crate) use self::report::Report;
 use self::report::{Counts, Findings};
 use self::rules::Check;
+use self::selection::Candidates;
 use self::validated::Validated;
 use crate::analysis::config::{Cluster, Config, Lock};
 use crate::analysis::{Analysis, EntryPoint, Reverted, Secrets, State, Unit};
@@ -40,19 +48,15 @@ impl Checker<'_> {
         self.check_clusters(analysis, &analysis.clusters()?)
     }
 
-    /// Leaves out of the head's report what the base has too, and adds what the head newly exempts. The inner error says
-    /// why the base cannot be checked; all then counts as new.
-    pub(crate) fn since(
-        &self,
-        base: Result<Analysis<'_>>,
-        head: &Analysis<'_>,
-        report: &mut Report,
-    ) -> Result<Result<()>> {
+    /// The same without what the base has too, and with what the head newly exempts. The error beside the report says why
+    /// the base cannot be checked; all then counts as new.
+    pub(crate) fn since(&self, base: Result<Analysis<'_>>, head: &Analysis<'_>) -> Result<(Report, Option<Error>)> {
+        let mut report = self.check_beside(head, &head.clusters()?, base.as_ref().ok())?;
         let nothing = Analysis::without_config(Overlay::default(), <_>::default());
         let earlier = base.as_ref().unwrap_or(&nothing);
-        let mut loosenings = loosened::find(earlier, head, report)?;
+        let mut loosenings = loosened::find(earlier, head, &report)?;
         if let Some(reverted) = Reverted::new(earlier, head)? {
-            loosenings.extend(self.by_settings(&reverted, &head.clusters()?, report, Vec::new())?);
+            loosenings.extend(self.by_settings(&reverted, &head.clusters()?, &report, Vec::new())?);
         }
         let old = base.and_then(|base| self.check(&base));
         old.iter().for_each(|old| report.subtract(old));
@@ -62,10 +66,19 @@ impl Checker<'_> {
             }
         });
         report.sort_and_dedup();
-        report.ignore(self.ignore).map(|()| old.map(drop))
+        report.ignore(self.ignore).map(|()| (report, old.err()))
     }
 
     pub(crate) fn check_clusters(&self, analysis: &Analysis<'_>, entries: &[EntryPoint]) -> Result<Report> {
+        self.check_beside(analysis, entries, None)
+    }
+
+    fn check_beside(
+        &self,
+        analysis: &Analysis<'_>,
+        entries: &[EntryPoint],
+        base: Option<&Analysis<'_>>,
+    ) -> Result<Report> {
         let (tree, files) = (analysis.tree(), &analysis.files()?);
         let config = analysis.config().filter(|_| Config::manages(tree));
         let (lock, sops_rules, is_whole) =
@@ -79,20 +92,22 @@ impl Checker<'_> {
             };
             Ok::<_, Error>((check_files(tree, files, sops_rules, &render), render))
         };
-        let (of_clusters, of_files): (Result<Vec<_>>, _) =
-            rayon::join(|| entries.par_iter().map(|entry| check_cluster(analysis, entry, lock)).collect(), check_files);
+        let (of_clusters, of_files): (Result<Vec<_>>, _) = rayon::join(
+            || entries.par_iter().map(|entry| check_cluster(analysis, entry, lock, base)).collect(),
+            check_files,
+        );
         let (of_clusters, (of_files, render)) = (of_clusters?, of_files?);
         let is_complete =
             is_whole && !entries.is_empty() && of_clusters.iter().all(|report| report.counts.partial == 0);
         let mut report = of_clusters.into_iter().chain([of_files]).fold(Report::default(), Report::merged);
         report.gaps.extend(analysis.options().store.iter().flat_map(|store| store.gaps()));
-        let (files_read, sources) = (&analysis.files_read(), &std::mem::take(&mut report.sources));
+        let (files_read, gathered) = (&analysis.files_read(), &std::mem::take(&mut report.gathered));
         let context = RepositoryContext {
             tree,
             files,
             config,
             settings: analysis.config(),
-            sources,
+            gathered,
             is_whole,
             selected,
             sops_rules,
@@ -133,16 +148,31 @@ pub(crate) fn leaks_in(tree: &dyn Tree, files: &[String], config: Option<&Config
     report.exempt(config).map(|()| report)
 }
 
-fn check_cluster(analysis: &Analysis<'_>, entry: &EntryPoint, lock: &Lock) -> Result<Report> {
+fn check_cluster(
+    analysis: &Analysis<'_>,
+    entry: &EntryPoint,
+    lock: &Lock,
+    base: Option<&Analysis<'_>>,
+) -> Result<Report> {
     let graph = &analysis.graph(entry, Secrets::Redacted);
     let apis = &analysis.apis(entry, graph)?;
     let validated: Vec<Validated<'_>> =
         graph.units.par_iter().map(|unit| Validated::new(unit, apis, analysis.compiled())).collect();
+    let candidates = &Candidates::of(graph);
+    let with_selected = |selection| {
+        let selected = candidates.selected_by(&selection);
+        (selection, selected)
+    };
     let context = ClusterContext {
         tree: analysis.tree(),
         graph,
         apis,
         settings: analysis.settings_of(entry),
+        uses: &graph.uses(),
+        selections: selection::all(graph).map(with_selected).collect(),
+        candidates,
+        build_base: &|| Base::build(base?, entry),
+        derived: <_>::default(),
         lock,
         validated: &validated,
         missed_outside_git: &|path| analysis.missed_outside_git(path),
@@ -150,7 +180,7 @@ fn check_cluster(analysis: &Analysis<'_>, entry: &EntryPoint, lock: &Lock) -> Re
     let mut report =
         Report { gaps: graph.gaps().collect(), counts: Counts::of(graph, &validated), ..Report::default() };
     report.gaps.extend(graph.releases().filter_map(Unit::release).flat_map(|release| release.gaps.clone()));
-    report.sources.extend(graph.sources());
+    report.gathered = Gathered::of(graph);
     let unrendered = graph.releases().filter(|unit| matches!(unit.state, State::NotRendered));
     report.gaps.extend(unrendered.map(|unit| {
         Gap::new(&unit.key, "charts are switched off")
@@ -173,6 +203,7 @@ fn check_files(tree: &dyn Tree, files: &[String], sops_rules: &SopsRules, render
             Ok(bytes) => {
                 let context = FileContext::new(tree, file, &bytes, sops_rules, render);
                 report.counts.files += 1;
+                report.gathered.marked_files.extend(rules::image_marker::may_be_in(file, &bytes).then(|| file.clone()));
                 if exemptions::may_have_comment(file, &bytes) {
                     report.comments.extend(exemptions::comments(&tree.span(file), &bytes));
                 }

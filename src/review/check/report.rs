@@ -1,16 +1,14 @@
 //! What a check found and what it left out, with each fault listed once.
 
-use std::collections::BTreeSet;
-
 use foldhash::{HashMap, HashSet};
 
 use super::exemptions::{self, Comment, Exemption, Kind};
+use super::gathered::Gathered;
 use super::rules::{self, Check, Rule};
 use super::validated::Validated;
 use crate::analysis::config::{Config, External};
 use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Finding, Gap, Result, Severity, Span};
-use crate::k8s::object::ObjectKey;
 
 #[derive(Default)]
 pub(crate) struct Report {
@@ -24,8 +22,7 @@ pub(crate) struct Report {
     /// What would be found if these objects were not declared to exist outside git.
     pub(super) declared: Vec<(External, Finding)>,
     pub(super) exemptions: Vec<Exemption>,
-    /// The sources that the clusters have or refer to.
-    pub(super) sources: BTreeSet<ObjectKey>,
+    pub(super) gathered: Gathered,
 }
 
 #[derive(Default)]
@@ -130,7 +127,7 @@ impl Report {
         self.gaps.extend(other.gaps);
         self.comments.extend(other.comments);
         self.declared.extend(other.declared);
-        self.sources.extend(other.sources);
+        self.gathered.merge(other.gathered);
         let (own, more) = (&mut self.counts, other.counts);
         own.files += more.files;
         own.clusters += more.clusters;

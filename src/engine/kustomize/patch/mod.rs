@@ -7,6 +7,7 @@ mod merge;
 use serde::Deserialize;
 
 use self::json::JsonPatch;
+use super::attempt::{Attempt, AttemptKind};
 use super::builder::Input;
 use super::file::Text;
 use super::loader::Loader;
@@ -26,7 +27,7 @@ use crate::k8s::object::Id;
 pub(super) struct PatchArgs {
     path: Text,
     pub(super) patch: Text,
-    target: Option<Selector>,
+    target: Option<Located<Selector>>,
     options: PatchOptions,
 }
 
@@ -40,9 +41,9 @@ pub(super) struct PatchOptions {
 pub(super) enum Patch {
     /// Each document finds its own object by ID.
     Merge(Vec<Node>, PatchOptions),
-    MergeInto(Selector, Node, PatchOptions),
+    MergeInto(Located<Selector>, Node, PatchOptions),
     /// The flag is whether the object's ID is remembered, so that references follow a renaming.
-    Json(Selector, JsonPatch, bool),
+    Json(Located<Selector>, JsonPatch, bool),
 }
 
 impl PatchArgs {
@@ -145,13 +146,13 @@ impl Patch {
             }
             Self::MergeInto(target, patch, options) => {
                 let mut patch = patch.clone();
-                target.select(set).into_iter().try_for_each(|position| {
+                targets(target, set).into_iter().try_for_each(|position| {
                     let version = set.get(position).node.get("apiVersion").cloned();
                     patch.set("apiVersion", version.unwrap_or_else(edit::blank));
                     set.update(position, |resource| merge_into(resource, &patch, *options, schemas))
                 })
             }
-            Self::Json(target, operations, remember) => target.select(set).into_iter().try_for_each(|position| {
+            Self::Json(target, operations, remember) => targets(target, set).into_iter().try_for_each(|position| {
                 set.update(position, |resource| {
                     if *remember {
                         resource.remember_id(schemas);
@@ -161,6 +162,12 @@ impl Patch {
             }),
         }
     }
+}
+
+fn targets(target: &Located<Selector>, set: &mut Resources<'_>) -> Vec<usize> {
+    let selected = target.select(set);
+    set.attempts.push(Attempt::new(AttemptKind::Patch, &target.span, !selected.is_empty()));
+    selected
 }
 
 /// Except in `patches` without a target, kustomize rewrites a patch's labels and annotations as strings, null too.

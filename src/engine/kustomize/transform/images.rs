@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::base::diag::{Result, Span};
 use crate::base::pattern::{Pattern, go_regex};
+use crate::engine::kustomize::attempt::{Attempt, AttemptKind};
 use crate::engine::kustomize::edit;
 use crate::engine::kustomize::fieldspec::{self, Create, FieldSpec};
 use crate::engine::kustomize::set::Resources;
@@ -64,9 +65,6 @@ impl Image {
     }
 
     fn update(&self, field: &mut Node) -> Result<()> {
-        if !self.matches(field.spelling()) {
-            return Ok(());
-        }
         let ImageArgs { new_name, tag_suffix, new_tag, digest: new_digest, .. } = &self.args;
         let (name, tag, digest) = split(field.spelling());
         let (tag, digest) = match (new_tag.as_str(), new_digest.as_str()) {
@@ -92,13 +90,18 @@ fn split(image: &str) -> (&str, &str, &str) {
 }
 
 pub(super) fn apply(set: &mut Resources<'_>, rules: &[Image], specs: &[FieldSpec]) -> Result<()> {
+    let mut attempts: Vec<Attempt> =
+        rules.iter().map(|rule| Attempt::new(AttemptKind::Image, &rule.span, false)).collect();
     for resource in set.iter_mut().filter(|resource| resource.node.kind() != "CustomResourceDefinition") {
         let mut images = Vec::new();
         for (number, rule) in rules.iter().enumerate() {
             if number == 0 || images.iter().any(|image: &String| rule.matches(image)) {
                 images.clear();
                 for_each_image(&mut resource.node, specs, &mut |field| {
-                    rule.update(field)?;
+                    if rule.matches(field.spelling()) {
+                        attempts[number].has_matched = true;
+                        rule.update(field)?;
+                    }
                     images.push(field.spelling().to_owned());
                     Ok(())
                 })?;
@@ -108,6 +111,7 @@ pub(super) fn apply(set: &mut Resources<'_>, rules: &[Image], specs: &[FieldSpec
             }
         }
     }
+    set.attempts.append(&mut attempts);
     Ok(())
 }
 

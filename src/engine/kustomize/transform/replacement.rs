@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use crate::base::diag::{Error, Result, Span};
+use crate::engine::kustomize::attempt::{Attempt, AttemptKind};
 use crate::engine::kustomize::file::Text;
 use crate::engine::kustomize::loader::Loader;
 use crate::engine::kustomize::resource::{Resource, or_default};
@@ -107,7 +108,11 @@ impl Replacement {
             Supply::Literal(text) => Node::from(Scalar::new(text, Tag::Open, Style::Plain)).at(&text.span),
             Supply::Field(source) => source.read(set).map_err(|error| error.or_at(&source.span))?,
         };
-        self.targets.iter().try_for_each(|target| target.write(set, &value).map_err(|error| error.or_at(&target.span)))
+        for target in &self.targets {
+            let has_matched = target.write(set, &value).map_err(|error| error.or_at(&target.span))?;
+            set.attempts.push(Attempt::new(AttemptKind::Replacement, &target.span, has_matched));
+        }
+        Ok(())
     }
 }
 
@@ -172,7 +177,8 @@ fn not_splittable() -> Error {
 }
 
 impl Target {
-    fn write(&self, set: &mut Resources<'_>, value: &Node) -> Result<()> {
+    /// Says whether it has selected an object.
+    fn write(&self, set: &mut Resources<'_>, value: &Node) -> Result<bool> {
         let select = self.select.as_ref().ok_or_else(|| Error::new("the target has no `select`").hint("add one"))?;
         let rejects = |reject: &Selector, resource: &Resource| {
             (reject.tests_metadata() && reject.matches_metadata(&resource.node))
@@ -184,13 +190,13 @@ impl Target {
                 && !self.reject.iter().any(|reject| rejects(reject, resource))
         });
         let default = [Text { value: DEFAULT_PATH.to_owned(), ..Text::default() }];
-        for position in selected {
+        for &position in &selected {
             for path in if self.field_paths.is_empty() { &default[..] } else { &self.field_paths } {
                 set.update(position, |resource| self.write_path(&mut resource.node, path, value))
                     .map_err(|error| error.or_at(&path.span))?;
             }
         }
-        Ok(())
+        Ok(!selected.is_empty())
     }
 
     fn write_path(&self, object: &mut Node, path: &Text, value: &Node) -> Result<()> {

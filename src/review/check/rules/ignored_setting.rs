@@ -16,7 +16,7 @@ fn check_sources(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
     let Some(config) = repository.settings else { return };
     for (setting, folders) in [("sources", &config.sources), ("chartRepositories", &config.chart_repositories)] {
         let is_of_setting = |key: &&ObjectKey| (key.kind == "HelmRepository") == (setting == "chartRepositories");
-        let known = || repository.sources.iter().filter(is_of_setting);
+        let known = || repository.gathered.sources.iter().filter(is_of_setting);
         for (name, dir) in folders {
             let place = config.locate(&[setting, name]);
             let spelling = |key: &ObjectKey| {

@@ -3,6 +3,7 @@
 use super::{Check, Rule};
 use crate::base::diag::Severity;
 use crate::k8s::object::{ObjectKey, Reference};
+use crate::review::check::absent::Mention;
 use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {
@@ -24,9 +25,10 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let describe = |key: &ObjectKey| {
         format!("this waits for ever for the {} {}, which the cluster does not have", key.kind, key.name)
     };
+    let absent = targets.filter(|(_, target)| graph.unit(&target.key).is_none());
     absent::report(
-        graph,
-        targets.filter(|(_, target)| graph.unit(&target.key).is_none()),
+        cluster,
+        absent.filter_map(|(user, target)| Mention::of(user, target)),
         Severity::Error,
         &describe,
         found,

@@ -4,6 +4,7 @@ use super::{Check, Rule};
 use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::Severity;
 use crate::k8s::object::{HelmRelease, ObjectKey, Reference, Source, kinds};
+use crate::review::check::absent::Mention;
 use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {
@@ -34,14 +35,9 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         .filter(|source| source.key.kind != "HelmChart" && !(root.is_assumed && source.key.name == "flux-system"));
     let parts = repositories.map(|(_, included)| included).chain(copied);
     let uses = of_kustomizations.chain(of_releases).chain(parts.map(|part| (&root.key, part)));
-    let describe = |key: &ObjectKey| format!("nothing in the cluster's build is the {key}");
-    absent::report(
-        graph,
-        uses.filter(|(_, source)| !has_source(graph, &source.key)),
-        Severity::Error,
-        &describe,
-        found,
-    );
+    let absent = uses.filter(|(_, source)| !has_source(graph, &source.key));
+    let mentions = absent.filter_map(|(user, source)| Mention::of(user, source));
+    absent::report(cluster, mentions, Severity::Error, &absent::nothing_is, found);
 }
 
 fn has_source(graph: &Graph, key: &ObjectKey) -> bool {

@@ -4,8 +4,10 @@ use super::{Check, Rule};
 use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Severity};
 use crate::k8s::object;
-use crate::k8s::object::{HelmRelease, ObjectKey};
-use crate::review::check::{ClusterContext, Findings, absent};
+use crate::k8s::object::HelmRelease;
+use crate::k8s::references::PartKind;
+use crate::review::check::absent::Mention;
+use crate::review::check::{ClusterContext, Findings, absent, lacking};
 
 pub(crate) const RULE: Rule = Rule {
     id: "missing-values",
@@ -31,24 +33,20 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
                 );
             }
             Some(_) => {}
-            None if is_made_in_cluster(cluster, &values.key) => {}
-            None if values.key.kind == "Secret" => secrets.push((user, from.object)),
-            None => maps.push((user, from.object)),
+            None if cluster.graph.has(&values.key) => {
+                let presence = cluster.graph.presence(&values.key);
+                if let Some(keys) = cluster.graph.parts(&presence, PartKind::Key).filter(|keys| !keys.contains(&wanted))
+                {
+                    found.report(lacking::error(&values.span, &values.key, &presence, (PartKind::Key, wanted), &keys));
+                }
+            }
+            None if values.key.kind == "Secret" => secrets.extend(Mention::of(user, from.object)),
+            None => maps.extend(Mention::of(user, from.object)),
         }
     }
-    let describe = |key: &ObjectKey| format!("nothing in the cluster's build is the {key}");
     // Secrets are often created by hand, so the absence of one proves less.
-    absent::report(cluster.graph, secrets, Severity::Warning, &describe, found);
-    absent::report(cluster.graph, maps, Severity::Error, &describe, found);
-}
-
-/// Whether something else than Flux is there to make the object.
-fn is_made_in_cluster(cluster: &ClusterContext<'_>, key: &ObjectKey) -> bool {
-    let in_bootstrap = |dir: String| {
-        cluster.tree.exists(&format!("{dir}/secrets/{}/{}.sops.yaml", key.namespace, key.name)).unwrap_or(false)
-    };
-    cluster.graph.has_producer_for(key)
-        || cluster.settings.is_some_and(|settings| in_bootstrap(settings.bootstrap_dir()))
+    absent::report(cluster, secrets, Severity::Warning, &absent::nothing_is, found);
+    absent::report(cluster, maps, Severity::Error, &absent::nothing_is, found);
 }
 
 /// Whether this rule reports the cause of a release's failure.

@@ -5,17 +5,26 @@ use super::{ClusterContext, ExemptionContext, FileContext, Findings, Problem, Re
 use crate::base::diag::{Error, Result, Severity, nearest};
 
 mod build_failed;
+mod deadlock;
 mod dependency_cycle;
+mod duplicate_node_port;
+mod duplicate_release;
 mod edited_file;
 mod encrypted_metadata;
 mod exposed_credential;
 mod gate_loosened;
 mod ignored_setting;
+pub(super) mod image_marker;
+mod invalid_image;
 mod invalid_object;
+mod literal_variable;
 mod missing_controller;
 mod missing_dependency;
 mod missing_file;
+mod missing_key;
 mod missing_namespace;
+mod missing_object;
+mod missing_port;
 mod missing_source;
 mod missing_values;
 mod no_decryption;
@@ -24,6 +33,7 @@ pub(crate) mod node_key_replicas;
 pub(crate) mod nothing_built;
 mod plaintext_secret;
 pub(super) mod private_key;
+mod refused_route;
 mod removed_api;
 mod skipped_file;
 mod stale_file;
@@ -32,7 +42,10 @@ mod surprising_spec;
 mod two_owners;
 pub(crate) mod undecryptable;
 mod unencrypted_value;
+mod unknown_kind;
 mod unlisted_file;
+mod unmatched_patch;
+mod unmatched_selector;
 mod unset_variable;
 mod unused_ignore;
 mod unused_value;
@@ -71,6 +84,19 @@ pub(crate) const ALL: &[Rule] = &[
     missing_controller::RULE,
     missing_source::RULE,
     missing_values::RULE,
+    missing_object::RULE,
+    missing_key::RULE,
+    missing_port::RULE,
+    unmatched_selector::RULE,
+    refused_route::RULE,
+    invalid_image::RULE,
+    unknown_kind::RULE,
+    deadlock::RULE,
+    duplicate_release::RULE,
+    duplicate_node_port::RULE,
+    unmatched_patch::RULE,
+    literal_variable::RULE,
+    image_marker::RULE,
     unused_value::RULE,
     surprising_spec::RULE,
     unused_ignore::RULE,

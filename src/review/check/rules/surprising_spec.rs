@@ -4,8 +4,7 @@ use super::{Check, Rule};
 use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::{Error, Severity};
 use crate::base::tree::path;
-use crate::format::yaml::Node;
-use crate::k8s::object::{Kustomization, ObjectKey, Reference, kinds};
+use crate::k8s::object::{Kustomization, ObjectKey, kinds};
 use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
@@ -49,25 +48,10 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         found.report(error.hint("set it on a Kustomization of your own"));
     }
     cluster.graph.kustomizations().for_each(|unit| check_unit(cluster, unit, found));
-    check_first_run(cluster.graph, found);
+    check_suspended_sources(cluster.graph, found);
 }
 
-/// What a Kustomization needs before it applies anything cannot come from itself. The root gets such things by hand.
-fn check_first_run(graph: &Graph, found: &mut Findings<'_>) {
-    let mut warn = |needed: Reference| {
-        let message =
-            format!("on a new cluster this waits for ever, since the {} is applied only after it", needed.key);
-        found.warn(Error::at(&needed.span, message).hint("apply that from an earlier Kustomization"));
-    };
-    for unit in graph.kustomizations().skip(1) {
-        let ancestors = graph.upwards(unit).skip(1);
-        ancestors.flat_map(Unit::depends_on).filter(|needed| needed.key == unit.key).for_each(&mut warn);
-        let is_own = |needed: &Reference| {
-            let is_it = |object: &Node| object.kind() == needed.key.kind && ObjectKey::of(object) == needed.key;
-            !needed.optional && unit.objects.iter().any(is_it)
-        };
-        unit.variable_sources().filter(is_own).for_each(&mut warn);
-    }
+fn check_suspended_sources(graph: &Graph, found: &mut Findings<'_>) {
     let sources =
         graph.kustomizations().filter(|unit| !unit.is_suspended()).filter_map(|unit| graph.find(&unit.source().key));
     for suspend in sources.filter(|source| source.is_suspended()).filter_map(|source| source.spec("suspend")) {

@@ -38,7 +38,9 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             }
             Remark::Unknown { source } => match graph.external(&source.key) {
                 Some(_) => {}
-                None => found.gap(absent::gap(format!("the variables of the {}", source.key), source)),
+                None => {
+                    found.gap(absent::gap(format!("the variables of the {}", source.key), &source.key, &source.span))
+                }
             },
             _ => {}
         }

@@ -5,6 +5,7 @@ pub(super) mod deletions;
 pub(super) mod gate;
 pub(super) mod identities;
 mod immutable;
+mod in_use;
 mod rbac;
 mod releases;
 mod suspension;
@@ -33,6 +34,7 @@ pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
         ciphertext::find,
         releases::find,
         immutable::find,
+        in_use::find,
         identities::node_keys,
         rbac::find,
         suspension::find,
