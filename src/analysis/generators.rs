@@ -1,12 +1,14 @@
 //! The ExternalArtifacts that ArtifactGenerators make, and their files.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
-use super::sources::{Found, Sources};
+use super::namespaces::ManagedNamespace;
+use super::sources::{Found, Search, Sources};
 use super::{Graph, State, Unit};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::path;
 use crate::engine::flux::{Copies, path_pattern};
+use crate::engine::resource_set::Artifact;
 use crate::format::yaml::{self, Node};
 use crate::k8s::object::{ObjectKey, Reference, kinds};
 
@@ -51,30 +53,37 @@ fn may_become(template: &ObjectKey, key: &ObjectKey) -> bool {
         && path_pattern::fits(&template.namespace, &key.namespace)
 }
 
+/// Those that source-watcher gives the artifact of an entry, but for the generator's UID. `None` if some are unknown.
+fn labels(generator: &Node, artifact: &Node) -> Option<Node> {
+    let mut labels = Node::map([]);
+    let given = [generator.dig(&["spec", "commonMetadata", "labels"]), artifact.get(path_pattern::CAPTURES)];
+    for entry in given.into_iter().flatten().flat_map(Node::entries) {
+        labels.set(&entry.key.text, entry.value.clone());
+    }
+    labels.set("app.kubernetes.io/managed-by", Node::string("source-watcher"));
+    let is_named = !["name", "namespace"].iter().filter_map(|field| artifact.get(field)).any(Node::has_unknown);
+    (is_named && !labels.has_unknown()).then_some(labels)
+}
+
 impl Graph {
-    /// Whether a generator makes an ExternalArtifact, or may where gen could not match its `pathPattern`.
+    /// Whether a generator makes an ExternalArtifact or a Namespace, or may where gen could not match its `pathPattern`.
     pub(crate) fn generates(&self, key: &ObjectKey) -> bool {
         self.artifacts.iter().any(|artifact| may_become(artifact, key))
+            || (key.group_kind() == kinds::NAMESPACE && self.manages_namespace(&key.name))
     }
 }
 
 impl<'a> Sources<'_, 'a> {
-    /// The artifacts of a generator with a pattern. `None` while its source is not known, or if that is among `above`.
-    fn expansion(
-        &self,
-        generator: &Node,
-        pattern: &Node,
-        graph: &Graph,
-        above: &[&ObjectKey],
-    ) -> Result<Option<Arc<Vec<Node>>>> {
+    /// The artifacts of a generator with a pattern. `None` while its source is not known, or if that is above.
+    fn expansion(&self, generator: &Node, pattern: &Node, search: Search<'_>) -> Result<Option<Arc<Vec<Node>>>> {
         if pattern.has_unknown() {
             return Err(Error::not_built(&pattern.span, "the artifacts of an unknown `pathPattern`"));
         }
         let (source, path) = aliased(generator, pattern)?;
-        if above.contains(&&source.key) {
+        if search.above.contains(&&source.key) {
             return Ok(None);
         }
-        let Some(found) = self.find_with_below(&source, fixed_part(path), graph, false, above)? else {
+        let Some(found) = self.find_with_below(&source, fixed_part(path), search.for_part())? else {
             return Ok(None);
         };
         let expand = || path_pattern::expand(path, &pattern.span, templates(generator), found.builder.tree());
@@ -82,8 +91,8 @@ impl<'a> Sources<'_, 'a> {
     }
 
     /// The generator that makes an artifact, and its entry there.
-    fn maker<'g>(&self, key: &ObjectKey, graph: &'g Graph, above: &[&ObjectKey]) -> Result<Option<(&'g Node, Node)>> {
-        let (generators, mut fault) = (graph.of_kind(kinds::ARTIFACT_GENERATOR), None);
+    fn maker<'g>(&self, key: &ObjectKey, search: Search<'g>) -> Result<Option<(&'g Node, Node)>> {
+        let (generators, mut fault) = (search.graph.of_kind(kinds::ARTIFACT_GENERATOR), None);
         let among = |generator: &'g Node, artifacts: &[Node]| {
             artifacts
                 .iter()
@@ -96,7 +105,7 @@ impl<'a> Sources<'_, 'a> {
         }
         for (generator, pattern) in generators.filter_map(|generator| Some((generator, pattern_of(generator)?))) {
             if templates(generator).iter().any(|template| may_become(&key_of(generator, template), key)) {
-                match self.expansion(generator, pattern, graph, above).map(|artifacts| among(generator, &artifacts?)) {
+                match self.expansion(generator, pattern, search).map(|artifacts| among(generator, &artifacts?)) {
                     Ok(None) => {}
                     Ok(found) => return Ok(found),
                     Err(error) => fault = fault.or(Some(error)),
@@ -106,37 +115,24 @@ impl<'a> Sources<'_, 'a> {
         fault.map_or(Ok(None), Err)
     }
 
-    /// `above` ends with the artifact itself.
-    pub(super) fn generated(
-        &self,
-        reference: &Reference,
-        graph: &Graph,
-        decrypts: bool,
-        above: &[&ObjectKey],
-    ) -> Result<Option<Found<'a>>> {
-        let Some((generator, artifact)) = self.maker(&reference.key, graph, above)? else {
+    /// The artifact itself is the last of those above.
+    pub(super) fn generated(&self, reference: &Reference, search: Search<'_>) -> Result<Option<Found<'a>>> {
+        let Some((generator, artifact)) = self.maker(&reference.key, search)? else {
             let foreign =
                 |_| Error::not_built(&reference.span, format_args!("another controller fills the {}", reference.key));
-            return graph.find(&reference.key).map(foreign).map_or(Ok(None), Err);
+            return search.graph.find(&reference.key).map(foreign).map_or(Ok(None), Err);
         };
-        self.compose(generator, &artifact, graph, decrypts, above)
+        self.compose(generator, &artifact, search)
     }
 
-    fn compose(
-        &self,
-        generator: &Node,
-        artifact: &Node,
-        graph: &Graph,
-        decrypts: bool,
-        above: &[&ObjectKey],
-    ) -> Result<Option<Found<'a>>> {
+    fn compose(&self, generator: &Node, artifact: &Node, search: Search<'_>) -> Result<Option<Found<'a>>> {
         let (mut description, mut operations) = (yaml::to_json(artifact).to_string(), Vec::new());
         for operation in artifact.list_at(&["copy"]) {
             if operation.has_unknown() {
                 return Err(Error::not_built(&operation.span, "a copy of an unknown path"));
             }
             let (source, pattern) = aliased(generator, operation.get("from").unwrap_or(operation))?;
-            let Some(found) = self.find_with_below(&source, fixed_part(pattern), graph, false, above)? else {
+            let Some(found) = self.find_with_below(&source, fixed_part(pattern), search.for_part())? else {
                 return Ok(None);
             };
             description += &found.description;
@@ -148,31 +144,64 @@ impl<'a> Sources<'_, 'a> {
                 operations.iter().try_for_each(|(operation, tree, pattern)| copies.add(operation, tree, pattern));
             done.map(|()| copies)
         };
-        self.builder(description, None, decrypts, compose).map(Some)
+        self.builder(description, None, search.decrypts, compose).map(Some)
     }
 
-    /// Every artifact that the graph's generators make. Where a pattern cannot be matched, the names keep their captures.
-    /// One artifact that fails stops its whole generator, so the faults of those that nothing uses are recorded too.
-    pub(super) fn artifacts(&self, graph: &Graph) -> Vec<ObjectKey> {
-        let mut keys = Vec::new();
+    /// The entries of a generator's `artifacts`, once for each folder if it has a pattern. `None` if gen cannot match that.
+    fn entries(&self, generator: &Node, graph: &Graph) -> Result<Option<Arc<Vec<Node>>>> {
+        match pattern_of(generator) {
+            Some(pattern) => self.expansion(generator, pattern, Search { graph, decrypts: false, above: &[] }),
+            None => Ok(Some(Arc::new(templates(generator).to_vec()))),
+        }
+    }
+
+    /// The ExternalArtifacts that the graph holds, or that its generators make, as an input provider finds them.
+    pub(super) fn labelled_artifacts(&self, graph: &Graph) -> Vec<Artifact> {
+        let as_applied = |object: &Node| {
+            let labels = object.dig(&["metadata", "labels"]).cloned().unwrap_or_else(|| Node::map([]));
+            let is_known = object.unknown_name().is_none() && !labels.has_unknown();
+            Artifact { key: ObjectKey::of(object), labels: is_known.then_some(labels) }
+        };
+        let mut all: Vec<Artifact> = graph.of_kind(kinds::EXTERNAL_ARTIFACT).map(as_applied).collect();
+        for generator in graph.of_kind(kinds::ARTIFACT_GENERATOR) {
+            let entries = self.entries(generator, graph).ok().flatten();
+            all.extend(entries.as_deref().map_or(templates(generator), Vec::as_slice).iter().map(|artifact| {
+                Artifact {
+                    key: key_of(generator, artifact),
+                    labels: labels(generator, artifact).filter(|_| entries.is_some()),
+                }
+            }));
+        }
+        all
+    }
+
+    /// The artifacts and the Namespaces that the graph's generators make. Where a pattern cannot be matched, the names keep
+    /// their captures. One artifact that fails stops its whole generator, so the faults of those that nothing uses are
+    /// recorded too.
+    pub(super) fn products(&self, graph: &Graph) -> (Vec<ObjectKey>, Vec<ManagedNamespace>) {
+        let (mut keys, mut namespaces) = (Vec::new(), Vec::new());
         for generator in graph.of_kind(kinds::ARTIFACT_GENERATOR) {
             let record = |error: &Error| {
                 let is_told = |unit: &Unit| matches!(&unit.state, State::Failed(own) if own.span() == error.span());
                 let is_own = error.span().name() == generator.span.name();
                 if is_own && !error.is_not_built() && !graph.units.iter().any(is_told) {
-                    self.faults.lock().unwrap_or_else(PoisonError::into_inner).push(error.clone());
+                    self.record_fault(error.clone());
                 }
             };
-            let expanded = pattern_of(generator).map(|pattern| self.expansion(generator, pattern, graph, &[]));
-            let expanded = expanded.and_then(|result| result.inspect_err(record).ok()?);
-            for artifact in expanded.as_deref().map_or(templates(generator), Vec::as_slice) {
+            let entries = self.entries(generator, graph).inspect_err(record).ok().flatten();
+            for artifact in entries.as_deref().map_or(templates(generator), Vec::as_slice) {
                 let key = key_of(generator, artifact);
-                if expanded.is_some() || pattern_of(generator).is_none() {
-                    self.compose(generator, artifact, graph, false, &[&key]).err().iter().for_each(record);
+                if entries.is_some() {
+                    let search = Search { graph, decrypts: false, above: &[&key] };
+                    self.compose(generator, artifact, search).err().iter().for_each(record);
+                }
+                match ManagedNamespace::of(generator, artifact, self.analysis.compiled()) {
+                    Ok(managed) => namespaces.extend(managed),
+                    Err(error) => self.record_fault(error),
                 }
                 keys.push(key);
             }
         }
-        keys
+        (keys, namespaces)
     }
 }

@@ -7,6 +7,7 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
 use super::config::{self, External};
+use super::namespaces::ManagedNamespace;
 use super::unit::{State, Unit, UnitKind};
 use crate::base::diag::{Error, Gap};
 use crate::format::yaml::Node;
@@ -31,6 +32,9 @@ pub(crate) struct Graph {
     pub(super) externals: Vec<External>,
     /// The ExternalArtifacts that its generators make.
     pub(super) artifacts: Vec<ObjectKey>,
+    pub(crate) managed_namespaces: Vec<ManagedNamespace>,
+    /// There is one if a webhook or a policy may add variables to its Kustomizations.
+    pub(super) admission_gap: Option<Gap>,
     pub(crate) flux: Flux,
     /// The settings of its FluxInstance.
     pub(crate) instance: Option<Node>,
@@ -60,6 +64,8 @@ impl Graph {
             unbuilt,
             externals,
             artifacts: Vec::new(),
+            managed_namespaces: Vec::new(),
+            admission_gap: None,
             flux,
             instance: None,
             source_faults,
@@ -165,7 +171,7 @@ impl Graph {
 
     /// What is left out by design.
     pub(crate) fn gaps(&self) -> impl Iterator<Item = Gap> {
-        self.units.iter().flat_map(|unit| {
+        let of_units = self.units.iter().flat_map(|unit| {
             unit.gaps().into_iter().map(|mut gap| {
                 match unit.kind {
                     UnitKind::Kustomization | UnitKind::ResourceSet(_) => {
@@ -175,7 +181,8 @@ impl Graph {
                 }
                 gap
             })
-        })
+        });
+        of_units.chain(self.admission_gap.clone())
     }
 
     pub(super) fn unbuilt_positions(&self) -> &[usize] {

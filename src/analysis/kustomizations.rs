@@ -83,6 +83,7 @@ impl Walk<'_, '_> {
     pub(super) fn finish_kustomizations(&mut self, positions: &[usize]) {
         let mut found: HashMap<ObjectKey, Option<&Node>> = HashMap::default();
         let given = &self.entry.variables.clone().into_iter().chain(self.analysis.options.variables.clone()).collect();
+        let has_mutator = self.hindsight.has_mutator;
         let mut gather = |unit: &Unit| {
             let with_object = |source: Reference| {
                 let object = *found.entry(source.key.clone()).or_insert_with(|| self.variable_source(&source.key));
@@ -90,6 +91,7 @@ impl Walk<'_, '_> {
             };
             let sources: Vec<_> = unit.variable_sources().map(with_object).collect();
             let variables = Variables::gather(&unit.definition, &sources, given, self.secrets.in_variables());
+            let variables = variables.map(|variables| variables.open_if(has_mutator));
             let absent = sources.into_iter().filter(|(_, object)| object.is_none());
             (
                 variables,
@@ -105,6 +107,9 @@ impl Walk<'_, '_> {
         work.into_par_iter().for_each(
             |(unit, (variables, mut output), Built { mut objects, left_out, skipped, links })| {
                 let result = flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output);
+                if has_mutator && variables.is_none() {
+                    objects.iter_mut().for_each(flux::mark_expressions);
+                }
                 (unit.ciphertexts, unit.remarks) = (output.ciphertexts, output.remarks);
                 unit.remarks.extend(skipped.into_iter().map(|span| Remark::Skipped { span }));
                 unit.remarks.extend(links.into_iter().map(|span| Remark::Link { span }));
@@ -132,7 +137,7 @@ impl Walk<'_, '_> {
                 .values()
                 .flat_map(|built| &built.objects)
                 .chain(&self.analysis.options.live_variables)
-                .chain(self.chart_variables);
+                .chain(&self.hindsight.chart_variables);
             others.find(|object| object.kind() == key.kind && ObjectKey::of(object) == *key)
         })
     }

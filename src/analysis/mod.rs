@@ -1,5 +1,6 @@
 //! A repository, evaluated: its clusters, and the graph of what Flux applies to each.
 
+mod admission;
 mod catalogs;
 mod charts;
 mod comparison;
@@ -11,6 +12,7 @@ mod graph;
 mod inputs;
 mod installation;
 mod kustomizations;
+mod namespaces;
 mod options;
 mod reach;
 mod releases;
@@ -51,12 +53,17 @@ use crate::k8s::object::kinds;
 use crate::k8s::schema::minor_of;
 use crate::k8s::validate::Compiled;
 
+/// A tree, and the paths of its files.
+type ListedTree<'a> = (Arc<dyn Tree + 'a>, Arc<[String]>);
+
 /// One version of a repository, with all that has been read and compiled of it. It keeps nothing that a key has opened.
 pub(crate) struct Analysis<'a> {
     tree: Arc<dyn Tree + 'a>,
     /// The same as builds see it, if they see only what git carries.
     carried: Option<Arc<Watched<'a>>>,
     files: OnceLock<Result<Arc<[String]>>>,
+    /// Where schemas are read, if not in its own tree.
+    schema_files: Option<ListedTree<'a>>,
     config: Option<Config>,
     options: Options,
     /// The options before gen.yaml has added to them.
@@ -94,6 +101,7 @@ impl<'a> Analysis<'a> {
             tree,
             carried: None,
             files: OnceLock::new(),
+            schema_files: None,
             config,
             options,
             flags,
@@ -222,7 +230,12 @@ impl<'a> Analysis<'a> {
 
     /// The same with no chart rendered, whatever the options say.
     pub(crate) fn graph_without_charts(&self, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
-        walk::without_charts(self, entry, secrets)
+        walk::without_charts(self, entry, secrets, false)
+    }
+
+    /// As [`graph_without_charts`](Self::graph_without_charts), with the variables unknown that admission may add in `whole`.
+    pub(crate) fn graph_beside(&self, whole: &Graph, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
+        walk::without_charts(self, entry, secrets, whole.admission_gap.is_some())
     }
 
     /// That of each selected cluster.
@@ -235,12 +248,10 @@ impl<'a> Analysis<'a> {
         let load = || {
             let servers = |store| catalogs::Servers::new(store, self.tree.clone(), self.config());
             let servers = self.options.store.as_ref().map(servers).transpose()?.flatten();
-            Library::new(
-                self.tree.clone(),
-                self.files()?,
-                self.schema_folders()?,
-                servers.map(|all| Box::new(all) as _),
-            )
+            let own = || self.files().map(|files| (self.tree.clone(), files));
+            let (tree, files) = self.schema_files.clone().map_or_else(own, Ok)?;
+            let folders = self.schema_folders(&tree)?;
+            Library::new(tree, files, folders, servers.map(|all| Box::new(all) as _))
         };
         let library = self.library.get_or_init(load).as_ref().map_err(Error::clone)?;
         let platform = Platform {
@@ -252,15 +263,15 @@ impl<'a> Analysis<'a> {
         Ok(Apis::new(graph.of_kind(kinds::CRD)).on(platform, library))
     }
 
-    fn schema_folders(&self) -> Result<Vec<Arc<dyn Tree + 'a>>> {
+    fn schema_folders(&self, tree: &Arc<dyn Tree + 'a>) -> Result<Vec<Arc<dyn Tree + 'a>>> {
         let mut folders: Vec<Arc<dyn Tree + 'a>> =
             self.options.schemas.iter().map(|folder| folder.clone() as _).collect();
         for (config, dir) in self.config.iter().flat_map(|config| config.schemas.iter().map(move |dir| (config, dir))) {
-            if !self.tree().has_folder(dir) {
+            if !tree.has_folder(dir) {
                 let error = Error::at(&config.locate(&["schemas"]), format!("the repository has no folder `{dir}`"));
                 return Err(error.hint("put the CRDs there, or correct the path"));
             }
-            folders.push(Arc::new(Subtree::new(self.tree.clone(), dir)));
+            folders.push(Arc::new(Subtree::new(tree.clone(), dir)));
         }
         Ok(folders)
     }

@@ -217,7 +217,8 @@ impl Walk<'_, '_> {
     }
 
     fn counterpart(&self, secrets: Secrets<'_>) -> &Graph {
-        self.counterpart.get_or_init(|| self.analysis.graph_without_charts(self.entry, secrets))
+        self.counterpart
+            .get_or_init(|| super::walk::without_charts(self.analysis, self.entry, secrets, self.hindsight.has_mutator))
     }
 
     fn chart_of(&self, release: &Node) -> Result<Arc<Chart>> {

@@ -8,12 +8,12 @@ use super::unit::{State, Unit, UnitKind};
 use super::walk::Walk;
 use crate::base::diag::{Error, Gap, Reach};
 use crate::engine::flux::Remark;
-use crate::engine::resource_set::{self, Cluster, PROVIDER};
+use crate::engine::resource_set::{self, Artifact, Cluster, PROVIDER};
 use crate::format::yaml::Node;
 use crate::k8s::object::{self, ObjectKey};
 use crate::k8s::redact::credential;
 
-struct InGraph<'g>(&'g Graph, &'g Unit, Option<&'g Config>);
+struct InGraph<'g>(&'g Graph, &'g Unit, Option<&'g Config>, &'g [Artifact]);
 
 impl Cluster for InGraph<'_> {
     fn find(&self, key: &ObjectKey) -> Option<&Node> {
@@ -22,6 +22,10 @@ impl Cluster for InGraph<'_> {
 
     fn providers(&self) -> Vec<&Node> {
         self.0.of_kind(PROVIDER).collect()
+    }
+
+    fn artifacts(&self) -> &[Artifact] {
+        self.3
     }
 
     fn samples(&self, provider: &ObjectKey) -> Option<Vec<Json>> {
@@ -36,28 +40,76 @@ impl Cluster for InGraph<'_> {
     }
 }
 
+/// The order in which sets have their turn, since an earlier one may yield what a later one takes.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+enum Turn {
+    /// It has all that it takes from other objects.
+    Now,
+    LacksObjects,
+    /// Any generator that is still to come may add to its inputs.
+    TakesArtifacts,
+    LacksArtifacts,
+}
+
 impl Walk<'_, '_> {
-    /// Renders the waiting sets that have all that they take from other objects, or with `is_last` all of them. It says
-    /// whether there was one.
+    /// None, unless a provider asks for them.
+    fn artifacts(&self) -> Vec<Artifact> {
+        match self.graph.of_kind(PROVIDER).any(resource_set::takes_artifacts) {
+            true => self.sources.labelled_artifacts(&self.graph),
+            false => Vec::new(),
+        }
+    }
+
+    /// A generator may turn up below the very set whose provider selects its artifacts.
+    pub(super) fn doubt_sets_with_late_artifacts(&mut self) {
+        let artifacts = self.artifacts();
+        for position in 0..self.graph.units.len() {
+            let unit = &self.graph.units[position];
+            let has_more = |(key, count): &&(ObjectKey, usize)| {
+                let now = |provider| resource_set::select(provider, &artifacts).artifacts.len();
+                self.graph.find(key).is_some_and(|provider| now(provider) != *count)
+            };
+            let counts = unit.resource_set().filter(|_| unit.is_built()).map_or(&[][..], |set| &set.artifact_counts);
+            let Some((key, _)) = counts.iter().find(has_more) else { continue };
+            let why = format!("the {key} also selects artifacts whose generator gen has found only after the set");
+            let doubt = Error::not_built(&unit.definition.span, why)
+                .hint("apply that generator from a Kustomization, beside the set");
+            let gaps = doubt.into_gap(&unit.key, Reach::Objects).into_iter().collect();
+            self.graph.units[position].state = State::Partial(gaps);
+        }
+    }
+
+    /// Renders the waiting sets that have all that they take from other objects, or with `is_last` the next ones even if
+    /// none has. It says whether there was one.
     pub(super) fn render_sets(&mut self, is_last: bool) -> bool {
-        let (mut done, mut later) = (Vec::new(), Vec::new());
+        if self.waiting_sets.is_empty() {
+            return false;
+        }
+        let (mut all, artifacts) = (Vec::new(), self.artifacts());
         for &position in &self.waiting_sets {
             let (graph, unit) = (&self.graph, &self.graph.units[position]);
-            let cluster = InGraph(graph, unit, self.analysis.config());
+            let cluster = InGraph(graph, unit, self.analysis.config(), &artifacts);
             let result = resource_set::render(&unit.definition, &cluster, self.secrets.in_templates());
             let from = unit.definition.list_at(&["spec", "inputsFrom"]);
             let has_provider = |entry: &Node| {
                 graph.find(&ObjectKey::in_group(PROVIDER, &unit.key.namespace, entry.text_at(&["name"]))).is_some()
             };
             let mut copied = result.iter().flat_map(|rendered| &rendered.objects).filter_map(resource_set::copy_source);
-            match is_last || (from.iter().all(has_provider) && copied.all(|source| graph.find(&source).is_some())) {
-                true => done.push((position, result)),
-                false => later.push(position),
-            }
+            let turn = match result.as_ref().ok().filter(|rendered| !rendered.artifact_counts.is_empty()) {
+                Some(rendered) if rendered.doubts.is_empty() => Turn::TakesArtifacts,
+                Some(_) => Turn::LacksArtifacts,
+                None if from.iter().all(has_provider) && copied.all(|source| graph.find(&source).is_some()) => {
+                    Turn::Now
+                }
+                None => Turn::LacksObjects,
+            };
+            all.push((turn, position, result));
         }
-        self.waiting_sets = later;
+        let due = all.iter().map(|(turn, ..)| *turn).min().filter(|_| is_last).unwrap_or(Turn::Now);
+        let (done, later): (Vec<_>, Vec<_>) = all.into_iter().partition(|(turn, ..)| *turn == due);
+        self.waiting_sets = later.into_iter().map(|(_, position, _)| position).collect();
         let has_any = !done.is_empty();
-        for (position, result) in done {
+        for (_, position, result) in done {
             let leaks = result.iter().flat_map(|rendered| leaks(&self.graph, position, &rendered.objects)).collect();
             let unit = &mut self.graph.units[position];
             unit.remarks = leaks;

@@ -25,7 +25,7 @@ pub(super) type Builders<'a> = Mutex<HashMap<String, Arc<Builder<'a>>>>;
 
 /// The sources of one walk.
 pub(super) struct Sources<'w, 'a> {
-    analysis: &'w Analysis<'a>,
+    pub(super) analysis: &'w Analysis<'a>,
     entry: &'w EntryPoint,
     secrets: Secrets<'w>,
     /// These keep what they have decrypted, so they end with the walk.
@@ -47,6 +47,22 @@ struct Checkout<'a> {
     description: String,
     /// It ends in the ID of a commit or in a digest.
     revision: Option<String>,
+}
+
+/// How a source is looked for.
+#[derive(Clone, Copy)]
+pub(super) struct Search<'s> {
+    pub(super) graph: &'s Graph,
+    pub(super) decrypts: bool,
+    /// The sources that are composed of it, the outermost first.
+    pub(super) above: &'s [&'s ObjectKey],
+}
+
+impl Search<'_> {
+    /// For a source that goes into the one that is looked for. Only the whole is decrypted.
+    pub(super) fn for_part(self) -> Self {
+        Self { decrypts: false, ..self }
+    }
 }
 
 pub(super) struct Found<'a> {
@@ -184,7 +200,7 @@ impl<'w, 'a> Sources<'w, 'a> {
 
     /// `None` if the graph does not hold the source, or does not yet.
     pub(super) fn find(&self, reference: &Reference, graph: &Graph, decrypts: bool) -> Result<Option<Found<'a>>> {
-        self.find_below(reference, graph, decrypts, &[])
+        self.find_below(reference, Search { graph, decrypts, above: &[] })
     }
 
     /// The same, for a path in it. An artifact that is pushed, and not cloned, may hold a single folder of the repository:
@@ -196,19 +212,17 @@ impl<'w, 'a> Sources<'w, 'a> {
         graph: &Graph,
         decrypts: bool,
     ) -> Result<Option<Found<'a>>> {
-        self.find_with_below(reference, path, graph, decrypts, &[])
+        self.find_with_below(reference, path, Search { graph, decrypts, above: &[] })
     }
 
-    /// As [`find_with`](Self::find_with), for a source that those `above` are composed of.
+    /// As [`find_with`](Self::find_with), also for a source that others are composed of.
     pub(super) fn find_with_below(
         &self,
         reference: &Reference,
         path: &str,
-        graph: &Graph,
-        decrypts: bool,
-        above: &[&ObjectKey],
+        search @ Search { graph, decrypts, .. }: Search<'_>,
     ) -> Result<Option<Found<'a>>> {
-        let (found, key) = (self.find_below(reference, graph, decrypts, above)?, &reference.key);
+        let (found, key) = (self.find_below(reference, search)?, &reference.key);
         let is_pushed =
             matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
         let (tree, root) = (self.analysis.tree(), graph.root().path());
@@ -223,21 +237,21 @@ impl<'w, 'a> Sources<'w, 'a> {
         }
     }
 
-    /// `above` are the sources that are composed of it, the outermost first.
-    fn find_below(
-        &self,
-        reference: &Reference,
-        graph: &Graph,
-        decrypts: bool,
-        above: &[&ObjectKey],
-    ) -> Result<Option<Found<'a>>> {
+    /// Keeps what makes a source fail, although its files can be built.
+    pub(super) fn record_fault(&self, fault: Error) {
+        self.faults.lock().unwrap_or_else(PoisonError::into_inner).push(fault);
+    }
+
+    fn find_below(&self, reference: &Reference, search: Search<'_>) -> Result<Option<Found<'a>>> {
+        let Search { graph, decrypts, above } = search;
         if above.len() > MAX_DEPTH {
             let message = format!("sources include each other, or are nested past the limit of {MAX_DEPTH}");
             return Err(Error::at(&reference.span, message).hint("remove the cycle"));
         }
         let above = &[above, &[&reference.key]].concat();
+        let search = Search { graph, decrypts, above };
         if reference.key.kind == "ExternalArtifact" && !self.is_given(reference) {
-            return self.generated(reference, graph, decrypts, above);
+            return self.generated(reference, search);
         }
         let Some(Checkout { tree, mut description, revision }) = self.checkout(reference, graph)? else {
             return Ok(None);
@@ -245,7 +259,7 @@ impl<'w, 'a> Sources<'w, 'a> {
         let source = self.object(&reference.key, graph);
         let mut included = Vec::new();
         for (entry, other) in source.into_iter().flat_map(|source| Source(source).includes()) {
-            let Some(found) = self.find_below(&other, graph, false, above)? else { return Ok(None) };
+            let Some(found) = self.find_below(&other, search.for_part())? else { return Ok(None) };
             description += &json!([found.description, yaml::to_json(entry)]).to_string();
             let to = object::plain_path(entry.given(&["toPath"]).unwrap_or(&other.key.name));
             included.push((
@@ -261,10 +275,7 @@ impl<'w, 'a> Sources<'w, 'a> {
                     &folder.span,
                     format!("the {} fails, since it has no folder `{}`", reference.key, folder.text()),
                 );
-                self.faults
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .push(error.hint("take it out of `sparseCheckout`"));
+                self.record_fault(error.hint("take it out of `sparseCheckout`"));
             }
         }
         let selection = source.map(Selection::of).unwrap_or_default();
@@ -315,7 +326,7 @@ fn foreign(reference: &Reference, is_other_revision: bool) -> Error {
         .hint("run `git fetch --tags origin`, or pass `--fetch`");
     }
     let flag = if key.kind == "Bucket" { "" } else { "`--fetch`, or " };
-    Error::not_built(span, format_args!("the {key} is not this repository"))
+    Error::not_built(span, format_args!("the {key} is not this repository, and needs a download"))
         .hint(format!(
             "pass {flag}`--source NAME=DIR`; if it holds this repository or a folder of it, say which in gen.yaml:"
         ))

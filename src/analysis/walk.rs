@@ -34,8 +34,7 @@ pub(super) struct Walk<'w, 'a> {
     pub(super) graph: Graph,
     /// What kustomize has built for the Kustomizations that still wait for their variables, by position.
     pub(super) built: HashMap<usize, Built>,
-    /// Sources of variables that an earlier walk has found among the objects of charts.
-    pub(super) chart_variables: &'w [Node],
+    pub(super) hindsight: &'w Hindsight,
     /// The cluster with a key if this walk has none, and the other way round.
     pub(super) counterpart: OnceLock<Graph>,
     /// The HelmReleases that were found since the last round of charts.
@@ -49,13 +48,37 @@ pub(super) struct Walk<'w, 'a> {
     nested_releases: usize,
 }
 
-pub(super) fn without_charts(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
-    Walk::start(analysis, entry, secrets, &[]).finish()
+/// What an earlier walk has found only after it had built the Kustomizations that depend on it.
+#[derive(Default)]
+pub(super) struct Hindsight {
+    /// Sources of variables among the objects of charts.
+    pub(super) chart_variables: Vec<Node>,
+    /// A webhook or a policy may add variables to any Kustomization.
+    pub(super) has_mutator: bool,
+}
+
+impl Hindsight {
+    fn of(graph: &Graph) -> Self {
+        Self { chart_variables: chart_variables(graph), has_mutator: graph.admission_gap.is_some() }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.chart_variables.is_empty() && !self.has_mutator
+    }
+}
+
+pub(super) fn without_charts(
+    analysis: &Analysis<'_>,
+    entry: &EntryPoint,
+    secrets: Secrets<'_>,
+    has_mutator: bool,
+) -> Graph {
+    Walk::start(analysis, entry, secrets, &Hindsight { has_mutator, ..Hindsight::default() }).finish()
 }
 
 pub(super) fn one(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<'_>) -> Graph {
-    let run = |chart_variables: &[Node]| {
-        let mut walk = Walk::start(analysis, entry, secrets, chart_variables);
+    let run = |hindsight: &Hindsight| {
+        let mut walk = Walk::start(analysis, entry, secrets, hindsight);
         while analysis.renders_charts()
             && let due @ [_, ..] = &walk.take_due_releases()[..]
         {
@@ -63,20 +86,18 @@ pub(super) fn one(analysis: &Analysis<'_>, entry: &EntryPoint, secrets: Secrets<
         }
         walk.finish()
     };
-    let graph = run(&[]);
-    match &chart_variables(&graph)[..] {
-        [] => graph,
-        found => run(found),
-    }
+    let graph = run(&Hindsight::default());
+    let found = Hindsight::of(&graph);
+    if found.is_empty() { graph } else { run(&found) }
 }
 
 /// One cluster on the sides that have it. A release is rendered only if its inputs differ, or it may hold other units.
 pub(super) fn two(sides: Sides<Option<(&Analysis<'_>, &EntryPoint)>>, secrets: Secrets<'_>) -> Sides<Option<Graph>> {
     // A change that switches charts off must not hide itself.
     let renders_charts = sides.iter().flatten().any(|(analysis, _)| analysis.renders_charts());
-    let run = |chart_variables: &Sides<Vec<Node>>| {
-        let mut walks = sides.zip(chart_variables.as_ref()).par_map(|(side, variables)| {
-            side.map(|(analysis, entry)| Walk::start(analysis, entry, secrets, variables))
+    let run = |hindsight: &Sides<Hindsight>| {
+        let mut walks = sides.zip(hindsight.as_ref()).par_map(|(side, hindsight)| {
+            side.map(|(analysis, entry)| Walk::start(analysis, entry, secrets, hindsight))
         });
         if renders_charts {
             render_changed_releases(&mut walks);
@@ -89,8 +110,8 @@ pub(super) fn two(sides: Sides<Option<(&Analysis<'_>, &EntryPoint)>>, secrets: S
         })
     };
     let graphs = run(&Sides::default());
-    let found = graphs.as_ref().map(|graph| graph.iter().flat_map(chart_variables).collect());
-    if found.iter().all(Vec::is_empty) { graphs } else { run(&found) }
+    let found = graphs.as_ref().map(|graph| graph.as_ref().map(Hindsight::of).unwrap_or_default());
+    if found.iter().all(Hindsight::is_empty) { graphs } else { run(&found) }
 }
 
 fn render_changed_releases(walks: &mut Sides<Option<Walk<'_, '_>>>) {
@@ -149,25 +170,27 @@ impl<'w, 'a> Walk<'w, 'a> {
         analysis: &'w Analysis<'a>,
         entry: &'w EntryPoint,
         secrets: Secrets<'w>,
-        chart_variables: &'w [Node],
+        hindsight: &'w Hindsight,
     ) -> Self {
         let supposed = Flux { version: entry.flux, ..Flux::default() };
-        let mut walk = Self::start_with(analysis, entry, secrets, chart_variables, supposed);
+        let mut walk = Self::start_with(analysis, entry, secrets, hindsight, supposed);
         let mut flux = installation::of_graph(&walk.graph, entry);
         flux.version = flux.version.or_else(|| analysis.flux_in_files());
         let has_images = walk.graph.units.iter().any(|unit| unit.spec("images").is_some());
         if has_images && flux.has(Behaviour::ImagesMerged) != walk.graph.flux.has(Behaviour::ImagesMerged) {
-            return Self::start_with(analysis, entry, secrets, chart_variables, flux);
+            return Self::start_with(analysis, entry, secrets, hindsight, flux);
         }
         walk.graph.flux = flux;
         walk
     }
 
-    fn finish(self) -> Graph {
+    fn finish(mut self) -> Graph {
+        self.doubt_sets_with_late_artifacts();
         let mut graph = self.graph;
         let instance = installation::instances(&graph, self.entry).next().cloned();
         graph.instance = instance;
-        graph.artifacts = self.sources.artifacts(&graph);
+        graph.admission_gap = graph.find_admission_gap();
+        (graph.artifacts, graph.managed_namespaces) = self.sources.products(&graph);
         graph.source_faults = self.sources.faults.into_inner().unwrap_or_else(PoisonError::into_inner);
         let leak = |remark: &Remark| {
             if let Remark::Leaked { value, span, .. } = remark { Some((span.clone(), value.clone())) } else { None }
@@ -189,7 +212,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         analysis: &'w Analysis<'a>,
         entry: &'w EntryPoint,
         secrets: Secrets<'w>,
-        chart_variables: &'w [Node],
+        hindsight: &'w Hindsight,
         flux: Flux,
     ) -> Self {
         let mut walk = Self {
@@ -199,7 +222,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             sources: Sources::new(analysis, entry, secrets),
             graph: Graph::new(&entry.name, root(entry.definition().clone(), entry.is_assumed)),
             built: HashMap::default(),
-            chart_variables,
+            hindsight,
             counterpart: OnceLock::new(),
             found: Vec::new(),
             waiting_releases: Vec::new(),

@@ -203,3 +203,13 @@ fn a_pushed_source_may_hold_only_the_folder_above_the_clusters() {
     assert_eq!(names(&sandbox), "b");
     sandbox.expect_verdicts("", &[]);
 }
+
+#[test]
+fn an_optional_copy_may_find_nothing() {
+    let sandbox = with_apps();
+    for from in ["none.yaml", "none/**"] {
+        let optional = format!("{{from: '@repo/{from}', to: '@artifact/', optional: true}}");
+        copying(&sandbox, &format!("{optional}, {{from: '@repo/apps/a.yaml', to: '@artifact/out/'}}"), "out");
+        assert_eq!((names(&sandbox), findings(&sandbox)), ("a".to_owned(), Vec::new()), "{from}");
+    }
+}

@@ -1,5 +1,6 @@
 //! Tests of the `gen` program. Those marked `#[ignore]` need the peers, and `cargo xtask test` runs them.
 
+mod admission;
 mod adopt;
 mod agreement;
 #[path = "../../xtask/src/api_server.rs"]
@@ -27,6 +28,7 @@ mod faults;
 mod fetch;
 mod flux_peers;
 mod flux_settings;
+mod generated_inputs;
 mod generators;
 mod git_server;
 mod graph;

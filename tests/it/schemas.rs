@@ -143,3 +143,48 @@ fn a_catalog_or_a_host_that_gen_would_not_ask_is_refused_with_its_line() {
         with_pool(settings, "{}").run("gen check").refused(&["gen.yaml:2", problem]);
     }
 }
+
+#[test]
+fn a_change_of_saved_schemas_that_hides_a_finding_loosens_the_gate() {
+    let crd = |fields: &str| {
+        let version = format!(r#"{{"name": "v1", "served": true, "schema": {{"openAPIV3Schema": {fields}}}}}"#);
+        format!(
+            r#"{{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {{"group": "a.example",
+            "scope": "Namespaced", "names": {{"kind": "Pool"}}, "versions": [{version}]}}}}"#
+        )
+    };
+    let wider = schema().replace("replicas", "topology");
+    for (file, strict, loose) in [
+        (".gen/schemas/prod/a.example/pool.json", crd(&schema()), Some(crd(&wider))),
+        (".gen/schemas/prod/a.example/pool.json", crd(&schema()), None),
+        ("crds/a.example/pool_v1.json", schema(), Some(wider.clone())),
+    ] {
+        let sandbox = with_pool("schemas: [crds]", "{}");
+        sandbox.write("crds/README", "");
+        sandbox.write(file, strict);
+        sandbox.git("init --initial-branch main");
+        sandbox.commit_all();
+        loose.map_or_else(|| sandbox.remove(file), |text| sandbox.write(file, text));
+        let reports = || ["gen check --base HEAD", "gen diff"].map(|line| sandbox.run(line).stdout);
+        assert!(reports().iter().all(|report| !report.contains("it hides")), "{:?}", reports());
+        sandbox.write("app/pool.yaml", pool("{topology: 1}"));
+        let parts = [file, "it hides error[invalid-object] app/pool.yaml:4"];
+        assert!(reports().iter().all(|report| parts.iter().all(|part| report.contains(part))), "{:?}", reports());
+    }
+}
+
+#[test]
+fn an_earlier_version_among_the_pulled_files_loosens_the_gate() {
+    const VERSIONS: &str = ".gen/schemas/prod/versions.json";
+    let sandbox = Sandbox::with_app("postBuild: {substitute: {A: b}}");
+    sandbox.write(VERSIONS, r#"{"flux": "2.9"}"#);
+    sandbox.git("init --initial-branch main");
+    sandbox.commit_all();
+    sandbox.write(VERSIONS, r#"{"flux": "2.8"}"#);
+    sandbox.write("app/base.yaml", config_map("base", "a: x${UNSET}"));
+    let report = sandbox.run("gen check --base HEAD").stdout;
+    assert!(
+        report.contains("changes `.gen/schemas/`") && report.contains("it hides error[unset-variable]"),
+        "{report}"
+    );
+}

@@ -106,3 +106,57 @@ fn an_upgrade_of_flux_names_what_the_new_version_does_otherwise() {
         assert!(notes.contains(part), "{notes}");
     }
 }
+
+#[test]
+fn a_field_is_required_in_the_versions_that_require_it() {
+    let sandbox = with_object("apiVersion: flowcontrol.apiserver.k8s.io/v1\nkind: FlowSchema\nmetadata: {name: a}\n");
+    let lacks = |flags: &str, field: &str| {
+        let report = sandbox.run(&format!("gen check {flags}")).stdout;
+        report.lines().any(|line| line.contains(&format!("`{field}` of the")) && line.ends_with("is missing"))
+    };
+    assert!(lacks("--kubernetes 1.37", "spec"));
+    let request = manifest("certificates.k8s.io/v1beta1", "PodCertificateRequest", "a", "spec: {podName: a}");
+    sandbox.write("app/object.yaml", request);
+    for (flags, expected) in
+        [("--kubernetes 1.35", [true, false]), ("--kubernetes 1.36", [false, true]), ("", [false; 2])]
+    {
+        assert_eq!(
+            ["spec.pkixPublicKey", "spec.stubPKCS10Request"].map(|field| lacks(flags, field)),
+            expected,
+            "{flags}"
+        );
+        assert!(lacks(flags, "spec.signerName"));
+    }
+    // The schema of 1.33 calls it required, and the server has always done without it.
+    sandbox.write(
+        "app/object.yaml",
+        manifest("networking.k8s.io/v1", "NetworkPolicy", "a", "spec: {policyTypes: [Ingress]}"),
+    );
+    sandbox.expect_verdicts("--kubernetes 1.33", &[]);
+}
+
+#[test]
+fn what_a_later_flux_has_come_to_accept_passes_from_that_version_on() {
+    let check = "healthCheckExprs: [{apiVersion: a.example/v1, current: 'true'}]";
+    let sandbox = Sandbox::with_app("");
+    let notification = |version: &str, kind: &str, spec: &str| {
+        manifest(&format!("notification.toolkit.fluxcd.io/{version}"), kind, "a", &format!("spec: {{{spec}}}"))
+    };
+    let git = "spec: {interval: 1m, url: 'https://git.example.com/a', provider: aws, serviceAccountName: a}";
+    let oidc = "type: generic-oidc, oidcProviders: [{}], resources: [{kind: GitRepository, name: a, filter: 'true'}]";
+    let alert = "providerRef: {name: a}, eventSources: [{kind: ResourceSet, name: a}]";
+    for (object, since) in [
+        (kustomization("other", "other", check), 9),
+        (manifest("source.toolkit.fluxcd.io/v1", "GitRepository", "a", git), 9),
+        (notification("v1", "Receiver", oidc), 9),
+        (notification("v1beta3", "Provider", "type: mastodon"), 10),
+        (notification("v1beta3", "Alert", alert), 8),
+    ] {
+        sandbox.write("app/object.yaml", &object);
+        let is_valid = |flags: &str| !sandbox.run(&format!("gen check {flags}")).stdout.contains("[invalid-object]");
+        assert!(is_valid(""), "{object}");
+        for minor in 8..=10 {
+            assert_eq!(is_valid(&format!("--flux 2.{minor}")), minor >= since, "2.{minor}: {object}");
+        }
+    }
+}

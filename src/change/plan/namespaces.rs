@@ -38,6 +38,8 @@ pub(super) fn creator(graph: &Graph, name: &str) -> Creator {
     let is_installed_there = |release: &&Node| HelmRelease(release).creates_namespace(name);
     let releases = graph.of_kind(kinds::HELM_RELEASE).filter(|release| release.spec("kubeConfig").is_none());
     let own = graph.of_kind(kinds::NAMESPACE).find(|object| Id::of(object).name == name);
+    let managed = graph.managed_namespaces.iter().find(|managed| managed.name == name);
+    let own = own.or_else(|| graph.find(&managed?.generator));
     if let Some(object) = own.or_else(|| releases.clone().find(is_installed_there)) {
         return Creator::Known(object.span.clone());
     }

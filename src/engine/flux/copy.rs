@@ -38,6 +38,8 @@ fn is_tarball(file: &str) -> bool {
 struct Operation<'o, 'a> {
     source: &'o Arc<dyn Tree + 'a>,
     strategy: &'o str,
+    /// It is no fault that it finds no file.
+    is_optional: bool,
     excluded: Vec<(&'o str, GlobMatcher)>,
     /// The part of `from` before its first glob.
     base: String,
@@ -66,7 +68,8 @@ impl<'a> Copies<'a> {
                 Error::at(&entry.span, "a path of this copy leads outside its artifact").hint("remove the `..`")
             );
         };
-        let operation = Operation { source, strategy: entry.text_at(&["strategy"]), excluded, base };
+        let (strategy, is_optional) = (entry.text_at(&["strategy"]), entry.is_true(&["optional"]));
+        let operation = Operation { source, strategy, is_optional, excluded, base };
         let done = match fixed {
             Some(_) => self.add_matches(&operation, pattern, &target),
             None => self.add_named(&operation, &target, to.ends_with('/')),
@@ -79,6 +82,7 @@ impl<'a> Copies<'a> {
         let (from, extracts) = (operation.base.as_str(), operation.strategy == "Extract");
         let inside = if from.is_empty() { target.to_owned() } else { path::child(target, path::file_name(from)) };
         match operation.source.resolve("", from)? {
+            None if operation.is_optional => Ok(()),
             None => Err(no_match(from)),
             Some((_, Kind::File)) if operation.excludes(from) => Ok(()),
             Some((file, Kind::File)) if extracts && is_tarball(from) => self.extract(operation, &file, target),
@@ -101,11 +105,11 @@ impl<'a> Copies<'a> {
             let deep = matcher(pattern)?;
             matches.retain(|file| deep.is_match(file));
         }
-        if matches.is_empty() {
+        if matches.is_empty() && !operation.is_optional {
             return Err(no_match(pattern));
         }
         matches.retain(|file| !operation.excludes(file));
-        if matches.is_empty() {
+        if matches.is_empty() && !operation.is_optional {
             return Err(
                 Error::new(format!("all that matches `{pattern}` is excluded")).hint("correct `from` or `exclude`")
             );

@@ -19,7 +19,7 @@ pub(crate) use generated::{build_path, builder};
 pub(crate) use ignore::ignored_paths;
 pub(crate) use inputs::{Extent, input_digest};
 pub(crate) use post_build::{Output, has_unknown_inputs, post_build};
-pub(crate) use substitute::{ESCAPE_HINT, Remark, SecretVariables, Variables};
+pub(crate) use substitute::{ESCAPE_HINT, Remark, SecretVariables, Variables, mark_expressions};
 
 use crate::format::yaml::Node;
 use crate::k8s::object::kinds::KUSTOMIZE_GROUP;

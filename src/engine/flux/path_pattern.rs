@@ -9,6 +9,9 @@ use crate::base::tree::{Kind, Tree, path};
 use crate::format::yaml::Node;
 use crate::k8s::object::names;
 
+/// The key under which an expanded entry has its captures, in lower case.
+pub(crate) const CAPTURES: &str = "captures";
+
 /// A text as pairs of a literal part and the name of the `{capture}` after it. The last pair has no name.
 fn parts(mut text: &str) -> Result<Vec<(&str, &str)>> {
     let is_name = |name: &str| {
@@ -83,7 +86,7 @@ pub(crate) fn expand(pattern: &str, place: &Span, templates: &[Node], source: &d
             return Err(refuse(format!("`{}` in the folder {dir} cannot be the value of a label", value.as_str())));
         }
         let as_written = |name: &str| captures.name(name).map(|value| value.as_str().to_owned());
-        for mut artifact in templates.iter().cloned() {
+        for mut artifact in templates.iter().filter(|template| template.is_map()).cloned() {
             for key in ["name", "namespace"] {
                 fill(artifact.get_mut(key), &|name| as_written(name).map(|value| value.to_lowercase()))?;
             }
@@ -99,6 +102,8 @@ pub(crate) fn expand(pattern: &str, place: &Span, templates: &[Node], source: &d
             {
                 return Err(refuse(format!("the folders {other} and {dir} both give the artifact `{name}`")));
             }
+            let label = |name| Some((name, Node::string(&as_written(name)?.to_lowercase())));
+            artifact.set(CAPTURES, Node::map(matcher.capture_names().flatten().filter_map(label)));
             artifacts.push(artifact);
         }
     }

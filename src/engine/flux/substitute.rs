@@ -97,6 +97,11 @@ impl Variables {
         (always || variables.open || !variables.values.is_empty()).then_some(variables)
     }
 
+    /// With `is_open`, something outside git may set any other variable.
+    pub(crate) fn open_if(self, is_open: bool) -> Self {
+        Self { open: self.open || is_open, ..self }
+    }
+
     fn set(&mut self, name: &str, node: &Node, value: Value, is_literal: bool) {
         if name.starts_with(|first: char| first.is_ascii_digit())
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -196,6 +201,21 @@ impl Variables {
         }
         *object = new;
         Ok(())
+    }
+}
+
+/// Makes each value with a `${` an unknown one, for an object that Flux may or may not substitute in.
+pub(crate) fn mark_expressions(object: &mut Node) {
+    let mark = |scalar: &mut Scalar| {
+        if scalar.text.contains("${") {
+            scalar.tag = Tag::Unknown;
+        }
+    };
+    if !is_exempt(object) {
+        object.for_each_mut(&mut |node| {
+            node.entries_mut().iter_mut().for_each(|entry| mark(&mut entry.key));
+            node.scalar_mut().into_iter().for_each(mark);
+        });
     }
 }
 

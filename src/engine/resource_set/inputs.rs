@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Cluster, Rendered};
+use super::{Cluster, Rendered, artifacts};
 use crate::base::diag::{Error, Result, Setting};
 use crate::engine::stand_ins::StandIns;
 use crate::format::yaml::{self, Node};
@@ -47,8 +47,9 @@ pub(super) fn gather(
         let mut selected: Vec<ObjectKey> = match (entry.given(&["name"]), entry.get("selector")) {
             (Some(name), None) => vec![ObjectKey::in_group(PROVIDER, set.namespace(), name)],
             (None, Some(selector)) => {
-                let is_selected =
-                    |provider: &&Node| provider.namespace() == set.namespace() && selects(selector, provider);
+                let is_selected = |provider: &&Node| {
+                    provider.namespace() == set.namespace() && selects(selector, provider.dig(&["metadata", "labels"]))
+                };
                 cluster.providers().into_iter().filter(is_selected).map(ObjectKey::of).collect()
             }
             _ => return Err(Error::at(&entry.span, "this needs exactly one of `name` and `selector`").hint("set one")),
@@ -63,6 +64,11 @@ pub(super) fn gather(
         let mut defaults = provider
             .and_then(|provider| provider.spec("defaultValues"))
             .map_or(json!({}), |values| stand_ins.in_node(values, None));
+        let doubt = |why: &str| {
+            let sample = Setting::flow("inputs", &format!("{}/{}", key.namespace, key.name), "[{id: \"1\"}]");
+            let doubt = Error::not_built(&entry.span, format_args!("the {key} {why}"));
+            doubt.hint("give a sample of its inputs in gen.yaml:").setting(sample)
+        };
         let inputs = match (cluster.samples(&key), provider, exported) {
             (_, Some(provider), _) if provider.text_at(&["spec", "type"]) == "Static" => {
                 // The operator makes its `id` from the provider's UID.
@@ -74,15 +80,19 @@ pub(super) fn gather(
                 samples
             }
             (None, _, Some(exported)) => exported.items().iter().map(yaml::to_json).collect(),
+            (None, Some(provider), None) if artifacts::takes_artifacts(provider) => {
+                let selected = artifacts::select(provider, cluster.artifacts());
+                found.doubts.extend(selected.doubt.map(doubt));
+                found.artifact_counts.push((key.clone(), selected.artifacts.len()));
+                selected.artifacts.iter().map(|artifact| artifact.input(stand_ins)).collect()
+            }
             (None, provider, None) => {
                 let why = if provider.is_some() {
                     "has inputs that only the cluster can get"
                 } else {
                     "is not in what was built"
                 };
-                let sample = Setting::flow("inputs", &format!("{}/{}", key.namespace, key.name), "[{id: \"1\"}]");
-                let doubt = Error::not_built(&entry.span, format_args!("the {key} {why}"));
-                found.doubts.push(doubt.hint("give a sample of its inputs in gen.yaml:").setting(sample));
+                found.doubts.push(doubt(why));
                 continue;
             }
         };
@@ -107,8 +117,8 @@ fn is_permuted(set: &Node) -> bool {
     set.text_at(&["spec", "inputStrategy", "name"]) == "Permute"
 }
 
-fn selects(selector: &Node, provider: &Node) -> bool {
-    let label = |key: &str| provider.dig(&["metadata", "labels", key]).map(Node::text);
+pub(super) fn selects(selector: &Node, labels: Option<&Node>) -> bool {
+    let label = |key: &str| labels?.get(key).map(Node::text);
     let holds = |rule: &Node| {
         let own = label(rule.text_at(&["key"]));
         let is_listed = rule.list_at(&["values"]).iter().any(|value| Some(value.text()) == own);
@@ -118,8 +128,8 @@ fn selects(selector: &Node, provider: &Node) -> bool {
             operator => own.is_some() == (operator == "Exists"),
         }
     };
-    let labels = selector.get("matchLabels").map(Node::entries).unwrap_or_default();
-    labels.iter().all(|entry| label(&entry.key.text) == Some(entry.value.text()))
+    let wanted = selector.get("matchLabels").map(Node::entries).unwrap_or_default();
+    wanted.iter().all(|entry| label(&entry.key.text) == Some(entry.value.text()))
         && selector.list_at(&["matchExpressions"]).iter().all(holds)
 }
 

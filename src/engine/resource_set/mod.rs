@@ -1,6 +1,7 @@
 //! The objects of a ResourceSet, as Flux Operator would apply them. What it does is taken from its manual.
 
 mod annotations;
+mod artifacts;
 mod inputs;
 mod templates;
 #[cfg(test)]
@@ -10,6 +11,7 @@ use foldhash::HashMap;
 use serde_json::Value as Json;
 
 pub(crate) use self::annotations::{copy_source, has_switch, is_kept};
+pub(crate) use self::artifacts::{Artifact, select, takes_artifacts};
 pub(crate) use self::inputs::PROVIDER;
 use self::templates::Template;
 use crate::base::diag::{Error, Result};
@@ -26,6 +28,8 @@ pub(crate) trait Cluster {
     fn find(&self, key: &ObjectKey) -> Option<&Node>;
     /// All ResourceSetInputProviders.
     fn providers(&self) -> Vec<&Node>;
+    /// Its ExternalArtifacts.
+    fn artifacts(&self) -> &[Artifact];
     /// The inputs that the user has given for a provider.
     fn samples(&self, provider: &ObjectKey) -> Option<Vec<Json>>;
     /// The value of a secret variable of the Kustomization that applies the set. It may be ciphertext.
@@ -41,6 +45,8 @@ pub(crate) struct Rendered {
     pub(crate) doubts: Vec<Error>,
     /// Some of its inputs are samples.
     pub(crate) has_samples: bool,
+    /// Its providers that select ExternalArtifacts, each with how many it has found.
+    pub(crate) artifact_counts: Vec<(ObjectKey, usize)>,
     /// Objects that are dropped for an earlier one of their name, although they differ from it.
     pub(crate) shadowed: Vec<Error>,
 }

@@ -15,6 +15,10 @@ impl Cluster for Objects {
         self.0.iter().filter(|object| object.is(PROVIDER)).collect()
     }
 
+    fn artifacts(&self) -> &[Artifact] {
+        &[]
+    }
+
     fn samples(&self, provider: &ObjectKey) -> Option<Vec<Json>> {
         (provider.name == "sampled").then(|| vec![json!({"id": "7", "size": "s"})])
     }

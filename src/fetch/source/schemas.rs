@@ -11,9 +11,10 @@ use crate::base::diag::{Error, Result};
 use crate::base::web::{self, Failure};
 
 const FRESH_SECONDS: u64 = 24 * 3600;
-const PUBLIC_CATALOGS: [&str; 2] = [
+const PUBLIC_CATALOGS: [&str; 3] = [
     "https://raw.githubusercontent.com/fluxcd/flux-schema/main/catalog/latest",
     "https://raw.githubusercontent.com/datreeio/CRDs-catalog/main",
+    "https://k8s-schemas.home-operations.com",
 ];
 /// URLs, separated by commas, that take the place of the public catalogs; or `none`.
 const CATALOGS_VARIABLE: &str = "GEN_CATALOGS";

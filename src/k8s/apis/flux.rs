@@ -33,20 +33,37 @@ const SERVED: [(&str, &[&str], &str, RangeInclusive<u32>); 17] = [
 ];
 
 /// The fields that the built-in CRDs lack: by kind and path, with the minor version that brings each.
-const NEWER_FIELDS: [(&str, &str, u32); 13] = [
+const NEWER_FIELDS: [(&str, &str, u32); 18] = [
     ("Kustomization", "spec.postBuild.substituteStrategy", 9),
     ("Kustomization", "spec.buildMetadata", 9),
     ("Kustomization", "spec.ignore", 9),
     ("HelmRelease", "spec.postRenderStrategy", 9),
     ("HelmRelease", "spec.upgrade.chartNameChangeStrategy", 9),
     ("HelmRelease", "spec.valuesFrom[].literal", 9),
+    ("OCIRepository", "spec.verify.trustedRootSecretRef", 9),
+    ("Receiver", "spec.oidcProviders", 9),
+    ("Receiver", "spec.resources[].filter", 9),
+    ("ImageUpdateAutomation", "spec.git.commit.signingKey.type", 9),
     ("ArtifactGenerator", "spec.pathPattern", 9),
     ("ArtifactGenerator", "spec.commonMetadata", 9),
     ("HelmRelease", "spec.chart.kind", 10),
     ("ArtifactGenerator", "spec.artifacts[].namespace", 10),
+    ("ArtifactGenerator", "spec.artifacts[].copy[].optional", 10),
     ("ArtifactGenerator", "spec.serviceAccountName", 10),
     ("ArtifactGenerator", "spec.managedNamespaces", 10),
     ("ImageUpdateAutomation", "spec.policyChangeDelay", 10),
+];
+
+/// Flux 2.9 takes these in its own CRDs. Before, Flux Operator adds them to the CRDs that it installs.
+const OPERATOR_KINDS: &[&str] = &["FluxInstance", "ResourceSet", "ResourceSetInputProvider"];
+
+/// The values that the enums of the built-in CRDs lack, in the same form.
+const NEWER_VALUES: [(&str, &str, &[&str], u32); 5] = [
+    ("Alert", "spec.eventSources[].kind", OPERATOR_KINDS, 0),
+    ("Receiver", "spec.resources[].kind", OPERATOR_KINDS, 0),
+    ("Receiver", "spec.type", &["generic-oidc"], 9),
+    ("GitRepository", "spec.provider", &["aws"], 9),
+    ("Provider", "spec.type", &["zoom", "incident.io", "mastodon"], 10),
 ];
 
 /// For each minor version of Flux 2: the oldest minor version of Kubernetes that `flux check --pre` takes, and the
@@ -66,6 +83,8 @@ pub(crate) enum Behaviour {
     HooksPostRendered,
     /// An entry of `images` keeps the fields that it does not set.
     ImagesMerged,
+    /// An entry of `healthCheckExprs` needs no `kind`.
+    HealthChecksByGroup,
 }
 
 impl Behaviour {
@@ -76,6 +95,7 @@ impl Behaviour {
             Self::NullDefaultsDropped => ([8, 8], None),
             Self::StrictSubstitution => ([9, 0], Some(("StrictPostBuildSubstitutions", true))),
             Self::HooksPostRendered => ([9, 0], None),
+            Self::HealthChecksByGroup => ([9, 0], None),
             Self::ImagesMerged => ([9, 3], None),
         }
     }
@@ -172,6 +192,13 @@ impl Flux {
             }
             _ => Served::No,
         }
+    }
+
+    /// The paths of a kind at which it may take values that the built-in CRDs lack, with those values.
+    pub(super) fn newer_values(&self, kind: &str) -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+        let may_have = move |since: u32| self.version.is_none_or(|version| version.minor >= since);
+        let rows = NEWER_VALUES.into_iter().filter(move |(own, _, _, since)| *own == kind && may_have(*since));
+        rows.map(|(_, path, values, _)| (path, values))
     }
 
     /// Whether it may have a field that the built-in CRDs lack. `path` has `[]` for an item of a list.

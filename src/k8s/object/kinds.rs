@@ -22,6 +22,7 @@ pub(crate) const KUSTOMIZATION: Known = known(KUSTOMIZE_GROUP, "Kustomization");
 pub(crate) const HELM_RELEASE: Known = known(HELM_GROUP, "HelmRelease");
 pub(crate) const GIT_REPOSITORY: Known = known(SOURCE_GROUP, "GitRepository");
 pub(crate) const OCI_REPOSITORY: Known = known(SOURCE_GROUP, "OCIRepository");
+pub(crate) const EXTERNAL_ARTIFACT: Known = known(SOURCE_GROUP, "ExternalArtifact");
 pub(crate) const ARTIFACT_GENERATOR: Known = known("source.extensions.fluxcd.io", "ArtifactGenerator");
 pub(crate) const FLUX_INSTANCE: Known = known(OPERATOR_GROUP, "FluxInstance");
 pub(crate) const RESOURCE_SET: Known = known(OPERATOR_GROUP, "ResourceSet");

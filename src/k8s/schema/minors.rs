@@ -36,6 +36,15 @@ impl Minors {
         Self::of(schema.dig(&["x-values", value])?)
     }
 
+    /// The fields of a type that a version requires. Where that is unknown, those that all require.
+    pub(crate) fn required_fields(schema: &Node, minor: Option<u32>) -> impl Iterator<Item = &str> {
+        let varying = schema.get("x-required").map(Node::entries).unwrap_or_default();
+        let always = schema.list_at(&["required"]).iter().map(Node::text);
+        let always = always.filter(|field| varying.iter().all(|entry| entry.key.text != *field));
+        let is_required = move |pair: &Node| minor.is_some() && Self::of(pair).is_some_and(|all| all.include(minor));
+        always.chain(varying.iter().filter(move |entry| is_required(&entry.value)).map(|entry| entry.key.text.as_str()))
+    }
+
     /// An unknown version may be any. One beyond those that gen knows counts as the nearest.
     pub(crate) fn include(self, minor: Option<u32>) -> bool {
         minor.is_none_or(|minor| (self.first..=self.last).contains(&minor.clamp(OLDEST, NEWEST)))

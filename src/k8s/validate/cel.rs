@@ -3,8 +3,9 @@
 use std::sync::{Mutex, PoisonError};
 
 use kube_cel::{CompiledSchema, ErrorKind};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
+use super::Compiled;
 use super::structure::Validator;
 use crate::base::diag::{Gap, Reach};
 use crate::base::memo::Memo;
@@ -33,14 +34,41 @@ fn compile(schema: &Node) -> Program {
     Program { compiled: kube_cel::compile_schema(&schema), schema }
 }
 
+impl Rules {
+    fn with_engine<T>(&self, run: impl FnOnce(&kube_cel::Validator) -> T) -> T {
+        let idle = || self.idle_engines.lock().unwrap_or_else(PoisonError::into_inner);
+        let engine = idle().pop();
+        let engine = engine.unwrap_or_default();
+        let result = run(&engine);
+        idle().push(engine);
+        result
+    }
+}
+
+impl Compiled {
+    /// Whether an expression holds when `variable` is the string `value`. `None` if gen cannot evaluate it.
+    pub(crate) fn holds(&self, expression: &str, variable: &str, value: &str) -> Option<bool> {
+        // The engine knows only `self`, and a macro is CEL's one way to give a value another name.
+        let rule = format!("[self].all({variable}, ({expression}\n))");
+        let schema = || Ok(compile(&yaml::from_json(&json!({"type": "string", RULES: [{"rule": rule}]}))));
+        let program = self.rules.compiled.get(&rule, schema).ok()?;
+        match self.rules.with_engine(|engine| engine.validate_compiled(&program.compiled, &json!(value), None)) {
+            Ok(()) => Some(true),
+            Err(failures) => {
+                failures.into_vec().iter().all(|it| matches!(it.kind, ErrorKind::ValidationFailure)).then_some(false)
+            }
+        }
+    }
+}
+
 pub(super) fn check(node: &Node, schema: &Node, validator: &mut Validator<'_>) {
     if schema.get(RULES).is_none() {
         return;
     }
-    let Rules { compiled, idle_engines } = &validator.compiled.rules;
+    let all = &validator.compiled.rules;
     let texts = schema.list_at(&[RULES]).iter().flat_map(|rule| [rule.text_at(&["rule"]), rule.text_at(&["message"])]);
     let key = format!("{} {}", schema.measure().0, texts.collect::<String>());
-    let Ok(rules) = compiled.get(&key, || Ok(compile(schema))) else { return };
+    let Ok(rules) = all.compiled.get(&key, || Ok(compile(schema))) else { return };
     let mut value = node.clone();
     value.for_each_mut(&mut |part| {
         if let yaml::Value::Map(entries) = &mut part.value {
@@ -48,11 +76,7 @@ pub(super) fn check(node: &Node, schema: &Node, validator: &mut Validator<'_>) {
         }
     });
     let value = kube_cel::apply_defaults(&rules.schema, &yaml::to_json(&value));
-    let idle = || idle_engines.lock().unwrap_or_else(PoisonError::into_inner);
-    let engine = idle().pop();
-    let engine = engine.unwrap_or_default();
-    let result = engine.validate_compiled(&rules.compiled, &value, None);
-    idle().push(engine);
+    let result = all.with_engine(|engine| engine.validate_compiled(&rules.compiled, &value, None));
     let Err(failures) = result else { return };
     for failure in failures.into_vec() {
         // The rule's fixed message, since a computed one may quote values.

@@ -64,8 +64,8 @@ pub(crate) fn report(
     let (tree, cluster) = (analysis.tree(), analysis.config().and_then(|config| config.clusters.get(&entry.name)));
     let keyring = &own_keys.map_or_else(Keyring::empty, |own| with_cluster_keys(own, tree, cluster));
     let builds = Builds {
+        clear: analysis.graph_beside(&masked, entry, Secrets::RevealedIfPossible(keyring)),
         masked,
-        clear: analysis.graph_without_charts(entry, Secrets::RevealedIfPossible(keyring)),
         bootstrap: cluster.map(|cluster| Bootstrap::read(tree, cluster, keyring)).transpose()?.unwrap_or_default(),
     };
     // A commit that cannot be read only leaves more values hidden.

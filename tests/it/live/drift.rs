@@ -220,3 +220,17 @@ fn the_role_for_ci_finds_drift_and_can_change_nothing() {
     live.write("../guest", live.server.kubeconfig(live.server.port, "guest"));
     live.run("gen drift --kubeconfig ../guest").refused(&["Forbidden"]);
 }
+
+#[test]
+#[ignore = "needs the peers"]
+fn a_variable_that_a_webhook_may_have_set_is_no_drift() {
+    let live = installed();
+    live.write(APP, kustomization("app", "app", ""));
+    live.write("app/a.yaml", config_map("a", "a: web.example.com"));
+    live.write("app/webhook.yaml", crate::admission::for_kustomizations());
+    live.reconcile();
+    live.write("app/a.yaml", config_map("a", "a: web.${DOMAIN}"));
+    assert_eq!(drift(&live, "", 0).0, [""; 0]);
+    live.write("app/a.yaml", config_map("a", "a: web.${DOMAIN}\n  b: c"));
+    assert_eq!(drift(&live, "", 1).0.len(), 1);
+}

@@ -54,7 +54,7 @@ fn rows(table: &str) -> impl Iterator<Item = Vec<&str>> {
 pub(super) fn tables(schemas: &Path, definitions: &str, kinds: &str) -> Result<[String; 2]> {
     let pinned: BTreeMap<&str, Json> =
         rows(definitions).map(|row| Ok((row[0], serde_json::from_str(row[1])?))).collect::<Result<_>>()?;
-    let (mut types, mut fields) = (BTreeMap::new(), BTreeMap::new());
+    let (mut types, mut fields, mut required) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for minor in MINORS {
         let file = schemas.join(format!("v1.{minor}.0-local/_definitions.json"));
         let text = fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
@@ -64,6 +64,9 @@ pub(super) fn tables(schemas: &Path, definitions: &str, kinds: &str) -> Result<[
                 see(&mut types, short(name), minor, schema);
                 for (field, schema) in schema["properties"].as_object().into_iter().flatten() {
                     see(&mut fields, (short(name), field.clone()), minor, schema);
+                }
+                for field in schema["required"].as_array().into_iter().flatten().filter_map(Json::as_str) {
+                    see(&mut required, (short(name), field.to_owned()), minor, &Json::Null);
                 }
             }
         }
@@ -79,6 +82,9 @@ pub(super) fn tables(schemas: &Path, definitions: &str, kinds: &str) -> Result<[
             if seen.minors != *minors {
                 added["properties"][field]["x-minors"] = json!(seen.minors);
             }
+        }
+        for ((_, field), seen) in required.iter().filter(|((owner, _), seen)| owner == name && seen.minors != *minors) {
+            added["x-required"][field] = json!(seen.minors);
         }
         for (_, field, value, first) in NEW_VALUES.iter().filter(|(owner, ..)| name.ends_with(&format!(".{owner}"))) {
             if own.is_some() {

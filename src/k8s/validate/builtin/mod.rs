@@ -22,6 +22,7 @@ use super::rule::{self, Rule, Rules};
 use super::structure::Validator;
 use super::{forms, metadata};
 use crate::format::yaml::Node;
+use crate::k8s::schema::Minors;
 
 const INT32: i64 = i32::MAX as i64;
 
@@ -47,6 +48,9 @@ fn is_optional(name: &str, field: &str) -> bool {
             | ("PreferredSchedulingTerm", "preference")
             | ("PodFailurePolicy", "rules")
             | ("TokenRequest", "audience")
+            | ("StatefulSetSpec", "serviceName")
+            | ("NetworkPolicySpec", "podSelector")
+            | ("ControllerRevision", "revision")
             | ("CSIDriver", "spec")
             | ("EndpointSlice", "endpoints")
             | ("CustomResourceDefinitionVersion", "served" | "storage")
@@ -91,7 +95,7 @@ pub(super) fn check(definition: &str, node: &Node, schema: &Node, validator: &mu
     if name == "OwnerReference" && !validator.path.starts_with(".metadata.") {
         return;
     }
-    for field in schema.list_at(&["required"]).iter().map(Node::text).filter(|field| !is_optional(name, field)) {
+    for field in Minors::required_fields(schema, validator.kubernetes).filter(|field| !is_optional(name, field)) {
         rule::require(node, field, validator);
     }
     rule::apply(rules(group, name), node, validator);

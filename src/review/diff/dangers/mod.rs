@@ -5,6 +5,7 @@ pub(super) mod deletions;
 pub(super) mod gate;
 pub(super) mod identities;
 mod immutable;
+mod namespaces;
 mod rbac;
 mod releases;
 mod suspension;
@@ -30,6 +31,7 @@ pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
     }
     let rules = [
         deletions::find,
+        namespaces::find,
         ciphertext::find,
         releases::find,
         immutable::find,
