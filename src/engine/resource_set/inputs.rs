@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Cluster, Rendered};
+use super::{Cluster, Rendered, artifacts};
 use crate::base::diag::{Error, Result, Setting};
 use crate::engine::stand_ins::StandIns;
 use crate::format::yaml::{self, Node};
@@ -64,6 +64,11 @@ pub(super) fn gather(
         let mut defaults = provider
             .and_then(|provider| provider.spec("defaultValues"))
             .map_or(json!({}), |values| stand_ins.in_node(values, None));
+        let doubt = |why: &str| {
+            let sample = Setting::flow("inputs", &format!("{}/{}", key.namespace, key.name), "[{id: \"1\"}]");
+            let doubt = Error::not_built(&entry.span, format_args!("the {key} {why}"));
+            doubt.hint("give a sample of its inputs in gen.yaml:").setting(sample)
+        };
         let inputs = match (cluster.samples(&key), provider, exported) {
             (_, Some(provider), _) if provider.text_at(&["spec", "type"]) == "Static" => {
                 // The operator makes its `id` from the provider's UID.
@@ -75,15 +80,19 @@ pub(super) fn gather(
                 samples
             }
             (None, _, Some(exported)) => exported.items().iter().map(yaml::to_json).collect(),
+            (None, Some(provider), None) if artifacts::takes_artifacts(provider) => {
+                let selected = artifacts::select(provider, cluster.artifacts());
+                found.doubts.extend(selected.doubt.map(doubt));
+                found.artifact_counts.push((key.clone(), selected.artifacts.len()));
+                selected.artifacts.iter().map(|artifact| artifact.input(stand_ins)).collect()
+            }
             (None, provider, None) => {
                 let why = if provider.is_some() {
                     "has inputs that only the cluster can get"
                 } else {
                     "is not in what was built"
                 };
-                let sample = Setting::flow("inputs", &format!("{}/{}", key.namespace, key.name), "[{id: \"1\"}]");
-                let doubt = Error::not_built(&entry.span, format_args!("the {key} {why}"));
-                found.doubts.push(doubt.hint("give a sample of its inputs in gen.yaml:").setting(sample));
+                found.doubts.push(doubt(why));
                 continue;
             }
         };

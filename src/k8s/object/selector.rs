@@ -29,12 +29,11 @@ impl<'a> Selector<'a> {
     }
 
     pub(crate) fn selects(self, object: &Node) -> bool {
-        self.selects_but_for(object, &|_| false)
+        self.matches(object.dig(&["metadata", "labels"]), &|_| false)
     }
 
     /// What it says of the labels that are `open` counts as met.
-    pub(crate) fn selects_but_for(self, object: &Node, open: &dyn Fn(&str) -> bool) -> bool {
-        let labels = object.dig(&["metadata", "labels"]);
+    pub(crate) fn matches(self, labels: Option<&Node>, open: &dyn Fn(&str) -> bool) -> bool {
         let label = |key: &str| labels?.get(key).map(Node::text);
         let holds = |rule: &Node| {
             let key = rule.text_at(&["key"]);

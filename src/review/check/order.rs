@@ -72,7 +72,7 @@ pub(super) fn deadlocks<'a>(cluster: &ClusterContext<'a>) -> Vec<Vec<Wait<'a>>> 
     let uses = |object: &Node| by_user.get(&std::ptr::from_ref(object)).into_iter().flatten().copied();
     for (position, unit) in cluster.graph.units.iter().enumerate() {
         let definition = cluster.graph.find(&unit.key).into_iter().flat_map(uses);
-        let (health_checks, inputs): (Vec<&Use<'a>>, Vec<&Use<'a>>) =
+        let (others, inputs): (Vec<&Use<'a>>, Vec<&Use<'a>>) =
             definition.partition(|one| one.link.need == Need::ToWork);
         // The root is started by hand, with all that this takes.
         if unit.parent.is_some() {
@@ -86,13 +86,19 @@ pub(super) fn deadlocks<'a>(cluster: &ClusterContext<'a>) -> Vec<Vec<Wait<'a>>> 
             continue;
         }
         model.add_dry_run(position, cluster);
+        for one in
+            others.iter().filter(|one| unit.release().is_some() && one.link.target.group_kind() == kinds::NAMESPACE)
+        {
+            model.add_object(step(position, Stage::Applied), &one.link.target, &one.link.place.span);
+        }
         if waits_for_all(unit) {
             let is_awaited = |object: &&Node| !flux::is_ignored(object) && object.kind() != "CronJob";
             for object in unit.objects.iter().filter(is_awaited) {
                 model.add_health(position, object, uses(object));
             }
         } else if unit.is_kustomization() {
-            for one in health_checks {
+            // All that it names besides its inputs are health checks.
+            for one in others {
                 model.add_object(step(position, Stage::Ready), &one.link.target, &one.link.place.span);
                 cluster
                     .graph
