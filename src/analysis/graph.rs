@@ -61,6 +61,8 @@ pub(super) struct Declared {
     pub(super) externals: Vec<External>,
     /// The Secrets that `gen apply` sends.
     pub(super) bootstrap_secrets: Vec<ObjectKey>,
+    /// A flag or gen.yaml gives variables.
+    pub(super) has_variables: bool,
     pub(super) references: Vec<CustomReference>,
     pub(super) producers: Vec<CustomProducer>,
 }
@@ -260,6 +262,10 @@ impl Graph {
                 && config::matches(Some(&external.name), &key.name)
                 && config::matches(external.namespace.as_deref(), &key.namespace)
         })
+    }
+
+    pub(crate) fn has_given_variables(&self) -> bool {
+        self.declared.has_variables
     }
 
     pub(crate) fn failures(&self) -> impl Iterator<Item = Error> {

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::{Applied, Graph};
 use crate::engine::flux;
 use crate::format::yaml::Node;
-use crate::k8s::object::{GroupKind, Gvk, ObjectKey, Pods, kinds};
+use crate::k8s::object::{GroupKind, Gvk, Kustomization, ObjectKey, Pods, kinds};
 use crate::k8s::references::{ANY, Link, Need, OF_CONTAINERS, OF_OBJECTS, OF_OTHERS, OF_PODS, Row, known_text};
 
 pub(crate) struct Use<'g> {
@@ -49,7 +49,9 @@ impl Graph {
             let is_rendered =
                 |user: &Applied<'_>| self.unit(&ObjectKey::of(user.object)).is_some_and(|unit| unit.has_objects());
             for user in self.in_force(kinds).filter(|user| row.need != Need::Probably || !is_rendered(user)) {
-                add(&mut uses, user, user.object, row, &|link| is_in_this_cluster(user.object, link));
+                add(&mut uses, user, user.object, row, &|link| {
+                    is_in_this_cluster(user.object, link) && !is_ignored(user.object, link)
+                });
             }
         }
         let listed = OF_OBJECTS
@@ -110,6 +112,11 @@ fn is_overridden(workload: Workload<'_>, link: &Link<'_>) -> bool {
             && templates.iter().any(|template| template.name() == volume.text_at(&["name"]))
     };
     !templates.is_empty() && workload.pods.0.list_at(&["spec", "volumes"]).iter().any(is_it)
+}
+
+/// With `wait`, Flux ignores health checks, which are all that a Kustomization names besides its inputs.
+fn is_ignored(user: &Node, link: &Link<'_>) -> bool {
+    link.need == Need::ToWork && user.is(kinds::KUSTOMIZATION) && Kustomization(user).wait().is_some()
 }
 
 /// A unit with a `kubeConfig` finds its account, its namespaces and what it watches in the other cluster.

@@ -115,7 +115,7 @@ pub(super) fn is_ordinary(key: &ObjectKey) -> bool {
     !key.group_kind().group.ends_with(kinds::FLUX_DOMAIN) && key.group_kind().group != kinds::OPERATOR_GROUP
 }
 
-/// What Flux needs before it can apply anything: its source with the credential, its SOPS key, and the root's variables.
+/// What Flux needs before it can apply anything: its images, its source with the credential, its SOPS key, and the root's variables.
 fn by_hand(graph: &Graph) -> Vec<ObjectKey> {
     let (root, source) = (graph.root(), graph.root().source().key);
     let secret = |name: &str| ObjectKey::new("Secret", &root.key.namespace, name);
@@ -141,6 +141,9 @@ fn by_hand(graph: &Graph) -> Vec<ObjectKey> {
         }
     }
     keys.extend(root.variable_sources().map(|from| from.key).filter(|key| graph.find(key).is_some()));
+    let controllers = graph.workloads().filter(|one| one.holder.object.label("app.kubernetes.io/part-of") == "flux");
+    let pull_secrets = controllers.flat_map(|one| one.pods.0.list_at(&["spec", "imagePullSecrets"]));
+    keys.extend(pull_secrets.map(|entry| secret(entry.text_at(&["name"]))));
     keys.extend(graph.declared.bootstrap_secrets.iter().cloned());
     keys.extend([root.key.clone(), source]);
     keys

@@ -374,13 +374,15 @@ impl<'w, 'a> Walk<'w, 'a> {
 }
 
 fn declared(analysis: &Analysis<'_>, entry: &EntryPoint) -> Declared {
-    let Some(config) = analysis.config() else { return Declared::default() };
+    let has_variables = !entry.variables.is_empty() || !analysis.options.variables.is_empty();
+    let Some(config) = analysis.config() else { return Declared { has_variables, ..Declared::default() } };
     let is_own = |external: &&External| external.clusters.as_ref().is_none_or(|names| names.contains(&entry.name));
     let files = analysis.settings_of(entry).and_then(|cluster| cluster.bootstrap_files(analysis.tree()).ok());
     let objects = files.iter().flatten().flat_map(|file| objects_of(analysis.tree(), file));
     Declared {
         externals: config.external.iter().filter(is_own).cloned().collect(),
         bootstrap_secrets: objects.map(|object| ObjectKey::of(&object)).collect(),
+        has_variables,
         references: config.references.clone(),
         producers: config.producers.clone(),
     }

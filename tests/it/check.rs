@@ -73,7 +73,10 @@ fn shared_files_may_be_reformatted_but_must_keep_gens_part() {
 fn a_rule_can_be_ignored_for_some_paths() {
     let sandbox = Sandbox::bootstrapped();
     sandbox.edit(SYNC, "prune: true", "prune: false");
-    sandbox.edit(NAMESPACES, "cosmos", "web");
+    sandbox.write(
+        NAMESPACES,
+        sandbox.read(NAMESPACES) + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: web}}\n",
+    );
     sandbox.edit(
         "gen.yaml",
         "clusters:",

@@ -44,7 +44,7 @@ fn plaintext_secrets_are_found_and_never_shown() {
     sandbox.remove(FILE);
     sandbox.write(
         "app/kustomization.yaml",
-        "namespace: a\nresources: [base.yaml]\nsecretGenerator: [{name: a, envs: [a.env]}]",
+        "namespace: default\nresources: [base.yaml]\nsecretGenerator: [{name: a, envs: [a.env]}]",
     );
     rule(&sandbox, "plaintext-secret", "app/a.env", "TOKEN=canary-7\n", "TOKEN=changeme\n");
 }
@@ -124,7 +124,8 @@ fn variables_must_be_set_and_keep_their_type() {
     rule(&sandbox, "substitution-type", FILE, &config_map("x", "a: \"${PORT}\""), &config_map("x", "a: :${PORT}"));
     sandbox.write(FILE, config_map("x", "a: x${HOTS}"));
     sandbox.write(APP, kustomization("app", "app", "postBuild: {substituteFrom: [{kind: Secret, name: in-cluster}]}"));
-    assert_eq!(sandbox.findings(), []);
+    assert_eq!(sandbox.findings(), [finding("missing-object", APP)]);
+    sandbox.run("gen check --strict --var HOST=a").ok();
 }
 
 #[test]
@@ -160,7 +161,7 @@ fn an_object_has_one_owner() {
     let sandbox = Sandbox::with_app("");
     sandbox.write("clusters/prod/other.yaml", kustomization("other", "app", ""));
     assert_eq!(sandbox.findings(), [finding("two-owners", "app/base.yaml")]);
-    sandbox.write("clusters/prod/other.yaml", kustomization("other", "app", "targetNamespace: other"));
+    sandbox.write("clusters/prod/other.yaml", kustomization("other", "app", "targetNamespace: kube-public"));
     assert_eq!(sandbox.findings(), []);
 }
 
@@ -195,7 +196,13 @@ fn sources_and_values_must_exist() {
 fn specs_that_would_surprise_their_author() {
     let sandbox = Sandbox::with_app("");
     let checks = |wait: bool| {
-        kustomization("app", "app", &format!("wait: {wait}\nhealthChecks: [{{kind: Deployment, name: a}}]"))
+        kustomization(
+            "app",
+            "app",
+            &format!(
+                "wait: {wait}\nhealthChecks: [{{apiVersion: v1, kind: ConfigMap, name: base, namespace: default}}]"
+            ),
+        )
     };
     rule(&sandbox, "surprising-spec", APP, &checks(true), &checks(false));
     sandbox.write(FILE, kustomization("flux-system", "app", ""));
@@ -266,12 +273,12 @@ fn a_kustomization_cannot_supply_what_it_needs_first() {
             &format!("postBuild: {{substituteFrom: [{{kind: ConfigMap, name: vars, optional: {optional}}}]}}"),
         )
     };
-    rule(&sandbox, "surprising-spec", APP, &reads(false), &reads(true));
+    rule(&sandbox, "deadlock", APP, &reads(false), &reads(true));
     sandbox.write("inner/x.yaml", config_map("inner", "a: b"));
     sandbox.write(FILE, kustomization("inner", "inner", ""));
     let good = kustomization("app", "app", "");
-    rule(&sandbox, "surprising-spec", APP, &kustomization("app", "app", "dependsOn: [{name: inner}]"), &good);
-    let moved = good.replace("namespace: flux-system", "namespace: web");
+    rule(&sandbox, "deadlock", APP, &kustomization("app", "app", "dependsOn: [{name: inner}]"), &good);
+    let moved = good.replace("namespace: flux-system", "namespace: default");
     rule(
         &sandbox,
         "missing-source",

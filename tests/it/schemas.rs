@@ -8,6 +8,7 @@ use crate::http::{Answer, Server};
 use crate::support::*;
 
 const FILE: &str = "/a.example/pool_v1.json";
+const HAS_CRD: &str = "external: [{kind: CustomResourceDefinition, name: pools.a.example}]";
 const NO_SCHEMA: &str = "gap: the fields of a.example/v1 Pool, for which there is no schema";
 
 fn schema() -> String {
@@ -36,9 +37,17 @@ fn pool(spec: &str) -> String {
 
 fn with_pool(settings: &str, spec: &str) -> Sandbox {
     let sandbox = Sandbox::with_app("");
-    sandbox.write("gen.yaml", settings);
+    sandbox.write("gen.yaml", format!("{settings}\n{HAS_CRD}"));
     sandbox.write("app/pool.yaml", pool(spec));
     sandbox
+}
+
+#[test]
+fn a_catalog_does_not_show_that_the_cluster_has_the_crd() {
+    let (server, _) = serve(only(FILE));
+    let sandbox = with_pool("", "{}");
+    sandbox.write("gen.yaml", format!("catalogs: [{}]", server.url));
+    sandbox.expect_verdicts("--fetch", &["gap: whether the cluster has the CustomResourceDefinition pools.a.example"]);
 }
 
 #[test]
@@ -109,7 +118,7 @@ fn a_comment_is_followed_only_to_a_listed_host_and_only_for_its_own_kind() {
     };
     comment(&format!("{}{FILE}", server.url));
     sandbox.expect_verdicts("--fetch", &[&format!("{NO_SCHEMA}.*schemaHosts:.*{host}")]);
-    sandbox.write("gen.yaml", format!("schemaHosts: ['{host}']"));
+    sandbox.write("gen.yaml", format!("schemaHosts: ['{host}']\n{HAS_CRD}"));
     for url in [format!("{}/a.example/tank_v1.json", server.url), format!("http://me:word@{host}{FILE}")] {
         comment(&url);
         sandbox.expect_verdicts("--fetch", &[NO_SCHEMA]);

@@ -82,6 +82,10 @@ fn a_supposed_flux_counts_in_place_of_the_crds_that_the_cluster_applies() {
         sandbox.write("clusters/prod/alert.yaml", manifest("notification.toolkit.fluxcd.io/v1", "Alert", "a", &spec));
     };
     alert("");
+    sandbox.write(
+        "gen.yaml",
+        sandbox.read("gen.yaml") + "external: [{kind: Provider, name: a}, {kind: Kustomization, name: a}]\n",
+    );
     sandbox.expect_verdicts("", &["error: this cluster's Flux does not serve"]);
     sandbox.expect_verdicts("--flux 2.10", &[]);
     alert("summary: a");

@@ -18,15 +18,15 @@ pub(super) struct Mention {
     pub(super) user: ObjectKey,
     pub(super) target: ObjectKey,
     pub(super) place: Span,
-    /// The place may not be a reference at all, so an absence alone is not worth a word.
-    pub(super) is_guess: bool,
+    /// Why an absence alone is not worth a word at this place.
+    pub(super) excuse: Option<&'static str>,
 }
 
 impl Mention {
     /// `None` if gen cannot know what it names.
     pub(super) fn of(user: &ObjectKey, reference: Reference) -> Option<Self> {
         let Reference { key: target, span: place, known, .. } = reference;
-        known.then(|| Self { user: user.clone(), target, place, is_guess: false })
+        known.then(|| Self { user: user.clone(), target, place, excuse: None })
     }
 }
 
@@ -73,16 +73,17 @@ pub(super) fn report(
             continue;
         }
         // A unit cannot bring what it needs first.
-        let needs_it = |unit: &Unit| mentions.iter().any(|mention| mention.user == unit.key && !mention.is_guess);
+        let needs_it =
+            |unit: &Unit| mentions.iter().any(|mention| mention.user == unit.key && mention.excuse.is_none());
         let hider = graph.could_hide(key, &needs_it);
-        let is_guess = mentions.iter().all(|mention| mention.is_guess);
+        let is_excused = mentions.iter().all(|mention| mention.excuse.is_some());
         let excuse = hider.map(could_hold).or_else(|| cluster.operators().excuse(graph, key));
-        let excuse = excuse.or(is_guess.then(|| "gen does not know this field, and goes by its form".to_owned()));
+        let excuse = excuse.or(first.excuse.filter(|_| is_excused).map(str::to_owned));
         // A field that gen does not know may well mean another namespace.
         let elsewhere = || {
             others
                 .elsewhere(graph, key, &first.user)
-                .filter(|_| !is_guess || first.user.group_kind() == kinds::HELM_RELEASE)
+                .filter(|_| !is_excused || first.user.group_kind() == kinds::HELM_RELEASE)
         };
         let near = others.near_miss(key, &first.user).or_else(elsewhere);
         let (severity, error, hint) = match (excuse, near) {
@@ -96,7 +97,7 @@ pub(super) fn report(
             }
             (Some(excuse), None) => match since_base(cluster, key, mentions) {
                 Some((message, hint)) => (Severity::Warning, Error::at(&first.place, message).note(excuse), hint),
-                None if is_guess => continue,
+                None if is_excused => continue,
                 None => {
                     found.gap(gap(format!("whether the {key} exists"), key, &first.place).note(excuse));
                     continue;

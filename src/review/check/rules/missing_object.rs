@@ -3,10 +3,12 @@
 use foldhash::HashSet;
 
 use super::{Check, Rule};
-use crate::analysis::Use;
+use crate::analysis::config::Cluster;
+use crate::analysis::{Graph, Use};
 use crate::base::diag::Severity;
+use crate::base::tree::path;
 use crate::engine::flux;
-use crate::k8s::object::{Gvk, ObjectKey, kinds};
+use crate::k8s::object::{Gvk, Kustomization, ObjectKey, kinds};
 use crate::k8s::references::{self, Need, known_text};
 use crate::review::check::absent::{self, Mention};
 use crate::review::check::{ClusterContext, Findings};
@@ -25,7 +27,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         user: ObjectKey::of(one.user.object),
         target: one.link.target.clone(),
         place: one.link.place.span.clone(),
-        is_guess: one.link.need == Need::Probably,
+        excuse: excuse(graph, one),
     };
     // A chart may name what only some clusters have, or may name something else with the values that gen lacks.
     let matters = |one: &&Use<'_>| {
@@ -42,6 +44,16 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let reported: HashSet<&str> = reported.iter().map(|key| key.name.as_str()).collect();
     others.retain(|mention| !reported.contains(&*mention.target.namespace));
     absent::report(cluster, others, RULE.severity, &absent::nothing_is, found);
+}
+
+fn excuse(graph: &Graph, one: &Use<'_>) -> Option<&'static str> {
+    let is_for_variables =
+        || Kustomization(one.user.object).variable_sources().any(|source| source.key == one.link.target);
+    match one.link.need {
+        Need::Probably => Some("gen does not know this field, and goes by its form"),
+        _ => (graph.has_given_variables() && is_for_variables())
+            .then_some("gen was given variables that only the cluster has"),
+    }
 }
 
 /// The first object of each unit in each.
@@ -61,12 +73,12 @@ fn absent_namespaces(cluster: &ClusterContext<'_>) -> Vec<Mention> {
             seen.insert(name);
             let target = ObjectKey::in_group(kinds::NAMESPACE, "", name);
             if !cluster.graph.has(&target) {
-                mentions.push(Mention {
-                    user: ObjectKey::of(object),
-                    target,
-                    place: field.span.clone(),
-                    is_guess: false,
-                });
+                let is_gens = |settings: &Cluster| {
+                    object.span.name().is_some_and(|file| path::is_within(file, &settings.secrets_dir()))
+                };
+                let excuse =
+                    cluster.settings.is_some_and(is_gens).then_some("`gen secret` may have been told that it exists");
+                mentions.push(Mention { user: ObjectKey::of(object), target, place: field.span.clone(), excuse });
             }
         }
     }
