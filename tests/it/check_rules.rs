@@ -61,7 +61,7 @@ fn private_keys_and_node_keys_are_found_in_any_file() {
 
 #[test]
 fn sops_files_must_be_encrypted_where_their_rule_says_and_decrypted_by_flux() {
-    let sealed = Sandbox::bootstrapped().read(HUB_0);
+    let sealed = Sandbox::bootstrapped().read(HUB_0).replace("cosmos", "default");
     let sandbox = Sandbox::with_app(DECRYPTION);
     let with = |entry: &str| sealed.replacen("\ndata:\n", &format!("\ndata:\n    {entry}\n"), 1);
     rule(&sandbox, "unencrypted-value", FILE, &with("extra: canary"), &with("extra: ''"));
@@ -243,7 +243,7 @@ fn secrets_in_patches_copies_and_other_objects_are_found_and_masked() {
 
 #[test]
 fn ciphertext_without_its_sops_block_cannot_be_opened() {
-    let sealed = Sandbox::bootstrapped().read(HUB_0);
+    let sealed = Sandbox::bootstrapped().read(HUB_0).replace("cosmos", "default");
     rule(&Sandbox::with_app(DECRYPTION), "undecryptable", FILE, sealed.split("\nsops:").next().unwrap(), &sealed);
 }
 

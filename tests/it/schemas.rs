@@ -85,7 +85,7 @@ fn an_old_answer_is_asked_for_again_and_serves_while_the_server_fails() {
 #[test]
 fn what_a_catalog_does_not_know_is_an_error_only_as_a_near_miss() {
     let (server, _) = serve(only(FILE));
-    let mut sandbox = with_pool("{}", "{}");
+    let mut sandbox = with_pool("", "{}");
     sandbox.set_var("GEN_CATALOGS", &server.url);
     for (spec, verdict) in [
         ("{replcas: 1}", "error: `spec.replcas` .*did you mean `replicas`"),
@@ -110,7 +110,7 @@ fn a_schema_in_the_repository_comes_before_any_catalog() {
 #[test]
 fn a_comment_is_followed_only_to_a_listed_host_and_only_for_its_own_kind() {
     let (server, asked) = serve(only(FILE));
-    let (sandbox, host) = (with_pool("{}", "{}"), server.url.trim_start_matches("http://"));
+    let (sandbox, host) = (with_pool("", "{}"), server.url.trim_start_matches("http://"));
     let comment = |url: &str| {
         let other = config_map("first", "a: b");
         let text = format!("{other}---\n# yaml-language-server: $schema={url}\n{}", pool("{replicas: two}"));
