@@ -89,7 +89,14 @@ fn instance_flags(spec: &Node) -> Vec<(String, String)> {
         let is_target = |name: &&str| {
             target.is_empty() || Regex::new(&format!("^(?:{target})$")).is_ok_and(|target| target.is_match(name))
         };
-        let names = ["source-controller", "kustomize-controller", "helm-controller", "notification-controller"];
+        let names = [
+            "source-controller",
+            "kustomize-controller",
+            "helm-controller",
+            "notification-controller",
+            "image-reflector-controller",
+            "image-automation-controller",
+        ];
         flags.extend(names.into_iter().filter(is_target).map(|name| (name.to_owned(), flag.to_owned())));
     };
     if spec.is_true(&["cluster", "multitenant"]) {

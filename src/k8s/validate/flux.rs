@@ -1,6 +1,8 @@
 //! What Flux's controllers refuse, although their CRDs allow it.
 
-use super::forms::{CEL, Form, form, has_only};
+use super::FaultKind;
+use super::expressions::{self, CEL};
+use super::forms::{Form, SUBDOMAIN, form, has_only};
 use super::rule::Condition::*;
 use super::rule::Rule::*;
 use super::rule::{self, Rules};
@@ -46,18 +48,27 @@ const ENDPOINT: Form = form("is not a host", "write it with no scheme and no pat
     !text.trim_end_matches('/').contains('/')
 });
 
-const EXPRESSIONS: Rules =
-    &[Inside("healthCheckExprs.*", &[Is("current inProgress failed", &CEL)]), Is("dependsOn.*.readyExpr", &CEL)];
+const RELEASE: Form = form("is not a name that Helm takes", SUBDOMAIN.hint, SUBDOMAIN.test);
+
+const EXPRESSIONS: Rules = &[
+    Inside("healthCheckExprs.*", &[Is("current inProgress failed", &CEL)]),
+    Is("dependsOn.*.readyExpr", &CEL),
+    Code(|spec, validator| expressions::check_variables(spec, "dependsOn.*.readyExpr", &["self", "dep"], validator)),
+];
 /// A chart in git or in a bucket has no version to choose.
 const CHART: Rules = &[If(Equals("sourceRef.kind", "HelmRepository"), &[Is("version", &RANGE)])];
 
 /// The references that a lockdown confines to the object's own namespace, by kind, with the controller that does so.
-const CONFINED: [(&str, &str, &str); 4] = [
+const CONFINED: [(&str, &str, &str); 6] = [
     ("Kustomization", "kustomize-controller", "sourceRef.namespace"),
     ("HelmRelease", "helm-controller", "chart.spec.sourceRef.namespace chartRef.namespace"),
     ("ImagePolicy", "image-reflector-controller", "imageRepositoryRef.namespace"),
     ("ImageUpdateAutomation", "image-automation-controller", "sourceRef.namespace"),
+    ("Alert", NOTIFIER, "eventSources.*.namespace"),
+    ("Receiver", NOTIFIER, "resources.*.namespace"),
 ];
+/// It takes its objects, and refuses only the events and requests that cross namespaces.
+const NOTIFIER: &str = "notification-controller";
 
 fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -88,9 +99,12 @@ fn rules(kind: &str) -> Rules {
         ],
         "Bucket" => &[If(Equals("provider", "|generic|aws"), &[Is("endpoint", &ENDPOINT)])],
         "HelmChart" => CHART,
-        "HelmRelease" => &[Also(EXPRESSIONS), Inside("chart.spec", CHART)],
+        "HelmRelease" => &[Also(EXPRESSIONS), Inside("chart.spec", CHART), Is("releaseName", &RELEASE)],
         "Kustomization" => EXPRESSIONS,
         "Receiver" => &[Is("resourceFilter", &CEL)],
+        "Provider" => &[Is("commitStatusExpr", &CEL)],
+        // The controller reports the pattern with each event, and goes on.
+        "Alert" => &[Warn(&[Is("inclusionList.* exclusionList.*", &PATTERN)])],
         "ImageRepository" => &[Is("image", &IMAGE), Is("exclusionList.*", &PATTERN)],
         "ImagePolicy" => &[Is("policy.semver.range", &RANGE), Is("filterTags.pattern", &PATTERN)],
         _ => &[],
@@ -113,7 +127,8 @@ pub(super) fn check(object: &Node, flux: &Flux, validator: &mut Validator<'_>) {
         rule::each(spec, paths, validator, &mut |namespace, validator| {
             if !namespace.text().is_empty() && namespace.text() != own.text() {
                 let problem = format!("is another namespace, and {controller} runs with `--no-cross-namespace-refs`");
-                validator.fault(&namespace.span, "", &problem, "put both objects into one namespace");
+                let kind = if *controller == NOTIFIER { FaultKind::Doubtful } else { FaultKind::Other };
+                validator.report(kind, &namespace.span, "", &problem, "put both objects into one namespace");
             }
         });
     });

@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use kube_cel::cel::parser::Parser;
 
 use crate::k8s::object::names::{self, is_dns_label, is_dns_subdomain, is_qualified_name};
 
@@ -28,6 +27,14 @@ pub(super) const KIND: Form = form(NO_NAME, "use up to 63 letters and digits, wi
 });
 pub(super) const QUALIFIED: Form =
     form(NO_NAME, "use up to 63 letters, digits, `-`, `_` and `.`, perhaps after a domain and `/`", is_qualified_name);
+pub(super) const IDENTIFIER: Form =
+    form("is not a name in CEL", "use letters, digits and `_`, and no digit first", |text| {
+        has_only(text, "_") && !text.starts_with(|first: char| first.is_ascii_digit())
+    });
+pub(super) const ONE_LINE: Form = form("has a line break", "write it on one line", |text| !text.trim().contains('\n'));
+pub(super) const FINALIZER: Form = form(NO_NAME, "write a domain and a name, like `example.com/cleanup`", |text| {
+    is_qualified_name(text) && (text.contains('/') || matches!(text, "kubernetes" | "orphan" | "foregroundDeletion"))
+});
 pub(super) const LABEL_VALUE: Form = form(
     "is not a valid value for a label",
     "use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end",
@@ -54,6 +61,15 @@ pub(super) const PORT_NAME: Form = form(
 pub(super) const IP: Form = form("is not an IP address", "write it like `192.0.2.1`", |text| ip(text).is_some());
 pub(super) const CIDR: Form =
     form("is not a range of addresses", "write it like `192.0.2.0/24`", |text| network(text).is_some());
+pub(super) const STANDARD_IP: Form =
+    form("is not an address in its standard form", "write it short, in lower case and with no leading zeros", |text| {
+        text.parse::<IpAddr>().is_ok_and(|address| address.to_string() == text)
+    });
+pub(super) const STANDARD_CIDR: Form = form(
+    "is not a range in its standard form",
+    "start it at its first address, in lower case and with no leading zeros, like `192.0.2.0/24`",
+    |text| network(text).is_some_and(|range| range.trunc().to_string() == text),
+);
 pub(super) const ROUTABLE_IP: Form = form(
     "is not an address that others can reach",
     "use an IP address that is neither loopback nor link-local",
@@ -84,7 +100,6 @@ pub(super) const ABSOLUTE: Form = form("is not an absolute path", "start it with
 pub(super) const TRIMMED: Form = form("has a space at one end", "remove the space", |text| text.trim() == text);
 pub(super) const API_VERSION: Form =
     form("is not an apiVersion", "write it like `apps/v1`", |text| text.matches('/').count() <= 1);
-pub(super) const CEL: Form = form("is not a valid CEL expression", "check its operators, brackets and quotes", is_cel);
 
 /// Whether the text has only ASCII letters, digits and the characters of `others`.
 pub(super) fn has_only(text: &str, others: &str) -> bool {
@@ -114,13 +129,4 @@ pub(super) fn ip(text: &str) -> Option<IpAddr> {
 pub(super) fn network(text: &str) -> Option<IpNet> {
     let (address, length) = text.split_once('/')?;
     IpNet::new(ip(address)?, number(length)?.try_into().ok()?).ok()
-}
-
-/// Only the syntax is judged. The parser here knows no names in backticks.
-fn is_cel(text: &str) -> bool {
-    let is_broken = || {
-        let parsed = Parser::new().enable_optional_syntax(true).parse(text);
-        parsed.is_err_and(|failure| failure.errors.iter().any(|error| error.msg.starts_with("Syntax error")))
-    };
-    text.contains('`') || !is_broken()
 }

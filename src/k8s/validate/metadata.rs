@@ -1,7 +1,7 @@
 //! The rules for names, labels and annotations, which no schema states.
 
-use super::forms::QUALIFIED;
-use super::rule::{self, Rule, Rules};
+use super::forms::{FINALIZER, QUALIFIED};
+use super::rule::{self, Rule};
 use super::structure::Validator;
 use crate::format::yaml::{Entry, Node, Tag};
 use crate::k8s::object::Id;
@@ -9,8 +9,6 @@ use crate::k8s::object::names::{self, LABEL_RULE, SUBDOMAIN_RULE};
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 const KEY_RULE: &str = QUALIFIED.hint;
-const UNREAD: &str = "the server takes this template, but refuses what is made from it";
-const FINALIZERS: Rules = &[Rule::Is("finalizers.*", &QUALIFIED), Rule::Distinct("finalizers.*")];
 
 fn known(map: Option<&Node>) -> impl Iterator<Item = &Entry> {
     map.map(Node::entries).unwrap_or_default().iter().filter(|entry| entry.key.tag != Tag::Unknown)
@@ -18,20 +16,8 @@ fn known(map: Option<&Node>) -> impl Iterator<Item = &Entry> {
 
 /// The metadata of an object or of a template.
 pub(super) fn check(metadata: &Node, validator: &mut Validator<'_>) {
-    let is_unread = match validator.kind {
-        "StatefulSet" => validator.path.ends_with("].metadata"),
-        "CronJob" => validator.path == ".spec.jobTemplate.metadata",
-        _ => false,
-    };
-    match is_unread {
-        true => rule::softened(Some(UNREAD), validator, |validator| check_fields(metadata, validator)),
-        false => check_fields(metadata, validator),
-    }
-}
-
-fn check_fields(metadata: &Node, validator: &mut Validator<'_>) {
     check_labels(metadata.get("labels"), "labels", validator);
-    rule::apply(FINALIZERS, metadata, validator);
+    rule::apply(&[Rule::Unique("finalizers.*")], metadata, validator);
     let annotations = metadata.get("annotations");
     for Entry { key, value } in
         known(annotations).filter(|entry| !names::is_qualified_name(&entry.key.text.to_lowercase()))
@@ -74,9 +60,7 @@ pub(super) fn check_name(object: &Node, validator: &mut Validator<'_>) {
             (names::is_dns_subdomain(name) && name.len() <= 63, "use up to 63 lower-case letters, digits, `-` and `.`")
         }
         ("rbac.authorization.k8s.io" | "apiregistration.k8s.io" | "certificates.k8s.io" | "policy", _)
-        | (_, "IPAddress" | "CSIDriver") => {
-            (!name.contains(['/', '%']) && name != "." && name != "..", "use neither `/` nor `%`")
-        }
+        | (_, "IPAddress") => (!name.contains(['/', '%']) && name != "." && name != "..", "use neither `/` nor `%`"),
         _ => (names::is_dns_subdomain(name), SUBDOMAIN_RULE),
     };
     for (key, valid, rule) in
@@ -86,6 +70,23 @@ pub(super) fn check_name(object: &Node, validator: &mut Validator<'_>) {
             validator.fault(&field.span, &format!("metadata.{key}"), "is not a valid name", rule);
         }
     }
+}
+
+/// The server does not read the finalizers of a template, and only the older groups demand a domain.
+pub(super) fn check_finalizers(object: &Node, validator: &mut Validator<'_>) {
+    const PATH: &str = "metadata.finalizers.*";
+    let is_strict = matches!(
+        Id::of(object).gvk.group,
+        "" | "apps"
+            | "batch"
+            | "networking.k8s.io"
+            | "rbac.authorization.k8s.io"
+            | "scheduling.k8s.io"
+            | "storage.k8s.io"
+    );
+    let form = if is_strict { &[Rule::Is(PATH, &FINALIZER)] } else { &[Rule::Is(PATH, &QUALIFIED)] };
+    rule::apply(&[Rule::NotEmpty(PATH)], object, validator);
+    rule::apply(form, object, validator);
 }
 
 /// The fields that `kubectl get` prints, and with which the server refuses to apply an object.

@@ -2,20 +2,24 @@
 
 mod builtin;
 mod cel;
+mod expressions;
 mod flux;
 mod forms;
 mod generator;
 mod metadata;
+mod paths;
 mod rule;
 mod scalars;
 mod structure;
 #[cfg(test)]
 mod tests;
+mod unread;
 mod versions;
 
 use regex::Regex;
 
 use self::structure::Validator;
+pub(crate) use self::unread::IMAGE_VOLUMES;
 use crate::base::diag::{Error, Gap, Span};
 use crate::base::memo::Memo;
 use crate::format::yaml::Node;
@@ -110,6 +114,7 @@ impl Validation<'_> {
         }
         generator::check(object, &mut validator);
         metadata::check_name(object, &mut validator);
+        metadata::check_finalizers(object, &mut validator);
         metadata::check_exported(object, &mut validator);
         flux::check(object, self.apis.flux(), &mut validator);
         validator.verdict

@@ -7,10 +7,11 @@ use std::fmt;
 
 use super::FaultKind;
 use super::forms::Form;
+use super::paths::{Field, field, is_blank};
+pub(super) use super::paths::{amount, each, given, is_unknown, text};
+use super::scalars::quantity;
 use super::structure::Validator;
-use crate::format::sops::ciphertext;
 use crate::format::yaml::{Node, Tag};
-use crate::k8s::object::quantity;
 
 type Paths = &'static str;
 type Words = &'static str;
@@ -20,7 +21,11 @@ pub(super) type Rules = &'static [Rule];
 pub(super) enum Rule {
     /// Takes no `*`.
     Required(Paths),
+    /// May be empty, but not absent. Takes one key.
+    Present(&'static str),
     Forbidden(Paths),
+    /// Forbidden, with its own problem and hint.
+    Unwanted(Paths, &'static str, &'static str),
     /// May be absent, but not an empty string, list or mapping.
     NotEmpty(Paths),
     /// Each string has this form.
@@ -39,11 +44,15 @@ pub(super) enum Rule {
     MaxItems(Paths, usize),
     /// No two of all the values are the same.
     Distinct(Paths),
+    /// Also for empty values and mappings.
+    Unique(Paths),
     ExactlyOne(Paths),
     AtMostOne(Paths),
     AtLeastOne(Paths),
     /// Rules for what is at these paths, if anything is.
     Inside(Paths, Rules),
+    /// Rules for the value of a key that has dots in it.
+    Key(&'static str, Rules),
     If(Condition, Rules),
     /// Rules that several types share.
     Also(Rules),
@@ -62,102 +71,16 @@ pub(super) enum Condition {
     Unset(&'static str),
 }
 
-pub(super) enum Field<'a> {
-    Given(&'a Node),
-    /// With the deepest node on the way that exists.
-    Absent(&'a Node),
-    /// Also what lies below a value of the wrong type, which is a fault of its own.
-    Unknown,
-}
-
 /// The conditions under which a rule applies, innermost first.
 #[derive(Clone, Copy)]
 struct Reasons<'a>(Option<(&'a Condition, &'a Reasons<'a>)>);
-
-pub(super) fn is_unknown(node: &Node) -> bool {
-    node.scalar().is_some_and(|scalar| scalar.tag == Tag::Unknown || ciphertext::is_value(&scalar.text))
-}
-
-fn is_blank(node: &Node) -> bool {
-    !node.is_map() && node.items().is_empty() && node.text().is_empty()
-}
-
-pub(super) fn field<'a>(mut node: &'a Node, path: &str) -> Field<'a> {
-    for key in path.split('.') {
-        match node.get(key) {
-            Some(child) if is_unknown(child) => return Field::Unknown,
-            Some(child) if is_blank(child) => return Field::Absent(child),
-            Some(child) => node = child,
-            None if !node.is_map() || node.entries().iter().any(|entry| entry.key.tag == Tag::Unknown) => {
-                return Field::Unknown;
-            }
-            None => return Field::Absent(node),
-        }
-    }
-    Field::Given(node)
-}
-
-pub(super) fn given<'a>(node: &'a Node, path: &str) -> Option<&'a Node> {
-    if let Field::Given(found) = field(node, path) { Some(found) } else { None }
-}
-
-/// The text at a path, which is empty if there is none; `None` if it is unknown.
-pub(super) fn text<'a>(node: &'a Node, path: &str) -> Option<&'a str> {
-    match field(node, path) {
-        Field::Given(found) => Some(found.text()),
-        Field::Absent(_) => Some(""),
-        Field::Unknown => None,
-    }
-}
-
-pub(super) fn amount(node: &Node, path: &str) -> Option<f64> {
-    quantity(given(node, path)?.text())
-}
-
-/// Visits each known value at the paths, with the validator's path leading to it.
-pub(super) fn each<'n, 'v>(
-    node: &'n Node,
-    paths: &str,
-    validator: &mut Validator<'v>,
-    visit: &mut dyn FnMut(&'n Node, &mut Validator<'v>),
-) {
-    paths.split(' ').for_each(|path| descend(node, path, validator, visit));
-}
-
-fn descend<'n, 'v>(
-    node: &'n Node,
-    path: &str,
-    validator: &mut Validator<'v>,
-    visit: &mut dyn FnMut(&'n Node, &mut Validator<'v>),
-) {
-    if node.is_null() || is_unknown(node) {
-        return;
-    }
-    match path.split_once('.').unwrap_or((path, "")) {
-        ("", _) => visit(node, validator),
-        ("*", rest) => {
-            for (index, item) in node.items().iter().enumerate() {
-                validator.inside(format_args!("[{index}]"), |validator| descend(item, rest, validator, visit));
-            }
-            for entry in node.entries().iter().filter(|entry| entry.key.tag != Tag::Unknown) {
-                let step = format_args!(".{}", entry.key.text);
-                validator.inside(step, |validator| descend(&entry.value, rest, validator, visit));
-            }
-        }
-        (key, rest) => {
-            if let Some(child) = node.get(key) {
-                validator.inside(format_args!(".{key}"), |validator| descend(child, rest, validator, visit));
-            }
-        }
-    }
-}
 
 fn is_among(text: &str, words: Words) -> bool {
     words.split('|').any(|word| word == text)
 }
 
 /// Such as "`a`, `b` or `c`".
-fn listed<'a>(words: impl Iterator<Item = &'a str>, joiner: &str) -> String {
+pub(super) fn listed<'a>(words: impl Iterator<Item = &'a str>, joiner: &str) -> String {
     let words: Vec<String> = words.filter(|word| !word.is_empty()).map(|word| format!("`{word}`")).collect();
     match words.split_last() {
         Some((last, others @ [_, ..])) => format!("{} {joiner} {last}", others.join(", ")),
@@ -263,6 +186,11 @@ impl Reasons<'_> {
         let has_tag = |value: &Node, tag| value.scalar().is_some_and(|scalar| scalar.tag == tag);
         match *rule {
             Rule::Required(paths) => paths.split(' ').for_each(|path| self.require(node, path, v)),
+            Rule::Present(key) if node.get(key).is_none_or(Node::is_null) => self.require(node, key, v),
+            Rule::Present(_) => {}
+            Rule::Unwanted(paths, problem, hint) => {
+                self.test((node, paths), v, |it| !is_blank(it), |_| say(problem, hint))
+            }
             Rule::Forbidden(paths) => {
                 self.test((node, paths), v, |it| !is_blank(it), |_| say("must not be set here", "remove it"))
             }
@@ -323,10 +251,26 @@ impl Reasons<'_> {
                     }
                 });
             }
+            Rule::Unique(paths) => {
+                let mut seen: Vec<&Node> = Vec::new();
+                each(node, paths, v, &mut |value, v| {
+                    if !value.has_unknown() && seen.iter().any(|earlier| earlier.same_data(value)) {
+                        self.fault(value, "", "repeats an earlier one", "change or remove one of the two", v);
+                    }
+                    seen.push(value);
+                });
+            }
             Rule::ExactlyOne(paths) => self.apply_choice(paths, (true, true), node, v),
             Rule::AtMostOne(paths) => self.apply_choice(paths, (false, true), node, v),
             Rule::AtLeastOne(paths) => self.apply_choice(paths, (true, false), node, v),
             Rule::Inside(paths, rules) => each(node, paths, v, &mut |inner, v| self.apply(rules, inner, v)),
+            Rule::Key(key, rules) => {
+                if let Some(value) = node.get(key) {
+                    v.inside(format_args!(".{key}"), |v| {
+                        each(value, "", v, &mut |value, v| self.apply(rules, value, v))
+                    });
+                }
+            }
             Rule::If(ref condition, rules) if condition.holds(node) => {
                 Reasons(Some((condition, &self))).apply(rules, node, v)
             }

@@ -8,6 +8,7 @@ use super::structure::Validator;
 use crate::base::diag::{Span, nearest};
 use crate::base::pattern::go_regex;
 use crate::format::yaml::{Node, Scalar, Tag};
+use crate::k8s::object;
 
 /// Flux Operator adds its own kinds to the lists in Flux's CRDs.
 const OPERATOR_KINDS: [&str; 3] = ["FluxInstance", "ResourceSet", "ResourceSetInputProvider"];
@@ -97,9 +98,22 @@ fn bound(count: usize, keyword: &str, unit: &str, span: &Span, schema: &Node, va
     }
 }
 
+/// The server reads most units without a number as 0.
+fn is_bare_unit(text: &str) -> bool {
+    matches!(text.trim(), "n" | "u" | "m" | "k" | "M" | "G" | "T" | "P" | "E" | "Ki" | "Mi" | "Gi" | "Ti")
+}
+
+/// The amount that the server reads.
+pub(super) fn quantity(text: &str) -> Option<f64> {
+    object::quantity(text).or_else(|| is_bare_unit(text).then_some(0.0))
+}
+
 /// A number, or a string such as `250m`, `1.5Gi` or `1e3`.
-pub(super) fn quantity(node: &Node, validator: &mut Validator<'_>) {
-    if !node.has_unknown() && crate::k8s::object::quantity(node.text()).is_none() {
-        validator.report(FaultKind::Other, &node.span, "", "is not a quantity", "write it like `250m`, `2` or `512Mi`");
+pub(super) fn check_quantity(node: &Node, validator: &mut Validator<'_>) {
+    const HINT: &str = "write it like `250m`, `2` or `512Mi`";
+    if is_bare_unit(node.text()) {
+        validator.report(FaultKind::Doubtful, &node.span, "", "has no number, so the server reads it as 0", HINT);
+    } else if !node.has_unknown() && quantity(node.text()).is_none() {
+        validator.report(FaultKind::Other, &node.span, "", "is not a quantity", HINT);
     }
 }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use foldhash::HashSet;
 
+use super::unread::{self, Unread};
 use super::{Compiled, Fault, FaultKind, Verdict, builtin, cel, metadata, scalars, versions};
 use crate::base::diag::{Error, Span, nearest};
 use crate::format::yaml::{self, Entry, Node, Tag, Value};
@@ -29,6 +30,7 @@ pub(super) struct Validator<'a> {
     pub(super) builtin: bool,
     /// The places of scalars whose type a schema has judged.
     pub(super) judged: Option<&'a mut Vec<Span>>,
+    pub(super) unread: Vec<Unread>,
     pub(super) compiled: &'a Compiled,
     pub(super) verdict: Verdict,
 }
@@ -54,6 +56,7 @@ impl<'a> Validator<'a> {
             is_from_catalog: false,
             builtin: false,
             judged: None,
+            unread: Vec::new(),
             compiled,
             verdict,
         }
@@ -75,7 +78,11 @@ impl<'a> Validator<'a> {
     }
 
     pub(super) fn fault(&mut self, span: &Span, below: &str, problem: &str, hint: &str) {
-        self.report(FaultKind::Other, span, below, problem, hint);
+        let Some(note) = unread::note(below, self) else {
+            return self.report(FaultKind::Other, span, below, problem, hint);
+        };
+        let error = Error::at(span, format!("{} {problem}", self.subject(below))).hint(hint).note(note);
+        self.verdict.faults.push(Fault { kind: FaultKind::Doubtful, error });
     }
 
     pub(super) fn object(&mut self, object: &Node, schema: Option<&Schema<'_>>) {
@@ -100,9 +107,11 @@ impl<'a> Validator<'a> {
     fn definition(&mut self, node: &Node, name: &str) {
         let Some(schema) = schema::definition(name).filter(|_| !node.is_null()) else { return };
         let was_builtin = std::mem::replace(&mut self.builtin, true);
+        let outer = self.unread.len();
+        self.unread.extend(unread::parts(name, node, self));
         if name.ends_with("resource.Quantity") {
             self.judged.iter_mut().for_each(|judged| judged.push(node.span.clone()));
-            scalars::quantity(node, self);
+            scalars::check_quantity(node, self);
         } else {
             self.value(node, schema);
         }
@@ -111,6 +120,7 @@ impl<'a> Validator<'a> {
         } else if node.is_map() && !self.partial {
             builtin::check(name, node, schema, self);
         }
+        self.unread.truncate(outer);
         self.builtin = was_builtin;
     }
 

@@ -64,6 +64,27 @@ fn a_fraction_of_a_byte_is_only_doubtful() {
 }
 
 #[test]
+fn a_unit_without_a_number_is_doubtful_and_counts_as_zero() {
+    let kinds = |resources| Vec::from_iter(messages(&pod(resources), None).into_iter().map(|(kind, _)| kind));
+    assert_eq!(kinds("resources: {limits: {memory: Gi}}"), [FaultKind::Doubtful]);
+    assert_eq!(
+        kinds("resources: {limits: {memory: Gi}, requests: {memory: 1}}"),
+        [FaultKind::Doubtful, FaultKind::Other]
+    );
+}
+
+#[test]
+fn the_mount_of_an_image_volume_is_a_fault_only_where_the_server_reads_it() {
+    let mut pod = pod("volumeMounts: [{name: a, mountPath: /a, subPath: /a}]");
+    pod.get_mut("spec").unwrap().set("volumes", parsed("[{name: a, image: {reference: a}}]"));
+    let kinds = |minor| Vec::from_iter(messages(&pod, minor).into_iter().map(|(kind, _)| kind));
+    assert_eq!(
+        [Some(34), None, Some(35)].map(kinds),
+        [[FaultKind::Doubtful], [FaultKind::Doubtful], [FaultKind::Other]]
+    );
+}
+
+#[test]
 fn a_rule_of_some_versions_is_a_fault_only_where_the_version_is_known_to_have_it() {
     let kinds = |minor| Vec::from_iter(messages(&pod("restartPolicy: Never"), minor).into_iter().map(|(kind, _)| kind));
     assert_eq!([Some(33), Some(35), None].map(kinds), [vec![FaultKind::Other], vec![], vec![FaultKind::Doubtful]]);
@@ -71,8 +92,11 @@ fn a_rule_of_some_versions_is_a_fault_only_where_the_version_is_known_to_have_it
 
 #[test]
 fn no_part_of_a_valid_object_becomes_a_fault_by_being_unknown() {
-    for seed in include_str!("../../../fixtures/server/seeds.yaml").split("\n---\n").map(parsed) {
-        assert_eq!(messages(&seed, Some(34)), []);
+    let files =
+        [include_str!("../../../fixtures/server/seeds.yaml"), include_str!("../../../fixtures/server/rare.yaml")];
+    for seed in files.iter().flat_map(|file| file.split("\n---\n")).map(parsed) {
+        let own = messages(&seed, Some(34));
+        assert!(own.iter().all(|(kind, _)| *kind == FaultKind::Doubtful), "{own:?}");
         let mut count = 0;
         seed.clone().for_each_mut(&mut |_| count += 1);
         for wanted in 1..count {
@@ -84,7 +108,8 @@ fn no_part_of_a_valid_object_becomes_a_fault_by_being_unknown() {
                 position += 1;
             });
             if (object.api_version(), object.kind()) == (seed.api_version(), seed.kind()) {
-                assert_eq!(messages(&object, Some(34)), [], "{}", yaml::to_json(&object));
+                let added = messages(&object, Some(34)).into_iter().find(|fault| !own.contains(fault));
+                assert_eq!(added, None, "{}", yaml::to_json(&object));
             }
         }
     }

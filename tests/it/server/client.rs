@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::api_server::ApiServer;
@@ -16,6 +18,13 @@ const NO_ADMISSION: &str = "--disable-admission-plugins=MutatingAdmissionWebhook
 /// Parts of the answers that depend on the cluster's addresses and ports.
 const OF_THE_CLUSTER: [&str; 4] = ["allocate", "provided IP", "provided port", "not configured"];
 
+#[derive(Deserialize, Serialize)]
+pub(super) struct Answer {
+    /// Empty if the server takes the object.
+    pub(super) complaint: String,
+    pub(super) warnings: String,
+}
+
 pub(super) struct Client {
     server: ApiServer,
     http: reqwest::blocking::Client,
@@ -26,6 +35,17 @@ pub(super) struct Client {
 fn root(object: &Value) -> String {
     let version = object["apiVersion"].as_str().unwrap();
     format!("/{}/{version}", if version.contains('/') { "apis" } else { "api" })
+}
+
+/// Flux moves a Secret's `stringData` into `data`, so that a key which leaves git leaves the cluster too.
+fn as_flux_sends(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Object(texts)) = object.as_object_mut().unwrap().shift_remove("stringData") {
+        for (key, text) in texts {
+            object["data"][key] = json!(BASE64_STANDARD.encode(text.as_str().unwrap()));
+        }
+    }
+    object
 }
 
 impl Client {
@@ -45,24 +65,28 @@ impl Client {
         client
     }
 
-    fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Value {
+    /// The reply and the warnings. `None` if the server drops the connection, as it does on a few malformed Jobs.
+    fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Option<(Value, String)> {
         let request = self.http.request(method, format!("https://127.0.0.1:{}{path}", self.server.port));
         let request = match body {
             Some(body) => request.header("Content-Type", "application/apply-patch+yaml").body(body.to_string()),
             None => request,
         };
-        request.bearer_auth("throwaway").send().unwrap().json().unwrap()
+        let reply = request.bearer_auth("throwaway").send().ok()?;
+        let warnings = reply.headers().get_all("Warning").iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
+        let warnings = warnings.collect();
+        Some((reply.json().unwrap(), warnings))
     }
 
     fn wait_for(&self, path: &str, is_ready: impl Fn(&Value) -> bool) -> Value {
         for _ in 0..500 {
-            let reply = self.send(Method::GET, path, None);
+            let (reply, _) = self.send(Method::GET, path, None).unwrap();
             if is_ready(&reply) {
                 return reply;
             }
             std::thread::sleep(Duration::from_millis(20));
         }
-        panic!("{path} did not become ready: {}", self.send(Method::GET, path, None));
+        panic!("{path} did not become ready: {:?}", self.send(Method::GET, path, None));
     }
 
     pub(super) fn schemas(&self, object: &Value) -> &Value {
@@ -85,24 +109,32 @@ impl Client {
         format!("{}{namespace}/{plural}/{name}", root(object))
     }
 
-    /// The server's complaint, which is empty if it has none; `None` if the answer depends on the cluster.
-    fn apply(&self, object: &Value, suffix: &str) -> Option<String> {
-        let reply = self.send(
+    /// `None` if the answer depends on the cluster.
+    fn apply(&self, object: &Value, suffix: &str) -> Option<Answer> {
+        let (reply, warnings) = self.send(
             Method::PATCH,
             &format!("{}{suffix}force=true&fieldManager=flux", self.path(object)),
-            Some(object),
-        );
+            Some(&as_flux_sends(object)),
+        )?;
         let complaint = if reply["kind"] == "Status" { reply["message"].as_str().unwrap() } else { "" };
-        (!OF_THE_CLUSTER.iter().any(|part| complaint.contains(part))).then(|| complaint.to_owned())
+        (!OF_THE_CLUSTER.iter().any(|part| complaint.contains(part)))
+            .then(|| Answer { complaint: complaint.to_owned(), warnings })
     }
 
-    pub(super) fn dry_run(&self, object: &Value) -> Option<String> {
-        self.apply(object, "?dryRun=All&")
+    pub(super) fn dry_run(&self, object: &Value) -> Option<Answer> {
+        let answer = self.apply(object, "?dryRun=All&")?;
+        // A dry run takes any node port. Only the apply that follows it looks at the cluster's range.
+        if answer.complaint.is_empty() && object.to_string().contains("odePort\":") {
+            let mut copy = object.clone();
+            copy["metadata"]["name"] = json!(format!("{}-real", object["metadata"]["name"].as_str().unwrap()));
+            self.apply(&copy, "?")?;
+        }
+        Some(answer)
     }
 
     /// Stores an object, in the state that it soon has in a cluster. Says whether the server took it.
     pub(super) fn create(&self, object: &Value) -> bool {
-        let is_stored = self.apply(object, "?").as_deref() == Some("");
+        let is_stored = self.apply(object, "?").is_some_and(|answer| answer.complaint.is_empty());
         match object["kind"].as_str().unwrap() {
             "CustomResourceDefinition" if is_stored => {
                 self.wait_for(&self.path(object), |crd| crd["status"].to_string().contains("InitialNamesAccepted"));
@@ -110,7 +142,7 @@ impl Client {
             "PersistentVolumeClaim" if is_stored => {
                 let mut bound = object.clone();
                 bound["status"] = json!({"phase": "Bound", "capacity": {"storage": object["spec"]["resources"]["requests"]["storage"]}});
-                assert_eq!(self.apply(&bound, "/status?").as_deref(), Some(""));
+                assert_eq!(self.apply(&bound, "/status?").unwrap().complaint, "");
             }
             _ => {}
         }

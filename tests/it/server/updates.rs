@@ -23,6 +23,12 @@ fn changes() -> Vec<(&'static str, &'static str, Value, Value)> {
         ("Service", "/spec", service("clusterIP", "None"), service("type", "ClusterIP")),
         ("Service", "/spec", service("type", "NodePort"), service("type", "ClusterIP")),
         ("Service", "/spec", service("type", "ClusterIP"), service("clusterIP", "None")),
+        ("Service", "/spec", service("clusterIP", "None"), json!({"clusterIP": "None", "ipFamilies": ["IPv4"]})),
+        ("Job", "/spec/template/spec/containers/0/imagePullPolicy", Value::Null, json!("IfNotPresent")),
+        ("Job", "/spec/template/spec/containers/0/imagePullPolicy", Value::Null, json!("Always")),
+        ("Job", "/spec/template/spec/containers/0/securityContext", Value::Null, json!({})),
+        ("Job", "/spec/template/spec/terminationGracePeriodSeconds", Value::Null, json!(30)),
+        ("Pod", "/spec/enableServiceLinks", Value::Null, json!(true)),
         ("CustomResourceDefinition", "/spec/versions", json!([version("v1", true)]), json!([version("v2", true)])),
         (
             "CustomResourceDefinition",
@@ -44,7 +50,7 @@ pub(super) fn cases(client: &Client, starts: &[Value]) -> Vec<Case> {
             object
         });
         assert!(client.create(&old), "{old}");
-        Case { old: Some(old), complaint: client.dry_run(&object).unwrap(), object, pointer: pointer.to_owned() }
+        Case { old: Some(old), answer: client.dry_run(&object).unwrap(), object, pointer: pointer.to_owned() }
     };
     changes().into_iter().enumerate().map(case).collect()
 }

@@ -1,9 +1,16 @@
 //! The rules of roles and their bindings, and of the flow control of requests.
 
+use super::admission::check_wildcard;
 use crate::k8s::validate::forms::*;
 use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
 use crate::k8s::validate::rule::Rules;
+
+const NAMESPACE: Form = form("is not a namespace", "write the name of one, or `*`", |it| it == "*" || (LABEL.test)(it));
+const URL_PATH: Form = form("is not a path", "write it like `/healthz` or `/healthz/*`", |text| {
+    let fixed = text.strip_suffix("/*").unwrap_or(text);
+    text == "*" || (text.starts_with('/') && !text.contains("//") && !fixed.contains([' ', '*']))
+});
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -45,11 +52,14 @@ pub(super) fn flow_rules(name: &str) -> Option<Rules> {
             If(Equals("kind", "User"), &[Required("user")]),
             If(Equals("kind", "Group"), &[Required("group")]),
         ],
-        "ServiceAccountSubject" => &[Is("namespace", &LABEL)],
+        "ServiceAccountSubject" => &[Is("namespace", &LABEL), If(Differs("name", "*"), &[Is("name", &SUBDOMAIN)])],
         "ResourcePolicyRule" | "NonResourcePolicyRule" => &[
-            NotEmpty("verbs.*"),
+            NotEmpty("verbs.* namespaces.* nonResourceURLs.*"),
+            Inside("verbs apiGroups resources nonResourceURLs", &[Code(check_wildcard)]),
+            Inside("verbs apiGroups resources namespaces nonResourceURLs", &[Unique("*")]),
+            Is("namespaces.*", &NAMESPACE),
+            Is("nonResourceURLs.*", &URL_PATH),
             Among("verbs.*", "*|get|list|create|update|delete|deletecollection|patch|watch|proxy"),
-            Distinct("verbs.*"),
             If(Set("resources"), &[If(Differs("clusterScope", "true"), &[Required("namespaces")])]),
         ],
         "PriorityLevelConfigurationSpec" => &[

@@ -1,7 +1,8 @@
 //! The rules of webhooks, admission policies and aggregated APIs.
 
-use super::port;
+use super::{pods, port};
 use crate::format::yaml::Node;
+use crate::k8s::validate::expressions::{self, CEL, GIVES_BOOL, GIVES_TEXT};
 use crate::k8s::validate::forms::*;
 use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
@@ -23,10 +24,13 @@ const PATH: Form =
         let parts = text.strip_prefix('/').map(|rest| rest.strip_suffix('/').unwrap_or(rest));
         text == "/" || parts.is_some_and(|parts| parts.split('/').all(SUBDOMAIN.test))
     });
-const IDENTIFIER: Form = form("is not a name in CEL", "use letters, digits and `_`, and no digit first", |text| {
-    has_only(text, "_") && !text.starts_with(|first: char| first.is_ascii_digit())
+const GROUP_VERSION: Form = form(API_VERSION.problem, API_VERSION.hint, |text| {
+    let (group, version) = text.split_once('/').unwrap_or(("", text));
+    (group.is_empty() || (SUBDOMAIN.test)(group)) && (LABEL.test)(version) && (LETTER_FIRST.test)(version)
 });
-const ONE_LINE: Form = form("has a line break", "write it on one line", |text| !text.trim().contains('\n'));
+
+/// The variables of every expression in a webhook or a policy.
+const OF_REQUEST: [&str; 5] = ["object", "oldObject", "request", "namespaceObject", "authorizer"];
 
 /// For a list of versions of a review, of which the server must know one.
 pub(super) const REVIEW_VERSIONS: Rules =
@@ -49,6 +53,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Between("timeoutSeconds", 1, 30),
             Inside("admissionReviewVersions", REVIEW_VERSIONS),
             MaxItems("matchConditions", 64),
+            Code(|it, validator| {
+                expressions::check_variables(it, "matchConditions.*.expression", &OF_REQUEST, validator)
+            }),
         ],
         "WebhookClientConfig" => {
             &[ExactlyOne("service url"), NotEmpty("url"), Is("url", &URL), Is("service.path", &PATH)]
@@ -56,7 +63,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "ServiceReference" => const { &[Required("name namespace"), port("port")] },
         "RuleWithOperations" => OPERATIONS,
         "NamedRuleWithOperations" => &[Also(OPERATIONS), Is("resourceNames.*", &SEGMENT), Distinct("resourceNames.*")],
-        "MatchCondition" => &[Is("name", &QUALIFIED), Is("expression", &CEL)],
+        "MatchCondition" => &[Is("name", &QUALIFIED), Is("expression", &CEL), Is("expression", &GIVES_BOOL)],
         "MatchResources" => &[NotEmpty("matchPolicy")],
         "ValidatingAdmissionPolicy" | "ValidatingAdmissionPolicyBinding" => &[Required("spec")],
         "ValidatingAdmissionPolicySpec" => &[
@@ -64,17 +71,22 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             AtLeastOne("validations auditAnnotations"),
             NotEmpty("failurePolicy"),
             Distinct("auditAnnotations.*.key"),
+            Code(check_variables),
             MaxItems("matchConditions", 64),
         ],
-        "ParamKind" => &[Required("apiVersion kind"), Is("apiVersion", &API_VERSION), Is("kind", &KIND)],
+        "ParamKind" => &[Required("apiVersion kind"), Is("apiVersion", &GROUP_VERSION), Is("kind", &KIND)],
         "Validation" => &[
             Is("expression messageExpression", &CEL),
+            Is("expression", &GIVES_BOOL),
+            Is("messageExpression", &GIVES_TEXT),
             Is("message", &ONE_LINE),
             NotEmpty("reason"),
-            Among("reason", "Unauthorized|Forbidden|Invalid|RequestEntityTooLarge"),
+            Among("reason", "Forbidden|Invalid|RequestEntityTooLarge"),
         ],
         "Variable" => &[Is("name", &IDENTIFIER), Is("expression", &CEL)],
-        "AuditAnnotation" => &[Is("key", &LABEL_VALUE), Is("valueExpression", &CEL)],
+        "AuditAnnotation" => {
+            &[Is("key", &LABEL_VALUE), Is("valueExpression", &CEL), Is("valueExpression", &GIVES_TEXT)]
+        }
         "ValidatingAdmissionPolicyBindingSpec" => &[
             Required("policyName validationActions"),
             Is("policyName", &SUBDOMAIN),
@@ -111,6 +123,16 @@ pub(super) fn check_name(object: &Node, first: &str, validator: &mut Validator<'
     }
 }
 
+fn check_variables(policy: &Node, validator: &mut Validator<'_>) {
+    let Some(own) = pods::names(policy, "variables", "name") else { return };
+    let own: Vec<String> = own.iter().map(|name| format!("variables.{name}")).collect();
+    let has_params = policy.get("paramKind").is_some_and(|kind| !kind.is_null());
+    let known = OF_REQUEST.into_iter().chain(has_params.then_some("params")).chain(own.iter().map(String::as_str));
+    let paths = "matchConditions.*.expression variables.*.expression validations.*.expression \
+        validations.*.messageExpression auditAnnotations.*.valueExpression";
+    expressions::check_variables(policy, paths, &known.collect::<Vec<_>>(), validator);
+}
+
 fn has(list: &Node, word: &str) -> bool {
     list.items().iter().any(|item| item.text() == word)
 }
@@ -121,7 +143,7 @@ fn check_review_versions(list: &Node, validator: &mut Validator<'_>) {
     }
 }
 
-fn check_wildcard(list: &Node, validator: &mut Validator<'_>) {
+pub(super) fn check_wildcard(list: &Node, validator: &mut Validator<'_>) {
     if list.items().len() > 1 && has(list, "*") {
         validator.fault(&list.span, "", "has other items beside `*`", "keep either `*` or the others");
     }

@@ -34,9 +34,15 @@ const OWN_RESOURCE: Form = form(
         matches!(name, "cpu" | "memory" | "ephemeral-storage") || name.starts_with("hugepages-")
     },
 );
+const WINDOWS_USER: Form = form("is not a user of Windows", "write `USER` or `DOMAIN\\USER`", |text| {
+    let user = text.split_once('\\').map_or(text, |(_, user)| user);
+    user.len() <= 104
+        && !user.trim_matches(['.', ' ']).is_empty()
+        && !user.contains(|c| r#""/\:;|=,+*?<>@[]"#.contains(c))
+});
 
 const PROFILE: Rules = &[
-    If(Equals("type", "Localhost"), &[Required("localhostProfile")]),
+    If(Equals("type", "Localhost"), &[Present("localhostProfile")]),
     If(Equals("type", "RuntimeDefault|Unconfined"), &[Forbidden("localhostProfile"), NotEmpty("localhostProfile")]),
 ];
 
@@ -65,6 +71,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "ContainerResizePolicy" => {
             &[Among("resourceName", "cpu|memory"), Among("restartPolicy", "NotRequired|RestartContainer")]
         }
+        "ResourceClaim" => &[Is("request", &LABEL)],
         "EnvVar" => &[Is("name", &VARIABLE), AtMostOne("value valueFrom")],
         "EnvVarSource" => &[
             ExactlyOne("fieldRef resourceFieldRef configMapKeyRef secretKeyRef fileKeyRef"),
@@ -108,10 +115,11 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             ),
         ],
         "SeccompProfile" => &[Also(PROFILE), Is("localhostProfile", &RELATIVE)],
-        "AppArmorProfile" => &[Also(PROFILE), Is("localhostProfile", &TRIMMED)],
+        "AppArmorProfile" => &[Also(PROFILE), NotEmpty("localhostProfile"), Is("localhostProfile", &TRIMMED)],
         "WindowsSecurityContextOptions" => &[
             NotEmpty("gmsaCredentialSpec gmsaCredentialSpecName runAsUserName"),
             Is("gmsaCredentialSpecName", &SUBDOMAIN),
+            Is("runAsUserName", &WINDOWS_USER),
         ],
         _ => return None,
     })

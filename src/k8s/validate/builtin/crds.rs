@@ -53,6 +53,8 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Required("schema.openAPIV3Schema"),
             Inside("schema.openAPIV3Schema", &[Code(structural::check)]),
             If(Differs("deprecated", "true"), &[Forbidden("deprecationWarning")]),
+            NotEmpty("deprecationWarning"),
+            Code(check_selectable),
             MaxItems("selectableFields", 8),
             Distinct("selectableFields.*.jsonPath"),
         ],
@@ -81,6 +83,17 @@ fn check_storage(versions: &Node, validator: &mut Validator<'_>) {
     if marks.is_some_and(|marks| !marks.is_empty() && marks.iter().filter(|mark| **mark == "true").count() != 1) {
         validator.fault(&versions.span, "", "must have exactly one version with `storage: true`", "mark one");
     }
+}
+
+fn check_selectable(version: &Node, validator: &mut Validator<'_>) {
+    rule::each(version, "selectableFields.*.jsonPath", validator, &mut |path, validator| {
+        let Some(root) = rule::given(version, "schema.openAPIV3Schema").filter(|it| !it.has_unknown()) else { return };
+        let is_simple = |field: &Node| matches!(field.text_at(&["type"]), "string" | "integer" | "boolean");
+        if !structural::field_at(root, path.text()).is_some_and(is_simple) {
+            let hint = "write the path of a string, an integer or a boolean of the schema, like `.spec.zone`";
+            validator.fault(&path.span, "", "is not a field that can be selected", hint);
+        }
+    });
 }
 
 fn check_approval(crd: &Node, validator: &mut Validator<'_>) {

@@ -14,8 +14,15 @@ const MAX_BYTES: usize = 1 << 20;
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
         "ConfigMap" => &[Keys("data binaryData", &DATA_KEY), Code(check_size), Code(check_binary_keys)],
-        "Secret" => &[Keys("data stringData", &DATA_KEY), Code(check_size), Code(check_type), Code(check_json)],
-        "ServiceAccount" => &[Code(check_secret_names)],
+        "Secret" => &[
+            Keys("data stringData", &DATA_KEY),
+            Code(check_size),
+            Code(check_type),
+            Code(check_json),
+            Warn(&[Code(check_pem)]),
+        ],
+        // Server-side apply knows these items by their names, although an empty one will do.
+        "ServiceAccount" => &[Inside("secrets.*", &[Present("name")])],
         _ => return None,
     })
 }
@@ -66,11 +73,14 @@ fn check_json(secret: &Node, validator: &mut Validator<'_>) {
     }
 }
 
-/// Server-side apply knows these items by their names, although an empty one will do.
-fn check_secret_names(account: &Node, validator: &mut Validator<'_>) {
-    rule::each(account, "secrets.*", validator, &mut |secret, validator| {
-        if secret.get("name").is_none() {
-            rule::require(secret, "name", validator);
+fn check_pem(secret: &Node, validator: &mut Validator<'_>) {
+    let values = data_values(secret).filter(|_| secret.text_at(&["type"]) == secret_type::TLS);
+    for (field, key, value) in values.filter(|(_, key, _)| matches!(*key, "tls.crt" | "tls.key")) {
+        // An empty one is a common placeholder for what a controller fills in.
+        let is_pem = |bytes: Vec<u8>| bytes.is_empty() || String::from_utf8_lossy(&bytes).contains("-----BEGIN ");
+        if plain(secret, field, value).is_some_and(|bytes| !is_pem(bytes)) {
+            let hint = "write it as PEM, and encode it only under `data`";
+            validator.fault(&value.span, field, &format!("has a `{key}` that is not PEM"), hint);
         }
-    });
+    }
 }

@@ -3,10 +3,14 @@
 
 mod access;
 mod admission;
+mod cluster;
 mod containers;
 mod crds;
 mod data;
+mod devices;
+mod jobs;
 mod networking;
+mod pod_annotations;
 mod pods;
 mod resources;
 mod scaling;
@@ -16,6 +20,7 @@ mod services;
 mod storage;
 mod structural;
 mod volumes;
+mod warnings;
 mod workloads;
 
 use super::rule::{self, Rule, Rules};
@@ -47,7 +52,8 @@ fn is_optional(name: &str, field: &str) -> bool {
             | ("PreferredSchedulingTerm", "preference")
             | ("PodFailurePolicy", "rules")
             | ("TokenRequest", "audience")
-            | ("CSIDriver", "spec")
+            | ("CSIDriver" | "DeviceClass" | "ResourceClaim" | "ResourceClaimTemplate", "spec")
+            | ("ResourceClaimTemplateSpec", "spec")
             | ("EndpointSlice", "endpoints")
             | ("CustomResourceDefinitionVersion", "served" | "storage")
             | ("ScaleIOVolumeSource" | "ScaleIOPersistentVolumeSource", "secretRef")
@@ -67,8 +73,11 @@ fn rules(group: &str, name: &str) -> Rules {
             data::rules,
             storage::rules,
             workloads::rules,
+            cluster::rules,
         ],
-        "apps" | "batch" => &[workloads::rules],
+        "apps" => &[workloads::rules],
+        "batch" => &[jobs::rules],
+        "resource" => &[devices::rules],
         "autoscaling" | "policy" => &[scaling::rules],
         "networking" => &[networking::rules],
         "discovery" => &[services::slice_rules],
@@ -95,4 +104,5 @@ pub(super) fn check(definition: &str, node: &Node, schema: &Node, validator: &mu
         rule::require(node, field, validator);
     }
     rule::apply(rules(group, name), node, validator);
+    rule::softened(None, validator, |validator| rule::apply(warnings::rules(group, name), node, validator));
 }

@@ -75,7 +75,10 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             If(Set("ipBlock"), &[Forbidden("podSelector namespaceSelector")]),
         ],
         "IPBlock" => &[NotEmpty("except.*"), Is("cidr except.*", &CIDR), Code(check_exceptions)],
-        "ServiceCIDRSpec" => &[Required("cidrs"), MaxItems("cidrs", 2), Is("cidrs.*", &CIDR)],
+        "ServiceCIDR" => &[Required("spec.cidrs")],
+        "ServiceCIDRSpec" => {
+            &[MaxItems("cidrs", 2), NotEmpty("cidrs.*"), Distinct("cidrs.*"), Is("cidrs.*", &STANDARD_CIDR)]
+        }
         _ => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! The rules of a pod's spec as a whole, and those that hold between its containers and volumes.
 
-use super::{INT32, LABELS, resources};
+use super::{INT32, LABELS, pod_annotations, resources};
 use crate::base::diag::nearest;
 use crate::format::yaml::Node;
 use crate::k8s::validate::forms::*;
@@ -12,6 +12,12 @@ use crate::k8s::validate::structure::Validator;
 const SYSCTL: Form = form("is not the name of a sysctl", "write it like `net.core.somaxconn`", |text| {
     let is_part = |part: &str| !part.is_empty() && has_only(part, "-_") && part.trim_matches(['-', '_']) == part;
     text.len() <= 253 && !text.contains(char::is_uppercase) && text.split(['.', '/']).all(is_part)
+});
+const NOT_OF_NETWORK: Form =
+    form("would change the node's network", "remove it", |name| !name.replace('/', ".").starts_with("net."));
+const NOT_OF_IPC: Form = form("would change the node's IPC", "remove it", |name| {
+    let name = name.replace('/', ".");
+    !["kernel.shm", "kernel.msg", "fs.mqueue."].iter().any(|start| name.starts_with(start)) && name != "kernel.sem"
 });
 const SEARCH: Form = form("is not a domain", SUBDOMAIN.hint, |text| {
     text == "." || (SUBDOMAIN.test)(&text.strip_suffix('.').unwrap_or(text).replace('_', "a"))
@@ -34,7 +40,12 @@ const ON_WINDOWS: Rules = &[
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
-        "Pod" | "PodTemplateSpec" => &[Required("spec")],
+        "Pod" => &[
+            Required("spec"),
+            Code(pod_annotations::check),
+            If(Set("spec.schedulingGates"), &[Forbidden("spec.nodeName")]),
+        ],
+        "PodTemplateSpec" => &[Required("spec"), Code(pod_annotations::check)],
         "PodTemplate" => &[Required("template")],
         "PodSpec" => &[
             Forbidden("ephemeralContainers"),
@@ -74,7 +85,11 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             If(Equals("shareProcessNamespace", "true"), &[NotAmong("hostPID", "true")]),
             If(
                 Equals("hostUsers", "false"),
-                &[NotAmong("hostPID hostIPC", "true"), Versions(33, 34, &[NotAmong("hostNetwork", "true")])],
+                &[
+                    NotAmong("hostPID hostIPC", "true"),
+                    Versions(33, 34, &[NotAmong("hostNetwork", "true")]),
+                    Versions(34, u32::MAX, &[Forbidden("containers.*.volumeDevices initContainers.*.volumeDevices")]),
+                ],
             ),
             If(
                 Differs("hostUsers", "false"),
@@ -95,6 +110,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
                  initContainers.*.securityContext.windowsOptions",
                 )],
             ),
+            If(Equals("hostNetwork", "true"), &[Is("securityContext.sysctls.*.name", &NOT_OF_NETWORK)]),
+            If(Equals("hostIPC", "true"), &[Is("securityContext.sysctls.*.name", &NOT_OF_IPC)]),
+            Versions(34, u32::MAX, resources::OF_POD),
             Code(check_host_ports),
             Code(check_host_processes),
             Code(check_sleep),
@@ -150,8 +168,16 @@ fn check_container_names(pod: &Node, validator: &mut Validator<'_>) {
 }
 
 fn check_host_ports(pod: &Node, validator: &mut Validator<'_>) {
-    let (is_on_host, mut taken) = (rule::text(pod, "hostNetwork") == Some("true"), Vec::new());
-    rule::each(pod, "containers.*.ports.*", validator, &mut |port, validator| {
+    check_ports_at(pod, "containers.*.ports.*", rule::text(pod, "hostNetwork") == Some("true"), validator);
+    // Init containers run one at a time.
+    rule::each(pod, "initContainers.*", validator, &mut |one, validator| {
+        check_ports_at(one, "ports.*", false, validator)
+    });
+}
+
+fn check_ports_at(node: &Node, path: &str, is_on_host: bool, validator: &mut Validator<'_>) {
+    let mut taken = Vec::new();
+    rule::each(node, path, validator, &mut |port, validator| {
         let Some(number) = rule::given(port, "hostPort").filter(|number| number.text() != "0") else { return };
         let protocol = rule::text(port, "protocol").map(|protocol| if protocol.is_empty() { "TCP" } else { protocol });
         let key = [Some(number.text()), protocol, rule::text(port, "hostIP")];
@@ -185,7 +211,8 @@ fn check_host_processes(pod: &Node, validator: &mut Validator<'_>) {
 }
 
 fn check_sleep(pod: &Node, validator: &mut Validator<'_>) {
-    rule::each(pod, "containers.*.lifecycle.*.sleep.seconds", validator, &mut |seconds, validator| {
+    let sleeps = "containers.*.lifecycle.*.sleep.seconds initContainers.*.lifecycle.*.sleep.seconds";
+    rule::each(pod, sleeps, validator, &mut |seconds, validator| {
         let grace = rule::text(pod, "terminationGracePeriodSeconds").map(|text| text.parse().unwrap_or(30_i64));
         if seconds.text().parse::<i64>().ok().zip(grace).is_some_and(|(sleep, grace)| sleep > grace) {
             let hint = "shorten it, or raise `terminationGracePeriodSeconds`, which is 30 by default";

@@ -2,11 +2,11 @@
 
 use crate::format::yaml::Node;
 use crate::format::yaml::{Entry, Tag};
-use crate::k8s::object::quantity;
 use crate::k8s::validate::forms::*;
 use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
 use crate::k8s::validate::rule::{self, Rules};
+use crate::k8s::validate::scalars::quantity;
 use crate::k8s::validate::structure::Validator;
 
 pub(super) const RESOURCE: Form = form(
@@ -21,16 +21,28 @@ const QUOTA: Form = form(
         let is_limit = matches!(name, "limits.cpu" | "limits.memory" | "limits.ephemeral-storage");
         let plain = name.strip_prefix("requests.").unwrap_or(name);
         (QUALIFIED.test)(name)
-            && (name.contains('/') || is_limit || is_compute(plain) || plain == "storage" || is_count(name))
+            && (name.contains('/') || is_limit || is_compute(plain) || name == "requests.storage" || is_count(name))
     },
 );
+const LIMIT: Form =
+    form("is not a resource with a limit", "use `storage`", |name| name == "storage" || (QUOTA.test)(name));
+const SHARED: Form = form("is not a resource of a whole pod", "use `cpu`, `memory` or `hugepages-SIZE`", |name| {
+    is_compute(name) && name != "ephemeral-storage"
+});
 const LIMITED: Form = form("is not a kind of limit", "use `Container`, `Pod` or `PersistentVolumeClaim`", |text| {
     matches!(text, "Container" | "Pod" | "PersistentVolumeClaim") || (text.contains('/') && (QUALIFIED.test)(text))
 });
 
 /// For a mapping of a container's resources.
 pub(super) const AMOUNTS: Rules =
-    &[Keys("", &RESOURCE), NotNegative("*"), Code(check_whole), Warn(&[Code(check_bytes)])];
+    &[Keys("", &RESOURCE), NotNegative("*"), Code(check_whole), Code(check_pages), Warn(&[Code(check_bytes)])];
+/// For the spec of a pod that has `resources` of its own.
+pub(super) const OF_POD: Rules = &[
+    Forbidden("resources.claims"),
+    Keys("resources.limits resources.requests", &SHARED),
+    If(Equals("os.name", "windows"), &[Forbidden("resources")]),
+    If(Set("resources"), &[Code(check_shares)]),
+];
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
@@ -62,12 +74,13 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             ),
             If(
                 Differs("type", "Container|Pod"),
-                &[Keys("min max default defaultRequest maxLimitRequestRatio", &QUOTA)],
+                &[Keys("min max default defaultRequest maxLimitRequestRatio", &LIMIT)],
             ),
             If(Equals("type", "Pod"), &[Forbidden("default.* defaultRequest.*")]),
             If(Equals("type", "PersistentVolumeClaim"), &[AtLeastOne("min.storage max.storage")]),
             Code(|node, validator| check_order(node, &["min", "defaultRequest", "default", "max"], validator)),
             Code(check_ratios),
+            Code(check_defaults),
         ],
         _ => return None,
     })
@@ -102,6 +115,48 @@ fn check_whole(map: &Node, validator: &mut Validator<'_>) {
     for (name, value, amount) in amounts(Some(map)) {
         if amount.fract() != 0.0 && (is_extended(name) || is_count(name)) {
             validator.fault(&value.span, name, "must be a whole number", "round it");
+        }
+    }
+}
+
+fn check_pages(map: &Node, validator: &mut Validator<'_>) {
+    for (name, value, amount) in amounts(Some(map)) {
+        let Some(size) = name.strip_prefix("hugepages-") else { continue };
+        if quantity(size).is_none_or(|size| amount % size != 0.0) {
+            validator.fault(&value.span, name, "is not a whole number of pages", "use a multiple of the page's size");
+        }
+    }
+}
+
+/// The containers must fit into the resources of their pod.
+fn check_shares(pod: &Node, validator: &mut Validator<'_>) {
+    let own = |list| pod.list_at(&["containers"]).iter().filter_map(move |it| it.dig(&["resources", list]));
+    let of = |map: &Node, name| quantity(map.get(name).filter(|value| !rule::is_unknown(value))?.text());
+    for (name, value, whole) in amounts(pod.dig(&["resources", "limits"])) {
+        if own("limits").filter_map(|map| of(map, name)).any(|limit| limit > whole) {
+            validator.fault(
+                &value.span,
+                &format!("resources.limits.{name}"),
+                "is below that of a container",
+                "raise it",
+            );
+        }
+    }
+    for (name, value, whole) in amounts(pod.dig(&["resources", "requests"])) {
+        let thousandths = own("requests").filter_map(|map| of(map, name)).map(|amount| (amount * 1e3).round());
+        if thousandths.sum::<f64>() > (whole * 1e3).round() {
+            let below = format!("resources.requests.{name}");
+            validator.fault(&value.span, &below, "is below the sum of the containers' requests", "raise it");
+        }
+    }
+}
+
+fn check_defaults(item: &Node, validator: &mut Validator<'_>) {
+    for (name, value, request) in amounts(item.get("defaultRequest")) {
+        let is_fixed = is_extended(name) || name.starts_with("hugepages-");
+        if is_fixed && amount(item, "default", name).is_some_and(|limit| limit > request) {
+            let below = format!("defaultRequest.{name}");
+            validator.fault(&value.span, &below, "must equal its `default`", "make the two equal");
         }
     }
 }

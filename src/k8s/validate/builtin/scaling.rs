@@ -56,7 +56,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         }
         "HPAScalingRules" => &[
             Between("stabilizationWindowSeconds", 0, 3600),
-            NotEmpty("selectPolicy"),
+            NotEmpty("selectPolicy policies"),
             Among("selectPolicy", "Max|Min|Disabled"),
         ],
         "HPAScalingPolicy" => &[Among("type", "Pods|Percent"), Positive("value"), Between("periodSeconds", 1, 1800)],

@@ -10,10 +10,16 @@ pub(super) const SCHEDULE: Form = form(
 /// Which zones exist depends on the server's own database, so only the spelling is judged.
 pub(super) const TIME_ZONE: Form =
     form("is not the name of a time zone", "write it like `Europe/Paris` or `Etc/UTC`", |text| {
-        let is_part = |part: &str| part.starts_with(char::is_uppercase) && part.len() <= 14 && has_only(part, "_-+");
-        text != "Local" && text.split('/').all(is_part)
+        let is_word = |word: &str| word.starts_with(char::is_uppercase);
+        let is_part = |part: &str| {
+            is_word(part) && part.rsplit('_').next().is_some_and(is_word) && part.len() <= 14 && has_only(part, "_-+")
+        };
+        let is_area = |(area, _): (&str, &str)| AREAS.split(' ').any(|known| known == area);
+        text != "Local" && text.split('/').all(is_part) && text.split_once('/').is_none_or(is_area)
     });
 
+const AREAS: &str = "Africa America Antarctica Arctic Asia Atlantic Australia Brazil Canada Chile Etc Europe Indian \
+    Mexico Pacific US";
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 /// Each field's least and greatest value, and the names of its values.

@@ -65,7 +65,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "PriorityClass" => &[NotEmpty("preemptionPolicy"), Code(check_priority)],
         "RuntimeClass" => &[Is("handler", &LABEL)],
         "Overhead" => &[Inside("podFixed", resources::AMOUNTS)],
-        "Scheduling" => &[Inside("nodeSelector", LABELS)],
+        "Scheduling" => &[Inside("nodeSelector", LABELS), Unique("tolerations.*")],
         "LeaseSpec" => &[Positive("leaseDurationSeconds"), NotNegative("leaseTransitions")],
         _ => return None,
     })

@@ -18,10 +18,27 @@ const DOMAIN: Form = form("is not a full domain", "write it like `web.example.co
 const NOT_V4: Form = form("is not an IPv6 address", "change it, or `addressType`", |text| text.contains(':'));
 const NOT_V6: Form = form("is not an IPv4 address", "change it, or `addressType`", |text| !text.contains(':'));
 const SOURCE_RANGE: Form = form(CIDR.problem, CIDR.hint, |text| (CIDR.test)(text.trim()));
+const SOURCE_RANGES: Form = form("is not a list of ranges", "write it like `192.0.2.0/24,10.0.0.0/8`", |text| {
+    text.trim().is_empty() || text.split(',').all(SOURCE_RANGE.test)
+});
+
+const RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
+const ONE_FAMILY: Rules = &[MaxItems("clusterIPs ipFamilies", 1)];
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
-        "Service" => &[Required("spec")],
+        "Service" => &[
+            Required("spec"),
+            Inside("metadata.annotations", &[Code(check_topology)]),
+            If(
+                Differs("spec.type", "LoadBalancer"),
+                &[Inside("metadata.annotations", &[Key(RANGES, &[Forbidden(""), NotEmpty("")])])],
+            ),
+            If(
+                Unset("spec.loadBalancerSourceRanges"),
+                &[Inside("metadata.annotations", &[Key(RANGES, &[Is("", &SOURCE_RANGES)])])],
+            ),
+        ],
         "ServiceSpec" => &[
             Inside("selector", LABELS),
             Is("clusterIP clusterIPs.*", &CLUSTER_IP),
@@ -51,7 +68,11 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
                 Differs("type", "ExternalName"),
                 &[NotEmpty("internalTrafficPolicy"), If(Differs("clusterIP", "None"), &[Required("ports")])],
             ),
-            If(Equals("type", "NodePort|LoadBalancer"), &[NotAmong("clusterIP", "None")]),
+            // A dry run takes any node port, but the apply that follows it does not.
+            If(
+                Equals("type", "NodePort|LoadBalancer"),
+                &[NotAmong("clusterIP", "None"), Between("ports.*.nodePort", 0, 65535)],
+            ),
             If(
                 Equals("type", "|ClusterIP"),
                 &[Inside("ports.*", &[If(Differs("nodePort", "0"), &[Forbidden("nodePort")])])],
@@ -69,8 +90,11 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             ),
             If(Differs("externalTrafficPolicy", "Local"), &[Among("healthCheckNodePort", "0")]),
             Between("healthCheckNodePort", 0, 65535),
-            If(Unset("ipFamilyPolicy"), &[If(Differs("clusterIP", "None"), &[MaxItems("clusterIPs ipFamilies", 1)])]),
-            If(Equals("ipFamilyPolicy", "SingleStack"), &[MaxItems("clusterIPs ipFamilies", 1)]),
+            If(
+                Unset("ipFamilyPolicy"),
+                &[If(Differs("clusterIP", "None"), ONE_FAMILY), If(Set("selector"), ONE_FAMILY)],
+            ),
+            If(Equals("ipFamilyPolicy", "SingleStack"), ONE_FAMILY),
             If(
                 Equals("sessionAffinity", "ClientIP"),
                 &[Between("sessionAffinityConfig.clientIP.timeoutSeconds", 1, 86400)],
@@ -80,7 +104,6 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             const {
                 &[
                     port("port"),
-                    Between("nodePort", 0, 65535),
                     Is("name", &LABEL),
                     NotEmpty("appProtocol"),
                     Is("appProtocol", &QUALIFIED),
@@ -112,13 +135,19 @@ pub(super) fn slice_rules(name: &str) -> Option<Rules> {
             MaxItems("endpoints", 1000),
             Code(check_unnamed_ports),
             Distinct("ports.*.name"),
-            If(Equals("addressType", "IPv4|IPv6"), &[Is("endpoints.*.addresses.*", &ROUTABLE_IP)]),
+            If(
+                Equals("addressType", "IPv4|IPv6"),
+                &[
+                    Is("endpoints.*.addresses.*", &ROUTABLE_IP),
+                    Versions(33, u32::MAX, &[Is("endpoints.*.addresses.*", &STANDARD_IP)]),
+                ],
+            ),
             If(Equals("addressType", "IPv4"), &[Is("endpoints.*.addresses.*", &NOT_V6)]),
             If(Equals("addressType", "IPv6"), &[Is("endpoints.*.addresses.*", &NOT_V4)]),
             If(Equals("addressType", "FQDN"), &[Is("endpoints.*.addresses.*", &DOMAIN)]),
         ],
         "EndpointHints" => &[
-            Distinct("forZones.*.name"),
+            Unique("forZones.*"),
             Distinct("forNodes.*.name"),
             Is("forZones.*.name", &LABEL_VALUE),
             Is("forNodes.*.name", &SUBDOMAIN),
@@ -133,6 +162,16 @@ pub(super) fn slice_rules(name: &str) -> Option<Rules> {
         "EndpointPort" => &[Is("name", &LABEL), NotEmpty("protocol appProtocol"), Is("appProtocol", &QUALIFIED)],
         _ => return None,
     })
+}
+
+fn check_topology(annotations: &Node, validator: &mut Validator<'_>) {
+    const OLD: &str = "service.kubernetes.io/topology-aware-hints";
+    let known = |key| annotations.get(key).filter(|value| !rule::is_unknown(value));
+    if let Some((old, _)) =
+        known(OLD).zip(known("service.kubernetes.io/topology-mode")).filter(|(a, b)| a.text() != b.text())
+    {
+        validator.fault(&old.span, OLD, "differs from `service.kubernetes.io/topology-mode`", "remove it");
+    }
 }
 
 fn check_first_address(spec: &Node, validator: &mut Validator<'_>) {

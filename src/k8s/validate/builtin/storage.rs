@@ -9,6 +9,8 @@ use crate::k8s::validate::structure::Validator;
 
 const PROVISIONER: Form = form(QUALIFIED.problem, QUALIFIED.hint, |text| (QUALIFIED.test)(&text.to_lowercase()));
 
+const PARAMETER: Form = form("is empty", "name the parameter", |key| !key.is_empty());
+
 const VOLUME: Rules = &[
     Required("accessModes"),
     NotEmpty("accessModes.* volumeMode"),
@@ -21,6 +23,24 @@ const SOURCE: Rules = &[
     Is("apiGroup", &SUBDOMAIN),
     If(Unset("apiGroup"), &[Among("kind", "PersistentVolumeClaim")]),
 ];
+/// The server drops a `dataSource` of another kind, and by default a reference to another namespace.
+const OF_CLAIM: Rules = &[
+    If(
+        Equals("dataSource.kind", "PersistentVolumeClaim"),
+        &[If(Unset("dataSource.apiGroup"), &[Required("dataSource.name")])],
+    ),
+    If(
+        Equals("dataSource.kind", "VolumeSnapshot"),
+        &[If(Equals("dataSource.apiGroup", "snapshot.storage.k8s.io"), &[Required("dataSource.name")])],
+    ),
+    If(Unset("dataSourceRef.namespace"), &[Inside("dataSourceRef", SOURCE), Code(check_data_sources)]),
+];
+/// From a template it drops nothing.
+const OF_TEMPLATE: Rules = &[
+    Inside("dataSource dataSourceRef", SOURCE),
+    If(Set("dataSourceRef.namespace"), &[Is("dataSourceRef.namespace", &LABEL), Forbidden("dataSource")]),
+    Code(check_data_sources),
+];
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
@@ -29,9 +49,13 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Also(VOLUME),
             Required("resources.requests.storage"),
             Positive("resources.requests.storage"),
-            // The server drops a `dataSource` of another kind, and by default a reference to another namespace.
-            If(Equals("dataSource.kind", "PersistentVolumeClaim|VolumeSnapshot"), &[Required("dataSource.name")]),
-            If(Unset("dataSourceRef.namespace"), &[Inside("dataSourceRef", SOURCE), Code(check_data_sources)]),
+            Code(|spec, validator| {
+                rule::apply(
+                    if validator.kind == "PersistentVolumeClaim" { OF_CLAIM } else { OF_TEMPLATE },
+                    spec,
+                    validator,
+                )
+            }),
         ],
         "PersistentVolumeSpec" => &[
             Also(VOLUME),
@@ -51,22 +75,30 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             If(Equals("hostPath.path", "/"), &[NotAmong("persistentVolumeReclaimPolicy", "Recycle")]),
         ],
         "VolumeNodeAffinity" => &[Required("required")],
-        "StorageClass" => {
-            &[Is("provisioner", &PROVISIONER), NotAmong("reclaimPolicy", "Recycle"), NotEmpty("volumeBindingMode")]
-        }
+        "StorageClass" => &[
+            Is("provisioner", &PROVISIONER),
+            NotAmong("reclaimPolicy", "Recycle"),
+            NotEmpty("volumeBindingMode"),
+            Unique("allowedTopologies.*"),
+            Keys("parameters", &PARAMETER),
+        ],
         "TopologySelectorTerm" => &[Required("matchLabelExpressions"), Distinct("matchLabelExpressions.*.key")],
-        "TopologySelectorLabelRequirement" => &[Is("key", &QUALIFIED), Distinct("values.*")],
+        "TopologySelectorLabelRequirement" => &[Is("key", &QUALIFIED), Unique("values.*")],
         "CSIDriverSpec" => &[
             NotEmpty("fsGroupPolicy volumeLifecycleModes.*"),
             Among("fsGroupPolicy", "None|File|ReadWriteOnceWithFSType"),
             Among("volumeLifecycleModes.*", "Persistent|Ephemeral"),
             Distinct("volumeLifecycleModes.*"),
-            Distinct("tokenRequests.*.audience"),
+            Unique("tokenRequests.*.audience"),
             Between("tokenRequests.*.expirationSeconds", 600, 1 << 32),
         ],
-        "VolumeAttributesClass" => {
-            &[Is("driverName", &DRIVER), Required("parameters"), NotEmpty("parameters parameters.*")]
-        }
+        "VolumeAttributesClass" => &[
+            Is("driverName", &PROVISIONER),
+            Required("parameters"),
+            NotEmpty("parameters"),
+            Keys("parameters", &PARAMETER),
+        ],
+        "CSIStorageCapacity" => &[Is("storageClassName", &SUBDOMAIN), NotNegative("capacity")],
         _ => return None,
     })
 }

@@ -6,6 +6,7 @@ use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
 use crate::k8s::validate::rule::{self, Rules};
 use crate::k8s::validate::structure::Validator;
+use crate::k8s::validate::{expressions, scalars};
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const MAP_KEYS: &str = "x-kubernetes-list-map-keys";
@@ -15,6 +16,8 @@ const ROOT: Rules = &[
     Among("type", "object"),
     NotAmong("nullable", "true"),
     Forbidden("additionalProperties"),
+    Inside("default", &[Required("apiVersion kind")]),
+    Code(|root, validator| check_declared(root, root, validator)),
     Among("properties.apiVersion.type properties.kind.type", "string"),
     Among("properties.metadata.type", "object"),
     Keys(
@@ -32,7 +35,7 @@ const TEST: Rules = &[
     Forbidden("$ref $schema id additionalItems definitions.* dependencies patternProperties.* x-kubernetes-map-type"),
     NotAmong("nullable x-kubernetes-preserve-unknown-fields x-kubernetes-embedded-resource", "true"),
     NotAmong("uniqueItems x-kubernetes-int-or-string", "true"),
-    Among("type", "integer|string"),
+    Forbidden("type x-kubernetes-list-map-keys"),
 ];
 
 /// CRDs are large, so a keyword's rules run only where it occurs.
@@ -79,8 +82,21 @@ fn rules(keyword: &str) -> Rules {
                 Code(check_map_keys),
             ],
         )],
-        "x-kubernetes-validations" => &[Inside("x-kubernetes-validations.*", &[Required("rule")])],
-        "allOf" | "anyOf" | "oneOf" | "not" => &[Inside("allOf.* anyOf.* oneOf.* not", &[Code(check_test)])],
+        "x-kubernetes-validations" => &[
+            Inside(
+                "x-kubernetes-validations.*",
+                &[
+                    Required("rule"),
+                    NotEmpty("reason"),
+                    Is("message", &ONE_LINE),
+                    Code(|it, validator| {
+                        expressions::check_variables(it, "rule messageExpression", &["self", "oldSelf"], validator)
+                    }),
+                ],
+            ),
+            Code(check_field_paths),
+        ],
+        "allOf" | "anyOf" | "oneOf" | "not" => &[Code(check_tests)],
         _ => &[],
     }
 }
@@ -101,6 +117,59 @@ fn check_field(schema: &Node, validator: &mut Validator<'_>) {
     }
     schema.entries().iter().for_each(|entry| rule::apply(rules(&entry.key.text), schema, validator));
     rule::each(schema, "properties.* items additionalProperties", validator, &mut check_field);
+}
+
+/// The one test of types that is allowed: a choice of integer or string, alone or first in an `allOf`.
+fn check_tests(schema: &Node, validator: &mut Validator<'_>) {
+    let has_choice = |schema: &Node| {
+        let types = schema.list_at(&["anyOf"]).iter().map(|it| (it.entries().len(), it.text_at(&["type"])));
+        types.eq([(1, "integer"), (1, "string")]) || schema.get("anyOf").is_some_and(Node::has_unknown)
+    };
+    let first = schema.list_at(&["allOf"]).first().filter(|first| has_choice(first));
+    let paths = if has_choice(schema) { "allOf.* oneOf.* not" } else { "allOf.* anyOf.* oneOf.* not" };
+    rule::each(schema, paths, validator, &mut |test, validator| {
+        if !first.is_some_and(|first| std::ptr::eq(first, test)) {
+            check_test(test, validator);
+        }
+    });
+}
+
+/// What the tests of the root name must be declared outside them.
+fn check_declared(test: &Node, schema: &Node, validator: &mut Validator<'_>) {
+    rule::each(test, "allOf.* anyOf.* oneOf.* not", validator, &mut |test, validator| {
+        check_declared(test, schema, validator);
+        for entry in test.get("properties").map(Node::entries).unwrap_or_default() {
+            if schema.dig(&["properties", &entry.key.text]).is_none() && !schema.has_unknown() {
+                let below = format!("properties.{}", entry.key.text);
+                validator.fault(
+                    &entry.value.span,
+                    &below,
+                    "is not declared",
+                    "add it to the schema's own `properties`",
+                );
+            }
+        }
+    });
+}
+
+/// The schema of the field at a path such as `.spec.size` or `.labels['a.b']`.
+pub(super) fn field_at<'a>(mut schema: &'a Node, mut path: &str) -> Option<&'a Node> {
+    while !path.is_empty() {
+        let (name, rest) = match path.strip_prefix("['") {
+            Some(quoted) => quoted.split_once("']")?,
+            None => path.strip_prefix('.').map(|rest| rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())))?,
+        };
+        (schema, path) = (schema.dig(&["properties", name]).or(schema.get("additionalProperties"))?, rest);
+    }
+    Some(schema)
+}
+
+fn check_field_paths(schema: &Node, validator: &mut Validator<'_>) {
+    rule::each(schema, "x-kubernetes-validations.*.fieldPath", validator, &mut |path, validator| {
+        if field_at(schema, path.text()).is_none() && !schema.has_unknown() {
+            validator.fault(&path.span, "", "is not the path of a field", "start from the rule's place, like `.size`");
+        }
+    });
 }
 
 fn check_test(schema: &Node, validator: &mut Validator<'_>) {
@@ -136,6 +205,8 @@ fn check_default(schema: &Node, validator: &mut Validator<'_>) {
     };
     if !has_type || !(choices.is_empty() || choices.iter().any(|choice| choice.text() == default.text())) {
         validator.fault(&default.span, "default", "does not fit its own `type` or `enum`", "change it so that it does");
+    } else if let Some(scalar) = default.scalar() {
+        validator.inside(".default", |validator| scalars::check(scalar, &default.span, schema, validator));
     }
 }
 

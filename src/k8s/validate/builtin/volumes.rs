@@ -12,8 +12,31 @@ const POD_FIELD: Form = form(
     "use `metadata.name`, `.namespace`, `.uid`, `.labels` or `.annotations`",
     |text| is_metadata_field(text) || matches!(text, "metadata.labels" | "metadata.annotations"),
 );
-const ISCSI_NAME: Form = form("is not an iSCSI name", "start it with `iqn.`, `eui.` or `naa.`", |text| {
-    ["iqn.", "eui.", "naa."].iter().any(|start| text.starts_with(start))
+const ISCSI_NAME: Form = form("is not an iSCSI name", "write it like `iqn.2001-04.com.example:disk`", |text| {
+    let is_dated = |rest: &str| {
+        rest.split(['-', '.']).take(2).map(|part| part.parse::<u16>().map(|_| part.len())).eq([Ok(4), Ok(2)])
+    };
+    match text.split_once('.') {
+        Some(("iqn", rest)) => {
+            is_dated(rest) && rest.contains(':') && !rest.contains([' ', ',', ';', '*', '&', '$', '|'])
+        }
+        Some(("eui", digits)) => digits.len() == 16 && has_only(digits, ""),
+        Some(("naa", digits)) => digits.len() == 32 && has_only(digits, ""),
+        _ => false,
+    }
+});
+const MANAGED_DISK: Form =
+    form("is not a managed disk", "start it with `/subscriptions/`", |text| text.starts_with("/subscriptions/"));
+const BLOB: Form = form("is not the URL of a blob", "start it with `https://`", |text| text.starts_with("https://"));
+const SERVERS: Form =
+    form("is not a list of servers", "write it like `a.example.com:7861,b.example.com:7861`", |text| {
+        text.split(',').all(|server| server.contains(':'))
+    });
+const TENANT: Form = form("is too long", "use up to 64 characters", |text| text.len() <= 64);
+const DATASET: Form = form("has `/` in it", "write only the dataset's name", |text| !text.contains('/'));
+const OPTION: Form = form("is reserved", "use no name below `kubernetes.io` or `k8s.io`", |key| {
+    let domain = format!(".{}", key.split('/').next().unwrap_or(key).to_lowercase());
+    !domain.ends_with(".kubernetes.io") && !domain.ends_with(".k8s.io")
 });
 
 const MODE: Rules = &[Code(|node, validator| {
@@ -85,10 +108,16 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             &[ExactlyOne("targetWWNs wwids"), If(Set("targetWWNs"), &[Required("lun"), Between("lun", 0, 255)])]
         }
         "AWSElasticBlockStoreVolumeSource" | "GCEPersistentDiskVolumeSource" => &[Between("partition", 0, 255)],
-        "AzureDiskVolumeSource" => &[NotEmpty("cachingMode kind")],
+        "AzureDiskVolumeSource" => &[
+            NotEmpty("cachingMode kind"),
+            If(Equals("kind", "Managed"), &[Is("diskURI", &MANAGED_DISK)]),
+            If(Differs("kind", "Managed"), &[Is("diskURI", &BLOB)]),
+        ],
+        "QuobyteVolumeSource" => &[Is("registry", &SERVERS), Is("tenant", &TENANT)],
+        "FlexVolumeSource" | "FlexPersistentVolumeSource" => &[Keys("options", &OPTION)],
         "CinderVolumeSource" => &[Inside("secretRef", &[Required("name")])],
         "CinderPersistentVolumeSource" => &[Inside("secretRef", &[Required("name namespace")])],
-        "FlockerVolumeSource" => &[ExactlyOne("datasetName datasetUUID")],
+        "FlockerVolumeSource" => &[ExactlyOne("datasetName datasetUUID"), Is("datasetName", &DATASET)],
         "GitRepoVolumeSource" => &[Is("directory", &RELATIVE)],
         "ScaleIOVolumeSource" | "ScaleIOPersistentVolumeSource" => &[Required("volumeName")],
         "StorageOSVolumeSource" | "StorageOSPersistentVolumeSource" => {

@@ -1,6 +1,5 @@
-//! The rules of the controllers of pods: Deployments, StatefulSets, DaemonSets, Jobs and their like.
+//! The rules of the controllers of pods: Deployments, StatefulSets, DaemonSets and their like.
 
-use super::schedule::{SCHEDULE, TIME_ZONE};
 use super::{LABELS, pods};
 use crate::format::yaml::Node;
 use crate::format::yaml::Tag;
@@ -9,10 +8,6 @@ use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
 use crate::k8s::validate::rule::{self, Rules};
 use crate::k8s::validate::structure::Validator;
-
-const INDEXES: Form = form("is not a list of indexes", "write it like `1,3-5`", |text| {
-    text.split([',', '-']).all(|index| index.parse::<u32>().is_ok())
-});
 
 const RUNS_FOREVER: Rules = &[
     NotNegative("replicas minReadySeconds"),
@@ -30,14 +25,7 @@ const ROLLS: Rules =
 
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
-        "Deployment"
-        | "StatefulSet"
-        | "DaemonSet"
-        | "ReplicaSet"
-        | "ReplicationController"
-        | "Job"
-        | "CronJob"
-        | "JobTemplateSpec" => &[Required("spec")],
+        "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "ReplicationController" => &[Required("spec")],
         "ReplicaSetSpec" => SELECTS,
         "ReplicationControllerSpec" => &[
             Also(RUNS_FOREVER),
@@ -78,58 +66,6 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "StatefulSetUpdateStrategy" => {
             &[If(Equals("type", "OnDelete"), &[Forbidden("rollingUpdate")]), NotNegative("rollingUpdate.partition")]
         }
-        "JobSpec" => &[
-            NotNegative("parallelism completions activeDeadlineSeconds backoffLimit ttlSecondsAfterFinished"),
-            NotNegative("backoffLimitPerIndex maxFailedIndexes"),
-            Inside("template.spec", &[Required("restartPolicy"), Among("restartPolicy", "Never|OnFailure")]),
-            NotEmpty("completionMode podReplacementPolicy managedBy"),
-            Is("managedBy", &DOMAIN_AND_PATH),
-            If(
-                Equals("completionMode", "Indexed"),
-                &[
-                    If(Set("parallelism"), &[Required("completions")]),
-                    Between("parallelism", 0, 100_000),
-                    NotAbove("maxFailedIndexes", "completions"),
-                ],
-            ),
-            If(
-                Equals("completionMode", "|NonIndexed"),
-                &[Forbidden("backoffLimitPerIndex maxFailedIndexes successPolicy")],
-            ),
-            If(
-                Unset("backoffLimitPerIndex"),
-                &[Forbidden("maxFailedIndexes"), NotAmong("podFailurePolicy.rules.*.action", "FailIndex")],
-            ),
-            If(
-                Set("podFailurePolicy"),
-                &[
-                    Among("template.spec.restartPolicy", "Never"),
-                    Among("podReplacementPolicy", "Failed"),
-                    Code(check_failing_containers),
-                ],
-            ),
-            If(Equals("manualSelector", "true"), &[Required("selector")]),
-            Code(|spec, validator| check_selector(spec, spec.dig(&["selector", "matchLabels"]), validator)),
-        ],
-        "PodFailurePolicy" => &[MaxItems("rules", 20)],
-        "PodFailurePolicyRule" => &[ExactlyOne("onExitCodes onPodConditions")],
-        "PodFailurePolicyOnExitCodesRequirement" => {
-            &[Distinct("values.*"), If(Equals("operator", "In"), &[NotAmong("values.*", "0")]), Code(check_rising)]
-        }
-        "PodFailurePolicyOnPodConditionsPattern" => &[Is("type", &QUALIFIED), Among("status", "True|False|Unknown")],
-        "SuccessPolicyRule" => &[
-            AtLeastOne("succeededIndexes succeededCount"),
-            NotNegative("succeededCount"),
-            Is("succeededIndexes", &INDEXES),
-        ],
-        "CronJobSpec" => &[
-            Is("schedule", &SCHEDULE),
-            NotEmpty("timeZone"),
-            Is("timeZone", &TIME_ZONE),
-            NotNegative("startingDeadlineSeconds successfulJobsHistoryLimit failedJobsHistoryLimit"),
-            Forbidden("jobTemplate.spec.selector"),
-            NotAmong("jobTemplate.spec.manualSelector", "true"),
-        ],
         _ => return None,
     })
 }
@@ -141,7 +77,7 @@ fn check_selects_something(selector: &Node, validator: &mut Validator<'_>) {
 }
 
 /// `wanted` holds the labels that the template must have.
-fn check_selector(spec: &Node, wanted: Option<&Node>, validator: &mut Validator<'_>) {
+pub(super) fn check_selector(spec: &Node, wanted: Option<&Node>, validator: &mut Validator<'_>) {
     let labels = spec.dig(&["template", "metadata", "labels"]);
     let has_unknown_keys = |map: &Node| map.entries().iter().any(|entry| entry.key.tag == Tag::Unknown);
     let is_unknown = rule::text(spec, "template.metadata.labels").is_none() || labels.is_some_and(has_unknown_keys);
@@ -189,22 +125,5 @@ fn check_deadline(spec: &Node, validator: &mut Validator<'_>) {
 fn check_mounts(spec: &Node, validator: &mut Validator<'_>) {
     if let Some(claims) = pods::names(spec, "volumeClaimTemplates", "metadata.name") {
         rule::each(spec, "template.spec", validator, &mut |pod, validator| pods::check_mounts(pod, &claims, validator));
-    }
-}
-
-fn check_failing_containers(spec: &Node, validator: &mut Validator<'_>) {
-    let names = |list| pods::names(rule::given(spec, "template.spec")?, list, "name");
-    let Some((main, initial)) = names("containers").zip(names("initContainers")) else { return };
-    rule::each(spec, "podFailurePolicy.rules.*.onExitCodes.containerName", validator, &mut |name, validator| {
-        if !main.contains(&name.text()) && !initial.contains(&name.text()) {
-            validator.fault(&name.span, "", "is not the name of any container of the pod", "correct it, or remove it");
-        }
-    });
-}
-
-fn check_rising(requirement: &Node, validator: &mut Validator<'_>) {
-    let codes = requirement.list_at(&["values"]).iter().filter_map(|code| code.text().parse::<i64>().ok());
-    if !codes.is_sorted() {
-        validator.fault(&requirement.span, "values", "is not in order", "sort it, from the lowest");
     }
 }

@@ -14,12 +14,12 @@ use crate::review::diff::objects::Delta;
 use crate::review::diff::report::{Danger, DangerKind};
 
 pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
-    diff.deltas.iter().filter_map(refused).collect()
+    diff.deltas.iter().filter_map(|delta| refused(delta, diff.new.kubernetes())).collect()
 }
 
-fn refused(delta: &Delta<'_>) -> Option<Danger> {
+fn refused(delta: &Delta<'_>, kubernetes: Option<u32>) -> Option<Danger> {
     let (old, new) = delta.pair.both().filter(|_| delta.pair.renamed().is_none())?;
-    let (paths, leftover) = (fixed_fields::changed(delta), leftovers::find(delta));
+    let (paths, leftover) = (fixed_fields::changed(delta, kubernetes), leftovers::find(delta, kubernetes));
     if (paths.is_empty() && leftover.is_none())
         || (new.unit.release().is_some() && helm::is_hook(new.object))
         || flux::is_ignored(new.object)

@@ -1,11 +1,14 @@
-//! Edits that only write out a default of the server, or leave one out, inside a pod's spec, a claim or a volume.
+//! Edits that change nothing that the server stores, inside a pod's spec, a claim or a volume: above all those that
+//! only write out a default, or leave one out.
 
 use serde_json::Value as Json;
 
+use super::at;
+use crate::review::diff::objects::Delta;
 use crate::review::diff::report::Field;
 
-/// By the name of the field.
-fn default(key: &str) -> Option<&'static str> {
+/// For the field `key` of the one at `parent`.
+fn default(parent: &str, key: &str, delta: &Delta<'_>) -> Option<&'static str> {
     Some(match key {
         "hostNetwork" | "hostPID" | "hostIPC" | "stdin" | "stdinOnce" | "tty" | "readOnly" => "false",
         "initialDelaySeconds" | "hostPort" => "0",
@@ -19,12 +22,28 @@ fn default(key: &str) -> Option<&'static str> {
         "terminationMessagePath" => "/dev/termination-log",
         "terminationMessagePolicy" => "File",
         "volumeMode" => "Filesystem",
-        "securityContext" => "{}",
+        "terminationGracePeriodSeconds" if parent.ends_with("spec") => "30",
+        "securityContext" if parent.ends_with("spec") => "{}",
+        "protocol" if parent.contains(".ports[") => "TCP",
+        "apiVersion" if parent.ends_with(".fieldRef") => "v1",
+        "path" if parent.ends_with(".httpGet") => "/",
+        // Only a Pod's spec is `spec` itself.
+        "enableServiceLinks" if parent == "spec" => "true",
+        "restartPolicy" if parent == "spec" => "Always",
+        "imagePullPolicy" => pull_policy(parent, &delta.old)?,
         _ => return None,
     })
 }
 
-pub(super) fn is_same(field: &Field) -> bool {
+/// It depends on the image of the container at `path`.
+fn pull_policy(path: &str, object: &Json) -> Option<&'static str> {
+    let (list, name) = path.strip_suffix(']')?.split_once('[')?;
+    let image = at(object, list).as_array()?.iter().find(|container| container["name"] == name)?["image"].as_str()?;
+    let tag = image.split('@').next()?.rsplit('/').next()?.split_once(':').map(|(_, tag)| tag);
+    Some(if tag == Some("latest") || (tag.is_none() && !image.contains('@')) { "Always" } else { "IfNotPresent" })
+}
+
+pub(super) fn is_same(field: &Field, delta: &Delta<'_>, kubernetes: Option<u32>) -> bool {
     let Some((parent, key)) = field.path.rsplit_once('.').filter(|_| field.path.starts_with("spec.") && !field.secret)
     else {
         return false;
@@ -34,9 +53,15 @@ pub(super) fn is_same(field: &Field) -> bool {
     {
         return true;
     }
+    // Earlier versions refuse this field, and later ones store it.
+    if kubernetes == Some(34) && key == "restartPolicy" && parent.contains("spec.containers[") && !parent.contains("].")
+    {
+        return true;
+    }
+    let Some(default) = default(parent, key, delta) else { return false };
     let is_default = |value: &Json| {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        default(key).is_some_and(|default| text == default || text.is_empty())
+        text == default || text.is_empty()
     };
-    default(key).is_some() && field.old.iter().chain(&field.new).all(is_default)
+    field.old.iter().chain(&field.new).all(is_default)
 }

@@ -4,6 +4,8 @@ use serde_json::Value as Json;
 
 use self::Fixed::*;
 use super::{at, defaults};
+use crate::format::sops::ciphertext;
+use crate::format::yaml::Node;
 use crate::k8s::redact::fingerprint;
 use crate::review::diff::field_schema::amount;
 use crate::review::diff::objects::{Delta, is_below};
@@ -135,21 +137,18 @@ fn fixed(group: &str, kind: &str) -> &'static [Fixed] {
 }
 
 /// The paths of the fixed fields that change.
-pub(super) fn changed(delta: &Delta<'_>) -> Vec<String> {
+pub(super) fn changed(delta: &Delta<'_>, kubernetes: Option<u32>) -> Vec<String> {
+    let is_real = |field: &&Field| field.edit != Edit::Unverified && !defaults::is_same(field, delta, kubernetes);
+    let edited: Vec<&str> = delta.fields.iter().filter(is_real).map(|field| field.path.as_str()).collect();
     let mut paths = Vec::new();
-    collect(fixed(&delta.pair.name.group, &delta.pair.name.kind), delta, &mut paths);
-    paths.retain(|path| edited(delta).any(|edited| is_below(edited, path) || is_below(path, edited)));
+    collect(fixed(&delta.pair.name.group, &delta.pair.name.kind), delta, &edited, &mut paths);
+    paths.retain(|path| edited.iter().any(|edited| is_below(edited, path) || is_below(path, edited)));
     let of_crd = delta.fields.iter().filter(|field| field.is_fixed).map(|field| field.path.as_str());
     paths.into_iter().chain(of_crd).map(str::to_owned).collect()
 }
 
-/// The paths of the edits that change what the server stores.
-fn edited<'a>(delta: &'a Delta<'_>) -> impl Iterator<Item = &'a str> {
-    let is_real = |field: &&Field| field.edit != Edit::Unverified && !defaults::is_same(field);
-    delta.fields.iter().filter(is_real).map(|field| field.path.as_str())
-}
-
-fn collect<'a>(rules: &[Fixed], delta: &'a Delta<'_>, found: &mut Vec<&'a str>) {
+/// `edited` holds the paths of the edits that change what the server stores.
+fn collect<'a>(rules: &[Fixed], delta: &Delta<'_>, edited: &[&'a str], found: &mut Vec<&'a str>) {
     let (old, new) = (&delta.old, &delta.new);
     for rule in rules {
         match *rule {
@@ -163,8 +162,9 @@ fn collect<'a>(rules: &[Fixed], delta: &'a Delta<'_>, found: &mut Vec<&'a str>) 
                 };
                 let (old, new) = (text(old), text(new));
                 // A hidden value may be the same as one that is shown.
-                found
-                    .extend((old != new && fingerprint::is_plain(&old) == fingerprint::is_plain(&new)).then_some(path));
+                let is_comparable = fingerprint::is_plain(&old) == fingerprint::is_plain(&new);
+                let differs = if is_comparable { old != new } else { differs_in_clear(delta, path, default) };
+                found.extend(differs.then_some(path));
             }
             OnceSet(paths) => found.extend(paths.split(' ').filter(|path| !at(old, path).is_null())),
             Allocated(path) => {
@@ -177,16 +177,26 @@ fn collect<'a>(rules: &[Fixed], delta: &'a Delta<'_>, found: &mut Vec<&'a str>) 
                     let is_image = delta.pair.name.is("", "Pod") && path.ends_with("].image");
                     is_image || free.split(' ').any(|free| is_below(path, &format!("{root}.{free}")))
                 };
-                found.extend(edited(delta).filter(|path| is_below(path, root) && !is_free(path)));
+                found.extend(edited.iter().filter(|path| is_below(path, root) && !is_free(path)));
             }
             Growing(path) => {
                 let amounts = amount(at(old, path)).zip(amount(at(new, path)));
                 found.extend(amounts.is_some_and(|(old, new)| new < old).then_some(path));
             }
-            If(test, rules) if test(old, new) => collect(rules, delta, found),
+            If(test, rules) if test(old, new) => collect(rules, delta, edited, found),
             If(..) => {}
         }
     }
+}
+
+/// Compares the objects themselves, where neither value is unknown or encrypted.
+fn differs_in_clear(delta: &Delta<'_>, path: &str, default: &str) -> bool {
+    let keys: Vec<&str> = path.split('.').collect();
+    let clear = |object: &Node| match object.dig(&keys) {
+        Some(value) if value.has_unknown() || ciphertext::is_value(value.text()) => None,
+        _ => Some(object.given(&keys).unwrap_or(default).to_owned()),
+    };
+    delta.pair.both().and_then(|(old, new)| clear(old.object).zip(clear(new.object))).is_some_and(|(a, b)| a != b)
 }
 
 /// Whether an item of the first list is not in the second. Items are known by `key`, or else by their value.

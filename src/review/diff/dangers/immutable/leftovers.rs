@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use super::at;
 use crate::k8s::redact::fingerprint;
+use crate::k8s::validate::IMAGE_VOLUMES;
 use crate::review::diff::objects::Delta;
 
 pub(super) struct Leftover {
@@ -13,7 +14,7 @@ pub(super) struct Leftover {
     pub(super) remedy: &'static str,
 }
 
-pub(super) fn find(delta: &Delta<'_>) -> Option<Leftover> {
+pub(super) fn find(delta: &Delta<'_>, kubernetes: Option<u32>) -> Option<Leftover> {
     let (name, old, new) = (&delta.pair.name, &delta.old, &delta.new);
     let of_kind = match (name.group.as_str(), name.kind.as_str()) {
         ("apps", "Deployment") if at(old, "spec.strategy.type") != "Recreate" => {
@@ -30,6 +31,7 @@ pub(super) fn find(delta: &Delta<'_>) -> Option<Leftover> {
                 remedy: "give the Service another name",
             })
         }
+        ("", "Service") if !delta.fields.is_empty() => second_family(old, new),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => stored_version(old, new),
         // The server stores no empty mapping, and then takes this one for a change.
         ("storage.k8s.io", "StorageClass") if new["parameters"].as_object().is_some_and(|all| all.is_empty()) => {
@@ -41,18 +43,42 @@ pub(super) fn find(delta: &Delta<'_>) -> Option<Leftover> {
         }
         _ => None,
     };
-    of_kind.or_else(|| matches!(name.group.as_str(), "apps" | "batch").then(|| volume_source(old, new))?)
+    of_kind.or_else(|| matches!(name.group.as_str(), "apps" | "batch").then(|| volume_source(old, new, kubernetes))?)
+}
+
+/// A Service keeps its second family of addresses until its policy says otherwise.
+fn second_family(old: &Json, new: &Json) -> Option<Leftover> {
+    let families = |service| at(service, "spec.ipFamilies").as_array().map_or(0, Vec::len);
+    let policy = |service| at(service, "spec.ipFamilyPolicy").as_str().unwrap_or_default();
+    // A headless Service without a selector gets both families, whatever the cluster has.
+    let has_no_selector = |service| at(service, "spec.selector").as_object().is_none_or(|all| all.is_empty());
+    let has_both =
+        at(old, "spec.clusterIP") == "None" && has_no_selector(old) && matches!(policy(old), "" | "RequireDualStack");
+    let stays_dual = match policy(new) {
+        "" => policy(old).is_empty() && has_no_selector(new),
+        policy => policy.ends_with("DualStack"),
+    };
+    ((has_both || families(old) == 2) && families(new) == 1 && stays_dual).then(|| Leftover {
+        path: "spec.ipFamilies",
+        change: "lists one family of addresses, while it stays dual-stack".to_owned(),
+        remedy: "set `ipFamilyPolicy: SingleStack`",
+    })
 }
 
 /// A volume without a source has got an `emptyDir`.
-fn volume_source(old: &Json, new: &Json) -> Option<Leftover> {
+fn volume_source(old: &Json, new: &Json, kubernetes: Option<u32>) -> Option<Leftover> {
+    let is_dropped =
+        |volume: &Json| !volume["image"].is_null() && kubernetes.is_some_and(|minor| minor < IMAGE_VOLUMES);
     let gets_source = |path: &&str| {
         let volumes = |object| at(object, path).as_array().into_iter().flatten();
         let has_source = |volume: &Json| {
             volume.as_object().is_none_or(|all| all.iter().any(|(key, it)| key != "name" && !it.is_null()))
         };
         let mut bare = volumes(old).filter(|volume| !has_source(volume));
-        bare.any(|bare| volumes(new).any(|it| it["name"] == bare["name"] && has_source(it) && it["emptyDir"].is_null()))
+        bare.any(|bare| {
+            volumes(new)
+                .any(|it| it["name"] == bare["name"] && has_source(it) && it["emptyDir"].is_null() && !is_dropped(it))
+        })
     };
     let path =
         ["spec.template.spec.volumes", "spec.jobTemplate.spec.template.spec.volumes"].into_iter().find(gets_source)?;
