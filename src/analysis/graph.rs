@@ -32,6 +32,8 @@ pub(crate) struct Graph {
     /// The ExternalArtifacts that its generators make.
     pub(super) artifacts: Vec<ObjectKey>,
     pub(crate) flux: Flux,
+    /// The minor version of Kubernetes, if the repository names it.
+    pub(crate) kubernetes: Option<u32>,
     /// The settings of its FluxInstance.
     pub(crate) instance: Option<Node>,
     /// What makes a source fail, although its files can be built.
@@ -61,6 +63,7 @@ impl Graph {
             externals,
             artifacts: Vec::new(),
             flux,
+            kubernetes: None,
             instance: None,
             source_faults,
         };

@@ -20,6 +20,7 @@ use crate::engine::kustomize::Built;
 use crate::format::yaml::{self, Dialect, Node};
 use crate::k8s::apis::{Behaviour, Flux};
 use crate::k8s::object::{Kustomization, ObjectKey, kinds};
+use crate::k8s::schema::minor_of;
 
 const MAX_DEPTH: usize = 50;
 const MAX_KUSTOMIZATIONS: usize = 20_000;
@@ -160,6 +161,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             return Self::start_with(analysis, entry, secrets, chart_variables, flux);
         }
         walk.graph.flux = flux;
+        walk.graph.kubernetes = entry.kubernetes.as_deref().and_then(minor_of);
         walk
     }
 

@@ -16,12 +16,17 @@ fn ranges_addresses_and_expressions_must_parse() {
     let git = source("GitRepository", "url: 'ssh://git@example.com:22/acme/web', ref: {semver: 1.x}");
     let oci =
         source("OCIRepository", "url: 'oci://example.com:5000/acme/web', ref: {semver: '*', semverFilter: '.*-rc'}");
-    let families: [(String, &[(&str, &str)]); 5] = [
+    let provider = "spec: {type: github, commitStatusExpr: \"event.reason + '/a'\"}";
+    let families: [(String, &[(&str, &str)]); 6] = [
+        (manifest("notification.toolkit.fluxcd.io/v1beta3", "Provider", "x", provider), &[("+", "+ +")]),
         (git, &[(":22/", ":"), ("1.x", "latest"), ("1m", "1d")]),
         (oci, &[("/web", "/web:1"), ("/web", "/Web"), ("'.*-rc'", "'*-rc'"), ("semver: '*'", "digest: abc")]),
         (source("HelmRepository", "url: 'https://example.com'"), &[("https", "oci")]),
         (source("Bucket", "bucketName: a, endpoint: 'example.com:9000'"), &[("'example", "'https://example")]),
-        (manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "x", release), &[(">=1.2", "1.2.3.4"), ("!=", "=!=")]),
+        (
+            manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "x", release),
+            &[(">=1.2", "1.2.3.4"), ("!=", "=!="), ("'dep.", "'deps."), ("{interval", "{releaseName: Web, interval")],
+        ),
     ];
     let sandbox = Sandbox::with_app("");
     for (object, mistakes) in families {
@@ -44,5 +49,10 @@ fn a_lockdown_confines_a_source_to_its_namespace() {
     let spec = "spec: {distribution: {version: 2.8.x, registry: example.com}, cluster: {multitenant: true}}";
     sandbox.write("app/flux.yaml", manifest("fluxcd.controlplane.io/v1", "FluxInstance", "flux", spec));
     assert!(is_refused(&sandbox, &release("other")));
+    let spec = "spec: {imageRepositoryRef: {name: a, namespace: other}, policy: {semver: {range: 1.x}}}";
+    assert!(is_refused(&sandbox, &manifest("image.toolkit.fluxcd.io/v1", "ImagePolicy", "x", spec)));
+    let spec = "spec: {providerRef: {name: a}, eventSources: [{kind: Bucket, name: a, namespace: other}]}";
+    sandbox.write("app/x.yaml", manifest("notification.toolkit.fluxcd.io/v1beta3", "Alert", "x", spec));
+    assert!(sandbox.run("gen check").stdout.contains("notification-controller runs with"));
     assert!(!is_refused(&sandbox, &release("default")));
 }

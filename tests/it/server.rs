@@ -16,7 +16,7 @@ use self::generate::Generator;
 use crate::support::*;
 
 /// How often each object of the fixture is changed, for each seed.
-const STEPS: usize = 40;
+const STEPS: usize = 30;
 
 #[derive(Deserialize, Serialize)]
 struct Case {

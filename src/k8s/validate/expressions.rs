@@ -117,7 +117,7 @@ pub(super) fn check_variables(node: &Node, paths: &str, known: &[&str], validato
         })
     };
     rule::each(node, paths, validator, &mut |expression, validator| {
-        if (!variables(expression.text()).into_iter().all(is_known)) && (CEL.test)(expression.text()) {
+        if !variables(expression.text()).into_iter().all(is_known) && (CEL.test)(expression.text()) {
             let hint = format!("use {}", rule::listed(known.iter().copied(), "or"));
             validator.fault(&expression.span, "", "uses a variable that does not exist here", &hint);
         }

@@ -30,6 +30,7 @@ pub(super) fn check(scalar: &Scalar, span: &Span, schema: &Node, validator: &mut
         match keyword {
             "enum"
                 if !(entry.value.items().iter().any(|allowed| allowed.text() == text)
+                    || entry.value.is_empty()
                     || (validator.builtin && text.is_empty())
                     || (validator.may_be_newer && OPERATOR_KINDS.contains(&text))) =>
             {

@@ -72,11 +72,6 @@ impl<'a> Side<'a> {
         self.redactors[position].get_or_init(|| unit.redactor())
     }
 
-    /// The cluster's minor version of Kubernetes, if it is known.
-    pub(super) fn kubernetes(&self) -> Option<u32> {
-        self.apis.kubernetes()
-    }
-
     pub(super) fn crd_of(&self, object: &Node) -> Option<&'a Node> {
         self.apis.crd(Id::of(object).gvk.group_kind()).map(|crd| crd.0)
     }

@@ -15,8 +15,8 @@ use crate::support::peers;
 const NO_ADMISSION: &str = "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,\
     ValidatingAdmissionPolicy,ResourceQuota,LimitRanger,ServiceAccount,Priority,RuntimeClass,\
     PersistentVolumeClaimResize,DefaultTolerationSeconds";
-/// Parts of the answers that depend on the cluster's addresses and ports.
-const OF_THE_CLUSTER: [&str; 4] = ["allocate", "provided IP", "provided port", "not configured"];
+/// Parts of the answers that depend on the cluster's addresses, ports and namespaces.
+const OF_THE_CLUSTER: [&str; 5] = ["admin access", "allocate", "provided IP", "provided port", "not configured"];
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Answer {
@@ -41,7 +41,9 @@ fn root(object: &Value) -> String {
 fn as_flux_sends(object: &Value) -> Value {
     let mut object = object.clone();
     if let Some(Value::Object(texts)) = object.as_object_mut().unwrap().shift_remove("stringData") {
-        for (key, text) in texts {
+        // Flux fails on a value that is not base64, even if another replaces it.
+        let is_readable = |old: &Value| old.as_str().is_none_or(|old| BASE64_STANDARD.decode(old).is_ok());
+        for (key, text) in Vec::from_iter(texts.into_iter().filter(|(key, _)| is_readable(&object["data"][key]))) {
             object["data"][key] = json!(BASE64_STANDARD.encode(text.as_str().unwrap()));
         }
     }

@@ -4,8 +4,9 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 /// Fields that the pinned server drops unread, since their features are off, and those that are not for git.
-const LEFT_OUT: [&str; 10] = [
+const LEFT_OUT: [&str; 11] = [
     "clusterTrustBundle",
+    "distinctAttribute",
     "fileKeyRef",
     "hostnameOverride",
     "podCertificate",

@@ -1,10 +1,12 @@
 //! The rules of roles and their bindings, and of the flow control of requests.
 
 use super::admission::check_wildcard;
+use crate::format::yaml::Node;
 use crate::k8s::validate::forms::*;
 use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
-use crate::k8s::validate::rule::Rules;
+use crate::k8s::validate::rule::{self, Rules};
+use crate::k8s::validate::structure::Validator;
 
 const NAMESPACE: Form = form("is not a namespace", "write the name of one, or `*`", |it| it == "*" || (LABEL.test)(it));
 const URL_PATH: Form = form("is not a path", "write it like `/healthz` or `/healthz/*`", |text| {
@@ -39,7 +41,10 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
 
 pub(super) fn flow_rules(name: &str) -> Option<Rules> {
     Some(match name {
-        "FlowSchema" | "PriorityLevelConfiguration" => &[Required("spec")],
+        "FlowSchema" => {
+            &[Required("spec"), If(Differs("metadata.name", "exempt"), &[NotAmong("spec.matchingPrecedence", "1")])]
+        }
+        "PriorityLevelConfiguration" => &[Required("spec")],
         "FlowSchemaSpec" => {
             &[Between("matchingPrecedence", 0, 10000), Is("priorityLevelConfiguration.name", &SUBDOMAIN)]
         }
@@ -75,10 +80,18 @@ pub(super) fn flow_rules(name: &str) -> Option<Rules> {
             If(Equals("type", "Queue"), &[Required("queuing")]),
             If(Equals("type", "Reject"), &[Forbidden("queuing")]),
         ],
-        "QueuingConfiguration" => &[
-            NotNegative("queues handSize queueLengthLimit"),
-            If(Differs("queues", "0"), &[NotAbove("handSize", "queues")]),
-        ],
+        "QueuingConfiguration" => &[NotNegative("queues handSize queueLengthLimit"), Code(check_hand)],
         _ => return None,
     })
+}
+
+/// A hand is dealt from the queues by a hash of 60 bits.
+fn check_hand(queuing: &Node, validator: &mut Validator<'_>) {
+    let count =
+        |key, default: f64| Some(rule::text(queuing, key)?.parse().ok().filter(|it| *it > 0.0).unwrap_or(default));
+    let counts = count("queues", 64.0).zip(count("handSize", 8.0));
+    if counts.is_some_and(|(queues, hand)| hand > queues || queues.log2() * hand > 60.0) {
+        let hint = "lower it; it is 8 by default, and `queues` is 64";
+        validator.fault(&queuing.span, "handSize", "is too large for `queues`", hint);
+    }
 }

@@ -2,6 +2,7 @@
 
 use crate::format::yaml::Node;
 use crate::k8s::validate::forms::*;
+use crate::k8s::validate::rule::Condition::*;
 use crate::k8s::validate::rule::Rule::*;
 use crate::k8s::validate::rule::{self, Rules};
 use crate::k8s::validate::structure::Validator;
@@ -28,10 +29,10 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         "Namespace" => &[Inside("metadata.labels", POD_SECURITY)],
         "NamespaceSpec" => &[NotEmpty("finalizers.*"), Is("finalizers.*", &FINALIZER)],
         "NodeSpec" => &[
-            MaxItems("podCIDRs", 2),
-            NotEmpty("podCIDRs.*"),
             Distinct("podCIDRs.*"),
-            Is("podCIDR podCIDRs.*", &CIDR),
+            Is("podCIDR", &CIDR),
+            // `podCIDR` replaces a list that does not start with it.
+            If(Unset("podCIDR"), &[MaxItems("podCIDRs", 2), NotEmpty("podCIDRs.*"), Is("podCIDRs.*", &CIDR)]),
             Code(check_taints),
         ],
         "Taint" => &[Is("key", &QUALIFIED), Is("value", &LABEL_VALUE)],

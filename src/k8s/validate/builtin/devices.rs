@@ -1,5 +1,6 @@
 //! The rules of dynamic resource allocation: classes of devices, and claims for them.
 
+use super::CLAIM_TEMPLATE;
 use crate::format::yaml::Node;
 use crate::k8s::validate::expressions::{self, CEL, GIVES_BOOL};
 use crate::k8s::validate::forms::*;
@@ -24,6 +25,7 @@ const REQUEST: Rules = &[
 pub(super) fn rules(name: &str) -> Option<Rules> {
     Some(match name {
         "DeviceClassSpec" => &[MaxItems("selectors config", 32)],
+        "ResourceClaimTemplateSpec" => CLAIM_TEMPLATE,
         "DeviceSelector" => &[Required("cel")],
         "CELDeviceSelector" => &[
             Is("expression", &CEL),
@@ -44,11 +46,9 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
             Distinct("firstAvailable.*.name"),
         ],
         "ExactDeviceRequest" | "DeviceSubRequest" => &[Is("name", &LABEL), Also(REQUEST)],
-        "DeviceConstraint" => &[
-            ExactlyOne("matchAttribute distinctAttribute"),
-            Is("matchAttribute distinctAttribute", &ATTRIBUTE),
-            Unique("requests.*"),
-        ],
+        "DeviceConstraint" => {
+            &[AtLeastOne("matchAttribute distinctAttribute"), Is("matchAttribute", &ATTRIBUTE), Unique("requests.*")]
+        }
         _ => return None,
     })
 }

@@ -36,6 +36,15 @@ const fn port(paths: &'static str) -> Rule {
 
 /// For a mapping of labels.
 const LABELS: Rules = &[Rule::Code(|labels, validator| metadata::check_labels(Some(labels), "", validator))];
+/// For the template of a claim, whose metadata holds only labels and annotations.
+const CLAIM_TEMPLATE: Rules = &[Rule::Inside(
+    "metadata",
+    &[
+        Rule::Forbidden("name generateName namespace finalizers ownerReferences managedFields uid resourceVersion"),
+        Rule::Forbidden("selfLink deletionGracePeriodSeconds"),
+        Rule::Among("generation", "0"),
+    ],
+)];
 /// For a port that is given by number or by name.
 const NAMED_PORT: Rules = &[port(""), Rule::NotEmpty(""), Rule::Is("", &forms::PORT_NAME)];
 

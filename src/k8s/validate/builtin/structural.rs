@@ -121,8 +121,10 @@ fn check_field(schema: &Node, validator: &mut Validator<'_>) {
 
 /// The one test of types that is allowed: a choice of integer or string, alone or first in an `allOf`.
 fn check_tests(schema: &Node, validator: &mut Validator<'_>) {
+    let is_set = |value: &&Node| !value.is_empty() && value.text() != "false";
     let has_choice = |schema: &Node| {
-        let types = schema.list_at(&["anyOf"]).iter().map(|it| (it.entries().len(), it.text_at(&["type"])));
+        let types =
+            schema.list_at(&["anyOf"]).iter().map(|it| (it.children().filter(is_set).count(), it.text_at(&["type"])));
         types.eq([(1, "integer"), (1, "string")]) || schema.get("anyOf").is_some_and(Node::has_unknown)
     };
     let first = schema.list_at(&["allOf"]).first().filter(|first| has_choice(first));

@@ -1,5 +1,6 @@
 //! The rules of a pod's volumes, and of the sources that PersistentVolumes share with them.
 
+use super::CLAIM_TEMPLATE;
 use super::containers::is_metadata_field;
 use crate::k8s::validate::forms::*;
 use crate::k8s::validate::rule::Condition::*;
@@ -83,9 +84,7 @@ pub(super) fn rules(name: &str) -> Option<Rules> {
         }
         "ServiceAccountTokenProjection" => &[Is("path", &FILE), Between("expirationSeconds", 600, 1 << 32)],
         "EphemeralVolumeSource" => &[Required("volumeClaimTemplate")],
-        "PersistentVolumeClaimTemplate" => {
-            &[Forbidden("metadata.name metadata.namespace metadata.generateName metadata.finalizers")]
-        }
+        "PersistentVolumeClaimTemplate" => CLAIM_TEMPLATE,
         "CSIVolumeSource" => {
             &[Is("driver", &DRIVER), Inside("nodePublishSecretRef", &[Required("name"), Is("name", &SUBDOMAIN)])]
         }

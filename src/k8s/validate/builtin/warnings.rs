@@ -97,6 +97,10 @@ pub(super) fn rules(group: &str, name: &str) -> Rules {
                 &[Unwanted("", "is deprecated", "keep Secrets apart by namespaces")],
             )],
         )],
+        ("core", "NodeSpec") => &[Unwanted("externalID configSource", IGNORED, "remove it")],
+        ("discovery", "EndpointSlice") => {
+            &[If(Equals("addressType", "FQDN"), &[Unwanted("addressType", "is deprecated", "use IP addresses")])]
+        }
         ("networking", "IPBlock") => &[Is("cidr except.*", &PLAIN_CIDR)],
         ("networking", "Ingress") => &[If(
             Unset("spec.ingressClassName"),

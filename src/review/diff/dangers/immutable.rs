@@ -14,7 +14,8 @@ use crate::review::diff::objects::Delta;
 use crate::review::diff::report::{Danger, DangerKind};
 
 pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
-    diff.deltas.iter().filter_map(|delta| refused(delta, diff.new.kubernetes())).collect()
+    let kubernetes = diff.new.graph.and_then(|graph| graph.kubernetes);
+    diff.deltas.iter().filter_map(|delta| refused(delta, kubernetes)).collect()
 }
 
 fn refused(delta: &Delta<'_>, kubernetes: Option<u32>) -> Option<Danger> {

@@ -56,7 +56,7 @@ fn fixed(group: &str, kind: &str) -> &'static [Fixed] {
         ],
         ("", "Pod") => &[
             Except("spec", "activeDeadlineSeconds tolerations schedulingGates"),
-            If(|old, new| loses_item(old, new, "spec.tolerations", "key"), &[Always("spec.tolerations")]),
+            If(loses_toleration, &[Always("spec.tolerations")]),
             If(|old, new| loses_item(new, old, "spec.schedulingGates", "name"), &[Always("spec.schedulingGates")]),
             If(extends_deadline, &[Always("spec.activeDeadlineSeconds")]),
         ],
@@ -106,6 +106,7 @@ fn fixed(group: &str, kind: &str) -> &'static [Fixed] {
                 &[OnceSet("spec.volumeAttributesClassName")],
             ),
         ],
+        ("", "Node") => &[OnceSet("spec.podCIDR spec.podCIDRs spec.providerID"), Always("spec.externalID")],
         ("", "ResourceQuota") => &[If(
             |old, new| loses_item(old, new, "spec.scopes", "") || loses_item(new, old, "spec.scopes", ""),
             &[Always("spec.scopes")],
@@ -208,6 +209,15 @@ fn loses_item(first: &Json, second: &Json, path: &str, key: &str) -> bool {
         .any(|item| !second.iter().any(|other| if key.is_empty() { item == other } else { item[key] == other[key] }))
 }
 
+/// Only the seconds of a toleration may change.
+fn loses_toleration(old: &Json, new: &Json) -> bool {
+    let [old, new] = [old, new].map(|pod| {
+        let all = at(pod, "spec.tolerations").as_array().into_iter().flatten();
+        Vec::from_iter(all.map(|one| ["key", "operator", "value", "effect"].map(|key| one[key].as_str().unwrap_or(""))))
+    });
+    old.iter().any(|one| !new.contains(one))
+}
+
 /// An indexed Job may change them together with its parallelism. A Job with neither has one completion.
 fn changes_completions(old: &Json, new: &Json) -> bool {
     let is_elastic =
@@ -229,6 +239,7 @@ fn changes_family(old: &Json, new: &Json) -> bool {
 /// The server drops a `dataSource` of another kind, and by default a reference to another namespace.
 fn has_data_source(claim: &Json) -> bool {
     let reference = at(claim, "spec.dataSourceRef");
-    matches!(at(claim, "spec.dataSource.kind").as_str(), Some("PersistentVolumeClaim" | "VolumeSnapshot"))
+    let source = ["apiGroup", "kind"].map(|key| at(claim, "spec.dataSource")[key].as_str().unwrap_or(""));
+    matches!(source, ["", "PersistentVolumeClaim"] | ["snapshot.storage.k8s.io", "VolumeSnapshot"])
         || (reference.is_object() && reference["namespace"].as_str().is_none_or(str::is_empty))
 }

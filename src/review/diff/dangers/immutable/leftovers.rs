@@ -32,6 +32,22 @@ pub(super) fn find(delta: &Delta<'_>, kubernetes: Option<u32>) -> Option<Leftove
             })
         }
         ("", "Service") if !delta.fields.is_empty() => second_family(old, new),
+        // The server stores such an item without its key, and then cannot merge anything into the object.
+        ("", "ServiceAccount") if old["secrets"].as_array().into_iter().flatten().any(|it| it["name"] == "") => {
+            (!delta.fields.is_empty()).then(|| Leftover {
+                path: "secrets",
+                change: "changes while it has a secret with an empty name".to_owned(),
+                remedy: "remove that item, and delete the object by hand",
+            })
+        }
+        ("", "Node") if !delta.fields.is_empty() => {
+            let (one, first) = (at(new, "spec.podCIDR").as_str()?, at(new, "spec.podCIDRs")[0].as_str()?);
+            (!one.is_empty() && one != first).then(|| Leftover {
+                path: "spec.podCIDRs",
+                change: "has `podCIDRs` that do not start with its `podCIDR`".to_owned(),
+                remedy: "make the two equal",
+            })
+        }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => stored_version(old, new),
         // The server stores no empty mapping, and then takes this one for a change.
         ("storage.k8s.io", "StorageClass") if new["parameters"].as_object().is_some_and(|all| all.is_empty()) => {
