@@ -3,8 +3,11 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-/// Fields that the pinned server drops unread, since their features are off, and those that are not for git.
-const LEFT_OUT: [&str; 11] = [
+/// Fields that the pinned server drops unread, since their features are off or gone, and those that are not for git.
+/// Where a field's name is used elsewhere too, its type stands for it.
+const LEFT_OUT: [&str; 13] = [
+    "io.k8s.api.resource.v1.CapacityRequirements",
+    "configSource",
     "clusterTrustBundle",
     "distinctAttribute",
     "fileKeyRef",
@@ -55,7 +58,7 @@ impl<'a> Generator<'a> {
 
     fn fields(&self, schema: &'a Value) -> Vec<(&'a String, &'a Value)> {
         let all = self.resolve(schema).1["properties"].as_object().into_iter().flatten();
-        all.filter(|(name, _)| !LEFT_OUT.contains(&name.as_str())).collect()
+        all.filter(|(name, field)| !LEFT_OUT.contains(&name.as_str()) && !LEFT_OUT.contains(&self.resolve(field).0)).collect()
     }
 
     fn places(&self, value: &Value, place: Place<'a>, found: &mut Vec<Place<'a>>) {

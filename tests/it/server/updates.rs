@@ -28,6 +28,7 @@ fn changes() -> Vec<(&'static str, &'static str, Value, Value)> {
         ("Job", "/spec/template/spec/containers/0/imagePullPolicy", Value::Null, json!("Always")),
         ("Job", "/spec/template/spec/containers/0/securityContext", Value::Null, json!({})),
         ("Job", "/spec/template/spec/terminationGracePeriodSeconds", Value::Null, json!(30)),
+        ("Node", "/spec", Value::Null, json!({"unschedulable": true})),
         ("Pod", "/spec/enableServiceLinks", Value::Null, json!(true)),
         ("CustomResourceDefinition", "/spec/versions", json!([version("v1", true)]), json!([version("v2", true)])),
         (

@@ -56,7 +56,7 @@ fn is_optional(name: &str, field: &str) -> bool {
             | ("RoleRef", "apiGroup")
             | ("SleepAction", "seconds")
             | ("GRPCAction", "service")
-            | ("TypedLocalObjectReference" | "TypedObjectReference" | "ForZone", _)
+            | ("ConfigMapNodeConfigSource" | "TypedLocalObjectReference" | "TypedObjectReference" | "ForZone", _)
             | ("LimitRangeSpec", "limits")
             | ("PreferredSchedulingTerm", "preference")
             | ("PodFailurePolicy", "rules")

@@ -21,6 +21,8 @@ fn default(parent: &str, key: &str, delta: &Delta<'_>) -> Option<&'static str> {
         "schedulerName" => "default-scheduler",
         "terminationMessagePath" => "/dev/termination-log",
         "terminationMessagePolicy" => "File",
+        "cachingMode" => "ReadWrite",
+        "allocationMode" => "ExactCount",
         "volumeMode" => "Filesystem",
         "terminationGracePeriodSeconds" if parent.ends_with("spec") => "30",
         "securityContext" if parent.ends_with("spec") => "{}",

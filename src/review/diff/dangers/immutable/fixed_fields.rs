@@ -42,6 +42,7 @@ fn fixed(group: &str, kind: &str) -> &'static [Fixed] {
         ("batch", "Job") => &[
             Always("spec.selector spec.podFailurePolicy spec.successPolicy spec.backoffLimitPerIndex spec.managedBy"),
             Defaulted("spec.completionMode", "NonIndexed"),
+            Defaulted("spec.manualSelector", "false"),
             If(|old, _| at(old, "spec.suspend") != true, &[Always("spec.template")]),
             // Before it starts, a Job may still be sent to other nodes.
             If(
@@ -153,7 +154,10 @@ fn collect<'a>(rules: &[Fixed], delta: &Delta<'_>, edited: &[&'a str], found: &m
     let (old, new) = (&delta.old, &delta.new);
     for rule in rules {
         match *rule {
-            Always(paths) => found.extend(paths.split(' ')),
+            // A mapping above a field may come or go without it.
+            Always(paths) => {
+                found.extend(paths.split(' ').filter(|path| !is_both(old, new, |it| at(it, path).is_null())))
+            }
             Defaulted(path, default) => {
                 let text = |object| match at(object, path) {
                     Json::Null => default.to_owned(),
