@@ -58,7 +58,8 @@ impl<'a> Generator<'a> {
 
     fn fields(&self, schema: &'a Value) -> Vec<(&'a String, &'a Value)> {
         let all = self.resolve(schema).1["properties"].as_object().into_iter().flatten();
-        all.filter(|(name, field)| !LEFT_OUT.contains(&name.as_str()) && !LEFT_OUT.contains(&self.resolve(field).0)).collect()
+        all.filter(|(name, field)| !LEFT_OUT.contains(&name.as_str()) && !LEFT_OUT.contains(&self.resolve(field).0))
+            .collect()
     }
 
     fn places(&self, value: &Value, place: Place<'a>, found: &mut Vec<Place<'a>>) {
