@@ -92,7 +92,12 @@ fn objects_get_the_expected_verdicts() {
     sandbox.write("app/crd.yaml", CRD);
     let is_wrong = |(object, valid): &(String, bool)| {
         sandbox.write("app/x.yaml", object);
-        sandbox.findings().contains(&finding("invalid-object", "app/x.yaml")) == *valid
+        // The server takes some of the valid ones with a warning, and so does gen.
+        let report: serde_json::Value = serde_json::from_str(&sandbox.run("gen check --format json").stdout).unwrap();
+        let is_refusal = |it: &serde_json::Value| {
+            it["rule"] == "invalid-object" && it["file"] == "app/x.yaml" && it["severity"] == "error"
+        };
+        report["findings"].as_array().unwrap().iter().any(is_refusal) == *valid
     };
     assert_eq!(cases().filter(is_wrong).collect::<Vec<_>>(), []);
 }
