@@ -7,6 +7,7 @@ use compact_str::CompactString;
 use foldhash::HashMap;
 
 use super::config::{self, CustomProducer, CustomReference, External};
+use super::namespaces::ManagedNamespace;
 use super::production::Production;
 use super::unit::{State, Unit, UnitKind};
 use crate::base::diag::{Error, Gap};
@@ -43,6 +44,9 @@ pub(crate) struct Graph {
     pub(super) declared: Declared,
     /// The ExternalArtifacts that its generators make.
     pub(super) artifacts: Vec<ObjectKey>,
+    pub(crate) managed_namespaces: Vec<ManagedNamespace>,
+    /// There is one if a webhook or a policy may add variables to its Kustomizations.
+    pub(super) admission_gap: Option<Gap>,
     pub(crate) flux: Flux,
     /// The minor version of Kubernetes, if the repository names it.
     pub(crate) kubernetes: Option<u32>,
@@ -79,6 +83,8 @@ impl Graph {
             unbuilt,
             declared,
             artifacts: Vec::new(),
+            managed_namespaces: Vec::new(),
+            admission_gap: None,
             flux,
             kubernetes: None,
             instance: None,
@@ -186,9 +192,10 @@ impl Graph {
         Applied { object: &self.units[unit].objects[object], unit }
     }
 
-    pub(super) fn all_applied(&self) -> impl Iterator<Item = Applied<'_>> {
+    /// Those of all objects in this cluster itself.
+    pub(super) fn positions(&self) -> impl Iterator<Item = Position> {
         let units = self.units.iter().enumerate().filter(|(_, unit)| !unit.is_remote());
-        units.flat_map(|(position, unit)| unit.objects.iter().map(move |object| Applied { object, unit: position }))
+        units.flat_map(|(position, unit)| (0..unit.objects.len()).map(move |number| (position, number)))
     }
 
     /// In any group.
@@ -230,7 +237,7 @@ impl Graph {
 
     /// What is left out by design.
     pub(crate) fn gaps(&self) -> impl Iterator<Item = Gap> {
-        self.units.iter().flat_map(|unit| {
+        let of_units = self.units.iter().flat_map(|unit| {
             unit.gaps().into_iter().map(|mut gap| {
                 match unit.kind {
                     UnitKind::Kustomization | UnitKind::ResourceSet(_) => {
@@ -240,7 +247,8 @@ impl Graph {
                 }
                 gap
             })
-        })
+        });
+        of_units.chain(self.admission_gap.clone())
     }
 
     pub(super) fn unbuilt_positions(&self) -> &[usize] {

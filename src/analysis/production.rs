@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::config::{KeyType, USUAL_NAME};
 use super::graph::Position;
 use super::{Graph, installation};
 use crate::base::diag::is_misspelling;
-use crate::k8s::object::{GroupKind, ObjectKey, Source, kinds};
-use crate::k8s::references::{self, ANY, Made, PRODUCERS, Producer, fits};
+use crate::k8s::object::{GroupKind, Id, ObjectKey, Source, kinds};
+use crate::k8s::references::{self, ANY, Made, OF_OBJECTS, PRODUCERS, Producer, fits};
 
 pub(super) struct Product {
     pub(super) made: Made,
@@ -23,10 +23,14 @@ pub(super) struct Production {
     by_key: HashMap<ObjectKey, Vec<Product>>,
     /// Those whose name is a pattern, by their namespace.
     patterns: HashMap<String, Vec<Product>>,
+    /// The objects of custom kinds of which gen does not know what they make.
+    pub(super) unknown: Vec<Position>,
+    /// The first of those in each namespace.
+    unknown_by_namespace: HashMap<String, Position>,
 }
 
 /// The rows of the table, and the team's.
-pub(super) fn producers(graph: &Graph) -> impl Iterator<Item = Producer<'_>> {
+fn producers(graph: &Graph) -> impl Iterator<Item = Producer<'_>> {
     PRODUCERS.iter().copied().chain(graph.declared.producers.iter().map(|producer| producer.row()))
 }
 
@@ -41,6 +45,15 @@ impl Production {
             for position in producer.kinds.split(' ').flat_map(|kind| graph.positions_of_kind(GroupKind::parse(kind))) {
                 let all = producer.made_by(graph.applied(position).object).into_iter();
                 all.for_each(|made| production.add(Product { made, maker: Some(position) }));
+            }
+        }
+        let listed = producers(graph).map(|row| row.kinds).chain(OF_OBJECTS.iter().map(|(kinds, _)| *kinds));
+        let known: HashSet<GroupKind<'_>> = listed.flat_map(|kinds| kinds.split(' ')).map(GroupKind::parse).collect();
+        for position in graph.positions() {
+            let Id { gvk, namespace, .. } = Id::of(graph.applied(position).object);
+            if !references::makes_nothing(gvk.group_kind()) && !known.contains(&gvk.group_kind()) {
+                production.unknown.push(position);
+                production.unknown_by_namespace.entry(namespace.to_owned()).or_insert(position);
             }
         }
         production
@@ -71,16 +84,25 @@ impl Production {
         !self.find(key).is_empty() || self.possible_maker(key).is_some()
     }
 
-    /// A producer of which gen cannot tell whether it makes an object.
+    /// An object of which gen cannot tell whether it has this one made.
     pub(super) fn possible_maker(&self, key: &ObjectKey) -> Option<Position> {
         let is_of_kind =
             |made: &ObjectKey| made.group_kind() == key.group_kind() || (made.kind == ANY && is_ordinary(key));
-        self.fitting(key).filter(|product| is_of_kind(&product.made.key)).find_map(|product| product.maker)
+        let unknown = || self.unknown_in(&key.namespace).filter(|_| is_ordinary(key));
+        self.fitting(key)
+            .filter(|product| is_of_kind(&product.made.key))
+            .find_map(|product| product.maker)
+            .or_else(unknown)
     }
 
-    /// A producer in a namespace that runs pods.
+    /// An object for which an operator may run pods in a namespace.
     pub(super) fn maker_of_pods(&self, namespace: &str) -> Option<Position> {
-        self.patterns.get(namespace)?.iter().find(|product| product.made.key.kind == ANY)?.maker
+        let known = self.patterns.get(namespace).into_iter().flatten().find(|product| product.made.key.kind == ANY);
+        known.and_then(|product| product.maker).or_else(|| self.unknown_in(namespace))
+    }
+
+    fn unknown_in(&self, namespace: &str) -> Option<Position> {
+        self.unknown_by_namespace.get(namespace).copied().filter(|_| !namespace.is_empty())
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = &ObjectKey> {

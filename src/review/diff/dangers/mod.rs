@@ -6,6 +6,7 @@ pub(super) mod gate;
 pub(super) mod identities;
 mod immutable;
 mod in_use;
+mod namespaces;
 mod rbac;
 mod releases;
 mod suspension;
@@ -31,6 +32,7 @@ pub(super) fn find(diff: &ClusterDiff<'_>) -> Vec<Danger> {
     }
     let rules = [
         deletions::find,
+        namespaces::find,
         ciphertext::find,
         releases::find,
         immutable::find,
