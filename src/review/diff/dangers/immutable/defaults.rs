@@ -45,7 +45,17 @@ fn pull_policy(path: &str, object: &Json) -> Option<&'static str> {
     Some(if tag == Some("latest") || (tag.is_none() && !image.contains('@')) { "Always" } else { "IfNotPresent" })
 }
 
+/// A mapping that holds nothing but such mappings.
+fn is_hollow(value: &Json) -> bool {
+    value.as_object().is_some_and(|all| all.values().all(is_hollow))
+}
+
 pub(super) fn is_same(field: &Field, delta: &Delta<'_>, kubernetes: Option<u32>) -> bool {
+    // The server has these mappings whether they are written or not.
+    let is_always_there = matches!(field.path.rsplit('.').next(), Some("spec" | "metadata" | "devices"));
+    if is_always_there && !field.secret && field.old.iter().chain(&field.new).all(is_hollow) {
+        return true;
+    }
     let Some((parent, key)) = field.path.rsplit_once('.').filter(|_| field.path.starts_with("spec.") && !field.secret)
     else {
         return false;

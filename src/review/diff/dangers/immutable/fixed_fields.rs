@@ -107,7 +107,8 @@ fn fixed(group: &str, kind: &str) -> &'static [Fixed] {
                 &[OnceSet("spec.volumeAttributesClassName")],
             ),
         ],
-        ("", "Node") => &[OnceSet("spec.podCIDR spec.podCIDRs spec.providerID"), Always("spec.externalID")],
+        // The stored `podCIDR` silently overrides a change to `podCIDRs`.
+        ("", "Node") => &[Allocated("spec.podCIDR"), OnceSet("spec.providerID"), Always("spec.externalID")],
         ("", "ResourceQuota") => &[If(
             |old, new| loses_item(old, new, "spec.scopes", "") || loses_item(new, old, "spec.scopes", ""),
             &[Always("spec.scopes")],
