@@ -48,6 +48,8 @@ pub(crate) struct Graph {
     /// There is one if a webhook or a policy may add variables to its Kustomizations.
     pub(super) admission_gap: Option<Gap>,
     pub(crate) flux: Flux,
+    /// The minor version of Kubernetes, if the repository names it.
+    pub(crate) kubernetes: Option<u32>,
     /// The settings of its FluxInstance.
     pub(crate) instance: Option<Node>,
     /// What makes a source fail, although its files can be built.
@@ -86,6 +88,7 @@ impl Graph {
             managed_namespaces: Vec::new(),
             admission_gap: None,
             flux,
+            kubernetes: None,
             instance: None,
             source_faults,
         };

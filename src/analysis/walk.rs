@@ -24,6 +24,7 @@ use crate::format::yaml::{self, Dialect, Node};
 use crate::k8s::apis::{Behaviour, Flux};
 use crate::k8s::object::{GroupKind, Kustomization, ObjectKey, kinds, names};
 use crate::k8s::references::PartKind;
+use crate::k8s::schema::minor_of;
 
 const MAX_DEPTH: usize = 50;
 const MAX_KUSTOMIZATIONS: usize = 20_000;
@@ -207,6 +208,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             return Self::start_with(analysis, entry, secrets, hindsight, flux);
         }
         walk.graph.flux = flux;
+        walk.graph.kubernetes = entry.kubernetes.as_deref().and_then(minor_of);
         walk
     }
 

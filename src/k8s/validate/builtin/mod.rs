@@ -3,10 +3,14 @@
 
 mod access;
 mod admission;
+mod cluster;
 mod containers;
 mod crds;
 mod data;
+mod devices;
+mod jobs;
 mod networking;
+mod pod_annotations;
 mod pods;
 mod resources;
 mod scaling;
@@ -16,6 +20,7 @@ mod services;
 mod storage;
 mod structural;
 mod volumes;
+mod warnings;
 mod workloads;
 
 use super::rule::{self, Rule, Rules};
@@ -32,6 +37,15 @@ const fn port(paths: &'static str) -> Rule {
 
 /// For a mapping of labels.
 const LABELS: Rules = &[Rule::Code(|labels, validator| metadata::check_labels(Some(labels), "", validator))];
+/// For the template of a claim, whose metadata holds only labels and annotations.
+const CLAIM_TEMPLATE: Rules = &[Rule::Inside(
+    "metadata",
+    &[
+        Rule::Forbidden("name generateName namespace finalizers ownerReferences managedFields uid resourceVersion"),
+        Rule::Forbidden("selfLink deletionGracePeriodSeconds"),
+        Rule::Among("generation", "0"),
+    ],
+)];
 /// For a port that is given by number or by name.
 const NAMED_PORT: Rules = &[port(""), Rule::NotEmpty(""), Rule::Is("", &forms::PORT_NAME)];
 
@@ -43,15 +57,16 @@ fn is_optional(name: &str, field: &str) -> bool {
             | ("RoleRef", "apiGroup")
             | ("SleepAction", "seconds")
             | ("GRPCAction", "service")
-            | ("TypedLocalObjectReference" | "TypedObjectReference" | "ForZone", _)
+            | ("ConfigMapNodeConfigSource" | "TypedLocalObjectReference" | "TypedObjectReference" | "ForZone", _)
             | ("LimitRangeSpec", "limits")
             | ("PreferredSchedulingTerm", "preference")
             | ("PodFailurePolicy", "rules")
             | ("TokenRequest", "audience")
+            | ("CSIDriver" | "DeviceClass" | "ResourceClaim" | "ResourceClaimTemplate", "spec")
+            | ("ResourceClaimTemplateSpec", "spec")
             | ("StatefulSetSpec", "serviceName")
             | ("NetworkPolicySpec", "podSelector")
             | ("ControllerRevision", "revision")
-            | ("CSIDriver", "spec")
             | ("EndpointSlice", "endpoints")
             | ("CustomResourceDefinitionVersion", "served" | "storage")
             | ("ScaleIOVolumeSource" | "ScaleIOPersistentVolumeSource", "secretRef")
@@ -71,8 +86,11 @@ fn rules(group: &str, name: &str) -> Rules {
             data::rules,
             storage::rules,
             workloads::rules,
+            cluster::rules,
         ],
-        "apps" | "batch" => &[workloads::rules],
+        "apps" => &[workloads::rules],
+        "batch" => &[jobs::rules],
+        "resource" => &[devices::rules],
         "autoscaling" | "policy" => &[scaling::rules],
         "networking" => &[networking::rules],
         "discovery" => &[services::slice_rules],
@@ -99,4 +117,5 @@ pub(super) fn check(definition: &str, node: &Node, schema: &Node, validator: &mu
         rule::require(node, field, validator);
     }
     rule::apply(rules(group, name), node, validator);
+    rule::softened(None, validator, |validator| rule::apply(warnings::rules(group, name), node, validator));
 }
