@@ -41,9 +41,9 @@ pub(super) struct PatchOptions {
 pub(super) enum Patch {
     /// Each document finds its own object by ID.
     Merge(Vec<Node>, PatchOptions),
-    MergeInto(Located<Selector>, Node, PatchOptions),
+    MergeInto(Box<Located<Selector>>, Node, PatchOptions),
     /// The flag is whether the object's ID is remembered, so that references follow a renaming.
-    Json(Located<Selector>, JsonPatch, bool),
+    Json(Box<Located<Selector>>, JsonPatch, bool),
 }
 
 impl PatchArgs {
@@ -75,7 +75,7 @@ impl Patch {
                 let operations = JsonPatch::parse(&text, &start)?.ok_or(error)?;
                 let target =
                     target.ok_or_else(|| Error::at(&args.span, "a JSON patch needs a `target`").hint("add one"))?;
-                return Ok(Self::Json(target, operations, true));
+                return Ok(Self::Json(Box::new(target), operations, true));
             }
         };
         match target {
@@ -84,7 +84,7 @@ impl Patch {
                     .hint("give each document an entry of its own, or remove the `target`"))
             }
             Some(target) if !documents.is_empty() => {
-                Ok(Self::MergeInto(target, flatten_metadata(documents.remove(0)), options))
+                Ok(Self::MergeInto(Box::new(target), flatten_metadata(documents.remove(0)), options))
             }
             _ => Ok(Self::Merge(documents, options)),
         }
@@ -120,7 +120,7 @@ impl Patch {
                 .hint("add it, or move the entry to `patches`"));
         };
         match JsonPatch::parse(&text, &start)? {
-            Some(operations) if !operations.is_empty() => Ok(Self::Json(target, operations, false)),
+            Some(operations) if !operations.is_empty() => Ok(Self::Json(Box::new(target), operations, false)),
             _ => {
                 Err(Error::at(&args.span, "the patch is not a list of operations").hint("start each one with `- op:`"))
             }
