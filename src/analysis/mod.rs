@@ -4,6 +4,7 @@ mod catalogs;
 mod charts;
 mod comparison;
 pub(crate) mod config;
+mod drift_job;
 mod entry;
 mod folder;
 mod generators;
@@ -32,6 +33,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 pub(crate) use self::comparison::{ClusterPair, Comparison};
+pub(crate) use self::drift_job::DriftJob;
 pub(crate) use self::entry::{EntryPoint, SYNC_FILE, discover};
 pub(crate) use self::folder::open_folder;
 pub(crate) use self::graph::Graph;

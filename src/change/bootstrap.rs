@@ -6,8 +6,8 @@ use secrecy::SecretString;
 
 use super::recipients::{self, Given};
 use super::{Change, ChangeOptions, ChangeRequest, Changer, Scope, steps, summary};
-use crate::analysis::config::{self, CONFIG_FILE, Cluster, Config, Request};
-use crate::analysis::{Repository, planned_graph};
+use crate::analysis::config::{self, CONFIG_FILE, Cluster, Config, Lock, Request};
+use crate::analysis::{DriftJob, Repository, planned_graph};
 use crate::base::diag::{Result, Span};
 use crate::base::tree::Tree;
 use crate::change::plan::keys::import;
@@ -61,6 +61,7 @@ impl Bootstrap {
         }
         let cluster = request.cluster.clone().unwrap_or_default();
         let message = format!("{} the cluster {cluster}", if request.found.is_empty() { "Bootstrap" } else { "Adopt" });
+        join_drift_jobs(work, &changer.repository(), &cluster, &mut edits)?;
         record(work, &mut request, self.sops_key.as_ref(), keyring, &mut edits)?;
         let token = self.token.clone().map(|(username, secret)| Token { cluster, username, secret });
         let credentials =
@@ -76,6 +77,29 @@ fn survey(work: &dyn Tree, repository: &Repository, request: &mut Request) -> Re
     request.default_url = repo.and_then(Repo::origin).and_then(|origin| GitUrl::of_remote(&origin));
     request.default_branch = repo.and_then(Repo::main_branch);
     adopt::prepare(work, &repository.files(work)?, request)
+}
+
+/// Adds a new cluster to each drift job that has all the others. One that leaves some out does so on purpose.
+fn join_drift_jobs(work: &dyn Tree, repository: &Repository, cluster: &str, edits: &mut Edits) -> Result<()> {
+    let mut jobs = DriftJob::all(work);
+    jobs.retain(|job| !job.has(cluster));
+    let Some(repo) = repository.git()?.filter(|_| !jobs.is_empty()) else { return Ok(()) };
+    let (known, uncommitted) = (Lock::load(work)?.clusters, repo.uncommitted()?);
+    for job in jobs.iter().filter(|_| !known.contains_key(cluster)) {
+        let may_join = known.keys().all(|name| job.has(name)) && !uncommitted.contains_key(job.file);
+        match job.with(cluster).filter(|_| may_join) {
+            Some(text) => {
+                edits.write(job.file, text);
+                edits.notes.push(format!(
+                    "the cluster joins the drift job of {}\n  That fails until you apply gen-drift-role.yaml to it, and \
+                     give the environment drift-{cluster} a kubeconfig.",
+                    job.file
+                ));
+            }
+            None => edits.notes.push(format!("the drift job of {} does not look at the new cluster", job.file)),
+        }
+    }
+    Ok(())
 }
 
 /// Records the request in gen.yaml, and imports the cluster's key if one is given.

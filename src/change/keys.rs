@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use secrecy::SecretString;
+
 use super::recipients::{self, Given};
 use super::{ChangeRequest, Changer, Scope, steps, summary};
-use crate::analysis::config::Config;
+use crate::analysis::config::{Config, Lock};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{Kind, Tree, path};
-use crate::change::plan::Edits;
 use crate::change::plan::keys::{self, KeyContext, OutOfReach, Rekeyed, import};
+use crate::change::plan::{Edits, git_credential_path};
 use crate::fetch::git::Repo;
 use crate::format::keys::Keyring;
 
@@ -65,6 +67,24 @@ pub(crate) fn rotate_deploy_key(changer: &Changer<'_>) -> Result<()> {
     changer.output.report(&(summary::identities(&change) + &steps))
 }
 
+/// Without a `username`, the stored one stays.
+pub(crate) fn replace_token(changer: &Changer<'_>, username: Option<&str>, token: &SecretString) -> Result<()> {
+    let change = changer.amend(&|work, _| {
+        let (config, lock) = (Config::require(work)?, Lock::load(work)?);
+        let cluster = config.one(changer.cluster)?;
+        let server = keys::token_server(&config, &lock, cluster)?;
+        let edits = keys::replace_token(work, cluster, username, token, &changer.keyring)?;
+        let is_first = lock.clusters.get(&cluster.name).is_none_or(|entry| entry.git.is_none());
+        let is_new = edits.files.contains_key(&git_credential_path(cluster));
+        let report = if is_new { steps::after_new_token(cluster, is_first) } else { String::new() };
+        let mut request =
+            ChangeRequest::of_edits(format!("Replace the git token of the cluster {}", cluster.name), edits);
+        request.notes.extend(is_new.then(|| format!("Flux sends this token to {server}")));
+        Ok(ChangeRequest { report, ..request })
+    });
+    change.map(drop)
+}
+
 /// Takes in a file of keys, or the manifest of a Secret.
 pub(crate) fn import_file(changer: &Changer<'_>, bytes: &[u8], file: &Span) -> Result<()> {
     let change = changer.amend(&|work, _| {
@@ -113,7 +133,7 @@ fn rekey(
     change.map(drop)
 }
 
-fn skipped(skip: &[String], work: &dyn Tree) -> Result<Vec<String>> {
+pub(super) fn skipped(skip: &[String], work: &dyn Tree) -> Result<Vec<String>> {
     let inside = |text: &String| match path::join("", text).filter(|path| !path.is_empty()) {
         Some(path) if work.exists(&path)? => Ok(path),
         _ => {

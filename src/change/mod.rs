@@ -3,9 +3,11 @@
 pub(crate) mod bootstrap;
 mod branch;
 pub(crate) mod ci;
+pub(crate) mod clusters;
 pub(crate) mod deliver;
 pub(crate) mod keys;
 mod make;
+mod merge;
 mod options;
 pub(crate) mod plan;
 mod prepare;
@@ -23,6 +25,7 @@ use std::path::PathBuf;
 
 use secrecy::SecretString;
 
+pub(crate) use self::merge::Resolved;
 pub(crate) use self::options::ChangeOptions;
 pub(crate) use self::request::{ChangeRequest, Scope};
 use crate::analysis::Repository;

@@ -9,6 +9,7 @@ use crate::change::plan::{Credentials, Token};
 use crate::fetch::git;
 
 /// Each is the flag of the same name.
+#[derive(Clone)]
 pub(crate) struct ChangeOptions {
     pub(crate) dry_run: bool,
     pub(crate) no_commit: bool,

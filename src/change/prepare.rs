@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::{Change, ChangeOptions, ChangeRequest, Scope, keys, summary};
 use crate::analysis::Repository;
-use crate::analysis::config::{self, Amendment, CONFIG_FILE, Config, LOCK_FILE, Lock, Request};
-use crate::base::diag::{Error, Output, Result};
+use crate::analysis::config::{self, Amendment, CONFIG_FILE, Cluster, Config, LOCK_FILE, Lock, Request};
+use crate::base::diag::{Error, Output, Result, visible};
 use crate::base::process::Environment;
 use crate::base::tree::{Disk, Overlay, Tree};
 use crate::change::deliver::{self, Checkout, Gate, Push};
@@ -154,6 +154,11 @@ impl Planner<'_> {
         }
         plan.include(&edits.files, base, checkout.head)?;
         plan.notes.extend_from_slice(&edits.notes);
+        if new_key.is_none() {
+            let is_new = |name: &&String| !old_lock.clusters.contains_key(*name);
+            let added = plan.lock.clusters.keys().filter(is_new).filter_map(|name| config.clusters.get(name));
+            plan.notes.extend(added.filter_map(|cluster| self.closed_to_maker(&config, cluster)));
+        }
         let (listing, message) = (String::new(), self.options.message.clone().unwrap_or(message));
         let (branch, is_pushed) = (None, false);
         let change = Change {
@@ -170,6 +175,22 @@ impl Planner<'_> {
             message,
         };
         Ok((change, rekeys_except.unwrap_or_default()))
+    }
+
+    /// A note, if the user is making a cluster that none of their keys opens.
+    fn closed_to_maker(&self, config: &Config, cluster: &Cluster) -> Option<String> {
+        let (name, operators) = (&cluster.name, config.operators_of(cluster));
+        let is_open = operators.iter().any(|id| self.keyring.has_in_memory(id))
+            || operators.iter().any(|id| id.needs_plugin() || self.keyring.has(id) || self.keyring.may_be_locked(id));
+        let names: Vec<&str> =
+            config.operators().map(|(name, _)| name).filter(|name| cluster.has_operator(name)).collect();
+        (!is_open).then(|| {
+            format!(
+                "no key of yours opens the new cluster {name}, so you can neither run `gen apply` for it nor change its \
+                 Secrets\n  Its operators are: {}. One of them can add you with `gen key add --cluster {name}`.",
+                visible(&names.join(", "))
+            )
+        })
     }
 
     /// gen.yaml with the flags in it. Only a render also fills in what the file leaves open.

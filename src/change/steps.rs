@@ -23,6 +23,10 @@ pub(super) fn next(steps: &[Vec<String>]) -> String {
     section("Next:", steps, true)
 }
 
+pub(super) fn list(heading: &str, items: impl IntoIterator<Item = String>) -> String {
+    section(heading, &items.into_iter().map(|item| vec![item]).collect::<Vec<_>>(), false)
+}
+
 pub(super) fn item(text: &str, details: impl IntoIterator<Item = String>) -> Vec<String> {
     [text.to_owned()].into_iter().chain(details).collect()
 }
@@ -81,7 +85,7 @@ fn identities(cluster: &Cluster, lock: &Lock) -> Vec<Vec<String>> {
     let Some(entry) = lock.clusters.get(name) else { return items };
     items.extend(entry.git.as_ref().map(|git| match git.server.starts_with("ssh:") {
         true => item(&format!("The deploy key of {name}:"), [format!("gen key rotate --deploy-key --cluster {name}")]),
-        false => item(&format!("The git token of {name}:"), [format!("gen bootstrap --cluster {name} --token-stdin")]),
+        false => item(&format!("The git token of {name}:"), [format!("gen key git-credential --cluster {name}")]),
     }));
     if !entry.node_keys.is_empty() {
         let commands: Vec<String> =
@@ -110,4 +114,37 @@ pub(super) fn after_new_deploy_key(cluster: &Cluster) -> String {
         item("Give it to the cluster:", [apply_keys(&cluster.name)]),
         item("Delete the old key from the git server.", None),
     ])
+}
+
+/// `is_first` says that Flux has so far pulled without a credential, as far as the repository knows.
+pub(super) fn after_new_token(cluster: &Cluster, is_first: bool) -> String {
+    match is_first && cluster.needs_git_url() {
+        true => next(&[
+            item("Merge and push it.", None),
+            item(
+                "Give the cluster the token, and the source that names it:",
+                [format!("gen apply --cluster {}", cluster.name)],
+            ),
+        ]),
+        false => next(&[
+            item("Give it to the cluster:", [apply_keys(&cluster.name)]),
+            item("See that Flux still pulls:", [format!("gen status --cluster {}", cluster.name)]),
+            item("Revoke the old token at the git server.", None),
+        ]),
+    }
+}
+
+pub(super) fn after_retiring(cluster: &Cluster, lock: &Lock) -> String {
+    let git = lock.clusters.get(&cluster.name).and_then(|entry| entry.git.as_ref());
+    let revoke = git.map(|git| match &git.deploy_key {
+        Some(key) => item("Delete its deploy key from the git server:", [key.clone()]),
+        None => item("Revoke its token at the git server.", None),
+    });
+    let steps = [
+        Some(item("Merge and push it. The cluster keeps running, and its Flux fails on the missing folder.", None)),
+        revoke,
+        Some(item("Shut the cluster down. It still has its Secrets, and a key that opens git's history.", None)),
+        Some(item("Revoke the tokens and passwords that it had, where they were issued.", None)),
+    ];
+    next(&steps.into_iter().flatten().collect::<Vec<_>>())
 }

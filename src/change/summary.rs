@@ -83,7 +83,7 @@ pub(crate) fn identities(change: &Change) -> String {
 }
 
 /// The text as one word of a command that the user may paste into a shell.
-pub(super) fn shell_word(text: &str) -> String {
+pub(crate) fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| text.to_owned(), Into::into)
 }
 
@@ -126,7 +126,7 @@ pub(super) fn next_steps(
         Some(url) if url.is_https() && !has_credentials => {
             add(&[
                 "If the repository is private, give Flux a token that can read it:",
-                &format!("gen bootstrap --cluster {} --token-stdin < token.txt", cluster.name),
+                &format!("gen key git-credential --cluster {} < token.txt", cluster.name),
             ]);
         }
         Some(_) => {}

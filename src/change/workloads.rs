@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::{ChangeRequest, Changer};
-use crate::analysis::config::{Amendment, CONFIG_FILE, Via};
-use crate::analysis::workload::{Declared, Release, lookup};
+use crate::analysis::config::{Amendment, CONFIG_FILE, Machines, Via};
+use crate::analysis::workload::{Declared, Release, history, lookup};
 use crate::base::diag::Result;
 use crate::change::plan::Edits;
 
@@ -22,6 +22,9 @@ pub(crate) enum Edit<'a> {
         pool: &'a str,
         size: Size,
         machines: Vec<(&'a str, Json)>,
+    },
+    RemovePool {
+        pool: &'a str,
     },
     Set {
         health_check: Option<bool>,
@@ -42,7 +45,7 @@ pub(crate) struct Size {
 type Values<'a> = Vec<(Vec<&'a str>, Json)>;
 
 pub(crate) fn edit(changer: &Changer<'_>, name: &str, edit: &Edit<'_>) -> Result<()> {
-    let change = changer.amend(&|work, _| {
+    let change = changer.amend(&|work, repo| {
         let (mut amendment, config) = Amendment::open(work)?;
         let declared = lookup::find(&config, changer.cluster, name)?;
         let (message, values) = describe(edit, declared)?;
@@ -51,6 +54,10 @@ pub(crate) fn edit(changer: &Changer<'_>, name: &str, edit: &Edit<'_>) -> Result
         }
         let mut edits = Edits::default();
         edits.write(CONFIG_FILE, amendment.finish()?.0);
+        if let Edit::RemovePool { pool } = edit {
+            repo.iter().try_for_each(|repo| history::require_emptied(declared, pool, repo))?;
+            edits.notes.push(format!("the MachineDeployment {pool} stays where it was applied, with no machines"));
+        }
         if declared.workload.via == Via::Cse && !matches!(edit, Edit::Remove) {
             edits.notes.push(format!("`gen workload apply {name}` takes the change to the site"));
         }
@@ -85,6 +92,15 @@ fn describe<'a>(edit: &'a Edit<'a>, declared: Declared<'_>) -> Result<(String, V
             settings.as_object_mut().into_iter().for_each(|entries| entries.retain(|_, value| !value.is_null()));
             (format!("Add the pool {pool} to the workload {name}"), vec![(vec!["pools", pool], settings)])
         }
+        Edit::RemovePool { pool } => {
+            if pool_of(declared, pool)?.replicas != Some(0) || pool_of(declared, pool)?.max.is_some() {
+                let problem = format!("the pool {pool} has machines, which would keep running once it has left git");
+                return Err(declared.error(&format!("pools.{pool}"), problem).hint(format!(
+                    "run `gen workload scale {name} {pool} --replicas 0`, let that reach the cluster, and then remove it"
+                )));
+            }
+            (format!("Remove the pool {pool} from the workload {name}"), vec![(vec!["pools", pool], Json::Null)])
+        }
         Edit::Set { health_check, auto_repair } => {
             let given = [("healthCheck", health_check), ("autoRepair", auto_repair)]
                 .into_iter()
@@ -111,14 +127,18 @@ fn require_upgrade(declared: Declared<'_>, template: &str) -> Result<()> {
     problem.map_or(Ok(()), |problem| Err(declared.error("template", problem).hint(hint)))
 }
 
-fn resized<'a>(declared: Declared<'_>, pool: &'a str, size: &Size) -> Result<Values<'a>> {
+fn pool_of<'a>(declared: Declared<'a>, pool: &str) -> Result<&'a Machines> {
     let pools = &declared.workload.pools;
-    let Some(old) = pools.get(pool) else {
+    pools.get(pool).ok_or_else(|| {
         let names: Vec<&str> = pools.keys().map(String::as_str).collect();
         let error = declared
             .error("pools", format!("the workload {} has no pool `{}`", declared.workload.name, pool.escape_debug()));
-        return Err(error.hint(format!("use one of: {}; or add it with `gen workload add-pool`", names.join(", "))));
-    };
+        error.hint(format!("use one of: {}; or add it with `gen workload add-pool`", names.join(", ")))
+    })
+}
+
+fn resized<'a>(declared: Declared<'_>, pool: &'a str, size: &Size) -> Result<Values<'a>> {
+    let old = pool_of(declared, pool)?;
     let sizes = match size.replicas {
         Some(_) => [("replicas", size.replicas), ("min", None), ("max", None)],
         None => [("min", size.min.or(old.min)), ("max", size.max.or(old.max)), ("replicas", None)],

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::location::Location;
 use super::terminal;
 use crate::analysis::config::Config;
-use crate::base::diag::Result;
+use crate::base::diag::{Error, Result};
 use crate::base::process::Environment;
-use crate::live::cluster::{self, Client, Connection};
+use crate::live::cluster::{self, Client, Connection, Context};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -18,7 +18,7 @@ pub(super) struct ConnectArgs {
     /// The kubeconfig [default: the files in KUBECONFIG, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context [default: its current one]
+    /// The kubeconfig's context [default: the cluster's own, unless `--kubeconfig` is given; else the current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
     /// Go through ssh, and kubectl on that node; the kubeconfig and the context are then the node's
@@ -41,20 +41,65 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
 }
 
 impl ConnectArgs {
-    pub(super) fn connect(&self, env: &Environment) -> Result<Client> {
+    /// The context of the cluster that is meant, unless a flag says where to go.
+    pub(super) fn context(&self, location: &Location, env: &Environment) -> Result<Option<Context>> {
+        if self.kubeconfig.is_some() || self.context.is_some() || self.ssh.is_some() || self.kind.is_some() {
+            return Ok(None);
+        }
+        let repository = location.repository(env)?;
+        let config = Config::load_any(&repository.work_tree()?)?;
+        let names: Vec<&String> =
+            config.iter().flat_map(|config| config.clusters.keys().chain(config.entry_points.keys())).collect();
+        let cluster = location.cluster.as_ref().or(names.first().copied().filter(|_| names.len() == 1));
+        Ok(cluster.and_then(|cluster| Context::of(&repository, config.as_ref(), cluster)))
+    }
+
+    /// For a command that only reads the cluster, and sends it no secret.
+    pub(super) fn connect(&self, location: &Location, env: &Environment) -> Result<Client> {
+        self.connect_through(self.context(location, env)?.as_ref(), env)
+    }
+
+    /// For a command that changes the cluster or takes keys from it, where the repository must not choose the server.
+    pub(super) fn connect_as_chosen(&self, location: &Location, env: &Environment) -> Result<Client> {
+        match self.context(location, env)? {
+            Some(context) if !context.is_own => {
+                Err(context.unconfirmed(Error::new("this command needs a context that you have chosen yourself")))
+            }
+            context => self.connect_through(context.as_ref(), env),
+        }
+    }
+
+    pub(super) fn connect_through(&self, context: Option<&Context>, env: &Environment) -> Result<Client> {
+        if let Some(Context { cluster, name, .. }) = context {
+            terminal::progress(&format!("connecting to the cluster {cluster} through the context {name}"));
+        }
+        self.through(context, env, |text| terminal::note(text))
+    }
+
+    /// `notify` tells the user why the command takes longer.
+    pub(super) fn through(
+        &self,
+        context: Option<&Context>,
+        env: &Environment,
+        notify: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<Client> {
         let timeout = self.timeout;
         if let Some(name) = &self.kind {
             return super::kind::program(env).connect(name, timeout);
         }
-        let Self { kubeconfig, context, ssh, .. } = self;
         let connection = Connection {
             given: None,
-            kubeconfig: kubeconfig.clone(),
-            context: context.clone(),
-            ssh: ssh.clone(),
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone().or(context.map(|context| context.name.clone())),
+            ssh: self.ssh.clone(),
             timeout,
         };
-        Client::connect(&connection, env, |text| terminal::note(text))
+        Client::connect(&connection, env, notify).map_err(|error| match context {
+            Some(Context { cluster, .. }) => error.note(format!(
+                "`gen cluster context {cluster} CONTEXT --mine` gives the cluster another context, for you alone"
+            )),
+            None => error,
+        })
     }
 }
 

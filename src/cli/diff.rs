@@ -2,6 +2,7 @@
 
 use clap::ValueEnum;
 
+use super::fleet::{Answer, Fleet, Verdict};
 use super::graph::{GraphArgs, HelmArgs};
 use super::location::Location;
 use super::{Memory, Outcome, terminal};
@@ -78,11 +79,40 @@ impl ReportArgs {
             return Err(Error::new("the report is incomplete, since not everything could be compared")
                 .hint("mend what it lists as not compared"));
         }
-        let fails = match self.fail_on {
+        Ok(if self.fails(report) { Outcome::Findings } else { Outcome::Success })
+    }
+
+    fn fails(&self, report: &Report) -> bool {
+        match self.fail_on {
             FailOn::Change => report.has_differences(),
             FailOn::Danger => report.has_dangers(),
+        }
+    }
+
+    /// One cluster's part in the report on a fleet.
+    pub(super) fn answer(&self, report: &Report, heading: &Heading) -> Answer {
+        let verdict = match self.fails(report) {
+            _ if report.failures() > 0 => Verdict::Failed,
+            true => Verdict::Findings,
+            false => Verdict::Fine,
         };
-        Ok(if fails { Outcome::Findings } else { Outcome::Success })
+        let answer = Answer::new(verdict, diff::findings(report, heading));
+        match self.format {
+            Format::Json => {
+                Answer { report: serde_json::from_str(&diff::json(report, heading)).unwrap_or_default(), ..answer }
+            }
+            _ if report.is_empty() => answer,
+            Format::Text => Answer { detail: diff::text(report, heading), ..answer },
+            Format::Markdown => Answer { detail: diff::markdown(report, heading), ..answer },
+        }
+    }
+
+    pub(super) fn finish_fleet(&self, fleet: &Fleet) -> Result<Outcome> {
+        match self.format {
+            Format::Text => fleet.text(),
+            Format::Json => fleet.json(),
+            Format::Markdown => fleet.markdown(),
+        }
     }
 }
 

@@ -19,12 +19,17 @@ pub(super) fn read_input(path: &Path) -> Result<(String, Vec<u8>)> {
     if bytes.len() as u64 > MAX_FILE_BYTES { Err(tree::too_large(name)) } else { Ok((name.to_owned(), bytes)) }
 }
 
-/// Asks a question whose answer must be yes.
-pub(super) fn confirm(question: &str) -> Result<()> {
-    super::terminal::progress(&format!("{question} [y/N]"));
+/// The line that the user answers with, in lower case. It is empty if there is nobody to answer.
+pub(super) fn ask(question: &str) -> Result<String> {
+    super::terminal::progress(question);
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer).map_err(|cause| Error::io("read", "standard input", &cause))?;
-    match answer.trim().to_lowercase().as_str() {
+    Ok(answer.trim().to_lowercase())
+}
+
+/// Asks a question whose answer must be yes.
+pub(super) fn confirm(question: &str) -> Result<()> {
+    match ask(&format!("{question} [y/N]"))?.as_str() {
         "y" | "yes" => Ok(()),
         _ => Err(Error::new("this was not confirmed, so nothing was done").hint("answer `yes`, or pass `--yes`")),
     }

@@ -2,6 +2,7 @@
 
 mod show;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::Outcome;
@@ -9,9 +10,12 @@ use super::change::ChangeArgs;
 use super::connect::{self, ConnectArgs};
 use super::input::read_input;
 use super::location::Location;
+use super::secret::input;
 use super::table::Format;
+use crate::analysis::config::Lock;
 use crate::base::diag::{Result, Span};
 use crate::base::process::Environment;
+use crate::change::plan::keys::token_server;
 use crate::change::{keys, recipients};
 use crate::live::cluster::apply;
 
@@ -82,6 +86,26 @@ enum Command {
         #[command(flatten)]
         rekey: RekeyArgs,
     },
+    /// Replace the credential with which a cluster's Flux pulls from git
+    ///
+    /// A token comes from standard input or a hidden prompt, and never from an argument. The cluster must exist already.
+    /// The steps that follow are printed.
+    #[command(
+        after_help = "Examples:\n  gen key git-credential --cluster prod < token.txt\n  gen key git-credential --cluster prod --deploy-key"
+    )]
+    GitCredential {
+        /// Taken only so that the refusal does not repeat a token that was given here.
+        #[arg(hide = true)]
+        token: Vec<OsString>,
+        /// The user name that goes with the token [default: the stored one, or `git`]
+        #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        username: Option<String>,
+        /// For an SSH URL: make a new deploy key, and print its public half
+        #[arg(long, conflicts_with = "username")]
+        deploy_key: bool,
+        #[command(flatten)]
+        change: ChangeArgs,
+    },
     /// Take in the key that a cluster decrypts with, or the credential that it pulls with
     #[command(
         after_help = "Examples:\n  gen key import age.agekey\n  kubectl -n flux-system get secret sops-gpg -o yaml | gen key import -"
@@ -109,6 +133,8 @@ enum Command {
         all: bool,
     },
     /// The recovery drill: does your key open every file, and the cluster's key every file that Flux needs?
+    ///
+    /// Without `--cluster`, those of which you are no operator are skipped, unless that is all of them.
     #[command(after_help = "Example:\n  gen key verify --cluster prod")]
     Verify {
         /// The form of the report
@@ -142,12 +168,23 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         }
         Command::Rotate { deploy_key: true, rekey, .. } => keys::rotate_deploy_key(&changer(&rekey.change)?),
         Command::Rotate { rekey, .. } => keys::rotate(&changer(&rekey.change)?, &rekey.skip),
+        Command::GitCredential { token, .. } if !token.is_empty() => {
+            Err(input::never_an_argument().hint("leave it out to be asked for it, or pipe it in"))
+        }
+        Command::GitCredential { deploy_key: true, change, .. } => keys::rotate_deploy_key(&changer(change)?),
+        Command::GitCredential { username, change, .. } => {
+            // What would refuse the token is found out before the user has typed it.
+            let (tree, config) = location.repository(env)?.managed()?;
+            let server = token_server(&config, &Lock::load(&tree)?, config.one(location.cluster.as_deref())?)?;
+            let token = input::password(&format!("the token for {server}"))?;
+            keys::replace_token(&changer(change)?, username.as_deref(), &token.trim().into())
+        }
         Command::Import { file: Some(file), change, .. } => {
             let (source, bytes) = read_input(file)?;
             keys::import_file(&changer(change)?, &bytes, &Span::file(&source))
         }
         Command::Import { file: None, change, connect, .. } => {
-            let client = connect.connect(env)?;
+            let client = connect.connect_as_chosen(location, env)?;
             let (config, name) = connect::managed(&client, location, env)?;
             keys::import_entries(&changer(change)?, &name, &apply::importable(&client, config.one(Some(&name))?)?)
         }

@@ -13,11 +13,23 @@ pub(super) struct Location {
     #[arg(long, global = true, value_name = "PATH")]
     pub(super) repo: Option<PathBuf>,
     /// The cluster [default: the only one, or all for a command that can take several]
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(id = "cluster", long, global = true, value_name = "NAME")]
+    pub(super) clusters: Vec<String>,
+    /// The same, if exactly one is named.
+    #[arg(skip)]
     pub(super) cluster: Option<String>,
 }
 
 impl Location {
+    /// The same repository, with these clusters named.
+    pub(super) fn with_clusters(&self, names: &[String]) -> Self {
+        let mut clusters = names.to_vec();
+        clusters.sort();
+        clusters.dedup();
+        let cluster = clusters.first().filter(|_| clusters.len() == 1).cloned();
+        Self { repo: self.repo.clone(), clusters, cluster }
+    }
+
     /// `--repo`, if it is a URL.
     pub(super) fn url(&self) -> Option<&str> {
         self.repo.as_deref().filter(|path| !path.exists())?.to_str().filter(|text| GitUrl::looks_remote(text))

@@ -7,11 +7,13 @@ mod cache;
 mod change;
 mod check;
 mod ci;
+mod cluster;
 mod completions;
 mod connect;
 mod diff;
 mod drift;
 mod explain;
+mod fleet;
 mod flux;
 mod graph;
 mod input;
@@ -70,6 +72,7 @@ enum Command {
     Secret(secret::Args),
     Key(key::Args),
     NodeKeys(node_keys::Args),
+    Cluster(cluster::Args),
     Apply(apply::Args),
     Drift(drift::Args),
     Status(status::Args),
@@ -87,6 +90,8 @@ enum Command {
 enum Outcome {
     Success,
     Findings,
+    /// A part of the job failed, and the command has said why.
+    Incomplete,
 }
 
 /// How a run has ended. Dropping it frees memory and nothing else, so a process that is about to end may skip that.
@@ -106,6 +111,7 @@ pub fn run() -> Exit {
     let code = match env.and_then(|env| dispatch(&cli, &env, &mut memory)) {
         Ok(Outcome::Success) => ExitCode::SUCCESS,
         Ok(Outcome::Findings) => ExitCode::from(1),
+        Ok(Outcome::Incomplete) => ExitCode::from(2),
         Err(error) => {
             terminal::error(&error);
             ExitCode::from(2)
@@ -133,6 +139,10 @@ fn parse() -> Cli {
 }
 
 fn dispatch(Cli { command, location }: &Cli, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
+    let location = &location.with_clusters(&location.clusters);
+    if location.clusters.len() > 1 && !matches!(command, Command::Secret(args) if args.takes_several_clusters()) {
+        return Err(Error::new("this command takes `--cluster` only once").hint("run it for each cluster"));
+    }
     match command {
         Command::Bootstrap(args) => bootstrap::run(args, location, env),
         Command::Render(args) => render::run(args, location, env),
@@ -144,6 +154,7 @@ fn dispatch(Cli { command, location }: &Cli, env: &Environment, memory: &mut Mem
         Command::Diff(args) => diff::run(args, location, env, memory),
         Command::Key(args) => key::run(args, location, env),
         Command::NodeKeys(args) => node_keys::run(args, location, env),
+        Command::Cluster(args) => cluster::run(args, location, env),
         Command::Apply(args) => apply::run(args, location, env),
         Command::Drift(args) => drift::run(args, location, env),
         Command::Status(args) => status::run(args, location, env),

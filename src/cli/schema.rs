@@ -40,6 +40,6 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     };
     let (changer, repository) = (change.changer(location, env)?, location.repository(env)?);
     let options = Options { cluster: location.cluster.clone(), ..Options::default() };
-    let pulled = crate::live::cluster::schemas::pull(&connect.connect(env)?, &repository, &options)?;
+    let pulled = crate::live::cluster::schemas::pull(&connect.connect(location, env)?, &repository, &options)?;
     crate::change::schemas::save(&changer, &pulled).map(|()| Outcome::Success)
 }

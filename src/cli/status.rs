@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::connect::ConnectArgs;
+use super::fleet::{self, Answer, Fleet, FleetArgs, Verdict};
 use super::graph::GraphArgs;
 use super::location::Location;
 use super::table::{Format, table};
@@ -19,11 +20,13 @@ const DIGITS: usize = 7;
 /// Revisions are compared with the followed branch as git here last fetched it. The exit status is 1 if anything is not
 /// ready, or behind.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  gen status --context prod\n  gen status --format json")]
+#[command(after_help = "Examples:\n  gen status --context prod\n  gen status --all\n  gen status --format json")]
 pub(super) struct Args {
     /// The form of the report
     #[arg(long, default_value = "text")]
     format: Format,
+    #[command(flatten)]
+    fleet: FleetArgs,
     #[command(flatten)]
     graph: GraphArgs,
     #[command(flatten)]
@@ -32,14 +35,45 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<Outcome> {
     let (repository, options) = args.graph.open(Some(false), location, env)?;
-    let (cluster, rows) = status::rows(&args.connect.connect(env)?, &repository, &options)?;
+    if args.fleet.all {
+        let names = fleet::names(&repository, &options, location)?;
+        let fleet = Fleet::run(&names, &repository, &args.connect, env, |member| {
+            let (cluster, rows) = status::rows(&member.connect()?, &member.repository(), &member.options(&options))?;
+            Ok(answer(&rows, &cluster))
+        })?;
+        return match args.format {
+            Format::Text => fleet.text(),
+            Format::Json => fleet.json(),
+        };
+    }
+    let (cluster, rows) = status::rows(&args.connect.connect(location, env)?, &repository, &options)?;
     match args.format {
         Format::Text => terminal::report(&text(&rows, &cluster))?,
         Format::Json => terminal::data(format!("{:#}\n", json!({"cluster": cluster, "objects": rows})))?,
     }
+    Ok(if are_fine(&rows) { Outcome::Success } else { Outcome::Findings })
+}
+
+fn are_fine(rows: &[Row]) -> bool {
     let is_fine =
         |row: &Row| row.state == State::Suspended || (row.state == State::Ready && row.behind.unwrap_or(0) == 0);
-    Ok(if !rows.is_empty() && rows.iter().all(is_fine) { Outcome::Success } else { Outcome::Findings })
+    !rows.is_empty() && rows.iter().all(is_fine)
+}
+
+fn answer(rows: &[Row], cluster: &str) -> Answer {
+    let count = |test: fn(&Row) -> bool| rows.iter().filter(|row| test(row)).count();
+    let mut summary = format!("{} of {} ready", count(|row| row.state == State::Ready), rows.len());
+    for (count, what) in [
+        (count(|row| row.state == State::Suspended), "suspended"),
+        (count(|row| row.behind.is_some_and(|commits| commits > 0)), "behind git"),
+        (count(|row| row.follows_git && row.behind.is_none()), "at a commit that is unknown here"),
+    ] {
+        summary.extend((count > 0).then(|| format!(", {count} {what}")));
+    }
+    summary.extend(rows.iter().find_map(|row| row.cause.as_ref()).map(|cause| format!("; see {}", cause.object)));
+    let (verdict, detail) =
+        if are_fine(rows) { (Verdict::Fine, String::new()) } else { (Verdict::Findings, text(rows, cluster)) };
+    Answer { verdict, summary, detail, report: json!({"cluster": cluster, "objects": rows}) }
 }
 
 fn text(rows: &[Row], cluster: &str) -> String {

@@ -84,6 +84,7 @@ fn no_command_leaves_a_secret_in_its_output_in_git_or_in_a_file() {
     workload_commands(&mut watch);
     kind_commands(&mut watch);
     other_commands(&mut watch);
+    fleet_commands(&mut watch);
 
     watch.live.snapshot("").iter().for_each(|(file, bytes)| watch.search(file, bytes));
     watch.search("git's objects", watch.live.git("cat-file --batch-all-objects --batch").as_bytes());
@@ -207,6 +208,10 @@ fn workload_commands(watch: &mut Watch) {
             "workload add-pool edge more",
             "workload set edge --health-check off",
             "workload apply edge",
+            "workload scale edge more --replicas 0",
+            "workload apply edge",
+            "workload remove-pool edge more",
+            "workload apply edge",
             "workload status edge",
         ],
     );
@@ -224,6 +229,33 @@ fn kind_commands(watch: &mut Watch) {
     watch.expect(0, &["kind delete boot"]);
     watch.expect(2, &[&format!("kind create boot --env {CANARY}")]);
     watch.search("kind's arguments", watch.live.read("../home/calls").as_bytes());
+}
+
+fn fleet_commands(watch: &mut Watch) {
+    watch.live.write("../input/openssl.cnf", "[req]\ndistinguished_name = name\n[name]\n");
+    let files = "-config ../input/openssl.cnf -keyout ../input/tls.key -out ../input/tls.crt";
+    watch.live.run(&format!("openssl req -x509 -noenc -subj /CN=web -newkey ed25519 {files}")).ok();
+    watch.secrets.push(watch.live.read("../input/tls.key").lines().nth(1).unwrap().to_owned());
+    watch.expect(2, &["secret create tls default/web --cert ../input/tls.key --key -"]);
+    watch.expect(
+        0,
+        &[
+            "secret create tls default/web --cert ../input/tls.crt --key ../input/tls.key",
+            "secret create docker-registry default/pull --docker-username ci",
+            "secret create basic-auth default/admin --username admin",
+            "secret create generic default/token --from-file a=- --from-env-file ../input/a.env --generate b",
+            "key git-credential --username other",
+            "cluster context prod test",
+            "cluster list",
+            "apply --keys-only --all",
+        ],
+    );
+    watch.reveals("secret get default/token a", CANARY);
+    watch.expect(1, &["status --all", "drift --all --format json"]);
+    watch.expect(
+        0,
+        &["bootstrap --cluster next", "secret copy default/token --from prod --to next", "cluster remove next --yes"],
+    );
 }
 
 fn other_commands(watch: &mut Watch) {

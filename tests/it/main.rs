@@ -25,6 +25,7 @@ mod docs;
 mod explain;
 mod faults;
 mod fetch;
+mod fleet;
 mod flux_peers;
 mod flux_settings;
 mod generators;

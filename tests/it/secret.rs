@@ -1,8 +1,10 @@
 //! `gen secret set`, `list` and `remove`.
 
+mod create;
 mod edit;
 mod encrypt;
 mod import;
+mod share;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};

@@ -69,6 +69,28 @@ impl Amendment {
         }
     }
 
+    /// For a cluster or an entry point. `None` takes the context away.
+    pub(crate) fn set_context(&mut self, config: &Config, name: &str, context: Option<&str>) -> Result<()> {
+        let is_entry_point = config.entry_points.contains_key(name);
+        if !is_entry_point {
+            config
+                .one(Some(name))
+                .map_err(|error| error.note("for a cluster that gen.yaml does not list, pass `--mine`"))?;
+        }
+        let path = [Key(if is_entry_point { "entryPoints" } else { "clusters" }), Key(name)];
+        match context {
+            Some(context) => self.editor.set(&path, "context", Node::string(context)),
+            None => self.editor.unset(&path, "context"),
+        }
+    }
+
+    pub(crate) fn remove_cluster(&mut self, config: &Config, cluster: &Cluster) -> Result<()> {
+        match config.clusters.len() {
+            1 => self.editor.unset(&[], "clusters"),
+            _ => self.editor.unset(&[Key("clusters")], &cluster.name),
+        }
+    }
+
     pub(crate) fn set_branch(&mut self, branch: &str) -> Result<()> {
         self.editor.set(&[Key("git")], "branch", Node::string(branch))
     }

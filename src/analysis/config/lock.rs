@@ -55,14 +55,18 @@ pub(crate) struct GitLock {
 impl Lock {
     /// Empty if the repository has none.
     pub(crate) fn load(tree: &dyn Tree) -> Result<Self> {
-        let Some(text) = tree.text(LOCK_FILE)? else { return Ok(Self { version: FORMAT, clusters: BTreeMap::new() }) };
+        Self::parse(tree.text(LOCK_FILE)?.as_deref())
+    }
+
+    pub(crate) fn parse(text: Option<&str>) -> Result<Self> {
+        let Some(text) = text else { return Ok(Self { version: FORMAT, clusters: BTreeMap::new() }) };
         let file = Span::file(LOCK_FILE);
         let damaged = |error: Error| {
-            error.hint("restore gen.lock with git; after a merge conflict, keep the entries of both sides")
+            error.hint("restore gen.lock with git; while git has it as a conflict, `gen render` keeps the entries of both sides")
         };
-        require_known_version(&text, &file, FORMAT)
+        require_known_version(text, &file, FORMAT)
             .map_err(|error| if text.contains("<<<<<<<") { damaged(error) } else { error })?;
-        let (lock, node): (Self, _) = yaml::from_str(&text, &file).map_err(damaged)?;
+        let (lock, node): (Self, _) = yaml::from_str(text, &file).map_err(damaged)?;
         for (name, cluster) in &lock.clusters {
             cluster
                 .validate(name)

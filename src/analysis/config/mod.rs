@@ -18,7 +18,7 @@ pub(crate) use cluster_keys::{RULE_MARK, earlier_keys, earlier_keys_in, is_gens_
 pub(crate) use lock::{ClusterLock, GitLock, LOCK_FILE, Lock, not_imported};
 pub(crate) use model::{Cluster, Component, Config, Flux, KeyKind, KeyType, Manifests, NodeKeys};
 pub(crate) use record::{NodeKeysRequest, Request, record};
-pub(crate) use settings::{DangerKind, External, IgnoredDanger, matches, require_versions};
+pub(crate) use settings::{DangerKind, External, IgnoredDanger, matches, require_context, require_versions};
 pub(crate) use validate::{MAX_REPLICAS, folder, is_registry, require_name};
 pub(crate) use workload::{HealthLimits, Machines, Reclaim, Template, Vcd, Via, Workload};
 

@@ -90,6 +90,8 @@ pub(crate) struct Cluster {
     pub(super) operators: Option<Vec<String>>,
     /// The cluster's Kubernetes version, such as "1.34".
     pub(crate) kubernetes: Option<String>,
+    /// The kube context that leads to it. Each operator can set another with `gen cluster context --mine`.
+    pub(super) context: Option<String>,
     pub(crate) sops: Sops,
     pub(crate) flux: Flux,
     /// Namespaces to create. Flux never deletes them.

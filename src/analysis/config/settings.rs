@@ -24,6 +24,8 @@ pub(crate) struct Entry {
     pub(crate) kubernetes: Option<String>,
     /// This cluster's version of Flux.
     pub(crate) flux: Option<String>,
+    /// The kube context that leads to this cluster.
+    pub(super) context: Option<String>,
     /// Variables for this cluster alone.
     #[serde(default)]
     pub(crate) variables: BTreeMap<String, String>,
@@ -137,6 +139,12 @@ impl Config {
         managed.or(listed).or(self.kubernetes.as_deref())
     }
 
+    /// The kube context that it names for a cluster.
+    pub(crate) fn context_of(&self, cluster: &str) -> Option<&str> {
+        let managed = self.clusters.get(cluster).and_then(|cluster| cluster.context.as_deref());
+        managed.or_else(|| self.entry_points.get(cluster)?.context.as_deref())
+    }
+
     /// Where an item of a list is written.
     pub(crate) fn locate_item(&self, keys: &[&str], index: usize) -> Span {
         self.locate_steps(&keys.iter().map(|key| Key(key)).chain([Index(index)]).collect::<Vec<_>>())
@@ -205,6 +213,14 @@ fn require_source_name(key: &str) -> Result<()> {
     }
 }
 
+pub(crate) fn require_context(name: &str) -> Result<()> {
+    match name.trim().is_empty() || name.starts_with('-') || name.contains(char::is_control) {
+        true => Err(Error::new("this cannot be the name of a kube context")
+            .hint("use one that `kubectl config get-contexts` lists")),
+        false => Ok(()),
+    }
+}
+
 pub(crate) fn require_versions(kubernetes: &Option<String>, flux: &Option<String>) -> Result<()> {
     if kubernetes.as_ref().is_some_and(|text| {
         crate::base::version::parse(text).is_none_or(|version| version.major != 1 || !text.contains('.'))
@@ -226,6 +242,16 @@ pub(super) fn validate(config: &mut Config) -> Result<()> {
     };
     require_versions(&config.kubernetes, &None).map_err(at(&[Key("kubernetes")]))?;
     require_versions(&None, &config.flux).map_err(at(&[Key("flux")]))?;
+    let managed = config.clusters.iter().map(|(name, cluster)| ("clusters", name, &cluster.context));
+    for (key, name, context) in
+        managed.chain(config.entry_points.iter().map(|(name, entry)| ("entryPoints", name, &entry.context)))
+    {
+        context.iter().try_for_each(|context| require_context(context)).map_err(at(&[
+            Key(key),
+            Key(name),
+            Key("context"),
+        ]))?;
+    }
     for (name, entry) in &mut config.entry_points {
         let checked = inside(&mut entry.path).and(require_versions(&entry.kubernetes, &entry.flux));
         checked.map_err(at(&[Key("entryPoints"), Key(name)]))?;

@@ -1,7 +1,7 @@
 //! What git's history and the branch that Flux follows say of a workload.
 
-use super::{Declared, rendered_file};
-use crate::analysis::config::{CONFIG_FILE, Config};
+use super::{Declared, Topology, rendered_file};
+use crate::analysis::config::{CONFIG_FILE, Config, Via};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::{self, Tree};
 use crate::fetch::git::Repo;
@@ -34,6 +34,22 @@ pub(crate) fn require_gone(
         true => Err(Error::new(format!("the workload {name} is still on the branch {branch}, which Flux follows"))
             .hint("push or merge its removal, and run `git fetch`")),
         false => Ok(()),
+    }
+}
+
+/// Flux must see a pool at 0 before it sees it go. With CSE, `gen workload apply` holds the site's own record to that.
+pub(crate) fn require_emptied(declared: Declared<'_>, pool: &str, repo: &Repo) -> Result<()> {
+    let branch = declared.config.branch();
+    if declared.workload.via == Via::Cse {
+        return Ok(());
+    }
+    match Topology::rendered(&repo.files_at(repo.followed(branch)?)?, &declared.dir())? {
+        Some(followed) if followed.has_machines_in(pool) => Err(Error::new(format!(
+            "on the branch {branch}, which Flux follows, the pool {pool} still has machines"
+        ))
+        .note("if both changes reached Flux at once, they would keep running")
+        .hint("push or merge the commit that scales it to 0, run `git fetch`, and wait until the machines are gone")),
+        _ => Ok(()),
     }
 }
 

@@ -124,6 +124,11 @@ impl Topology {
         Release { kubernetes: &self.kubernetes, tkg: &self.tkg }
     }
 
+    /// Whether it has the pool, with a size other than a fixed 0.
+    pub(crate) fn has_machines_in(&self, pool: &str) -> bool {
+        self.groups.get(&format!("pools.{pool}")).is_some_and(|group| group.replicas != Some(0))
+    }
+
     pub(crate) fn is_for_cse(&self) -> bool {
         self.fixed.get("via").is_some_and(|via| via == "cse")
     }

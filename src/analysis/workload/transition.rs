@@ -45,10 +45,14 @@ pub(crate) fn check_change(declared: Declared<'_>, old: Option<&Topology>, new: 
                 .for_each(|group| keep(&format!("{setting}."), &was.machines, &group.machines, hint));
         }
     }
-    for setting in old.groups.keys().filter(|setting| !new.groups.contains_key(*setting)) {
-        let error = declared
-            .error("pools", format!("`{setting}` of the workload {name} is gone, but a pool cannot be removed"));
-        breaches.push(error.hint("put it back with `replicas: 0`"));
+    // Neither Flux nor CSE deletes what leaves the manifests, so the machines must be gone by then.
+    for (setting, _) in
+        old.groups.iter().filter(|(setting, was)| !new.groups.contains_key(*setting) && was.replicas != Some(0))
+    {
+        let problem = format!("`{setting}` of the workload {name} is gone, but a pool with machines cannot be removed");
+        breaches.push(
+            declared.error("pools", problem).hint("put it back with `replicas: 0`, and remove it once that is applied"),
+        );
     }
     let (from, to) = (old.release(), new.release());
     let has_new_image = old.groups["controlPlane"].ova != new.groups["controlPlane"].ova;

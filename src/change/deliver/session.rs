@@ -135,6 +135,11 @@ impl Session {
         self.carry_out(&journal, || self.close_journal())
     }
 
+    /// Tells git that these files are as its merge is to have them.
+    pub(crate) fn mark_resolved(&self, paths: &[String]) -> Result<()> {
+        if paths.is_empty() { Ok(()) } else { self.repo.stage(paths, &self.env) }
+    }
+
     fn carry_out(&self, journal: &Journal, once_undone: impl FnOnce() -> Result<()>) -> Result<Option<Committed>> {
         let root = self.repo.root();
         let backup = journal.back_up(root)?;

@@ -10,6 +10,7 @@ mod inventory;
 mod operators;
 mod rekey;
 mod revoke;
+mod token;
 mod user_rules;
 mod verify;
 
@@ -21,6 +22,7 @@ pub(crate) use self::finish::finish;
 pub(crate) use self::operators::{add, remove};
 pub(crate) use self::rekey::Rekeyed;
 pub(crate) use self::revoke::Revocation;
+pub(crate) use self::token::{replace_token, token_server};
 pub(crate) use self::verify::{Drill, verify};
 use super::encrypted::EncryptedObject;
 use super::{Edits, git_auth};
@@ -56,6 +58,14 @@ impl KeyContext<'_> {
     }
 }
 
+/// Whether the user has the key of one of the cluster's operators. One that only sops can use shows by opening a file.
+pub(crate) fn is_operator(tree: &dyn Tree, config: &Config, cluster: &Cluster, keyring: &Keyring) -> bool {
+    let (operators, file) = (config.operators_of(cluster), EncryptedObject::read(tree, &cluster.key_file()));
+    operators.iter().any(|id| keyring.has_in_memory(id))
+        || operators.iter().any(|id| keyring.has(id))
+        || file.ok().flatten().is_some_and(|file| file.open(Some(keyring), "for the cluster's key").is_ok())
+}
+
 /// Makes the cluster a new key, and encrypts its files to that one alone. The earlier keys stay in the Secret.
 pub(crate) fn rotate(context: &KeyContext<'_>, cluster: Option<&str>) -> Result<Rekeyed> {
     let (config, lock) = (Config::require(context.work)?, Lock::load(context.work)?);
@@ -80,7 +90,7 @@ pub(crate) fn rotate_deploy_key(work: &dyn Tree, cluster: Option<&str>, keyring:
         EncryptedObject::read(work, &git_auth::path(cluster))?.filter(|encrypted| encrypted.has_key("identity"));
     let encrypted = encrypted.ok_or_else(|| {
         Error::new(format!("the repository holds no deploy key of the cluster {}", cluster.name))
-            .hint("replace a token with `gen bootstrap --token-stdin`, or take a credential in with `gen key import`")
+            .hint("replace a token with `gen key git-credential`, or take a credential in with `gen key import`")
     })?;
     let (_, values) = encrypted.open(Some(keyring), "to keep its host keys")?;
     let key = DeployKey::generate(&format!("flux-{}", cluster.name))?;

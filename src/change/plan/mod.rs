@@ -4,6 +4,7 @@ pub(crate) mod adopt;
 pub(crate) mod ci;
 mod cluster_key;
 mod components;
+pub(crate) mod conflicts;
 mod crd_removal;
 mod differences;
 mod draft;
@@ -24,6 +25,7 @@ pub(crate) mod keys;
 mod listing;
 mod namespaces;
 pub(crate) mod node_keys;
+pub(crate) mod retire;
 pub(crate) mod secrets;
 mod sops_rules;
 mod sync;
@@ -203,7 +205,7 @@ fn forget_cluster(draft: &mut Draft<'_>, config: &Config, name: &str, old: &Clus
         )
         .note("removing them loses the cluster's keys, and makes a running Flux fail or prune")
         .hint(format!(
-            "put it back; or, to retire it, `git rm -r {} {}`, and run `gen render`",
+            "put it back, and to retire it run `gen cluster remove {name}`; or `git rm -r {} {}`, and run `gen render`",
             old.path,
             folders.join(" ")
         )));

@@ -1,5 +1,6 @@
 //! Changes a SOPS file in the user's editor.
 
+use super::lookup::Wanted;
 use super::{SecretWriter, Target, editor, encrypt, rules};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Tree, path};
@@ -52,17 +53,24 @@ impl SecretWriter<'_> {
 impl Editing<'_> {
     /// The file in clear. What would refuse a new one is found out now, before the user has typed its values.
     fn open(&self) -> Result<SecretFile> {
-        let work = self.writer.folder.work_tree();
-        let bootstrap = self.writer.folder.is_in_bootstrap(self.target, self.bootstrap);
-        let new = match (self.writer.folder.find(work, self.target, bootstrap), self.target) {
-            (Ok(path), _) => return SecretFile::open(work, &path, &self.writer.changer.keyring, !self.ignore_mac),
-            (Err(_), Target::File(path)) => self.create(path, Vec::new())?,
-            (Err(_), Target::Secret(secret)) => self.writer.folder.in_store(work, bootstrap, |store| {
-                let mut secret_file = store.open(secret, &self.writer.changer.keyring)?;
+        let (folder, keyring) = (&self.writer.folder, &self.writer.changer.keyring);
+        let work = folder.work_tree();
+        let open = |path: &str| SecretFile::open(work, path, keyring, !self.ignore_mac);
+        let new = match self.target {
+            Target::File(path) if work.exists(path)? => return open(path),
+            Target::File(path) => self.create(path, Vec::new())?,
+            Target::Secret(secret) => {
+                let wanted = folder.wanted(secret, self.bootstrap)[0];
+                for bootstrap in [self.bootstrap, true] {
+                    if let Some(path) = folder.existing(work, Wanted { bootstrap, ..wanted })? {
+                        return open(&path);
+                    }
+                }
+                let mut secret_file = folder.in_store(work, wanted, |store| store.create(secret, keyring))?;
                 secret_file.secret()?.set("stringData", Node::map([]));
                 let files = [(secret_file.path.clone(), Some(secret_file.text()?))].into();
-                self.writer.namespaces_for(work, &files).map(|_| secret_file)
-            })?,
+                self.writer.namespaces_for(work, &files).map(|_| secret_file)?
+            }
         };
         if let Some(repo) = self.writer.folder.repository.git()? {
             let checkout = Checkout { work_tree: work, head: &repo.head()?, uncommitted: &repo.uncommitted()? };

@@ -4,12 +4,15 @@ mod edit;
 mod editor;
 mod encrypt;
 mod folder;
+mod lookup;
 mod rules;
+mod share;
 mod values;
 
 use std::collections::BTreeMap;
 
 pub(crate) use self::folder::{Folder, Target};
+pub(crate) use self::values::Destination;
 use super::{ChangeRequest, Changer, Scope};
 use crate::analysis::config::Config;
 use crate::base::diag::Result;
@@ -62,6 +65,11 @@ impl SecretWriter<'_> {
             Ok((path.clone(), Some(text)))
         });
         self.request(work, message, files.collect::<Result<_>>()?)
+    }
+
+    /// Who gains access by a request, if it gives several clusters the same values.
+    fn sharing_report(&self, work: &dyn Tree, request: &ChangeRequest) -> Result<String> {
+        if self.folder.clusters.len() > 1 { share::gains(work, None, request) } else { Ok(String::new()) }
     }
 
     /// The edits of gen.yaml that give the new Secrets among `files` their Namespaces.

@@ -74,7 +74,10 @@ pub(super) fn verify(format: Format, location: &Location, env: &Environment) -> 
     Ok(if drills.iter().all(|drill| drill.problems.is_empty()) { Outcome::Success } else { Outcome::Findings })
 }
 
-fn as_text(Drill { cluster, operator, flux, problems, .. }: &Drill) -> String {
+fn as_text(Drill { cluster, operator, flux, problems, is_skipped, .. }: &Drill) -> String {
+    if *is_skipped {
+        return format!("{cluster}: skipped. No key here is that of one of its operators.\n");
+    }
     let (mut text, mut explained) = (String::new(), BTreeSet::new());
     for problem in problems {
         // A missing key fails every file, and one explanation does for all.
@@ -89,11 +92,12 @@ fn as_text(Drill { cluster, operator, flux, problems, .. }: &Drill) -> String {
     text + ".\n"
 }
 
-fn as_json(Drill { cluster, operator, flux, problems, notes }: &Drill) -> Json {
+fn as_json(Drill { cluster, operator, flux, problems, notes, is_skipped }: &Drill) -> Json {
     let problem =
         |error: &Error| json!({"file": error.span().name(), "line": error.span().line(), "message": error.text()});
     json!({
         "name": cluster,
+        "skipped": is_skipped,
         "operator": {"opened": operator.opened, "total": operator.total},
         "flux": {"opened": flux.opened, "total": flux.total},
         "problems": problems.iter().map(problem).collect::<Json>(),

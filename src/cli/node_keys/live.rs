@@ -21,7 +21,7 @@ pub(super) fn verify(
     location: &Location,
     env: &Environment,
 ) -> Result<Outcome> {
-    let client = args.connect(env)?;
+    let client = args.connect(location, env)?;
     let (config, name) = connect::managed(&client, location, env)?;
     let lock = Lock::load(&location.repository(env)?.work_tree()?)?;
     report(&client, config.one(Some(&name))?, &lock, set, format)
@@ -60,7 +60,7 @@ pub(super) fn migrate(
         .split_once('/')
         .ok_or_else(|| Error::new("this names no CosmosFullNode").hint("write NAMESPACE/NAME, such as `cosmos/hub`"))?;
     config::require_name("namespace", namespace).and(config::require_name("node", app))?;
-    let (client, changer) = (args.connect(env)?, change.changer(location, env)?);
+    let (client, changer) = (args.connect_as_chosen(location, env)?, change.changer(location, env)?);
     let (_, name) = connect::managed(&client, location, env)?;
     let keys = node_keys::old_keys(&client, namespace, app)?;
     // Git comes first: once Flux applies these ConfigMaps, it would put back whatever other key git had.

@@ -32,8 +32,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         Some((file, name)) => (tree::read_file(&file)?, name),
         None => {
             let (folder, target) = args.target.resolve(location, env)?;
-            let path =
-                folder.find(folder.work_tree(), &target, folder.is_in_bootstrap(&target, args.target.bootstrap))?;
+            let path = folder.find_to_read(&target, args.target.bootstrap)?;
             (folder.work_tree().read(&path)?.unwrap_or_default(), path)
         }
     };

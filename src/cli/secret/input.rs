@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::process::Environment;
 use crate::base::tree;
+use crate::change::plan::secrets;
 use crate::cli::input::read_input;
 use crate::cli::terminal;
 use crate::format::keys::{Keyring, PrivateKey};
@@ -25,11 +26,49 @@ impl KeyArgs {
     }
 }
 
+#[derive(clap::Args)]
+pub(super) struct LengthArgs {
+    /// How many letters and digits a generated value has
+    #[arg(long, value_name = "N", default_value = "32", requires = "generate", value_parser = clap::value_parser!(u16).range(16..=4096))]
+    length: u16,
+}
+
+impl LengthArgs {
+    pub(super) fn generate(&self) -> Result<Vec<u8>> {
+        secrets::random_value(self.length.into())
+    }
+}
+
+pub(in crate::cli) fn never_an_argument() -> Error {
+    Error::new("a value is never taken from an argument, which other users and your shell's history see")
+}
+
+/// Most often the command before the pipe has failed.
+pub(super) fn empty() -> Error {
+    Error::new("the value is empty").hint("if it is meant to be, give /dev/null to `--from-file`")
+}
+
+/// One line of text, typed or piped in, without its end.
+pub(in crate::cli) fn password(what: &str) -> Result<String> {
+    let text = match io::stdin().is_terminal() {
+        true => prompt(what)?,
+        false => {
+            let (source, bytes) = read_input(Path::new("-"))?;
+            tree::decode(&bytes, &Span::file(&source))?.trim_end_matches(['\r', '\n']).into()
+        }
+    };
+    match text.trim().is_empty() || text.contains(char::is_control) {
+        true => Err(Error::new(format!("{what} must be one line, and not empty"))
+            .hint("pipe it in alone, or run the command at a terminal to be asked for it")),
+        false => Ok(text),
+    }
+}
+
 /// The value for `what`: from a file, typed, or piped in. `as_text` says that it is text as an editor has saved it.
 pub(super) fn value(what: &str, file: Option<&Path>, as_text: bool) -> Result<Vec<u8>> {
     let bytes = match file {
         Some(file) if !as_text => return Ok(read_input(file)?.1),
-        None if io::stdin().is_terminal() => prompt(what)?,
+        None if io::stdin().is_terminal() => prompt(what)?.into(),
         _ => {
             let (source, bytes) = read_input(file.unwrap_or(Path::new("-")))?;
             match encoding_rs::Encoding::for_bom(&bytes) {
@@ -44,15 +83,11 @@ pub(super) fn value(what: &str, file: Option<&Path>, as_text: bool) -> Result<Ve
             }
         }
     };
-    if bytes.is_empty() {
-        // Most often the command before the pipe has failed.
-        return Err(Error::new("the value is empty").hint("if it is meant to be, pass `--from-file /dev/null`"));
-    }
-    Ok(bytes)
+    if bytes.is_empty() { Err(empty()) } else { Ok(bytes) }
 }
 
 /// Nobody sees a typing mistake here, so the value is asked for twice.
-fn prompt(what: &str) -> Result<Vec<u8>> {
+fn prompt(what: &str) -> Result<String> {
     let ask = |question: String| {
         rpassword::prompt_password(question)
             .map_err(|cause| Error::io("read", "the terminal", &cause).hint("pipe the value in, or pass `--from-file`"))
@@ -61,7 +96,7 @@ fn prompt(what: &str) -> Result<Vec<u8>> {
     if !value.is_empty() && ask("Again: ".to_owned())? != value {
         return Err(Error::new("the two values differ").hint("try again; for several lines, pass `--from-file`"));
     }
-    Ok(value.into())
+    Ok(value)
 }
 
 /// `echo` ends its line, and a password with that ending fails where nobody looks for it. Text of several lines, such

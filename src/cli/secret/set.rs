@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::input;
+use super::input::{self, LengthArgs};
 use super::target::{self, NamespaceArgs, TargetArgs};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::process::Environment;
-use crate::change::plan::secrets::manifest;
+use crate::change::plan::secrets::{SecretName, manifest};
+use crate::change::secrets::{Destination, Target};
 use crate::cli::change::ChangeArgs;
 use crate::cli::location::Location;
 
@@ -15,12 +16,15 @@ const EXAMPLES: &str = "\
 Examples:
   gen secret set apps/database password
   gen secret set apps/web tls.key --from-file key.pem --type kubernetes.io/tls
+  gen secret set apps/database password --generate --cluster staging --cluster prod
+  gen secret set apps/base/web/token.sops.yaml token --name apps/web
   printenv HCLOUD_TOKEN | gen secret set kube-system/hcloud token --bootstrap";
 
 /// Set one value of a Secret, and commit it encrypted
 ///
 /// The value comes from standard input, from a file or from a hidden prompt, and never from an argument. A new Secret
-/// takes public keys only. Changing one takes a key that opens it.
+/// takes public keys only. Changing one takes a key that opens it. With `--cluster` repeated, each cluster gets the
+/// same value. A FILE that does not exist is made.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -37,6 +41,14 @@ pub(super) struct Args {
     /// Read the value as a saved text: without a byte-order mark or the end of a single line, and UTF-16 as UTF-8
     #[arg(long)]
     text: bool,
+    /// Make a random value, which nobody sees
+    #[arg(long, conflicts_with_all = ["from_file", "text"])]
+    generate: bool,
+    #[command(flatten)]
+    length: LengthArgs,
+    /// The Secret in FILE [default for a new file: the start of its name, without a namespace]
+    #[arg(long, value_name = "NS/NAME")]
+    name: Option<String>,
     /// The type of a new Secret, such as kubernetes.io/tls
     #[arg(long = "type", value_name = "TYPE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     kind: Option<String>,
@@ -49,14 +61,18 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
     let key = &args.key;
     if !args.value.is_empty() || key.contains('=') {
-        return Err(Error::new(
-            "a value is never taken from an argument, which other users and your shell's history see",
-        )
-        .hint("leave it out to be asked for it, pipe it in, or pass `--from-file`"));
+        return Err(
+            input::never_an_argument().hint("leave it out to be asked for it, pipe it in, or pass `--from-file`")
+        );
     }
     manifest::require_key(key).map_err(|error| error.or_at(&Span::file("KEY")))?;
     let (folder, target) = args.target.resolve(location, env)?;
-    let value = input::value(key, args.from_file.as_deref(), args.text)?;
-    let writer = target::writer(folder, &args.change, &args.namespace, location, env);
-    writer.set(&target, args.target.bootstrap, key, &value, args.kind.as_deref())
+    let name = args.name.as_deref().map(SecretName::parse).transpose()?;
+    if name.is_some() && matches!(target, Target::Secret(_)) {
+        return Err(Error::new("`--name` is for a file, and this names a Secret already").hint("leave it out"));
+    }
+    let value =
+        if args.generate { args.length.generate()? } else { input::value(key, args.from_file.as_deref(), args.text)? };
+    let to = Destination { target: &target, name: name.as_ref(), bootstrap: args.target.bootstrap };
+    target::writer(folder, &args.change, &args.namespace, location, env).set(to, key, &value, args.kind.as_deref())
 }

@@ -56,24 +56,41 @@ impl TargetArgs {
         let name = SecretName::parse(&text);
         let looks_like_path = text.matches('/').count() > 1 || text.starts_with('/') || text.contains('.');
         let is_new_file = !self.bootstrap && (path::is_yaml(&text) || (name.is_err() && looks_like_path));
-        if is_new_file || self.file(location, env)?.is_some() {
+        let is_file = self.file(location, env)?.is_some();
+        if let Some(bare) = SecretName::bare(&text).filter(|_| !is_file && !path::is_yaml(&text))
+            && let Some(folder) = holding(&bare, location, env)
+        {
+            return Ok((folder, Target::Secret(bare)));
+        }
+        if is_new_file || is_file {
             let (folder, path) = locate(&self.target, location, env)?;
             return Ok((folder, Target::File(path)));
         }
+        // A Secret that `gen secret list` shows needs no gen.yaml.
         let no_file = |error: Error| error.note(format!("nor is there a file {text}"));
         let name = name.map_err(no_file)?;
-        Ok((managed(location, env).map_err(no_file)?, Target::Secret(name)))
+        let folder = managed(location, env).or_else(|error| holding(&name, location, env).ok_or(error));
+        Ok((folder.map_err(no_file)?, Target::Secret(name)))
     }
+}
+
+/// The repository, if one of its files holds the Secret.
+fn holding<'a>(secret: &SecretName, location: &'a Location, env: &Environment) -> Option<Folder<'a>> {
+    Folder::of(location.repository(env).ok()?, &location.clusters).ok().filter(|folder| folder.holds(secret))
 }
 
 /// The folder around a file that need not exist yet, and the file's path from there.
 pub(super) fn locate<'a>(file: &Path, location: &'a Location, env: &Environment) -> Result<(Folder<'a>, String)> {
+    if location.clusters.len() > 1 {
+        return Err(Error::new("a file's place says which clusters open it, so `--cluster` cannot")
+            .hint("name the Secret as NS/NAME, or leave out `--cluster`"));
+    }
     let named = existing(file, location, env)?.map_or_else(|| location.start(env).map(|dir| dir.join(file)), Ok)?;
-    Folder::around(&named, file, location.cluster.as_deref())
+    Folder::around(&named, file)
 }
 
 pub(super) fn managed<'a>(location: &'a Location, env: &Environment) -> Result<Folder<'a>> {
-    Folder::managed(location.repository(env)?, location.cluster.as_deref())
+    Folder::managed(location.repository(env)?, &location.clusters)
 }
 
 pub(super) fn writer<'a>(

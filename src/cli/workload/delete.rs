@@ -80,7 +80,8 @@ fn on_site(args: &Args, declared: Declared<'_>, tree: &dyn Tree, env: &Environme
 }
 
 fn in_manager(args: &Args, declared: Declared<'_>, location: &Location, env: &Environment) -> Result<()> {
-    let (client, name) = (live::manager(&args.connect, &declared.cluster.name, location, env)?, &args.target.name);
+    let connect = |location: &Location| args.connect.connect_as_chosen(location, env);
+    let (client, name) = (live::manager(connect, &declared.cluster.name, location, env)?, &args.target.name);
     let Some(managed) = Managed::find(&client, name)? else {
         return terminal::report(&format!("The cluster at {} has no Cluster object for {name}.\n", client.server()));
     };

@@ -47,6 +47,16 @@ pub(super) enum Command {
         #[command(flatten)]
         machines: MachineArgs,
     },
+    /// Remove a pool of workers, once it is scaled to 0 and that has reached the cluster
+    #[command(
+        after_help = "Example:\n  gen workload scale edge gpu --replicas 0 --push\n  gen workload remove-pool edge gpu --push"
+    )]
+    RemovePool {
+        #[command(flatten)]
+        common: Common,
+        /// The pool
+        pool: String,
+    },
     /// Switch the health check or auto-repair on or off
     #[command(after_help = "Example:\n  gen workload set edge --health-check off")]
     Set {
@@ -124,6 +134,7 @@ pub(super) fn run(command: &Command, location: &Location, env: &Environment) -> 
             ];
             (common, Edit::AddPool { pool, size: sized(size), machines })
         }
+        Command::RemovePool { common, pool } => (common, Edit::RemovePool { pool }),
         &Command::Set { ref common, health_check, auto_repair } => (common, Edit::Set { health_check, auto_repair }),
         Command::Remove { common } => (common, Edit::Remove),
     };

@@ -97,10 +97,15 @@ pub(super) fn apply(args: &ApplyArgs, location: &Location, env: &Environment) ->
 }
 
 /// The way to the cluster that manages a workload, once it is clear that it leads to no other.
-pub(super) fn manager(connect: &ConnectArgs, cluster: &str, location: &Location, env: &Environment) -> Result<Client> {
-    let client = connect.connect(env)?;
-    connect::managed(&client, &Location { repo: location.repo.clone(), cluster: Some(cluster.to_owned()) }, env)
-        .map(|_| client)
+pub(super) fn manager(
+    connect: impl FnOnce(&Location) -> Result<Client>,
+    cluster: &str,
+    location: &Location,
+    env: &Environment,
+) -> Result<Client> {
+    let location = &location.with_clusters(&[cluster.to_owned()]);
+    let client = connect(location)?;
+    connect::managed(&client, location, env).map(|_| client)
 }
 
 fn managed(
@@ -109,7 +114,10 @@ fn managed(
     location: &Location,
     env: &Environment,
 ) -> Result<(Client, Managed)> {
-    let (client, name) = (manager(connect, &declared.cluster.name, location, env)?, &declared.workload.name);
+    let (client, name) = (
+        manager(|location| connect.connect(location, env), &declared.cluster.name, location, env)?,
+        &declared.workload.name,
+    );
     match Managed::find(&client, name)? {
         Some(managed) => Ok((client, managed)),
         None => Err(Error::new(format!("the cluster at {} has no Cluster object for {name}", client.server()))

@@ -1,8 +1,9 @@
-//! Keys: age and PGP for SOPS, SSH for git, and Ed25519 for CometBFT nodes.
+//! Keys: age and PGP for SOPS, SSH for git, X.509 for TLS, and Ed25519 for CometBFT nodes.
 //!
 //! Private keys travel in `secrecy` types, which cannot be printed by accident.
 
 mod age;
+mod certificate;
 mod gnupg;
 mod keyring;
 mod known_hosts;
@@ -14,6 +15,7 @@ pub(crate) mod private_key;
 mod recipient;
 mod ssh;
 
+pub(crate) use certificate::Certificate;
 pub(crate) use keyring::Keyring;
 pub(crate) use known_hosts::host_keys;
 pub(crate) use node::NodeKey;

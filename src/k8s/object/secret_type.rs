@@ -4,7 +4,8 @@ use super::data_values;
 use crate::format::yaml::Node;
 
 pub(crate) const TLS: &str = "kubernetes.io/tls";
-const BASIC_AUTH: &str = "kubernetes.io/basic-auth";
+pub(crate) const DOCKER_CONFIG: &str = "kubernetes.io/dockerconfigjson";
+pub(crate) const BASIC_AUTH: &str = "kubernetes.io/basic-auth";
 const SSH_AUTH: &str = "kubernetes.io/ssh-auth";
 const ACCOUNT_TOKEN: &str = "kubernetes.io/service-account-token";
 const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
@@ -12,7 +13,7 @@ const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
 /// The key whose value must be a JSON object.
 pub(crate) fn json_key(secret: &Node) -> Option<&'static str> {
     match secret.text_at(&["type"]) {
-        "kubernetes.io/dockerconfigjson" => Some(".dockerconfigjson"),
+        DOCKER_CONFIG => Some(".dockerconfigjson"),
         "kubernetes.io/dockercfg" => Some(".dockercfg"),
         _ => None,
     }

@@ -8,7 +8,7 @@ use super::cleanup::Cleanup;
 use super::client::{Fault, Known};
 use super::inspect::{Removes, Verdict, inspect};
 use super::wanted::Wanted;
-use super::{Address, Client, Json, identify, leftovers, sync, versions};
+use super::{Address, Client, Context, Json, identify, leftovers, sync, versions};
 use crate::analysis::config::{Cluster, Lock};
 use crate::analysis::{Analysis, Graph, Options, Repository, Secrets, State, Unit};
 use crate::base::diag::{Cause, Error, Gap, Result};
@@ -46,8 +46,10 @@ pub(super) struct Item<'a> {
 }
 
 /// Compares the cluster that `client` leads to with the work tree. `own_keys` are the user's, or `None` to use no key.
+/// `context` is the one that leads there, unless a flag or the kubeconfig has chosen that.
 pub(crate) fn report(
     client: &Client,
+    context: Option<&Context>,
     repository: &Repository,
     options: &Options,
     own_keys: Option<&Keyring>,
@@ -62,7 +64,17 @@ pub(crate) fn report(
         masked = analysis.graph(entry, secrets);
     }
     let (tree, cluster) = (analysis.tree(), analysis.config().and_then(|config| config.clusters.get(&entry.name)));
-    let keyring = &own_keys.map_or_else(Keyring::empty, |own| with_cluster_keys(own, tree, cluster));
+    // What a key opens goes to the server in a dry run.
+    let is_entrusted = |keyring: &&Keyring| {
+        let managed = analysis.config().zip(cluster);
+        let refusal = context.and_then(|context| context.require_entrusted(client, tree, managed, keyring).err());
+        refusal
+            .iter()
+            .for_each(|error| client.note(&format!("no key is used, so secret values are not compared: {error}")));
+        refusal.is_none()
+    };
+    let keyring =
+        &own_keys.filter(is_entrusted).map_or_else(Keyring::empty, |own| with_cluster_keys(own, tree, cluster));
     let builds = Builds {
         masked,
         clear: analysis.graph_without_charts(entry, Secrets::RevealedIfPossible(keyring)),

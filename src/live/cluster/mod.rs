@@ -4,6 +4,7 @@ pub(crate) mod apply;
 mod bootstrap;
 mod cleanup;
 mod client;
+mod context;
 pub(crate) mod drift;
 mod identity;
 mod inspect;
@@ -18,6 +19,7 @@ mod wanted;
 pub(crate) mod workloads;
 
 pub(crate) use self::client::{Address, Client, Connection};
+pub(crate) use self::context::Context;
 use self::identity::identify;
 pub(crate) use self::identity::identify_managed;
 use crate::k8s::object::{ObjectKey, kinds};

@@ -248,6 +248,11 @@ impl Report {
             || self.gaps.iter().any(|gap| gap.item.cause == Cause::Touched)
     }
 
+    /// Whether it has nothing to list.
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.has_differences() && self.changes.is_empty() && self.gaps.is_empty()
+    }
+
     /// How many builds failed, so that the report is incomplete.
     pub(crate) fn failures(&self) -> usize {
         self.gaps.iter().filter(|gap| gap.item.cause == Cause::Failed).count()

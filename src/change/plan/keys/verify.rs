@@ -9,7 +9,7 @@ use super::directory::Directory;
 use super::hazards::{decrypted_by, uses_own_secret};
 use super::inventory::{self, Carrier, Part};
 use super::user_rules::UserRules;
-use super::{KeyContext, cluster_keys};
+use super::{KeyContext, cluster_keys, is_operator};
 use crate::analysis::config::{Config, Lock};
 use crate::analysis::{State, planned_graph};
 use crate::base::diag::{Error, Result, Span};
@@ -22,6 +22,8 @@ use crate::format::sops::SopsFile;
 #[derive(Default)]
 pub(crate) struct Drill {
     pub(crate) cluster: String,
+    /// Nothing was tried, since the user is none of its operators.
+    pub(crate) is_skipped: bool,
     /// The cluster's files, for the user's key.
     pub(crate) operator: Tally,
     /// What Flux decrypts, for the cluster's key.
@@ -80,8 +82,14 @@ pub(crate) fn verify(context: &KeyContext<'_>, cluster: Option<&str>) -> Result<
         owners.into_iter().for_each(|name| by_cluster.entry(name).or_default().push(carrier));
     }
     let targets = access.targets.iter().filter(|target| cluster.is_none_or(|name| target.cluster.name == name));
-    let drill = |target: &ClusterAccess<'_>| {
-        examiner.drill(target, by_cluster.get(&*target.cluster.name).map_or(&[], Vec::as_slice))
+    let is_users = |target: &&ClusterAccess<'_>| is_operator(context.work, config, target.cluster, context.keyring);
+    let own: BTreeSet<&String> = targets.clone().filter(is_users).map(|target| &target.cluster.name).collect();
+    let drill = |target: &ClusterAccess<'_>| match &target.cluster.name {
+        // Someone whose key is no cluster's may have lost it, which is what the drill is there to show.
+        name if !own.is_empty() && !own.contains(name) => {
+            Ok(Drill { cluster: name.clone(), is_skipped: true, ..Drill::default() })
+        }
+        name => examiner.drill(target, by_cluster.get(name.as_str()).map_or(&[], Vec::as_slice)),
     };
     Ok((targets.map(drill).collect::<Result<_>>()?, notes))
 }

@@ -134,6 +134,10 @@ fn as_text(mapping: &Node) -> Result<Node> {
 }
 
 impl Imported {
+    pub(crate) fn new(name: SecretName, secret: Node) -> Self {
+        Self { name, secret }
+    }
+
     /// Adds the values, labels and annotations to the cluster's Secret. Those that it has besides stay.
     pub(crate) fn merge_into(&self, secret_file: &mut SecretFile) -> Result<()> {
         let is_new = secret_file.stored.is_none();

@@ -1,5 +1,7 @@
 //! A Secret in clear: its values, and what Kubernetes demands of them.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value as Json};
 
@@ -19,9 +21,11 @@ const FIELDS: [&str; 7] = ["apiVersion", "kind", "metadata", "type", "immutable"
 
 /// A Secret without values. One for Flux opts out of substitution whatever it will hold, since doing so only for
 /// values with `$` would tell everyone which those are.
-pub(super) fn new(secret: &SecretName, is_for_flux: bool) -> Node {
-    let mut metadata =
-        Node::map([("name", Node::string(&secret.name)), ("namespace", Node::string(&secret.namespace))]);
+pub(crate) fn new(secret: &SecretName, is_for_flux: bool) -> Node {
+    let mut metadata = Node::map([("name", Node::string(&secret.name))]);
+    if !secret.namespace.is_empty() {
+        metadata.set("namespace", Node::string(&secret.namespace));
+    }
     if is_for_flux {
         metadata.set("annotations", Node::map([(SUBSTITUTE, Node::string("disabled"))]));
     }
@@ -49,6 +53,20 @@ pub(super) fn would_be_substituted(object: &Node, text: &str) -> bool {
 pub(super) fn get(secret: &Node, key: &str) -> Option<Vec<u8>> {
     let (field, _, value) = object::data_values(secret).filter(|(_, name, _)| *name == key).last()?;
     object::data_bytes(secret, field, value)
+}
+
+/// Every value, as [`get`] has it.
+pub(crate) fn values(secret: &Node) -> BTreeMap<String, Option<Vec<u8>>> {
+    let entry = |(field, key, value): (&str, &str, &Node)| (key.to_owned(), object::data_bytes(secret, field, value));
+    object::data_values(secret).map(entry).collect()
+}
+
+/// Removes the values whose keys fail a test.
+pub(crate) fn retain(secret: &mut Node, keeps: impl Fn(&str) -> bool) {
+    let dropped = object::data_values(secret).filter(|(_, key, _)| !keeps(key));
+    for (field, key) in dropped.map(|(field, key, _)| (field, key.to_owned())).collect::<Vec<_>>() {
+        remove_from(secret, field, &key);
+    }
 }
 
 /// Sets a value where it stands. A new one is text under `stringData` if that brings it to the cluster unchanged,

@@ -16,6 +16,8 @@ pub(crate) struct SecretFile {
     pub(crate) stored: Option<String>,
     file: OpenFile,
     original: Vec<Node>,
+    /// Which of the documents is meant, if the user has named a Secret.
+    chosen: Option<usize>,
     /// Whether the stored MAC is known to be right.
     is_verified: bool,
     /// Outside git, it may be anything that sops takes.
@@ -54,9 +56,24 @@ impl SecretFile {
             stored: Some(text),
             file,
             original,
+            chosen: None,
             is_verified: verify,
             may_be_deployed: true,
         })
+    }
+
+    /// A file that holds the Secret of this name, perhaps among others.
+    pub(crate) fn open_secret(work: &dyn Tree, path: &str, secret: &SecretName, keyring: &Keyring) -> Result<Self> {
+        let opened = Self::open(work, path, keyring, true);
+        let opened = opened.map_err(|error| error.note("reading or changing a secret takes a key that opens it"))?;
+        let position = |name: &SecretName| opened.documents().iter().position(|object| name.names(object));
+        let is_in_store = SecretName::of_path(path).as_ref() == Some(secret);
+        let without_namespace = || position(&SecretName::bare(&secret.name).filter(|_| !is_in_store)?);
+        match position(secret).or_else(without_namespace).filter(|_| !is_in_store || opened.documents().len() == 1) {
+            Some(position) => Ok(Self { chosen: Some(position), ..opened }),
+            None => Err(Error::in_file(path, format!("the file holds something else than the Secret {secret}"))
+                .hint("move it to the path of what it holds, or name it by its path in `gen secret edit`")),
+        }
     }
 
     pub(crate) fn create(
@@ -73,6 +90,7 @@ impl SecretFile {
             stored: None,
             file,
             original: documents,
+            chosen: None,
             is_verified: true,
             may_be_deployed: true,
         })
@@ -86,12 +104,56 @@ impl SecretFile {
         self.file.documents = documents;
     }
 
-    /// The Secret of a file that holds just one.
+    /// The position of the Secret that was named, or else of the file's only document.
+    fn position(&self) -> Result<usize> {
+        let only = matches!(self.documents(), [object] if object::is_secret(object)).then_some(0);
+        self.chosen.or(only).ok_or_else(|| {
+            Error::in_file(&self.path, "the file does not hold exactly one Secret")
+                .hint("name a Secret as NS/NAME, or change the file with `gen secret edit`")
+        })
+    }
+
     pub(crate) fn secret(&mut self) -> Result<&mut Node> {
-        match &mut self.file.documents[..] {
-            [object] if object::is_secret(object) => Ok(object),
-            _ => Err(Error::in_file(&self.path, "the file does not hold exactly one Secret")
-                .hint("change it with `gen secret edit`")),
+        self.position().map(|position| &mut self.file.documents[position])
+    }
+
+    /// Takes the Secret out from among the file's other documents.
+    pub(crate) fn remove_secret(&mut self) -> Result<()> {
+        self.position().map(|position| drop(self.file.documents.remove(position)))
+    }
+
+    /// One value of the Secret; or of the only document, be it another object or a plain mapping.
+    pub(crate) fn value(&self, key: &str) -> Result<Vec<u8>> {
+        let document = &self.documents()[if self.documents().len() == 1 { 0 } else { self.position()? }];
+        let values = match document.get("kind").and(document.get("metadata")) {
+            Some(_) => manifest::values(document),
+            None => {
+                let bytes =
+                    |node: &Node| node.scalar().map(|scalar| scalar.binary_bytes().unwrap_or(node.text().into()));
+                document.entries().iter().map(|entry| (entry.key.text.to_string(), bytes(&entry.value))).collect()
+            }
+        };
+        match values.get(key) {
+            Some(Some(bytes)) => Ok(bytes.clone()),
+            Some(None) => {
+                Err(Error::in_file(&self.path, format!("`{key}` is no single value, or is not valid base64"))
+                    .hint("print the file with `gen secret decrypt`"))
+            }
+            None => Err(Error::in_file(&self.path, format!("there is no key `{key}`"))
+                .hint(format!("the keys are: {}", Vec::from_iter(values.into_keys()).join(", ")))),
+        }
+    }
+
+    /// Fails if the Secret's labels or annotations are encrypted, which those of a copy would not be.
+    pub(crate) fn require_clear_metadata(&self) -> Result<()> {
+        let stored = SopsFile::parse(self.stored.as_deref().unwrap_or(""), self.format, &Span::file(&self.path))?;
+        let metadata = stored.documents().get(self.position()?).and_then(|secret| secret.get("metadata"));
+        match metadata.is_some_and(|metadata| sops::any_text(metadata, &|text| ciphertext::is_value(text))) {
+            true => {
+                Err(Error::in_file(&self.path, "the Secret's metadata is encrypted, and a copy would show it in clear")
+                    .hint("pipe each value from `gen secret get` into `gen secret set`"))
+            }
+            false => Ok(()),
         }
     }
 

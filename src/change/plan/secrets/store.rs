@@ -5,7 +5,7 @@ use std::fmt;
 use super::{SecretFile, manifest};
 use crate::analysis::config::{Cluster, Config, Lock};
 use crate::base::diag::{Error, Result};
-use crate::base::tree::Tree;
+use crate::base::tree::{Tree, path};
 use crate::change::plan::{encrypted, sops_rules};
 use crate::format::keys::Keyring;
 use crate::format::sops::{CreationRule, Format, Policy};
@@ -16,6 +16,7 @@ const FILE_END: &str = ".sops.yaml";
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct SecretName {
+    /// Empty for a Secret whose file leaves that to a kustomization.
     pub(crate) namespace: String,
     pub(crate) name: String,
 }
@@ -38,6 +39,20 @@ impl SecretName {
         Ok(Self { namespace: namespace.to_owned(), name: name.to_owned() })
     }
 
+    /// A name without a namespace, if the text is one.
+    pub(crate) fn bare(name: &str) -> Option<Self> {
+        names::is_dns_subdomain(name).then(|| Self { namespace: String::new(), name: name.to_owned() })
+    }
+
+    /// What a new file's path says of its Secret.
+    pub(crate) fn for_new_file(path: &str) -> Result<Self> {
+        let stem = path::file_name(path).rsplit_once('.').map_or("", |(stem, _)| stem.trim_end_matches(".sops"));
+        Self::of_path(path).or_else(|| Self::bare(stem)).ok_or_else(|| {
+            Error::in_file(path, "there is no such file, and its name cannot be that of a new Secret")
+                .hint("check the path, or pass `--name NS/NAME`")
+        })
+    }
+
     /// The Secret that a file is named for, if it lies in one of a cluster's folders of secrets.
     pub(super) fn of_path(path: &str) -> Option<Self> {
         match path.strip_suffix(FILE_END)?.split('/').collect::<Vec<_>>()[..] {
@@ -54,7 +69,7 @@ impl SecretName {
 
 impl fmt::Display for SecretName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}/{}", self.namespace, self.name)
+        write!(out, "{}{}{}", self.namespace, if self.namespace.is_empty() { "" } else { "/" }, self.name)
     }
 }
 
@@ -83,18 +98,9 @@ impl Store<'_> {
         Self { bootstrap: !self.bootstrap, ..*self }
     }
 
-    /// The Secret's file in clear. One that does not exist yet is made empty, which takes public keys only.
-    pub(crate) fn open(&self, secret: &SecretName, keyring: &Keyring) -> Result<SecretFile> {
-        let path = self.path(secret);
-        if self.work.exists(&path)? {
-            let opened = SecretFile::open(self.work, &path, keyring, true);
-            let secret_file = opened.map_err(|error| error.note("changing a secret takes a key that opens it"))?;
-            return match secret_file.documents() {
-                [object] if secret.names(object) => Ok(secret_file),
-                _ => Err(Error::in_file(&path, format!("the file holds something else than the Secret {secret}"))
-                    .hint("move it to the path of what it holds, or name it by its path in `gen secret edit`")),
-            };
-        }
+    /// The file of a new Secret, without values. This takes public keys only.
+    pub(crate) fn create(&self, secret: &SecretName, keyring: &Keyring) -> Result<SecretFile> {
+        let path = self.path(&SecretName::parse(&secret.to_string())?);
         let lock = Lock::load(self.work)?;
         self.require_free(secret, &lock)?;
         self.require_no_counterpart(secret)?;
@@ -116,7 +122,7 @@ impl Store<'_> {
                 refuse("the key with which Flux decrypts", "change it with `gen key rotate`, or choose another name")
             }
             name if name == self.cluster.git_secret_name() && has_credentials => {
-                refuse("Flux's git credentials", "change them with `gen bootstrap`, or choose another name")
+                refuse("Flux's git credentials", "change them with `gen key git-credential`, or choose another name")
             }
             _ => Ok(()),
         }

@@ -16,7 +16,7 @@ use super::client::Fault;
 use super::inspect::{Removes, Verdict, inspect};
 use super::readiness::{State, readiness};
 use super::wanted::Wanted;
-use super::{Address, Client, Json};
+use super::{Address, Client, Context, Json};
 use crate::analysis::config::{Cluster, Config};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::Tree;
@@ -36,6 +36,8 @@ pub(crate) struct Job<'a> {
     pub(crate) config: &'a Config,
     pub(crate) cluster: &'a Cluster,
     pub(crate) keyring: &'a Keyring,
+    /// The one that leads to the server, unless a flag or the kubeconfig has chosen that.
+    pub(crate) context: Option<&'a Context>,
     /// Send only `bootstrap/`.
     pub(crate) keys_only: bool,
     /// The cluster may follow another path or URL today.
@@ -77,6 +79,9 @@ impl<'a> Prepared<'a> {
     /// Checks everything, and changes nothing.
     pub(crate) fn check(self, client: &'a Client, tell: &dyn Fn(Event<'_>)) -> Result<Checked<'a>> {
         let Self { job, mut apply_set } = self;
+        // Even a dry run hands the keys to the server.
+        let managed = Some((job.config, job.cluster));
+        job.context.iter().try_for_each(|context| context.require_entrusted(client, job.tree, managed, job.keyring))?;
         let version = preflight::version(client, job, &apply_set)?;
         let named =
             crate::live::cluster::versions::other_kubernetes(client, job.config.kubernetes_of(&job.cluster.name));

@@ -59,7 +59,7 @@ pub(crate) struct Client {
     deadline: Instant,
     answer_timeout: Duration,
     /// Tells the user why the command takes longer.
-    notify: fn(&str),
+    notify: Box<dyn Fn(&str) + Send + Sync>,
     has_notified: AtomicBool,
     /// Once one request has given up on the server, no other one starts.
     gave_up: OnceLock<Error>,
@@ -69,7 +69,11 @@ pub(crate) struct Client {
 
 impl Client {
     /// Fails unless an API server answers.
-    pub(crate) fn connect(connection: &Connection, env: &Environment, notify: fn(&str)) -> Result<Self> {
+    pub(crate) fn connect(
+        connection: &Connection,
+        env: &Environment,
+        notify: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<Self> {
         let (transport, threads) = match &connection.ssh {
             Some(destination) => (Transport::Ssh(Ssh::open(destination, connection, env)?), PARALLEL.1),
             None => (Transport::Direct(Direct::open(connection, env)?), PARALLEL.0),
@@ -80,7 +84,7 @@ impl Client {
             version: String::new(),
             deadline: Instant::now() + connection.timeout.unwrap_or(DEFAULT_TIMEOUT),
             answer_timeout: connection.timeout.unwrap_or(DEFAULT_ANSWER_TIMEOUT),
-            notify,
+            notify: Box::new(notify),
             has_notified: AtomicBool::new(false),
             gave_up: OnceLock::new(),
             discovery: Mutex::default(),

@@ -36,6 +36,7 @@ mod unlisted_file;
 mod unset_variable;
 mod unused_ignore;
 mod unused_value;
+mod unwatched_cluster;
 mod workload_rule;
 pub(crate) mod wrong_recipients;
 
@@ -54,6 +55,7 @@ pub(crate) const ALL: &[Rule] = &[
     missing_file::RULE,
     ignored_setting::RULE,
     no_git_url::RULE,
+    unwatched_cluster::RULE,
     node_key_replicas::RULE,
     workload_rule::RULE,
     build_failed::RULE,

@@ -59,7 +59,7 @@ fn code(text: &str) -> String {
 }
 
 /// In a table a bar ends the cell even inside a code span, and backslashes before it would undo its escape.
-fn cell(text: &str) -> String {
+pub(crate) fn cell(text: &str) -> String {
     code(&text.replace('|', "\\u{7c}"))
 }
 

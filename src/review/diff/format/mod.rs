@@ -9,7 +9,7 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use serde_json::json;
 
-pub(crate) use self::markdown::markdown;
+pub(crate) use self::markdown::{cell as markdown_cell, markdown};
 pub(crate) use self::text::text;
 use super::Report;
 use super::report::{Action, Change, Shared, Version};
@@ -118,6 +118,11 @@ fn untouched(report: &Report) -> Vec<String> {
 
 /// The report in one sentence or two.
 fn summary(report: &Report, heading: &Heading) -> String {
+    format!("{}, in {}: {}.", heading.sentence(), counted(report.clusters.len(), "cluster"), findings(report, heading))
+}
+
+/// What was found and what was left out, in numbers.
+pub(crate) fn findings(report: &Report, heading: &Heading) -> String {
     let counts = heading.actions().iter().map(|(action, words)| (count(&report.changes, *action, None), words));
     let objects = counts.filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}"));
     let dangers = report.has_dangers().then(|| counted(report.dangers.len(), "danger"));
@@ -132,7 +137,7 @@ fn summary(report: &Report, heading: &Heading) -> String {
         [(gaps(false), "not compared"), (gaps(true), "built on neither side"), (report.ignored.len(), "ignored")];
     let left_out: String =
         left_out.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("; {count} {why}")).collect();
-    format!("{}, in {}: {found}{left_out}.", heading.sentence(), counted(report.clusters.len(), "cluster"))
+    found + &left_out
 }
 
 /// The cells of a row in the table of versions, up to its objects, with digests cut short.

@@ -1,0 +1,158 @@
+//! From a Secret's name to its file: the one in the cluster's folder of secrets, or else any that holds it.
+
+use super::{Folder, Target};
+use crate::analysis::Options;
+use crate::analysis::config::{Config, Lock};
+use crate::base::diag::{Error, Result, abridged};
+use crate::base::tree::Tree;
+use crate::change::plan::secrets::{self, Holder, SecretFile, SecretName, Store};
+use crate::format::keys::Keyring;
+
+/// Which Secret is meant.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    pub(super) secret: &'a SecretName,
+    pub(super) cluster: Option<&'a str>,
+    /// It is one of those in bootstrap/.
+    pub(super) bootstrap: bool,
+}
+
+impl Folder<'_> {
+    /// The Secret in each cluster that the user has named, or in no particular one.
+    pub(super) fn wanted<'w>(&'w self, secret: &'w SecretName, bootstrap: bool) -> Vec<Wanted<'w>> {
+        let named = self.clusters.iter().map(|name| Some(name.as_str()));
+        named
+            .chain(self.clusters.is_empty().then_some(None))
+            .map(|cluster| Wanted { secret, cluster, bootstrap })
+            .collect()
+    }
+
+    pub(super) fn holders(&self, work: &dyn Tree, secret: &SecretName) -> Result<Vec<Holder>> {
+        secrets::holders(work, self.repository.files(work)?, self.repository.complete(&Options::default()), secret)
+    }
+
+    /// Whether any file of the work tree holds a Secret of this name.
+    pub(crate) fn holds(&self, secret: &SecretName) -> bool {
+        self.holders(self.work_tree(), secret).is_ok_and(|holders| !holders.is_empty())
+    }
+
+    /// The file of a target in the work tree, in bootstrap/ if it is only there.
+    pub(crate) fn find_to_read(&self, target: &Target, bootstrap: bool) -> Result<String> {
+        match target {
+            Target::File(path) => require_file(self.work_tree(), path),
+            Target::Secret(secret) => self.source(self.work_tree(), self.wanted(secret, bootstrap)[0]),
+        }
+    }
+
+    /// The file from which to read a Secret.
+    pub(super) fn source(&self, work: &dyn Tree, wanted: Wanted<'_>) -> Result<String> {
+        let Wanted { secret, cluster, bootstrap } = wanted;
+        let config = Config::load(work)?;
+        if let Some(store) = store_of(work, config.as_ref(), wanted) {
+            for path in [store.path(secret), Store { bootstrap: true, ..store }.path(secret)] {
+                if work.exists(&path)? {
+                    return Ok(path);
+                }
+            }
+        }
+        let mut holders = self.holders(work, secret)?;
+        let is_in = |names: &[String]| cluster.is_none_or(|cluster| names.iter().any(|name| name == cluster));
+        holders.retain(|holder| {
+            (holder.bootstrap || !bootstrap) && (is_in(&holder.named_in) || is_in(&holder.listed_for))
+        });
+        if holders.iter().any(|holder| is_in(&holder.named_in)) {
+            holders.retain(|holder| is_in(&holder.named_in));
+        }
+        match only(holders, wanted)? {
+            Some(holder) => Ok(holder.file),
+            None => Err(self.absent(work, wanted)),
+        }
+    }
+
+    /// The file in which to change a Secret, if there is one. It must reach no cluster that the user has left out.
+    pub(super) fn existing(&self, work: &dyn Tree, wanted: Wanted<'_>) -> Result<Option<String>> {
+        let Wanted { secret, cluster, bootstrap } = wanted;
+        let config = Config::load(work)?;
+        if let Some(store) = store_of(work, config.as_ref(), wanted) {
+            if work.exists(&store.path(secret))? {
+                return Ok(Some(store.path(secret)));
+            }
+            store.require_free(secret, &Lock::load(work)?)?;
+        }
+        let mut holders = self.holders(work, secret)?;
+        holders.retain(|holder| {
+            holder.bootstrap == bootstrap
+                && cluster.is_none_or(|cluster| holder.named_in.iter().any(|name| name == cluster))
+        });
+        let Some(Holder { file, reaches, .. }) = only(holders, wanted)? else { return Ok(None) };
+        let others: Vec<&str> =
+            reaches.iter().filter(|name| !self.clusters.contains(name)).map(String::as_str).collect();
+        match (cluster, config) {
+            // That one cluster alone has the Secret does not show that it is the one that the user means.
+            (None, Some(config)) if reaches.len() == 1 => config.one(None).map(|_| Some(file)),
+            (Some(_), _) if !others.is_empty() => {
+                Err(Error::in_file(&file, format!("this file holds the Secret {secret} for {} too", others.join(", ")))
+                    .hint("to change it for all of them, name each with `--cluster`, or name the file"))
+            }
+            _ => Ok(Some(file)),
+        }
+    }
+
+    /// The Secret's file in clear. If there is none, an empty one is made in the cluster's folder of secrets.
+    pub(super) fn open(&self, work: &dyn Tree, wanted: Wanted<'_>, keyring: &Keyring) -> Result<SecretFile> {
+        match self.existing(work, wanted)? {
+            Some(path) => SecretFile::open_secret(work, &path, wanted.secret, keyring),
+            None => self.in_store(work, wanted, |store| store.create(wanted.secret, keyring)),
+        }
+    }
+
+    /// The refusal to go on without a Secret that no file holds.
+    pub(super) fn absent(&self, work: &dyn Tree, wanted: Wanted<'_>) -> Error {
+        let Wanted { secret, bootstrap, .. } = wanted;
+        let refusal = self.in_store(work, wanted, |store| {
+            let hint = match work.exists(&store.other().path(secret))? {
+                true if bootstrap => "leave out `--bootstrap`: it is one that Flux applies",
+                true => "pass `--bootstrap`: it is one of those",
+                false => "`gen secret list` shows those that there are",
+            };
+            Ok(Error::new(format!("the cluster {} has no secret {secret}", store.cluster.name))
+                .for_lack_of(store.path(secret))
+                .hint(hint))
+        });
+        refusal.unwrap_or_else(|error| error)
+    }
+
+    /// Calls `use_it` with the folder of secrets of the cluster that is meant.
+    pub(super) fn in_store<T>(
+        &self,
+        work: &dyn Tree,
+        Wanted { cluster, bootstrap, .. }: Wanted<'_>,
+        use_it: impl FnOnce(Store<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let config: &Config = &self.repository.require_config(work)?;
+        use_it(Store { work, config, cluster: config.one(cluster)?, bootstrap })
+    }
+}
+
+pub(super) fn require_file(work: &dyn Tree, path: &str) -> Result<String> {
+    match work.exists(path)? {
+        true => Ok(path.to_owned()),
+        false => Err(Error::in_file(path, "there is no such file").hint("check the path")),
+    }
+}
+
+/// `None` unless it is clear which of gen's clusters is meant.
+fn store_of<'a>(work: &'a dyn Tree, config: Option<&'a Config>, wanted: Wanted<'_>) -> Option<Store<'a>> {
+    Some(Store { work, config: config?, cluster: config?.one(wanted.cluster).ok()?, bootstrap: wanted.bootstrap })
+}
+
+fn only(mut holders: Vec<Holder>, Wanted { secret, cluster, .. }: Wanted<'_>) -> Result<Option<Holder>> {
+    let [first, _, ..] = &holders[..] else { return Ok(holders.pop()) };
+    let error = match cluster.is_none() && holders.iter().any(|holder| holder.reaches != first.reaches) {
+        true => {
+            Error::new(format!("several clusters have a Secret {secret}")).hint("pass `--cluster`, or name the file")
+        }
+        false => Error::new(format!("several files hold a Secret {secret}")).hint("name the file"),
+    };
+    Err(abridged(holders.into_iter().map(|holder| holder.file)).fold(error, Error::note))
+}
