@@ -47,10 +47,11 @@ impl DriftJob {
         self.list.items().iter().position(|item| item.text() == cluster)
     }
 
-    /// The file's text with one more cluster, where `gen ci init` would have put it. `None` if it cannot be edited.
+    /// The file's text with one more cluster, as `gen ci init` would have written it. `None` if it cannot be edited.
     pub(crate) fn with(&self, cluster: &str) -> Option<String> {
         let position = self.list.items().iter().take_while(|item| item.text() < cluster).count();
-        self.edited(|editor| editor.insert(self.way, position, Node::string(cluster)))
+        let quoted = yaml::parse_one(&serde_json::Value::from(cluster).to_string(), &Span::default()).ok()?;
+        self.edited(|editor| editor.insert(self.way, position, quoted))
     }
 
     /// The same with one less. Neither service takes an empty list.

@@ -138,13 +138,16 @@ pub(super) fn after_retiring(cluster: &Cluster, lock: &Lock) -> String {
     let git = lock.clusters.get(&cluster.name).and_then(|entry| entry.git.as_ref());
     let revoke = git.map(|git| match &git.deploy_key {
         Some(key) => item("Delete its deploy key from the git server:", [key.clone()]),
-        None => item("Revoke its token at the git server.", None),
+        None => item("Revoke its token at the git server, once no other cluster pulls with it.", None),
     });
     let steps = [
         Some(item("Merge and push it. The cluster keeps running, and its Flux fails on the missing folder.", None)),
         revoke,
         Some(item("Shut the cluster down. It still has its Secrets, and a key that opens git's history.", None)),
-        Some(item("Revoke the tokens and passwords that it had, where they were issued.", None)),
+        Some(item(
+            "Revoke the tokens and passwords that it had. Give a cluster that shares one a new one first.",
+            None,
+        )),
     ];
     next(&steps.into_iter().flatten().collect::<Vec<_>>())
 }

@@ -260,6 +260,20 @@ fn a_change_is_held_against_the_cluster_on_the_site() {
 }
 
 #[test]
+fn a_pool_is_removed_only_once_the_site_has_it_empty() {
+    let cse = Cse::new(&[("          general:", "          gpu: {replicas: 1}\n          general:")]);
+    cse.run("apply edge").ok();
+    cse.run("scale edge gpu --replicas 0").ok();
+    cse.run("remove-pool edge gpu").ok();
+    cse.fails("apply edge", &["a pool with machines cannot be removed", "on the site"]);
+    cse.sandbox.git("revert --no-edit HEAD");
+    cse.run("apply edge").ok();
+    cse.run("remove-pool edge gpu").ok();
+    cse.change("upgrade edge v29");
+    assert_eq!(cse.object("MachineDeployment", "gpu")["spec"]["replicas"], 0);
+}
+
+#[test]
 fn an_older_site_is_served_with_a_token_from_a_sops_file() {
     let mut cse = Cse::new(&[]);
     cse.site().is_old = true;

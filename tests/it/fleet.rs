@@ -40,6 +40,8 @@ fn a_retired_cluster_leaves_no_file_and_its_keys_open_nothing_that_stays() {
     sandbox.feed("gen secret set default/db password --cluster staging", "own").ok();
     sandbox.feed("gen key git-credential --cluster staging", "token").ok();
     sandbox.run("gen key rotate --cluster staging").ok();
+    let decrypts = "decryption: {provider: sops, secretRef: {name: sops-age}}";
+    sandbox.write("clusters/prod/shared.yaml", kustomization("shared", "shared", decrypts));
     sandbox.write("apps/staging/a.yaml", config_map("a", "a: b"));
     sandbox.write("clusters/staging/app.yaml", kustomization("app", "apps/staging", ""));
     sandbox.commit_all();
@@ -77,7 +79,7 @@ fn a_retired_cluster_leaves_no_file_and_its_keys_open_nothing_that_stays() {
     assert!(!opens("../staging.key") && !opens(BOB_KEY) && opens(KEY_FILE));
     assert_eq!(
         (sandbox.commits(), sandbox.git("status --porcelain"), sandbox.findings()),
-        (commits + 1, String::new(), vec![])
+        (commits + 1, String::new(), vec![finding("unlisted-file", "apps/staging/a.yaml")])
     );
     assert_eq!(sandbox.run("gen render").ok(), "Nothing to change.\n");
     sandbox.run("gen key verify").ok();
@@ -213,6 +215,37 @@ fn a_new_cluster_joins_the_drift_job_and_check_tells_of_one_that_has_not() {
             (listed(), sandbox.findings()),
             (json!(["123", "prod", "staging"]), vec![finding("unwatched-cluster", file)])
         );
+    }
+}
+
+#[test]
+fn each_new_change_is_previewed_and_then_proposed_as_one_commit() {
+    let mut sandbox = two_clusters();
+    sandbox.stand_in(
+        "gh",
+        "case \"$2\" in create) cat >\"$HOME/body\"; echo https://example.com/pull/1;; list) echo '[]';; esac",
+    );
+    sandbox.git("init --bare --initial-branch main ../remote.git");
+    sandbox.git(&format!("config --global url.{}.insteadOf {URL}", sandbox.path("../remote.git").display()));
+    sandbox.git(&format!("remote add origin {URL}"));
+    sandbox.run("gen secret create generic default/db --generate a --cluster prod --push").ok();
+    let cases = [
+        ("secret create basic-auth default/admin --username u --cluster prod --cluster staging", "default/admin"),
+        ("secret copy default/db --from prod --to staging", "default/db"),
+        ("key git-credential --cluster prod", "secretRef"),
+        ("cluster context prod admin", "no changes"),
+        ("cluster remove staging --yes", "cluster staging"),
+    ];
+    for (number, (command, described)) in cases.into_iter().enumerate() {
+        sandbox.git("switch main");
+        let (command, before) =
+            (format!("gen {command} --branch b{number} --pr"), (sandbox.snapshot(""), sandbox.commits()));
+        assert!(sandbox.feed(&format!("{command} --dry-run"), "canary").ok().contains("open a pull request into main"));
+        assert!((sandbox.snapshot(""), sandbox.commits()) == before);
+        sandbox.feed(&command, "canary").ok();
+        assert_eq!(sandbox.git(&format!("-C ../remote.git rev-list --count main..b{number}")), "1");
+        let body = sandbox.read("../home/body");
+        assert!(body.contains(described) && !body.contains("canary"), "{command}: {body}");
     }
 }
 

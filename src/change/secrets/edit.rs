@@ -60,13 +60,13 @@ impl Editing<'_> {
             Target::File(path) if work.exists(path)? => return open(path),
             Target::File(path) => self.create(path, Vec::new())?,
             Target::Secret(secret) => {
-                let wanted = folder.wanted(secret, self.bootstrap)[0];
+                let (lookup, wanted) = (folder.lookup(work), folder.wanted(secret, self.bootstrap)[0]);
                 for bootstrap in [self.bootstrap, true] {
-                    if let Some(path) = folder.existing(work, Wanted { bootstrap, ..wanted })? {
+                    if let Some(path) = lookup.existing(Wanted { bootstrap, ..wanted })? {
                         return open(&path);
                     }
                 }
-                let mut secret_file = folder.in_store(work, wanted, |store| store.create(secret, keyring))?;
+                let mut secret_file = lookup.in_store(wanted, |store| store.create(secret, keyring))?;
                 secret_file.secret()?.set("stringData", Node::map([]));
                 let files = [(secret_file.path.clone(), Some(secret_file.text()?))].into();
                 self.writer.namespaces_for(work, &files).map(|_| secret_file)?

@@ -1,11 +1,13 @@
 //! From a Secret's name to its file: the one in the cluster's folder of secrets, or else any that holds it.
 
+use std::cell::OnceCell;
+
 use super::{Folder, Target};
 use crate::analysis::Options;
 use crate::analysis::config::{Config, Lock};
 use crate::base::diag::{Error, Result, abridged};
 use crate::base::tree::Tree;
-use crate::change::plan::secrets::{self, Holder, SecretFile, SecretName, Store};
+use crate::change::plan::secrets::{Holder, Holders, SecretFile, SecretName, Store};
 use crate::format::keys::Keyring;
 
 /// Which Secret is meant.
@@ -27,35 +29,50 @@ impl Folder<'_> {
             .collect()
     }
 
-    pub(super) fn holders(&self, work: &dyn Tree, secret: &SecretName) -> Result<Vec<Holder>> {
-        secrets::holders(work, self.repository.files(work)?, self.repository.complete(&Options::default()), secret)
+    pub(super) fn lookup<'w>(&'w self, work: &'w dyn Tree) -> Lookup<'w> {
+        Lookup { folder: self, work, holders: OnceCell::new() }
     }
 
     /// Whether any file of the work tree holds a Secret of this name.
     pub(crate) fn holds(&self, secret: &SecretName) -> bool {
-        self.holders(self.work_tree(), secret).is_ok_and(|holders| !holders.is_empty())
+        self.lookup(self.work_tree()).holders(secret).is_ok_and(|holders| !holders.is_empty())
     }
 
     /// The file of a target in the work tree, in bootstrap/ if it is only there.
     pub(crate) fn find_to_read(&self, target: &Target, bootstrap: bool) -> Result<String> {
         match target {
             Target::File(path) => require_file(self.work_tree(), path),
-            Target::Secret(secret) => self.source(self.work_tree(), self.wanted(secret, bootstrap)[0]),
+            Target::Secret(secret) => self.lookup(self.work_tree()).source(self.wanted(secret, bootstrap)[0]),
         }
+    }
+}
+
+/// Finds Secrets in one version of a folder's files, which it searches at most once.
+pub(super) struct Lookup<'a> {
+    folder: &'a Folder<'a>,
+    pub(super) work: &'a dyn Tree,
+    holders: OnceCell<Result<Holders<'a>>>,
+}
+
+impl Lookup<'_> {
+    pub(super) fn holders(&self, secret: &SecretName) -> Result<Vec<Holder>> {
+        let (work, repository) = (self.work, &self.folder.repository);
+        let search = || Holders::new(work, repository.files(work)?, repository.complete(&Options::default()));
+        self.holders.get_or_init(search).as_ref().map_err(Error::clone)?.of(secret)
     }
 
     /// The file from which to read a Secret.
-    pub(super) fn source(&self, work: &dyn Tree, wanted: Wanted<'_>) -> Result<String> {
+    pub(super) fn source(&self, wanted: Wanted<'_>) -> Result<String> {
         let Wanted { secret, cluster, bootstrap } = wanted;
-        let config = Config::load(work)?;
-        if let Some(store) = store_of(work, config.as_ref(), wanted) {
+        let config = Config::load(self.work)?;
+        if let Some(store) = store_of(self.work, config.as_ref(), wanted) {
             for path in [store.path(secret), Store { bootstrap: true, ..store }.path(secret)] {
-                if work.exists(&path)? {
+                if self.work.exists(&path)? {
                     return Ok(path);
                 }
             }
         }
-        let mut holders = self.holders(work, secret)?;
+        let mut holders = self.holders(secret)?;
         let is_in = |names: &[String]| cluster.is_none_or(|cluster| names.iter().any(|name| name == cluster));
         holders.retain(|holder| {
             (holder.bootstrap || !bootstrap) && (is_in(&holder.named_in) || is_in(&holder.listed_for))
@@ -65,28 +82,28 @@ impl Folder<'_> {
         }
         match only(holders, wanted)? {
             Some(holder) => Ok(holder.file),
-            None => Err(self.absent(work, wanted)),
+            None => Err(self.absent(wanted)),
         }
     }
 
     /// The file in which to change a Secret, if there is one. It must reach no cluster that the user has left out.
-    pub(super) fn existing(&self, work: &dyn Tree, wanted: Wanted<'_>) -> Result<Option<String>> {
+    pub(super) fn existing(&self, wanted: Wanted<'_>) -> Result<Option<String>> {
         let Wanted { secret, cluster, bootstrap } = wanted;
-        let config = Config::load(work)?;
-        if let Some(store) = store_of(work, config.as_ref(), wanted) {
-            if work.exists(&store.path(secret))? {
+        let config = Config::load(self.work)?;
+        if let Some(store) = store_of(self.work, config.as_ref(), wanted) {
+            if self.work.exists(&store.path(secret))? {
                 return Ok(Some(store.path(secret)));
             }
-            store.require_free(secret, &Lock::load(work)?)?;
+            store.require_free(secret, &Lock::load(self.work)?)?;
         }
-        let mut holders = self.holders(work, secret)?;
+        let mut holders = self.holders(secret)?;
         holders.retain(|holder| {
             holder.bootstrap == bootstrap
                 && cluster.is_none_or(|cluster| holder.named_in.iter().any(|name| name == cluster))
         });
         let Some(Holder { file, reaches, .. }) = only(holders, wanted)? else { return Ok(None) };
         let others: Vec<&str> =
-            reaches.iter().filter(|name| !self.clusters.contains(name)).map(String::as_str).collect();
+            reaches.iter().filter(|name| !self.folder.clusters.contains(name)).map(String::as_str).collect();
         match (cluster, config) {
             // That one cluster alone has the Secret does not show that it is the one that the user means.
             (None, Some(config)) if reaches.len() == 1 => config.one(None).map(|_| Some(file)),
@@ -99,18 +116,18 @@ impl Folder<'_> {
     }
 
     /// The Secret's file in clear. If there is none, an empty one is made in the cluster's folder of secrets.
-    pub(super) fn open(&self, work: &dyn Tree, wanted: Wanted<'_>, keyring: &Keyring) -> Result<SecretFile> {
-        match self.existing(work, wanted)? {
-            Some(path) => SecretFile::open_secret(work, &path, wanted.secret, keyring),
-            None => self.in_store(work, wanted, |store| store.create(wanted.secret, keyring)),
+    pub(super) fn open(&self, wanted: Wanted<'_>, keyring: &Keyring) -> Result<SecretFile> {
+        match self.existing(wanted)? {
+            Some(path) => SecretFile::open_secret(self.work, &path, wanted.secret, keyring),
+            None => self.in_store(wanted, |store| store.create(wanted.secret, keyring)),
         }
     }
 
     /// The refusal to go on without a Secret that no file holds.
-    pub(super) fn absent(&self, work: &dyn Tree, wanted: Wanted<'_>) -> Error {
+    pub(super) fn absent(&self, wanted: Wanted<'_>) -> Error {
         let Wanted { secret, bootstrap, .. } = wanted;
-        let refusal = self.in_store(work, wanted, |store| {
-            let hint = match work.exists(&store.other().path(secret))? {
+        let refusal = self.in_store(wanted, |store| {
+            let hint = match self.work.exists(&store.other().path(secret))? {
                 true if bootstrap => "leave out `--bootstrap`: it is one that Flux applies",
                 true => "pass `--bootstrap`: it is one of those",
                 false => "`gen secret list` shows those that there are",
@@ -125,12 +142,11 @@ impl Folder<'_> {
     /// Calls `use_it` with the folder of secrets of the cluster that is meant.
     pub(super) fn in_store<T>(
         &self,
-        work: &dyn Tree,
         Wanted { cluster, bootstrap, .. }: Wanted<'_>,
         use_it: impl FnOnce(Store<'_>) -> Result<T>,
     ) -> Result<T> {
-        let config: &Config = &self.repository.require_config(work)?;
-        use_it(Store { work, config, cluster: config.one(cluster)?, bootstrap })
+        let config: &Config = &self.folder.repository.require_config(self.work)?;
+        use_it(Store { work: self.work, config, cluster: config.one(cluster)?, bootstrap })
     }
 }
 

@@ -16,14 +16,15 @@ impl SecretWriter<'_> {
     pub(crate) fn copy(&self, secret: &SecretName, from: &str, replace: bool) -> Result<()> {
         let (folder, keyring) = (&self.folder, &self.changer.keyring);
         self.change(&[], &|work: &dyn Tree| {
+            let lookup = folder.lookup(work);
             let original = Wanted { secret, cluster: Some(from), bootstrap: false };
-            folder.in_store(work, original, |store| store.require_free(secret, &Lock::load(work)?))?;
-            let path = folder.source(work, original)?;
+            lookup.in_store(original, |store| store.require_free(secret, &Lock::load(work)?))?;
+            let path = lookup.source(original)?;
             let mut source = SecretFile::open_secret(work, &path, secret, keyring)?;
             source.require_clear_metadata()?;
             let imported = Imported::new(secret.clone(), source.secret()?.clone());
             let values = manifest::values(source.secret()?);
-            let sharers = folder.holders(work, secret)?.into_iter().find(|holder| holder.file == path);
+            let sharers = lookup.holders(secret)?.into_iter().find(|holder| holder.file == path);
             let (sharers, mut copies, mut notes) = (sharers.map(|holder| holder.named_in), Vec::new(), Vec::new());
             // A Secret that Flux must not open in one cluster stays so in the other.
             for wanted in folder.wanted(secret, path::is_within(&path, "bootstrap")) {
@@ -32,7 +33,7 @@ impl SecretWriter<'_> {
                     notes.push(format!("{path} holds the Secret for {to} already"));
                     continue;
                 }
-                let mut copy = folder.open(work, wanted, keyring)?;
+                let mut copy = lookup.open(wanted, keyring)?;
                 if copy.stored.is_some() && !replace && manifest::values(copy.secret()?) != values {
                     return Err(Error::in_file(&copy.path, format!("the Secret {secret} of {to} has other values"))
                         .hint("pass `--replace` to give them up"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lookup::require_file;
+use super::lookup::{Lookup, require_file};
 use super::{SecretWriter, Target, encrypt, rules};
 use crate::analysis::config::{Config, Lock};
 use crate::base::diag::{Error, Result, Span};
@@ -33,7 +33,7 @@ impl SecretWriter<'_> {
             return Err(manifest::too_large());
         }
         self.change(&[], &|work: &dyn Tree| {
-            let (mut secret_files, mut notes) = (self.open_all(work, to)?, BTreeSet::new());
+            let (mut secret_files, mut notes) = (self.open_all(&self.folder.lookup(work), to)?, BTreeSet::new());
             for secret_file in &mut secret_files {
                 let is_new = secret_file.stored.is_none();
                 let secret = secret_file.secret()?;
@@ -51,11 +51,13 @@ impl SecretWriter<'_> {
     pub(crate) fn create(&self, to: Destination<'_>, contents: &Contents, replace: bool) -> Result<()> {
         let notes = contents.check()?;
         self.change(&[], &|work: &dyn Tree| {
-            if let Some(path) = self.files_of(work, to.target, to.bootstrap)?.into_iter().flatten().find(|_| !replace) {
+            let lookup = &self.folder.lookup(work);
+            if let Some(path) = self.files_of(lookup, to.target, to.bootstrap)?.into_iter().flatten().find(|_| !replace)
+            {
                 return Err(Error::in_file(&path, "the Secret exists already")
                     .hint("pass `--replace` to give up all its values, or change one with `gen secret set`"));
             }
-            let mut secret_files = self.open_all(work, to)?;
+            let mut secret_files = self.open_all(lookup, to)?;
             let verb = if secret_files.iter().all(|file| file.stored.is_none()) { "Create" } else { "Replace" };
             for secret_file in &mut secret_files {
                 let is_new = secret_file.stored.is_none();
@@ -71,10 +73,10 @@ impl SecretWriter<'_> {
             _ => format!("Import {} secrets", imported.len()),
         };
         self.change(&[], &|work: &dyn Tree| {
-            let mut secret_files: Vec<SecretFile> = Vec::new();
+            let (lookup, mut secret_files) = (self.folder.lookup(work), Vec::<SecretFile>::new());
             for secret in imported {
                 for wanted in self.folder.wanted(&secret.name, bootstrap) {
-                    let mut secret_file = self.folder.open(work, wanted, &self.changer.keyring)?;
+                    let mut secret_file = lookup.open(wanted, &self.changer.keyring)?;
                     // One file may hold several of the Secrets, or hold one for several clusters.
                     if let Some(position) = secret_files.iter().position(|known| known.path == secret_file.path) {
                         secret_file.replace(secret_files.remove(position).documents().to_vec());
@@ -125,39 +127,36 @@ impl SecretWriter<'_> {
     }
 
     /// The target's file for each cluster that is meant, where it exists.
-    fn files_of(&self, work: &dyn Tree, target: &Target, bootstrap: bool) -> Result<Vec<Option<String>>> {
+    fn files_of(&self, lookup: &Lookup<'_>, target: &Target, bootstrap: bool) -> Result<Vec<Option<String>>> {
         match target {
-            Target::File(path) => Ok(vec![work.exists(path)?.then(|| path.clone())]),
-            Target::Secret(secret) => self
-                .folder
-                .wanted(secret, bootstrap)
-                .into_iter()
-                .map(|wanted| self.folder.existing(work, wanted))
-                .collect(),
+            Target::File(path) => Ok(vec![lookup.work.exists(path)?.then(|| path.clone())]),
+            Target::Secret(secret) => {
+                self.folder.wanted(secret, bootstrap).into_iter().map(|wanted| lookup.existing(wanted)).collect()
+            }
         }
     }
 
     fn required_files(&self, work: &dyn Tree, target: &Target, bootstrap: bool) -> Result<BTreeSet<String>> {
-        let folder = &self.folder;
+        let (folder, lookup) = (&self.folder, self.folder.lookup(work));
         match target {
             Target::File(path) => Ok([require_file(work, path)?].into()),
             Target::Secret(secret) => {
-                let require = |wanted| folder.existing(work, wanted)?.ok_or_else(|| folder.absent(work, wanted));
+                let require = |wanted| lookup.existing(wanted)?.ok_or_else(|| lookup.absent(wanted));
                 folder.wanted(secret, bootstrap).into_iter().map(require).collect()
             }
         }
     }
 
     /// The file for each cluster that is meant, in clear, and made if need be.
-    fn open_all(&self, work: &dyn Tree, to: Destination<'_>) -> Result<Vec<SecretFile>> {
-        let keyring = &self.changer.keyring;
+    fn open_all(&self, lookup: &Lookup<'_>, to: Destination<'_>) -> Result<Vec<SecretFile>> {
+        let (work, keyring) = (lookup.work, &self.changer.keyring);
         match (to.target, to.name) {
             (Target::File(path), name) if !work.exists(path)? => Ok(vec![self.new_file(work, path, name)?]),
             (Target::File(path), Some(name)) => Ok(vec![SecretFile::open_secret(work, path, name, keyring)?]),
             (Target::File(path), None) => Ok(vec![SecretFile::open(work, path, keyring, true)?]),
             (Target::Secret(secret), _) => {
                 let wanted = self.folder.wanted(secret, to.bootstrap);
-                wanted.into_iter().map(|wanted| self.folder.open(work, wanted, keyring)).collect()
+                wanted.into_iter().map(|wanted| lookup.open(wanted, keyring)).collect()
             }
         }
     }

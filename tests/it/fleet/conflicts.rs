@@ -129,11 +129,7 @@ fn after_two_rotations_one_answer_settles_the_node_files_and_secrets_are_left_to
     conflict(&sandbox, "merge other", CLUSTER_KEY);
     let rendered = sandbox.feed("gen render", "theirs\n");
     assert_eq!(rendered.stderr.matches("Which one stays?").count(), 1, "{}", rendered.stderr);
-    assert!(
-        rendered.status == Some(2) && rendered.stderr.contains(&format!("still in conflict: {db}")),
-        "{}",
-        rendered.stderr
-    );
+    assert!(rendered.ok().contains(&format!("Left for you to resolve:\n  - {db}\n")) && unmerged(&sandbox) == db);
     sandbox.git(&format!("checkout other -- {db}"));
     sandbox.run("gen render").ok();
     finish(&sandbox, "merge");

@@ -111,7 +111,7 @@ fn all_clusters_end_in_one_table_and_a_silent_one_hides_no_other() {
     assert_eq!(results(&drift, 1), ["prod ok", "staging findings"]);
     assert!(drift.stdout.starts_with("The cluster staging\n") && drift.stdout.contains("Secret flux-system/sops-age"));
     let markdown = sandbox.run("gen drift --all --format markdown").stdout;
-    assert!(markdown.ends_with("| `staging` | `s` | `findings` | `1 changed` |\n"), "{markdown}");
+    assert!(markdown.ends_with("| `staging` | `s` | `findings` | `1 danger, 1 changed` |\n"), "{markdown}");
     assert!(sandbox.run("gen apply --keys-only --all --dry-run").ok().contains("Would send 1 of 1"));
     assert_eq!(results(&sandbox.run(&as_bob("gen apply --keys-only --all")), 0), ["prod skipped", "staging ok"]);
     // With one core too: the main thread only waits.

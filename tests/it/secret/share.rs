@@ -126,7 +126,7 @@ fn a_secret_in_a_shared_folder_is_made_at_its_path_and_then_reached_by_name() {
     let mut sandbox = with_shared_folder();
     sandbox.feed(&format!("gen secret set {SHARED} token"), "canary").refused(&["namespace"]);
     sandbox.feed("gen secret set elsewhere/a.sops.yaml token", "canary").refused(&["no rule"]);
-    sandbox.feed("gen secret set shared/a.env token", "canary").refused(&["must end in `.yaml`"]);
+    sandbox.feed("gen secret set shared/web/a.env token", "canary").refused(&["must end in `.yaml`"]);
     sandbox.feed(&format!("gen secret set {SHARED} token --name default/pull"), "canary").ok();
     assert_eq!(sandbox.read("shared/kustomization.yaml"), "resources:\n  - base.yaml # mine\n  - pull.sops.yaml\n");
     for flags in ["", "--cluster prod", "--cluster staging"] {

@@ -1,9 +1,12 @@
 //! The files that hold a Secret of a given name, wherever they lie, and the clusters that read each.
 
+use std::cell::OnceCell;
+
+use rayon::prelude::*;
+
 use super::{Listed, SecretName, list};
-use crate::analysis::config::Config;
-use crate::analysis::{Analysis, Graph, Options, Secrets};
-use crate::base::diag::Result;
+use crate::analysis::{Analysis, EntryPoint, Graph, Options, Secrets};
+use crate::base::diag::{Error, Result};
 use crate::base::tree::{Tree, path};
 use crate::k8s::object::{self, Id};
 
@@ -18,29 +21,41 @@ pub(crate) struct Holder {
     pub(crate) listed_for: Vec<String>,
 }
 
-/// `files` are those of `work` that git tracks, or would.
-pub(crate) fn holders(
-    work: &dyn Tree,
-    files: Vec<String>,
-    options: Options,
-    secret: &SecretName,
-) -> Result<Vec<Holder>> {
-    let (mut rows, _) = list(work, Config::load(work)?.as_ref(), &files);
-    rows.retain(|row| {
-        (row.kind.as_deref(), row.name.as_ref()) == (Some("Secret"), Some(&secret.name))
-            && row.namespace.as_ref().is_none_or(|namespace| *namespace == secret.namespace)
-    });
-    let is_gens = |row: &Listed| row.bootstrap || path::is_within(&row.file, "bundles");
-    let mut graphs = Vec::new();
-    if !rows.iter().all(is_gens) {
-        let analysis = Analysis::open(work, options)?.listing(files);
-        let entries = analysis.all_clusters()?;
-        graphs.extend(entries.iter().map(|entry| analysis.graph_without_charts(entry, Secrets::Redacted)));
+/// The SOPS files of one version of a repository. Its clusters are built only if a Secret lies outside gen's folders.
+pub(crate) struct Holders<'a> {
+    rows: Vec<Listed>,
+    analysis: Analysis<'a>,
+    graphs: OnceCell<Result<Vec<Graph>>>,
+}
+
+impl<'a> Holders<'a> {
+    /// `files` are those of `work` that git tracks, or would.
+    pub(crate) fn new(work: &'a dyn Tree, files: Vec<String>, options: Options) -> Result<Self> {
+        let analysis = Analysis::open(work, options)?;
+        let (rows, _) = list(work, analysis.config(), &files);
+        Ok(Self { rows, analysis: analysis.listing(files), graphs: OnceCell::new() })
     }
-    let mut found: Vec<Holder> =
-        rows.iter().filter_map(|row| holder(row, if is_gens(row) { &[] } else { &graphs }, secret)).collect();
-    found.dedup_by(|a, b| a.file == b.file);
-    Ok(found)
+
+    pub(crate) fn of(&self, secret: &SecretName) -> Result<Vec<Holder>> {
+        let may_hold = |row: &&Listed| {
+            (row.kind.as_deref(), row.name.as_ref()) == (Some("Secret"), Some(&secret.name))
+                && row.namespace.as_ref().is_none_or(|namespace| *namespace == secret.namespace)
+        };
+        let mut found = Vec::new();
+        for row in self.rows.iter().filter(may_hold) {
+            let is_gens = row.bootstrap || path::is_within(&row.file, "bundles");
+            found.extend(holder(row, if is_gens { &[] } else { self.graphs()? }, secret));
+        }
+        found.dedup_by(|a, b| a.file == b.file);
+        Ok(found)
+    }
+
+    fn graphs(&self) -> Result<&[Graph]> {
+        let analysis = &self.analysis;
+        let graph = |entry: &EntryPoint| analysis.graph_without_charts(entry, Secrets::Redacted);
+        let build = || Ok(analysis.all_clusters()?.par_iter().map(graph).collect());
+        self.graphs.get_or_init(build).as_deref().map_err(Error::clone)
+    }
 }
 
 fn holder(row: &Listed, graphs: &[Graph], secret: &SecretName) -> Option<Holder> {

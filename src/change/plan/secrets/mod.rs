@@ -14,7 +14,7 @@ mod store;
 
 pub(crate) use contents::{Contents, DOCKER_CONFIG, pair_remark, random_value};
 pub(crate) use env_file::Quotes;
-pub(crate) use holders::{Holder, holders};
+pub(crate) use holders::{Holder, Holders};
 pub(crate) use import::{Imported, Naming, secrets_in};
 pub(crate) use inventory::{Listed, list};
 pub(crate) use namespace::{NamespaceChoice, Namespaces};
