@@ -128,7 +128,10 @@ pub(super) fn after_new_token(cluster: &Cluster, is_first: bool) -> String {
         ]),
         false => next(&[
             item("Give it to the cluster:", [apply_keys(&cluster.name)]),
-            item("See that Flux still pulls:", [format!("gen status --cluster {}", cluster.name)]),
+            item(
+                "After Flux's next pull, see that its source is ready:",
+                [format!("gen status --cluster {}", cluster.name)],
+            ),
             item("Revoke the old token at the git server.", None),
         ]),
     }

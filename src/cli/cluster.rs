@@ -14,6 +14,9 @@ use crate::live::cluster::Context;
 
 /// List the clusters, give them kube contexts, and retire them; `gen bootstrap` adds one
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  gen cluster list\n  gen cluster context prod prod-admin\n  gen cluster remove staging"
+)]
 pub(super) struct Args {
     #[command(subcommand)]
     command: Command,

@@ -35,7 +35,9 @@ impl Folder<'_> {
 
     /// Whether any file of the work tree holds a Secret of this name.
     pub(crate) fn holds(&self, secret: &SecretName) -> bool {
-        self.lookup(self.work_tree()).holders(secret).is_ok_and(|holders| !holders.is_empty())
+        let holds =
+            |all: &Holders<'_>| all.only_file(secret).is_some() || all.of(secret).is_ok_and(|found| !found.is_empty());
+        self.lookup(self.work_tree()).holders().is_ok_and(holds)
     }
 
     /// The file of a target in the work tree, in bootstrap/ if it is only there.
@@ -54,11 +56,11 @@ pub(super) struct Lookup<'a> {
     holders: OnceCell<Result<Holders<'a>>>,
 }
 
-impl Lookup<'_> {
-    pub(super) fn holders(&self, secret: &SecretName) -> Result<Vec<Holder>> {
+impl<'a> Lookup<'a> {
+    pub(super) fn holders(&self) -> Result<&Holders<'a>> {
         let (work, repository) = (self.work, &self.folder.repository);
         let search = || Holders::new(work, repository.files(work)?, repository.complete(&Options::default()));
-        self.holders.get_or_init(search).as_ref().map_err(Error::clone)?.of(secret)
+        self.holders.get_or_init(search).as_ref().map_err(Error::clone)
     }
 
     /// The file from which to read a Secret.
@@ -72,7 +74,10 @@ impl Lookup<'_> {
                 }
             }
         }
-        let mut holders = self.holders(secret)?;
+        if let Some(file) = self.holders()?.only_file(secret).filter(|_| cluster.is_none() && !bootstrap) {
+            return Ok(file);
+        }
+        let mut holders = self.holders()?.of(secret)?;
         let is_in = |names: &[String]| cluster.is_none_or(|cluster| names.iter().any(|name| name == cluster));
         holders.retain(|holder| {
             (holder.bootstrap || !bootstrap) && (is_in(&holder.named_in) || is_in(&holder.listed_for))
@@ -96,7 +101,7 @@ impl Lookup<'_> {
             }
             store.require_free(secret, &Lock::load(self.work)?)?;
         }
-        let mut holders = self.holders(secret)?;
+        let mut holders = self.holders()?.of(secret)?;
         holders.retain(|holder| {
             holder.bootstrap == bootstrap
                 && cluster.is_none_or(|cluster| holder.named_in.iter().any(|name| name == cluster))

@@ -24,7 +24,7 @@ impl SecretWriter<'_> {
             source.require_clear_metadata()?;
             let imported = Imported::new(secret.clone(), source.secret()?.clone());
             let values = manifest::values(source.secret()?);
-            let sharers = lookup.holders(secret)?.into_iter().find(|holder| holder.file == path);
+            let sharers = lookup.holders()?.of(secret)?.into_iter().find(|holder| holder.file == path);
             let (sharers, mut copies, mut notes) = (sharers.map(|holder| holder.named_in), Vec::new(), Vec::new());
             // A Secret that Flux must not open in one cluster stays so in the other.
             for wanted in folder.wanted(secret, path::is_within(&path, "bootstrap")) {

@@ -21,6 +21,9 @@ use crate::k8s::object::secret_type;
 /// No secret is ever an argument. This takes public keys only. With `--cluster` repeated, each cluster gets the same
 /// values.
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  gen secret create tls apps/web-tls --cert fullchain.pem --key privkey.pem\n  gen secret create generic apps/db --generate password"
+)]
 pub(super) struct Args {
     #[command(subcommand)]
     kind: Kind,

@@ -131,7 +131,6 @@ fn after_two_rotations_one_answer_settles_the_node_files_and_secrets_are_left_to
     assert_eq!(rendered.stderr.matches("Which one stays?").count(), 1, "{}", rendered.stderr);
     assert!(rendered.ok().contains(&format!("Left for you to resolve:\n  - {db}\n")) && unmerged(&sandbox) == db);
     sandbox.git(&format!("checkout other -- {db}"));
-    sandbox.run("gen render").ok();
     finish(&sandbox, "merge");
     assert_eq!(locked(&sandbox, "HEAD"), locked(&sandbox, "other"));
 }

@@ -36,13 +36,25 @@ impl<'a> Holders<'a> {
         Ok(Self { rows, analysis: analysis.listing(files), graphs: OnceCell::new() })
     }
 
-    pub(crate) fn of(&self, secret: &SecretName) -> Result<Vec<Holder>> {
-        let may_hold = |row: &&Listed| {
+    /// The files with a Secret of this name, in this namespace or in none.
+    fn candidates<'s>(&'s self, secret: &'s SecretName) -> impl Iterator<Item = &'s Listed> {
+        self.rows.iter().filter(|row| {
             (row.kind.as_deref(), row.name.as_ref()) == (Some("Secret"), Some(&secret.name))
                 && row.namespace.as_ref().is_none_or(|namespace| *namespace == secret.namespace)
-        };
+        })
+    }
+
+    /// The file that `gen secret list` shows under this name, if no other one could be meant. This builds nothing.
+    pub(crate) fn only_file(&self, secret: &SecretName) -> Option<String> {
+        match self.candidates(secret).collect::<Vec<_>>()[..] {
+            [row] if row.namespace.is_some() || secret.namespace.is_empty() => Some(row.file.clone()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn of(&self, secret: &SecretName) -> Result<Vec<Holder>> {
         let mut found = Vec::new();
-        for row in self.rows.iter().filter(may_hold) {
+        for row in self.candidates(secret) {
             let is_gens = row.bootstrap || path::is_within(&row.file, "bundles");
             found.extend(holder(row, if is_gens { &[] } else { self.graphs()? }, secret));
         }
