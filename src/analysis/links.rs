@@ -65,7 +65,8 @@ impl Graph {
                 && ![kinds::OPERATOR_GROUP, "kyverno.io"].contains(&kind.group)
         };
         for user in self
-            .all_applied()
+            .positions()
+            .map(|position| self.applied(position))
             .filter(|user| is_other(Gvk::of(user.object).group_kind()) && !flux::is_ignored(user.object))
         {
             OF_OTHERS.iter().for_each(|row| add(&mut uses, user, user.object, *row, &|_| true));

@@ -76,8 +76,8 @@ pub(crate) fn report(
     let keyring =
         &own_keys.filter(is_entrusted).map_or_else(Keyring::empty, |own| with_cluster_keys(own, tree, cluster));
     let builds = Builds {
+        clear: analysis.graph_beside(&masked, entry, Secrets::RevealedIfPossible(keyring)),
         masked,
-        clear: analysis.graph_without_charts(entry, Secrets::RevealedIfPossible(keyring)),
         bootstrap: cluster.map(|cluster| Bootstrap::read(tree, cluster, keyring)).transpose()?.unwrap_or_default(),
     };
     // A commit that cannot be read only leaves more values hidden.

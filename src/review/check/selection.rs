@@ -179,7 +179,6 @@ impl Selection<'_> {
                 own.get(key).unwrap_or(own).has_unknown() && (own.get(key).is_some() || !own.is_map())
             })
         };
-        self.selector
-            .selects_but_for(candidate.node, &|key| key == but_for || is_added_in_cluster(key) || is_unknown(key))
+        self.selector.matches(own, &|key| key == but_for || is_added_in_cluster(key) || is_unknown(key))
     }
 }
