@@ -117,7 +117,9 @@ fn a_secret_that_flux_applies_already_gets_no_second_file() {
     let sandbox = Sandbox::bootstrapped();
     sandbox.write("clusters/prod/db.yaml", manifest("v1", "Secret", "db", "stringData: {a: hunter2}"));
     sandbox.run("gen secret encrypt clusters/prod/db.yaml").ok();
-    refused_untouched(&sandbox, "gen secret set default/db b", "c", &["two-owners"]);
+    sandbox.feed("gen secret set default/db b", "c").ok();
+    assert_eq!(sandbox.git("show --name-only --format="), "clusters/prod/db.yaml");
+    refused_untouched(&sandbox, "gen secret set bundles/prod/secrets/default/db.sops.yaml b", "c", &["two-owners"]);
     sandbox.feed("gen secret set default/cloud token --bootstrap", "a").ok();
     refused_untouched(&sandbox, "gen secret set default/cloud other", "c", &["overwrite", "--bootstrap"]);
 }
