@@ -49,6 +49,7 @@ mod unmatched_selector;
 mod unset_variable;
 mod unused_ignore;
 mod unused_value;
+mod unwatched_cluster;
 mod workload_rule;
 pub(crate) mod wrong_recipients;
 
@@ -67,6 +68,7 @@ pub(crate) const ALL: &[Rule] = &[
     missing_file::RULE,
     ignored_setting::RULE,
     no_git_url::RULE,
+    unwatched_cluster::RULE,
     node_key_replicas::RULE,
     workload_rule::RULE,
     build_failed::RULE,
