@@ -76,7 +76,7 @@ impl Comparison<'static> {
 }
 
 impl<'a> Comparison<'a> {
-    #[cfg(test)]
+    /// For two trees that are no commits.
     pub(crate) fn of(trees: Sides<impl Tree + 'a>, options: &Options) -> Result<Self> {
         let analyses = trees.map(|tree| Analysis::open(tree, options.clone())).transpose()?;
         let entries = analyses.as_ref().map(Analysis::all_clusters).transpose()?;

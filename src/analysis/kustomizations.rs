@@ -103,7 +103,8 @@ impl Walk<'_, '_> {
             .filter_map(|(position, unit)| Some((unit, inputs.remove(&position)?, self.built.remove(&position)?)))
             .collect();
         work.into_par_iter().for_each(
-            |(unit, (variables, mut output), Built { mut objects, left_out, skipped, links })| {
+            |(unit, (variables, mut output), Built { mut objects, left_out, skipped, links, start })| {
+                unit.start = start;
                 let result = flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output);
                 (unit.ciphertexts, unit.remarks) = (output.ciphertexts, output.remarks);
                 unit.remarks.extend(skipped.into_iter().map(|span| Remark::Skipped { span }));

@@ -1,5 +1,6 @@
 //! A repository, evaluated: its clusters, and the graph of what Flux applies to each.
 
+pub(crate) mod apps;
 mod catalogs;
 mod charts;
 mod comparison;

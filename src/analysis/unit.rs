@@ -54,6 +54,8 @@ pub(crate) struct Unit {
     pub(crate) is_assumed: bool,
     pub(crate) state: State,
     pub(crate) objects: Vec<Node>,
+    /// The kustomization file that the build of a Kustomization starts at, or else its folder.
+    pub(crate) start: Span,
     pub(crate) ciphertexts: Vec<Ciphertext>,
     pub(crate) remarks: Vec<Remark>,
     /// The URLs of the remote resources that are left out.
@@ -99,6 +101,7 @@ impl Unit {
             is_assumed: false,
             state,
             objects,
+            start: Span::default(),
             ciphertexts,
             remarks,
             remote_resources,

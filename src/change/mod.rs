@@ -1,5 +1,6 @@
 //! The way from a request to a commit, and on to a pull request; and the requests of the commands that change files.
 
+pub(crate) mod apps;
 pub(crate) mod bootstrap;
 mod branch;
 pub(crate) mod ci;

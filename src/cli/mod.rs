@@ -1,5 +1,6 @@
 //! The command line: one file a command. Only this module sees the terminal and the process's environment.
 
+mod app;
 mod apply;
 mod bootstrap;
 mod build;
@@ -67,6 +68,7 @@ enum Command {
     Build(build::Args),
     Tree(tree::Args),
     Diff(diff::Args),
+    App(app::Args),
     Secret(secret::Args),
     Key(key::Args),
     NodeKeys(node_keys::Args),
@@ -139,6 +141,7 @@ fn dispatch(Cli { command, location }: &Cli, env: &Environment, memory: &mut Mem
         Command::Check(args) => check::run(args, location, env, memory),
         Command::Build(args) => build::run(args, location, env, memory),
         Command::Explain(args) => explain::run(args),
+        Command::App(args) => app::run(args, location, env),
         Command::Tree(args) => tree::run(args, location, env),
         Command::Secret(args) => secret::run(args, location, env),
         Command::Diff(args) => diff::run(args, location, env, memory),

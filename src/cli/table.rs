@@ -9,11 +9,12 @@ pub(super) enum Format {
 }
 
 /// Rows in aligned columns.
-pub(super) fn table<const N: usize>(rows: &[[String; N]]) -> String {
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+pub(super) fn table<Row: AsRef<[String]>>(rows: &[Row]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row.as_ref()[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, |row| row.as_ref().len())).map(width).collect();
+    let line = |row: &Row| {
+        let cells: Vec<String> =
+            row.as_ref().iter().zip(widths.iter().copied()).map(|(cell, width)| format!("{cell:width$}")).collect();
         cells.join("  ").trim_end().replace(char::is_control, "\u{fffd}") + "\n"
     };
     rows.iter().map(line).collect()

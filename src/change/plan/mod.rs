@@ -1,6 +1,7 @@
 //! Every change to a repository, as a plan: gen.yaml and the current files go in, and nothing is written.
 
 pub(crate) mod adopt;
+pub(crate) mod apps;
 pub(crate) mod ci;
 mod cluster_key;
 mod components;

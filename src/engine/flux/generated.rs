@@ -27,7 +27,9 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<(&Node, 
         return Err(absent());
     }
     let mut listing = Listing::default();
-    let mut kustomization = match kustomize::find_file(tree, dir)? {
+    let file = kustomize::find_file(tree, dir)?;
+    let start = tree.span(file.as_deref().unwrap_or(dir));
+    let mut kustomization = match file {
         Some(file) => {
             let span = tree.span(&file);
             let first = yaml::parse_as_kustomize(&tree.text(&file)?.unwrap_or_default(), &span)?.into_iter().next();
@@ -60,7 +62,7 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<(&Node, 
     }
     let built = builder.build_with(dir, kustomization).map_err(|error| listing.explain(error, tree))?;
     let links = listing.links.iter().map(|link| tree.span(link)).collect();
-    Ok(Built { skipped: skipped_manifests(tree, &listing.others), links, ..built })
+    Ok(Built { skipped: skipped_manifests(tree, &listing.others), links, start, ..built })
 }
 
 /// What lies under a path that has no kustomization.

@@ -44,6 +44,8 @@ pub(crate) struct Built {
     pub(crate) skipped: Vec<Span>,
     /// Under Flux, the symbolic links to manifests, which it does not see.
     pub(crate) links: Vec<Span>,
+    /// Under Flux, the kustomization file that the build starts at, or else its folder.
+    pub(crate) start: Span,
 }
 
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 
 mod data;
 mod id;
+mod image;
 mod key;
 pub(crate) mod kinds;
 pub(crate) mod manifests;
@@ -14,6 +15,7 @@ mod views;
 
 pub(crate) use data::{data_bytes, data_values, has_unknown_data, is_secret, resembles_secret};
 pub(crate) use id::{GroupKind, Gvk, Id};
+pub(crate) use image::Image;
 pub(crate) use key::{ObjectKey, Reference};
 pub(crate) use manifests::parse_manifests;
 pub(crate) use quantity::quantity;

@@ -24,7 +24,7 @@ use std::fmt::Display;
 use rayon::prelude::*;
 
 use self::dangers::{ClusterDiff, deletions, gate, identities, workloads};
-pub(crate) use self::format::{Heading, json, markdown, text};
+pub(crate) use self::format::{Heading, danger_lines, json, markdown, text};
 pub(crate) use self::live::{Observation, Origin, Rejection};
 use self::objects::Delta;
 pub(crate) use self::prune::PruneOutcome;

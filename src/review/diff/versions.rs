@@ -10,7 +10,7 @@ use super::report::Version;
 use super::side::Side;
 use super::{charts, fields};
 use crate::base::version;
-use crate::k8s::object::kinds;
+use crate::k8s::object::{Image, kinds};
 use crate::k8s::redact::fingerprint;
 
 /// Stands for the side that lacks an image.
@@ -102,9 +102,6 @@ fn find_images(value: &Json, place: &str, found: &mut BTreeMap<String, [String; 
 }
 
 fn split(reference: &str) -> [String; 2] {
-    let tagged = reference.split('@').next().unwrap_or(reference);
-    // A colon before the last slash is that of the registry's port.
-    let name = tagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(tagged, |(name, _)| name);
-    let version = reference[name.len()..].trim_start_matches(':');
-    [name.to_owned(), if version.is_empty() { "latest" } else { version }.to_owned()]
+    let image = Image::split(reference);
+    [image.name.to_owned(), Some(image.version()).filter(|version| !version.is_empty()).unwrap_or("latest".into())]
 }

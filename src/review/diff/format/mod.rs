@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use serde_json::json;
 
 pub(crate) use self::markdown::markdown;
-pub(crate) use self::text::text;
+pub(crate) use self::text::{danger_lines, text};
 use super::Report;
 use super::report::{Action, Change, Shared, Version};
 use crate::analysis::Comparison;

@@ -24,6 +24,13 @@ pub(crate) fn text(report: &Report, heading: &Heading) -> String {
     format!("{sections}{}\n", summary(report, heading))
 }
 
+/// Only the dangers, ignored or not, and what could not be compared.
+pub(crate) fn danger_lines(report: &Report) -> String {
+    let dangers = report.dangers.iter().chain(&report.ignored).map(|danger| of_danger(danger, report));
+    let gaps = report.gaps.iter().filter(|gap| gap.item.cause != Cause::Unbuilt);
+    dangers.chain(gaps.map(|gap| of_gap(gap, report))).collect()
+}
+
 /// The end of a line that says where it applies. A lone cluster goes without saying.
 fn place(clusters: &[String], report: &Report) -> String {
     match clusters.is_empty() || report.clusters.len() < 2 {
