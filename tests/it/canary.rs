@@ -84,6 +84,7 @@ fn no_command_leaves_a_secret_in_its_output_in_git_or_in_a_file() {
     workload_commands(&mut watch);
     kind_commands(&mut watch);
     other_commands(&mut watch);
+    app_commands(&mut watch);
 
     watch.live.snapshot("").iter().for_each(|(file, bytes)| watch.search(file, bytes));
     watch.search("git's objects", watch.live.git("cat-file --batch-all-objects --batch").as_bytes());
@@ -224,6 +225,24 @@ fn kind_commands(watch: &mut Watch) {
     watch.expect(0, &["kind delete boot"]);
     watch.expect(2, &[&format!("kind create boot --env {CANARY}")]);
     watch.search("kind's arguments", watch.live.read("../home/calls").as_bytes());
+}
+
+/// One image takes its tag from a Secret.
+fn app_commands(watch: &mut Watch) {
+    watch.live.write("app/job.yaml", crate::app::deployment("job", "job:${TOKEN}"));
+    watch.live.commit_all();
+    watch.expect(
+        0,
+        &[
+            "bootstrap --cluster second",
+            "app add shop --namespace shop --cluster second --image shop:1",
+            "app promote shop --from second --to prod --create-namespace",
+            "app set job --cluster prod --image job:2 --dry-run",
+            "app list",
+            "app list --format json",
+            "app remove job --cluster prod --dry-run",
+        ],
+    );
 }
 
 fn other_commands(watch: &mut Watch) {

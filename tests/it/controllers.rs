@@ -1,6 +1,7 @@
 //! gen against Flux's real controllers. Only `cargo xtask flux-test` runs these, in a network namespace of their own.
 
 mod api;
+mod apps;
 mod audit;
 mod cluster;
 mod day_two;

@@ -4,6 +4,7 @@ mod adopt;
 mod agreement;
 #[path = "../../xtask/src/api_server.rs"]
 mod api_server;
+mod app;
 mod bootstrap;
 mod build;
 mod build_cases;

@@ -5,6 +5,7 @@ mod versions;
 
 use std::collections::BTreeMap;
 
+pub(crate) use self::secrets::Use;
 pub(crate) use self::versions::{Form, Part, Version, VersionKind};
 use super::{Graph, Unit};
 use crate::base::diag::{Error, Result, nearest};

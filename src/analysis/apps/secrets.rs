@@ -1,56 +1,69 @@
 //! The Secrets that an app refers to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::App;
 use crate::format::yaml::Node;
 use crate::k8s::object::{HelmRelease, ObjectKey, kinds};
 
+/// Which keys of a Secret an app reads.
+#[derive(Default)]
+pub(crate) struct Use {
+    is_whole: bool,
+    keys: BTreeSet<String>,
+}
+
+impl Use {
+    pub(crate) fn reads(&self, key: &str) -> bool {
+        self.is_whole || self.keys.contains(key)
+    }
+}
+
+/// The field with a Secret's name, and the one key that is read of it, if not all are.
+type Mention<'n> = (&'n Node, Option<&'n str>);
+
 impl App<'_> {
     /// Those that it cannot do without. In a chart's values they are known only by the usual names of fields.
-    pub(crate) fn needed_secrets(&self) -> BTreeSet<ObjectKey> {
-        let mut needed = BTreeSet::new();
-        let mut add = |node: &Node, namespace: &str| {
-            let mut names = Vec::new();
-            find(node, &mut names);
-            let known = names.into_iter().filter(|name| !name.text().is_empty() && !name.has_unknown());
-            // A chart may take a template for a name.
-            let plain = known.map(Node::text).filter(|name| !name.contains('{'));
-            needed.extend(plain.map(|name| ObjectKey::new("Secret", namespace, name)));
-        };
+    pub(crate) fn needed_secrets(&self) -> BTreeMap<ObjectKey, Use> {
+        let mut needed: BTreeMap<ObjectKey, Use> = BTreeMap::new();
         for object in self.objects() {
-            let is_release = object.is(kinds::HELM_RELEASE);
             for entry in object.get("spec").map(Node::entries).unwrap_or_default() {
-                let is_values = is_release && entry.key.text == "values";
+                let is_values = object.is(kinds::HELM_RELEASE) && entry.key.text == "values";
                 let namespace = if is_values { HelmRelease(object).target_namespace() } else { object.namespace() };
-                add(&Node::map([(entry.key.text.as_str(), entry.value.clone())]), namespace);
+                let mut mentions = Vec::new();
+                find(&entry.key.text, &entry.value, &mut mentions);
+                // A chart may take a template for a name.
+                mentions
+                    .retain(|(name, _)| !name.text().is_empty() && !name.has_unknown() && !name.text().contains('{'));
+                for (name, key) in mentions {
+                    let known = needed.entry(ObjectKey::new("Secret", namespace, name.text())).or_default();
+                    known.is_whole |= key.is_none();
+                    known.keys.extend(key.map(str::to_owned));
+                }
             }
         }
-        if self.owns_unit() {
-            self.unit.spec("postBuild").into_iter().for_each(|variables| add(variables, &self.unit.key.namespace));
+        // Many apps share a Secret of variables, and `gen check` tells of a variable that it lacks.
+        let variables = self.unit.variable_sources().filter(|source| source.key.kind == "Secret" && !source.optional);
+        for source in variables.filter(|source| self.owns_unit() && source.known) {
+            needed.entry(source.key).or_default();
         }
         needed
     }
 }
 
-fn find<'n>(node: &'n Node, names: &mut Vec<&'n Node>) {
-    if node.is_true(&["optional"]) {
+/// `node` stands under `key`, or in the list there.
+fn find<'n>(key: &str, node: &'n Node, mentions: &mut Vec<Mention<'n>>) {
+    // A controller makes the certificate of an Ingress.
+    if node.is_true(&["optional"]) || (key == "tls" && node.is_list()) {
         return;
     }
-    names.extend(node.get("name").filter(|_| node.kind() == "Secret"));
-    for entry in node.entries() {
-        let (key, value) = (entry.key.text.as_str(), &entry.value);
-        match key {
-            // A controller makes the certificate of an Ingress.
-            "tls" if value.is_list() => continue,
-            "secretName" | "existingSecret" => names.push(value),
-            "imagePullSecrets" => names.extend(value.items().iter().map(|item| item.get("name").unwrap_or(item))),
-            "secret" | "secretRef" | "secretKeyRef" | "certSecretRef" if !value.is_true(&["optional"]) => {
-                names.extend(value.get("name"));
-            }
-            _ => {}
-        }
-        find(value, names);
-    }
-    node.items().iter().for_each(|item| find(item, names));
+    let name = match key {
+        "secretName" | "existingSecret" => Some(node),
+        "imagePullSecrets" => node.get("name").or(Some(node)),
+        "secret" | "secretRef" | "secretKeyRef" | "certSecretRef" => node.get("name"),
+        _ => node.get("name").filter(|_| node.kind() == "Secret"),
+    };
+    mentions.extend(name.map(|name| (name, node.given(&["key"]).or(node.given(&["valuesKey"])))));
+    node.entries().iter().for_each(|entry| find(&entry.key.text, &entry.value, mentions));
+    node.items().iter().for_each(|item| find(key, item, mentions));
 }

@@ -96,7 +96,7 @@ impl Version {
     /// The version, or words for its absence.
     pub(crate) fn shown(&self) -> String {
         match &self.form {
-            Form::Source(source) => format!("(from {} {})", source.kind, source.name),
+            Form::Source(source) => format!("(from {})", source.name),
             _ if self.is_wholly_unknown() => UNKNOWN.to_owned(),
             _ if self.version.is_empty() => "(default)".to_owned(),
             _ => self.version.clone(),
@@ -250,7 +250,7 @@ impl Search<'_> {
         let place = self.path.iter().map(|(_, label)| label.as_str()).chain(key).collect::<Vec<_>>().join(".");
         self.found.push(Version {
             kind: VersionKind::Image,
-            name: name.unwrap_or_else(|| place.trim_start_matches("spec.values.").to_owned()),
+            name: name.unwrap_or_else(|| place.trim_start_matches("spec.").to_owned()),
             version,
             member: self.member.clone(),
             place,

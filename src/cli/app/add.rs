@@ -84,7 +84,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         dir: args.dir.as_deref(),
         choice: args.choice.choice(),
     };
-    super::commit(&args.change, location, env, &|fleet| {
+    super::commit(&args.change, false, location, env, &|fleet| {
         let cluster = fleet.cluster(location.cluster.as_deref())?;
         apps::add(fleet, cluster, &app)
     })

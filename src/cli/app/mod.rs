@@ -107,6 +107,9 @@ struct PromoteArgs {
 struct RemoveArgs {
     #[command(flatten)]
     target: TargetArgs,
+    /// Download the app's chart, to list the objects that go with it
+    #[arg(long)]
+    fetch: bool,
     #[command(flatten)]
     change: ChangeArgs,
 }
@@ -134,11 +137,12 @@ fn clusters<'n>(fleet: &Fleet<'_>, names: impl Iterator<Item = Option<&'n str>>)
 
 fn commit(
     flags: &ChangeArgs,
+    fetch: bool,
     location: &Location,
     env: &Environment,
     plan: &dyn Fn(Fleet<'_>) -> Result<AppChange>,
 ) -> Result<()> {
-    let (_, options) = GraphArgs::default().open(None, location, env)?;
+    let (_, options) = GraphArgs::fetching(fetch).open(None, location, env)?;
     change::apps::change(&flags.changer(location, env)?, &options, plan)
 }
 
@@ -146,7 +150,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     match &args.command {
         Command::Add(args) => add::run(args, location, env),
         Command::List(args) => list::run(args, location, env),
-        Command::Set(args) => commit(&args.change, location, env, &|fleet| {
+        Command::Set(args) => commit(&args.change, false, location, env, &|fleet| {
             let clusters = args.target.clusters(&fleet, location)?;
             let wanted = Wanted { images: &args.image, version: args.version.as_deref() };
             apps::set(fleet, &args.target.name, &clusters, &wanted)
@@ -154,12 +158,12 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         Command::Promote(_) if location.cluster.is_some() => {
             Err(Error::new("`gen app promote` takes no `--cluster`").hint("name the clusters with `--from` and `--to`"))
         }
-        Command::Promote(args) => commit(&args.change, location, env, &|fleet| {
+        Command::Promote(args) => commit(&args.change, false, location, env, &|fleet| {
             let from = fleet.cluster(Some(&args.from))?;
             let targets = clusters(&fleet, args.to.iter().map(|name| Some(name.as_str())))?;
             apps::promote(fleet, &args.name, from, &targets, args.namespace.choice())
         }),
-        Command::Remove(args) => commit(&args.change, location, env, &|fleet| {
+        Command::Remove(args) => commit(&args.change, args.fetch, location, env, &|fleet| {
             let clusters = args.target.clusters(&fleet, location)?;
             apps::remove(fleet, &args.target.name, &clusters)
         }),

@@ -29,7 +29,8 @@ pub(super) struct Target<'g> {
 }
 
 impl Target<'_> {
-    pub(super) fn attempts(&self, files: &Files<'_>) -> Vec<Attempt> {
+    /// `others` are the clusters that must not change.
+    pub(super) fn attempts(&self, files: &Files<'_>, others: &[&Graph]) -> Vec<Attempt> {
         let overlay = layout::start_file(files, self.unit).map(|file| Span::file(&file));
         let has_own = self.unit.is_kustomization() && self.unit.parent.is_some();
         let documents = overlay.into_iter().chain(has_own.then(|| self.unit.definition.span.clone()));
@@ -39,7 +40,13 @@ impl Target<'_> {
         let overrides = documents.flat_map(|span| {
             is_container.then(|| Attempt::Images(span.clone())).into_iter().chain([Attempt::Patch(span)])
         });
-        [Attempt::InPlace].into_iter().chain(overrides).collect()
+        let mut attempts: Vec<Attempt> = overrides.collect();
+        // A new line goes into a file that they share only if nothing else works, even where they override it.
+        let has_line = self.goal.fields.iter().any(|(key, _)| self.goal.old.fields.get(key).is_some());
+        let mut same = others.iter().filter_map(|other| other.find(&self.goal.old.object));
+        let is_shared = same.any(|object| object.span.name() == self.span().name());
+        attempts.insert(if is_shared && !has_line { attempts.len() } else { 0 }, Attempt::InPlace);
+        attempts
     }
 
     /// Where the value is written now.
@@ -66,6 +73,13 @@ impl Target<'_> {
                 (Some(old), Some(new)) => place = self.replace(old, new, files)?.or(place),
                 _ => others.push((key.as_str(), new.as_deref())),
             }
+        }
+        // A tag that becomes a range keeps its line, which may be one of an inline patch.
+        if let [(added, Some(new)), (gone, None)] | [(gone, None), (added, Some(new))] = others[..]
+            && let Some(old) = mapping.get(gone)
+            && files.rename_key(&old.span, gone, added)?
+        {
+            return Ok(files.replace_value(&old.span, old.text(), new)?.then(|| old.span.clone()));
         }
         // Fields that come or go are put beside one that is there.
         let keys = others.iter().map(|(key, _)| *key).chain(self.goal.old.keys());

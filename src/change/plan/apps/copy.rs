@@ -102,12 +102,13 @@ struct Copier<'c, 'a> {
 impl Copier<'_, '_> {
     /// The second cluster's place for a path of the first one's; `None` for a path that is not the first one's alone.
     fn counterpart(&self, own: &str) -> Option<String> {
-        let [from, to] = self.clusters.map(|cluster| format!("/{}/", self.fleet.name(cluster)));
+        let names = self.clusters.map(|cluster| self.fleet.name(cluster));
         let pair = self.folders.iter().find(|(old, new)| old != new && !old.is_empty() && path::is_within(own, old));
-        let by_name = || {
-            let padded = format!("/{own}/");
-            padded.contains(&from).then(|| padded.replacen(&from, &to, 1).trim_matches('/').to_owned())
+        let renamed = |[from, to]: [String; 2]| {
+            let (padded, from) = (format!("/{own}/"), format!("/{from}/"));
+            padded.contains(&from).then(|| padded.replacen(&from, &format!("/{to}/"), 1).trim_matches('/').to_owned())
         };
+        let by_name = || renamed(names.map(str::to_owned)).or_else(|| renamed(differing_parts(names)?));
         pair.and_then(|(old, new)| path::join(new, &path::relative(old, own))).or_else(by_name)
     }
 
@@ -187,23 +188,24 @@ impl Copier<'_, '_> {
         Ok(new)
     }
 
-    /// Where the first cluster lists the entry in a folder that the second lacks, such as one for a namespace, that
-    /// folder is made with this entry alone. Returns the path to list.
-    fn enclose(&mut self, anchor: &Anchor<'_>, entry: String, top: &str) -> Result<String> {
-        let Some((old, new)) = anchor.entry.lister.as_ref().and_then(|old| Some((old, self.counterpart(old)?))) else {
-            return Ok(entry);
-        };
-        let dir = path::parent(&new).to_owned();
-        if !path::is_within(&dir, top) || dir == top || self.fleet.files.exists(&dir)? {
-            return Ok(entry);
+    /// Where the first cluster lists the entry in folders that the second lacks, such as one for a namespace, those
+    /// are made with this entry alone. Returns the path to list.
+    fn enclose(&mut self, anchor: &Anchor<'_>, mut entry: String, top: &str) -> Result<String> {
+        for old_dir in path::upwards(path::parent(anchor.entry.lister.as_deref().unwrap_or_default())) {
+            let dir = self.counterpart(old_dir).filter(|dir| path::is_within(dir, top) && dir != top);
+            let Some(dir) = dir.filter(|dir| self.fleet.files.exists(dir).is_ok_and(|exists| !exists)) else { break };
+            let Some(old) = self.files.look(|tree| kustomize::find_file(tree, old_dir))? else { continue };
+            let new = path::child(&dir, path::file_name(&old));
+            self.files.create(&new, self.files.text(&old)?)?;
+            let resources = Node::list([Node::string(&path::relative(&dir, &entry))]);
+            self.files.edit(&Span::file(&new), |editor| {
+                editor.unset(&[], "secretGenerator")?;
+                require_no_secret(editor.node())?;
+                editor.set(&[], "resources", resources)
+            })?;
+            entry = dir;
         }
-        self.files.create(&new, self.files.text(old)?)?;
-        let resources = Node::list([Node::string(&path::relative(&dir, &entry))]);
-        self.files.edit(&Span::file(&new), |editor| {
-            editor.unset(&[], "secretGenerator")?;
-            editor.set(&[], "resources", resources)
-        })?;
-        Ok(dir)
+        Ok(entry)
     }
 
     fn note_settings(&mut self, new: &str) {
@@ -291,6 +293,13 @@ impl Copier<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// What tells two names apart, such as `dev` and `prod` in `dev/00` and `prod/00`.
+fn differing_parts(names: [&str; 2]) -> Option<[String; 2]> {
+    let [from, to] = names.map(|name| name.split('/').collect::<Vec<_>>());
+    let differing = from.iter().zip(&to).find(|(from, to)| from != to).filter(|_| from.len() == to.len());
+    differing.map(|(from, to)| [(*from).to_owned(), (*to).to_owned()])
 }
 
 /// Whether an entry of `patches` sets a chart's version and nothing else.

@@ -85,6 +85,19 @@ impl Files<'_> {
         Ok(true)
     }
 
+    /// Gives the entry that starts a line another key. The result is whether it was there.
+    pub(super) fn rename_key(&mut self, span: &Span, old: &str, new: &str) -> Result<bool> {
+        let (file, mut text) = self.editable(span)?;
+        let line = span.line().and_then(|number| line_ranges(&text).nth(number as usize - 1));
+        let start = line.map(|line| line.end - text[line].trim_start().len());
+        let Some(start) = start.filter(|start| text[*start..].starts_with(&format!("{old}:"))) else {
+            return Ok(false);
+        };
+        text.replace_range(start..start + old.len(), new);
+        self.write(file, text);
+        Ok(true)
+    }
+
     /// The text of a line; empty if there is none.
     pub(super) fn line(&self, span: &Span) -> String {
         let text = span.name().and_then(|file| self.text(file).ok()).unwrap_or_default();

@@ -11,7 +11,7 @@ use crate::analysis::Graph;
 use crate::analysis::apps::{self, APP_LABEL};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{Tree, Watched, path};
-use crate::engine::flux;
+use crate::engine::{flux, kustomize};
 use crate::format::yaml::{self, Layout};
 use crate::k8s::object::{Image, Source, kinds};
 
@@ -112,8 +112,7 @@ impl Manifests {
         let mut base = BTreeMap::new();
         let mut entries = Vec::new();
         for file in all.into_iter().filter(|file| read.contains(file)) {
-            let has_listing =
-                |dir: &&str| crate::engine::kustomize::find_file(tree, dir).is_ok_and(|found| found.is_some());
+            let has_listing = |dir: &&str| kustomize::find_file(tree, dir).is_ok_and(|found| found.is_some());
             let listed_by = path::upwards(path::parent(&file)).filter(has_listing).last();
             if has_own || listed_by.is_some() || path::is_yaml(&file) {
                 entries.push(listed_by.unwrap_or(&file).to_owned());

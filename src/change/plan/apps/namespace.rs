@@ -60,7 +60,7 @@ fn is_missing(
     choice: Option<NamespaceChoice>,
 ) -> Result<bool> {
     let (old, new) = (&before.graphs[cluster], &fleet.graphs[cluster]);
-    let is_given = name.is_empty() || BUILT_IN.contains(&name) || new.root().key.namespace == name;
+    let is_given = BUILT_IN.contains(&name) || new.root().key.namespace == name;
     let is_external = new.external(&ObjectKey::new("Namespace", "", name)).is_some();
     if is_given || is_external || matches!(namespaces::creator(new, name), Creator::Known(_)) {
         return Ok(false);

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use super::fleet::Fleet;
 use super::goal::Goal;
 use super::{AppChange, Log, copy, namespace, section, set};
-use crate::analysis::apps::{self, App, Form, Version, VersionKind};
+use crate::analysis::apps::{self, App, Form, Use, Version, VersionKind};
+use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Result};
 use crate::base::{range, version};
 use crate::change::plan::secrets::NamespaceChoice;
-use crate::format::yaml::Node;
-use crate::k8s::object::{self, Image, ObjectKey};
+use crate::format::yaml::{self, Node};
+use crate::k8s::object::{self, Id, Image, ObjectKey};
 
 pub(crate) fn promote(
     start: Fleet<'_>,
@@ -28,20 +29,28 @@ pub(crate) fn promote(
         let fleet = grown.as_ref().unwrap_or(&start);
         if apps::find(&fleet.graphs[to], name)?.is_none() {
             require_absent(fleet, &source, to)?;
-            let after = copy::copy(fleet, &source, [from, to], targets, &mut log)?;
-            let namespace = apps::require(&after.graphs[to], name)?.namespace.to_owned();
-            grown = Some(namespace::provide(fleet, after, to, &namespace, choice, &mut log)?);
+            let mut after = copy::copy(fleet, &source, [from, to], targets, &mut log)?;
+            let new = apps::require(&after.graphs[to], name)?;
+            require_dependencies(&new, &fleet.graphs[to])?;
+            let targeted = new.members.iter().filter_map(|member| member.given(&["spec", "targetNamespace"]));
+            let namespaces: BTreeSet<String> = targeted.chain([new.namespace]).map(str::to_owned).collect();
+            for namespace in namespaces.iter().filter(|name| object::names::is_dns_label(name)) {
+                after = namespace::provide(fleet, after, to, namespace, choice, &mut log)?;
+            }
+            grown = Some(after);
         }
         if apps::find(&start.graphs[to], name)?.is_none() {
             added.push(to);
         }
     }
-    let (mut goals, mut missing) = (Vec::new(), Vec::new());
+    let (mut goals, mut missing, mut objects) = (Vec::new(), Vec::new(), Vec::new());
     for &to in targets {
         let target = apps::require(&grown.as_ref().unwrap_or(&start).graphs[to], name)?;
         goals.extend(goals_for(&source, &target, to, &mut log)?);
         missing.extend(missing_secrets(&source, &target, added.contains(&to)));
         if added.contains(&to) {
+            let new = target.graph.objects().filter(|object| start.graphs[to].find(&ObjectKey::of(object)).is_none());
+            objects.extend(new.map(|object| format!("{}: {}", target.graph.name, Id::of(object))));
             let line = |new: &Version| {
                 format!("{}: {} {} {}  (new)", target.graph.name, new.kind.word(), new.name, new.shown())
             };
@@ -52,6 +61,7 @@ pub(crate) fn promote(
     let message = format!("Promote {name} from {} to {}", start.name(from), start.names(targets));
     let fleet = set::reach(grown.unwrap_or(start), &goals, "--to", &mut log)?;
     let mut change = log.finish(message, fleet);
+    change.report += &section("New objects:", &objects);
     change.report += &section("Secrets never travel with an app. These are missing:", &missing);
     Ok(change)
 }
@@ -61,6 +71,22 @@ fn require_absent(fleet: &Fleet<'_>, app: &App<'_>, cluster: usize) -> Result<()
     fleet.graphs[cluster].failures().next().map_or(Ok(()), |failure| {
         Err(failure.note(format!("so gen cannot tell whether {} has {}", fleet.name(cluster), app.name)))
     })
+}
+
+/// Fails if a new app would wait for ever. `before` is its cluster without it.
+fn require_dependencies(app: &App<'_>, before: &Graph) -> Result<()> {
+    let graph = app.graph;
+    let new_units = graph.units.iter().filter(|unit| before.unit(&unit.key).is_none());
+    let is_absent = |key: &ObjectKey| {
+        graph.unit(key).is_none() && graph.external(key).is_none() && graph.could_hide(key, &|_| false).is_none()
+    };
+    match new_units.flat_map(Unit::depends_on).find(|needed| needed.known && is_absent(&needed.key)) {
+        Some(needed) => {
+            Err(Error::new(format!("{} depends on the {}, which {} lacks", app.name, needed.key, graph.name))
+                .hint("promote that first"))
+        }
+        None => Ok(()),
+    }
 }
 
 fn goals_for(source: &App<'_>, target: &App<'_>, cluster: usize, log: &mut Log) -> Result<Vec<Goal>> {
@@ -80,9 +106,8 @@ fn goals_for(source: &App<'_>, target: &App<'_>, cluster: usize, log: &mut Log) 
         }
         require_same_name(&old, new, [from, to], log)?;
         if let Form::Source(origin) = &new.form {
-            let reference = |app: &App<'_>| {
-                app.graph.find(origin).and_then(|found| found.spec("ref")).map(crate::format::yaml::to_json)
-            };
+            let reference =
+                |app: &App<'_>| app.graph.find(origin).and_then(|found| found.spec("ref")).map(yaml::to_json);
             if old.form != new.form || reference(source) != reference(target) {
                 log.note(format!("{what} is what the {origin} holds, which differs in {to} and is not promoted"));
             }
@@ -159,17 +184,19 @@ fn missing_secrets(source: &App<'_>, target: &App<'_>, is_new: bool) -> Vec<Stri
         let own = source.unit.objects.iter().filter(|object| object::is_secret(object)).map(ObjectKey::of);
         // A generated name has a hash, which the references of the copy lack.
         let own = own.filter(|key| object::names::without_hash(&key.name).is_none());
-        needed.extend(own.map(|key| moved(&key, source.namespace, target.namespace)));
+        for key in own {
+            needed.entry(moved(&key, source.namespace, target.namespace)).or_default();
+        }
     }
     let keys = |secret: &Node| object::data_values(secret).map(|(_, key, _)| key.to_owned()).collect::<BTreeSet<_>>();
-    let line = |key: &ObjectKey| {
+    let line = |(key, used): (&ObjectKey, &Use)| {
         let original = from.find(&moved(key, target.namespace, source.namespace)).map(keys);
         let name = format!("{}: {}/{}", to.name, key.namespace, key.name);
         let lacking: Vec<String> = match (to.find(key), original) {
             (None, _) if to.has_producer_for(key) || to.external(key).is_some() => return None,
             (None, None) => return is_new.then(|| format!("{name}, which git has for neither cluster")),
             (None, Some(original)) => original.into_iter().collect(),
-            (Some(own), original) => original?.difference(&keys(own)).cloned().collect(),
+            (Some(own), original) => original?.difference(&keys(own)).filter(|key| used.reads(key)).cloned().collect(),
         };
         (!lacking.is_empty()).then(|| format!("{name} needs {}", lacking.join(", ")))
     };

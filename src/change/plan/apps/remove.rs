@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use super::files::{self, Files};
 use super::fleet::Fleet;
 use super::layout::{self, Anchor};
-use super::{AppChange, Log};
+use super::{AppChange, Log, manifests};
 use crate::analysis::apps::{self, App};
-use crate::analysis::{Comparison, Graph};
+use crate::analysis::{Comparison, Graph, Unit};
 use crate::base::diag::{BOLD, Error, Result, Span};
 use crate::base::sides::Sides;
 use crate::base::tree::{Kind, Overlay, path};
 use crate::change::plan::CHECKER;
-use crate::format::yaml::Node;
+use crate::format::yaml::{self, Node};
 use crate::k8s::object::{ObjectKey, kinds};
 use crate::review::diff;
 
@@ -30,7 +30,7 @@ pub(crate) fn remove(start: Fleet<'_>, name: &str, clusters: &[usize]) -> Result
         }
     }
     let shrunk = shrunk.as_ref().unwrap_or(&start);
-    let after = shrunk.with(without_unread(&start, shrunk)?)?;
+    let after = shrunk.with(without_unread(&start, shrunk, &doomed)?)?;
     let refusal = || Error::new(format!("gen cannot take {name} out of {} alone", start.names(clusters)));
     let by_hand = "make the change by hand, and see what it does with `gen diff`";
     let proven = start.require_only(&after, clusters, |difference| {
@@ -46,6 +46,7 @@ pub(crate) fn remove(start: Fleet<'_>, name: &str, clusters: &[usize]) -> Result
         if apps::find(graph, &app.full_name())?.is_some() {
             return Err(refusal().note("something else applies it too").hint(by_hand));
         }
+        require_no_dependent(app, graph)?;
         note_leftovers(app, graph, &mut log);
     }
     let report = deletions(&start, &after)?;
@@ -57,8 +58,9 @@ fn take_out<'a>(before: &Files<'a>, app: &App<'_>) -> Result<Files<'a>> {
     let (anchor, mut files) = (Anchor::of(before, app, app.owns_unit())?, before.clone());
     let entry = &anchor.entry;
     let is_file = before.look(|tree| tree.kind(&entry.path))? == Some(Kind::File);
-    // What shares a file with a Flux Kustomization need not belong to it.
-    let has_more = is_file && (anchor.is_shared || app.owns_unit()) && files.remove_document(&anchor.object.span)?;
+    // All else in a file belongs to the app only if the file is named for it.
+    let is_all_own = !anchor.is_shared && !app.owns_unit() && entry.path.contains(app.name);
+    let has_more = is_file && !is_all_own && files.remove_document(&anchor.object.span)?;
     match &entry.lister {
         _ if has_more => {}
         Some(lister) => layout::unlist(&mut files, lister, &entry.path)?,
@@ -71,7 +73,7 @@ fn take_out<'a>(before: &Files<'a>, app: &App<'_>) -> Result<Files<'a>> {
     // Flux fails on a path that git no longer has, and prunes nothing.
     let top = layout::start_folder(before, anchor.unit)?;
     if files.look(|tree| tree.files(&top))?.is_empty() {
-        files.write(&path::child(&top, "kustomization.yaml"), files::print(&[super::manifests::kustomization(&[])]));
+        files.write(&path::child(&top, "kustomization.yaml"), files::print(&[manifests::kustomization(&[])]));
     }
     Ok(files)
 }
@@ -82,7 +84,7 @@ fn drop_patches(files: &mut Files<'_>, lister: &str, object: &Node) -> Result<()
     let is_for_it = |item: &Node| {
         let file = path::join(path::parent(lister), item.given(&["path"]).unwrap_or(item.text()));
         let text = item.given(&["patch"]).map(str::to_owned).or_else(|| before.text(&file?).ok()).unwrap_or_default();
-        let patch = crate::format::yaml::parse_one(&text, &Span::default()).ok();
+        let patch = yaml::parse_one(&text, &Span::default()).ok();
         match item.given(&["target", "name"]) {
             Some(name) => is_object(item.given(&["target", "kind"]).unwrap_or(object.kind()), name),
             // A target without a name may select others too, and then the proof fails.
@@ -95,9 +97,15 @@ fn drop_patches(files: &mut Files<'_>, lister: &str, object: &Node) -> Result<()
     })
 }
 
-/// Deletes the files that a cluster read before and that none reads now, unless a kustomization that stays names them.
-fn without_unread<'a>(before: &Fleet<'a>, after: &Fleet<'a>) -> Result<Files<'a>> {
-    let mut unread: BTreeSet<&String> = before.read.difference(&after.read).collect();
+/// Deletes the apps' files that no cluster reads any more, unless a kustomization that stays names them. What is
+/// there for any app to use, such as a component, stays too.
+fn without_unread<'a>(before: &Fleet<'a>, after: &Fleet<'a>, apps: &[App<'_>]) -> Result<Files<'a>> {
+    let units = apps.iter().flat_map(|app| [app.unit, app.graph.root()]);
+    let folders: Vec<String> = units.filter_map(|unit| layout::start_folder(&before.files, unit).ok()).collect();
+    let is_own = |file: &&String| {
+        apps.iter().any(|app| file.contains(app.name)) || folders.iter().any(|folder| path::is_within(file, folder))
+    };
+    let mut unread: BTreeSet<&String> = before.read.difference(&after.read).filter(is_own).collect();
     let mut staying: Vec<String> = after.carried().into_iter().filter(|file| !unread.contains(file)).collect();
     let mut named = BTreeSet::new();
     while !staying.is_empty() {
@@ -116,8 +124,18 @@ fn without_unread<'a>(before: &Fleet<'a>, after: &Fleet<'a>) -> Result<Files<'a>
     Ok(files)
 }
 
+fn require_no_dependent(app: &App<'_>, after: &Graph) -> Result<()> {
+    let is_gone = |key: &ObjectKey| app.graph.unit(key).is_some() && after.unit(key).is_none();
+    let waiting = |unit: &Unit| {
+        let needed = unit.depends_on().find(|needed| is_gone(&needed.key))?;
+        Some(Error::at(&needed.span, format!("the {} of {} depends on {}", unit.key, after.name, app.name)))
+    };
+    let error = after.units.iter().find_map(waiting);
+    error.map_or(Ok(()), |error| Err(error.hint("remove that first, or take this entry out of its `dependsOn`")))
+}
+
 fn note_leftovers(app: &App<'_>, after: &Graph, log: &mut Log) {
-    let secrets = app.needed_secrets().into_iter().filter(|key| after.find(key).is_some());
+    let secrets = app.needed_secrets().into_keys().filter(|key| after.find(key).is_some());
     let mut left: Vec<String> = secrets.map(|key| format!("the {key}")).collect();
     let is_empty = !apps::all(after).iter().any(|other| other.namespace == app.namespace);
     let key = ObjectKey::in_group(kinds::NAMESPACE, "", app.namespace);

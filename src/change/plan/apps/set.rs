@@ -117,7 +117,8 @@ fn reach_one<'a>(
     let Some((object, unit)) = graph.find_with_unit(&old.object) else { return Err(refusal) };
     let target = Target { goal, graph, object, unit };
     let mut hint = "make the change by hand, and see what it does with `gen diff`".to_owned();
-    for attempt in target.attempts(&fleet.files) {
+    let others = fleet.graphs.iter().enumerate().filter(|(cluster, _)| !clusters.contains(cluster));
+    for attempt in target.attempts(&fleet.files, &others.map(|(_, graph)| graph).collect::<Vec<_>>()) {
         let mut files = fleet.files.clone();
         let (words, made) = match (target.make(&attempt, &mut files), &attempt) {
             (Ok(None), _) => continue,

@@ -28,7 +28,9 @@ pub(crate) fn text(report: &Report, heading: &Heading) -> String {
 pub(crate) fn danger_lines(report: &Report) -> String {
     let dangers = report.dangers.iter().chain(&report.ignored).map(|danger| of_danger(danger, report));
     let gaps = report.gaps.iter().filter(|gap| gap.item.cause != Cause::Unbuilt);
-    dangers.chain(gaps.map(|gap| of_gap(gap, report))).collect()
+    let gaps: String = gaps.map(|gap| of_gap(gap, report)).collect();
+    let heading = if gaps.is_empty() { String::new() } else { format!("\n{BOLD}Not known in full:{BOLD:#}\n") };
+    dangers.chain([heading, gaps]).collect()
 }
 
 /// The end of a line that says where it applies. A lone cluster goes without saying.
