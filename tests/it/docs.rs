@@ -64,7 +64,8 @@ fn the_tutorial_can_be_followed() {
         live.git(&format!("config --global {setting}"));
     }
     follow(&live, "docs/tutorial.md");
-    assert!(live.read("../home/body").contains("password"));
+    assert!(live.git("--git-dir ../remote.git show main:apps/prod/web/kustomization.yaml").contains("1.29"));
+    assert!(live.exists("../home/body"));
 }
 
 #[test]

@@ -304,3 +304,25 @@ fn apps_of_one_name_are_told_apart_by_their_namespaces() {
     sandbox.run("gen app set kube-public/web --cluster prod --image web:3").ok();
     assert_eq!(rows(&sandbox), ["default/web image web 1 1", "kube-public/web image web 3 2"]);
 }
+
+#[test]
+fn a_registry_from_a_secret_stays_a_variable_and_its_mask_is_never_written() {
+    let spec = "suspend: true\npostBuild: {substituteFrom: [{kind: Secret, name: vars}]}";
+    let secret = manifest("v1", "Secret", "vars", "stringData: {REGISTRY: hidden.example.com}");
+    let (secret, web) = (secret.replace("default", "flux-system"), deployment("web", "${REGISTRY}/web:1"));
+    let sandbox =
+        fleet("apps/CLUSTER", spec, &[("clusters/CLUSTER/vars.yaml", &secret), ("apps/CLUSTER/web.yaml", &web)]);
+    sandbox.edit("apps/staging/web.yaml", "web:1", "web:2");
+    sandbox.commit_all();
+    has(&sandbox.run(PROMOTE).stderr, "is suspended");
+    assert_eq!(sandbox.read("apps/prod/web.yaml"), web.replace("web:1", "web:2"));
+
+    // With a third cluster that reads prod's line, only an override would do.
+    sandbox.write("clusters/dev/flux-system/gotk-sync.yaml", sandbox.read(SYNC).replace("prod", "dev"));
+    for file in ["apps.yaml", "vars.yaml"] {
+        sandbox.write(&format!("clusters/dev/{file}"), sandbox.read(&format!("clusters/prod/{file}")));
+    }
+    sandbox.edit("apps/staging/web.yaml", "web:2", "web:3");
+    sandbox.commit_all();
+    sandbox.run(PROMOTE).refused(&["in dev"]);
+}

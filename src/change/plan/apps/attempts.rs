@@ -10,6 +10,7 @@ use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Result, Span};
 use crate::format::yaml::{self, Editor, Node, Step};
 use crate::k8s::object::{self, Image, kinds};
+use crate::k8s::redact::MASK;
 
 pub(super) enum Attempt {
     /// Where the value is written.
@@ -40,7 +41,10 @@ impl Target<'_> {
         let overrides = documents.flat_map(|span| {
             is_container.then(|| Attempt::Images(span.clone())).into_iter().chain([Attempt::Patch(span)])
         });
-        let mut attempts: Vec<Attempt> = overrides.collect();
+        // A mask that was written into a file would look just like the value that it stands for.
+        let mut values = self.goal.fields.iter().filter_map(|(_, new)| new.as_deref());
+        let is_known = !values.any(|new| new.contains(MASK) || new.contains("${"));
+        let mut attempts: Vec<Attempt> = overrides.filter(|_| is_known).collect();
         // A new line goes into a file that they share only if nothing else works, even where they override it.
         let has_line = self.goal.fields.iter().any(|(key, _)| self.goal.old.fields.get(key).is_some());
         let mut same = others.iter().filter_map(|other| other.find(&self.goal.old.object));
@@ -106,6 +110,12 @@ impl Target<'_> {
             {
                 return Ok(Some(variable.span.clone()));
             }
+        }
+        // The name may hold a variable, which stays.
+        if let Some((old_version, new_version)) = spellings.get(1).filter(|(old, _)| !old.is_empty())
+            && files.replace_value(&old.span, old_version, new_version)?
+        {
+            return Ok(Some(old.span.clone()));
         }
         let is_entry = |above: &str, node: &Node| above == "images" && node.span == old.span;
         let is_done = is_image && files.edit(&old.span, |editor| set_image(editor, &is_entry, from, to))?;

@@ -192,7 +192,7 @@ fn respell(line: &str, column: Option<u32>, old: &str, new: &str) -> Option<(Ran
         let (before, after) = (&line[..*at], &line[at + old.len()..]);
         let is_comment = before.contains(" #");
         let ends = after.is_empty() || after.starts_with([' ', '\t', '\r', '\n', '"', '\'', ',', '}', ']']);
-        *at >= from && !is_comment && before.ends_with([' ', '\t', '"', '\'', '=']) && ends
+        *at >= from && !is_comment && before.ends_with([' ', '\t', '"', '\'', '=', ':']) && ends
     };
     let start = line.match_indices(old).map(|(at, _)| at).find(is_whole)?;
     let is_word = new.starts_with(char::is_alphanumeric) && !new.contains([' ', ',', '[', ']', '{', '}']);

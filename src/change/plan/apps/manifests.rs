@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value as Json, json};
 
 use super::files::print;
-use super::{attempts, copy, goal};
+use super::no_secrets::require_no_secret;
+use super::{attempts, goal};
 use crate::analysis::Graph;
 use crate::analysis::apps::{self, APP_LABEL};
 use crate::base::diag::{Error, Result, Span};
@@ -106,7 +107,7 @@ impl Manifests {
         if built.objects.is_empty() && built.left_out.is_empty() {
             return Err(Error::in_file("--from", "the folder holds no manifest").hint("check the path"));
         }
-        built.objects.iter().try_for_each(copy::require_no_secret)?;
+        built.objects.iter().try_for_each(require_no_secret)?;
         let has_own = built.start != tree.span("");
         let read = watched.read_so_far();
         let mut base = BTreeMap::new();
@@ -221,7 +222,7 @@ fn values_field((name, text): &(String, String)) -> Result<String> {
         let error = Error::at(&values.span, format!("expected a mapping of values, found {}", values.describe()));
         return Err(error.hint("pass a file such as a chart's values.yaml"));
     }
-    copy::require_no_secret(&values)?;
+    require_no_secret(&values)?;
     let indented = |text: &str| {
         let lines = text.lines().filter(|line| line.trim_end() != "---");
         let lines: String =

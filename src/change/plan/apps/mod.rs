@@ -10,6 +10,7 @@ mod goal;
 mod layout;
 mod manifests;
 mod namespace;
+mod no_secrets;
 mod promote;
 mod remove;
 mod set;

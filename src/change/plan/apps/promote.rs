@@ -167,7 +167,8 @@ fn note_direction(old: &Version, new: &Version, [from, to]: [&String; 2], log: &
     };
     if is_range {
         log.note(format!("`{}` is a range, so {to} may come to run another version than {from} does", new.version));
-    } else if numbers(new).zip(numbers(old)).is_some_and(|(new, old)| new < old) {
+    }
+    if numbers(new).zip(numbers(old)).is_some_and(|(new, old)| new < old) {
         log.note(format!("this takes {} in {to} back from {} to {}", old.name, old.version, new.version));
     }
 }

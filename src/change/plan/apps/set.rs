@@ -93,6 +93,7 @@ pub(super) fn reach<'a>(mut fleet: Fleet<'a>, goals: &[Goal], flag: &str, log: &
         if !is_side_effect {
             (fleet, last_edit) = reach_one(&fleet, goals, position, flag, log)?;
         }
+        note_suspension(goal, &fleet.graphs[goal.cluster], log);
         let Goal { old, name, version, .. } = goal;
         let new = if *name == old.name { version.clone() } else { Image::at(name, version).to_string() };
         let place = if is_side_effect { "with the above" } else { &last_edit };
@@ -166,6 +167,14 @@ fn reach_one<'a>(
 fn is_shared(before: &Fleet<'_>, after: &Fleet<'_>, goal: &Goal, named: &[usize]) -> bool {
     let mut others = (0..after.graphs.len()).filter(|cluster| !named.contains(cluster));
     others.any(|other| goal.is_reached(&after.graphs[other]) && !goal.is_reached(&before.graphs[other]))
+}
+
+fn note_suspension(goal: &Goal, graph: &Graph, log: &mut Log) {
+    let own = graph.unit(&goal.old.member).into_iter();
+    let mut units = own.chain(graph.find_with_unit(&goal.old.object).map(|(_, unit)| unit));
+    if let Some(unit) = units.find(|unit| unit.is_suspended()) {
+        log.note(format!("the {} of {} is suspended, so nothing changes until it is resumed", unit.key, graph.name));
+    }
 }
 
 fn note_automation(target: &Target<'_>, fleet: &Fleet<'_>, edited: &Span, log: &mut Log) {
