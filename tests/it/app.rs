@@ -154,8 +154,12 @@ fn secrets_stay_behind_and_the_missing_ones_are_named() {
     ] {
         sandbox.feed(&format!("gen secret set shop/{secret}"), "value").ok();
     }
+    sandbox.run(PROMOTE).refused(&["missing-key", "web"]);
+    for secret in ["common web --cluster prod", "db user --cluster staging", "db user --cluster prod"] {
+        sandbox.feed(&format!("gen secret set shop/{secret}"), "value").ok();
+    }
     let printed = sandbox.run(PROMOTE).ok();
-    let missing = "  prod: shop/common needs web\n  prod: shop/db needs password\n  prod: shop/token needs token\n";
+    let missing = "  prod: shop/db needs password\n  prod: shop/token needs token\n";
     assert!(printed.ends_with(&format!("These are missing:\n{missing}")), "{printed}");
     assert_eq!(committed(&sandbox), "apps/prod/web/kustomization.yaml clusters/prod/web.yaml");
     assert!(object(&sandbox, "prod", "Secret", "token").is_null());
@@ -175,7 +179,7 @@ fn bad_input_is_refused_and_writes_nothing() {
         ("add gen-secrets --cluster staging --namespace shop --image a:1", "already"),
         ("add web --cluster prod --namespace shop --image a:1", "gen app promote"),
         (&format!("{add} --image nginx"), "neither a tag nor a digest"),
-        (&format!("{add} --image 'a:1\nb: c'"), "no valid reference"),
+        (&format!("{add} --image 'a:1\nb: c'"), "the image has"),
         (&format!("{add} --image a:1 --depends-on wep"), "did you mean `web`"),
         (&format!("{add} --image a:1 --dir ../out"), "inside the repository"),
         (&format!("{add} --image a:1 --dir clusters/prod/apps"), "something else"),

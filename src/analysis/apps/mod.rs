@@ -5,7 +5,7 @@ mod versions;
 
 use std::collections::BTreeMap;
 
-pub(crate) use self::secrets::Use;
+pub(crate) use self::secrets::KeysRead;
 pub(crate) use self::versions::{Form, Part, Version, VersionKind};
 use super::{Graph, Unit};
 use crate::base::diag::{Error, Result, nearest};
@@ -116,10 +116,5 @@ impl<'g> App<'g> {
     pub(crate) fn owns_unit(&self) -> bool {
         let is_named = self.unit.key.name == self.name || self.unit.path().split('/').any(|part| part == self.name);
         self.is_labelled || (is_named && self.is_alone())
-    }
-
-    /// The members, and with a Kustomization of its own all else that this applies.
-    fn objects(&self) -> Vec<&'g Node> {
-        if self.owns_unit() { self.unit.objects.iter().collect() } else { self.members.clone() }
     }
 }

@@ -7,6 +7,7 @@ use crate::base::tree::path;
 use crate::format::yaml::{self, Node, Scalar, Tag};
 use crate::k8s::object::{self, HelmRelease, Image, ObjectKey, kinds};
 use crate::k8s::redact::{MASK, UNKNOWN};
+use crate::k8s::references::image_fault;
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum VersionKind {
@@ -233,7 +234,7 @@ impl Search<'_> {
             if is_image_key(key) && is_reference(value) && parts.is_none_or(|(name_key, _)| name_key != key) {
                 let image = Image::split(value.text());
                 // A chart may add a tag of its own.
-                let is_latest = image.version().is_empty() && !self.is_release && Image::is_valid(value.text());
+                let is_latest = image.version().is_empty() && !self.is_release && image_fault(value.text()).is_none();
                 let version = if is_latest { "latest".to_owned() } else { image.version() };
                 self.add(node, Some(image.name.to_owned()), version, Form::Reference(key.to_owned()));
             }
@@ -266,7 +267,7 @@ impl Search<'_> {
 fn is_reference(value: &Node) -> bool {
     let text = value.text();
     let is_text = value.scalar().is_some_and(|scalar| matches!(scalar.tag, Tag::Str | Tag::Open | Tag::Unknown));
-    is_text && (Image::is_valid(text) || text == MASK || (value.has_unknown() && !text.contains("://")))
+    is_text && (image_fault(text).is_none() || text == MASK || (value.has_unknown() && !text.contains("://")))
 }
 
 /// The keys of the name and of the tag, if a mapping of a chart's values gives an image in parts.

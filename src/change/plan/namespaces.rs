@@ -18,7 +18,7 @@ use crate::k8s::object;
 use crate::k8s::object::{HelmRelease, Id, ObjectKey, kinds};
 
 /// The namespaces that every cluster has.
-pub(super) const BUILT_IN: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
+const BUILT_IN: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
 
 /// What in a cluster's build creates a Namespace.
 pub(super) enum Creator {

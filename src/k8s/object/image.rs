@@ -1,9 +1,7 @@
 //! The reference to a container image.
 
 use std::fmt;
-use std::sync::LazyLock;
 
-use regex::Regex;
 
 /// A part that is absent is empty.
 #[derive(Clone, Copy)]
@@ -25,16 +23,6 @@ impl<'a> Image<'a> {
     pub(crate) fn at(name: &'a str, version: &'a str) -> Self {
         let (tag, digest) = version.split_once('@').unwrap_or((version, ""));
         Self { name, tag, digest }
-    }
-
-    /// Whether a container runtime would take the text.
-    pub(crate) fn is_valid(reference: &str) -> bool {
-        static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            let (host, part) = (r"[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?", r"[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*");
-            let (tag, digest) = (r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", "sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}");
-            Regex::new(&format!("^({host}/)?{part}(/{part})*(:{tag})?(@({digest}))?$")).expect("the pattern is valid")
-        });
-        FORM.is_match(reference)
     }
 
     /// `TAG`, `TAG@DIGEST` or `@DIGEST`.

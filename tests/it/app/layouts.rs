@@ -292,8 +292,10 @@ fn one_of_several_apps_leaves_their_file_and_a_base_that_an_overlay_names_stays(
     let sandbox = overlays(&web);
     sandbox.write("apps/laptop/kustomization.yaml", "resources: [../base/web]\n");
     sandbox.commit_all();
+    sandbox.run("gen app set web --cluster prod --image web:2").ok();
     sandbox.run("gen app remove web --cluster prod --also staging").ok();
     assert_eq!(committed(&sandbox), "apps/prod/kustomization.yaml apps/staging/kustomization.yaml");
+    assert_eq!(sandbox.read("apps/prod/kustomization.yaml"), "# Ours.\nresources: []\n");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use crate::base::diag::{Error, Result};
 use crate::base::range::{self, Range};
 use crate::format::yaml::Node;
 use crate::k8s::object::{HelmRelease, Image, ObjectKey, kinds};
+use crate::k8s::references::image_fault;
 
 pub(super) struct Goal {
     pub(super) cluster: usize,
@@ -146,7 +147,7 @@ pub(super) fn artifact_fields(version: &str) -> Result<Vec<(&'static str, Option
     if is_range && digest.is_empty() {
         return Ok(vec![("semver", Some(tag)), ("tag", None), ("digest", None)]);
     }
-    if version.is_empty() || !Image::is_valid(&Image { name: "chart", tag, digest }.to_string().replace('+', "_")) {
+    if version.is_empty() || image_fault(&Image { name: "chart", tag, digest }.to_string().replace('+', "_")).is_some() {
         require_range(version)?;
     }
     let given = |text| Some(text).filter(|text: &&str| !text.is_empty());

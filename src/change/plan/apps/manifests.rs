@@ -15,6 +15,7 @@ use crate::base::tree::{Tree, Watched, path};
 use crate::engine::{flux, kustomize};
 use crate::format::yaml::{self, Layout};
 use crate::k8s::object::{Image, Source, kinds};
+use crate::k8s::references::image_fault;
 
 /// What a new app is made of.
 pub(crate) enum Content<'a> {
@@ -47,12 +48,12 @@ pub(super) fn kustomization(resources: &[&str]) -> Json {
 
 pub(super) fn require_image(reference: &str) -> Result<Image<'_>> {
     let image = Image::split(reference);
-    let problem = match Image::is_valid(reference) {
-        false => "this is no valid reference to an image",
-        true if image.version().is_empty() => "the image has neither a tag nor a digest",
-        true => return Ok(image),
-    };
-    Err(Error::in_file("--image", problem).hint("write it as NAME:TAG, such as `ghcr.io/acme/web:1.4.2`"))
+    let problem = match image_fault(reference) {
+Some(fault) => fault,
+None if image.version().is_empty() => "has neither a tag nor a digest",
+None => return Ok(image),
+};
+    Err(Error::in_file("--image", format!("the image {problem}")).hint("write it as NAME:TAG, such as `ghcr.io/acme/web:1.4.2`"))
 }
 
 impl Manifests {

@@ -8,7 +8,7 @@ use super::{Log, layout};
 use crate::analysis::config::{Amendment, CONFIG_FILE, Config};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::path;
-use crate::change::plan::namespaces::{self, BUILT_IN, Creator};
+use crate::change::plan::namespaces::{self, Creator};
 use crate::change::plan::secrets::NamespaceChoice;
 use crate::change::plan::templates;
 use crate::k8s::object::ObjectKey;
@@ -60,9 +60,8 @@ fn is_missing(
     choice: Option<NamespaceChoice>,
 ) -> Result<bool> {
     let (old, new) = (&before.graphs[cluster], &fleet.graphs[cluster]);
-    let is_given = BUILT_IN.contains(&name) || new.root().key.namespace == name;
-    let is_external = new.external(&ObjectKey::new("Namespace", "", name)).is_some();
-    if is_given || is_external || matches!(namespaces::creator(new, name), Creator::Known(_)) {
+    let key = ObjectKey::new("Namespace", "", name);
+    if new.has(&key) || new.external(&key).is_some() || matches!(namespaces::creator(new, name), Creator::Known(_)) {
         return Ok(false);
     }
     match (choice, namespaces::creator(old, name)) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::fleet::Fleet;
 use super::goal::Goal;
 use super::{AppChange, Log, copy, namespace, section, set};
-use crate::analysis::apps::{self, App, Form, Use, Version, VersionKind};
+use crate::analysis::apps::{self, App, Form, KeysRead, Version, VersionKind};
 use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Result};
 use crate::base::{range, version};
@@ -190,14 +190,14 @@ fn missing_secrets(source: &App<'_>, target: &App<'_>, is_new: bool) -> Vec<Stri
         }
     }
     let keys = |secret: &Node| object::data_values(secret).map(|(_, key, _)| key.to_owned()).collect::<BTreeSet<_>>();
-    let line = |(key, used): (&ObjectKey, &Use)| {
+    let line = |(key, used): (&ObjectKey, &KeysRead)| {
         let original = from.find(&moved(key, target.namespace, source.namespace)).map(keys);
         let name = format!("{}: {}/{}", to.name, key.namespace, key.name);
         let lacking: Vec<String> = match (to.find(key), original) {
-            (None, _) if to.has_producer_for(key) || to.external(key).is_some() => return None,
+            (None, _) if to.has(key) || to.external(key).is_some() => return None,
             (None, None) => return is_new.then(|| format!("{name}, which git has for neither cluster")),
             (None, Some(original)) => original.into_iter().collect(),
-            (Some(own), original) => original?.difference(&keys(own)).filter(|key| used.reads(key)).cloned().collect(),
+            (Some(own), original) => original?.difference(&keys(own)).filter(|key| used.contains(key)).cloned().collect(),
         };
         (!lacking.is_empty()).then(|| format!("{name} needs {}", lacking.join(", ")))
     };

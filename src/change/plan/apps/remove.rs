@@ -69,7 +69,10 @@ fn take_out<'a>(before: &Files<'a>, app: &App<'_>) -> Result<Files<'a>> {
     }
     let listers: BTreeSet<String> =
         entry.lister.iter().cloned().chain(layout::start_file(before, anchor.unit)).collect();
-    listers.iter().try_for_each(|lister| drop_patches(&mut files, lister, anchor.object))?;
+    for lister in &listers {
+        drop_patches(&mut files, lister, anchor.object)?;
+        drop_images(&mut files, lister, app)?;
+    }
     // Flux fails on a path that git no longer has, and prunes nothing.
     let top = layout::start_folder(before, anchor.unit)?;
     if files.look(|tree| tree.files(&top))?.is_empty() {
@@ -95,6 +98,17 @@ fn drop_patches(files: &mut Files<'_>, lister: &str, object: &Node) -> Result<()
         let lists = ["patches", "patchesStrategicMerge", "patchesJson6902"];
         lists.iter().try_for_each(|key| files::remove_items(editor, key, is_for_it).map(drop))
     })
+}
+
+/// Takes out the entries of `images` for those that no other app of the cluster has.
+fn drop_images(files: &mut Files<'_>, lister: &str, app: &App<'_>) -> Result<()> {
+    let names = |app: &App<'_>| app.versions().into_iter().map(|version| version.name).collect::<BTreeSet<_>>();
+    let mut own = names(app);
+    for other in apps::all(app.graph).iter().filter(|other| other.full_name() != app.full_name()) {
+        own = &own - &names(other);
+    }
+    let is_own = |item: &Node| own.contains(item.given(&["newName"]).unwrap_or(item.text_at(&["name"])));
+    files.edit(&Span::file(lister), |editor| files::remove_items(editor, "images", is_own).map(drop))
 }
 
 /// Deletes the apps' files that no cluster reads any more, unless a kustomization that stays names them. What is
