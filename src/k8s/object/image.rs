@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-
 /// A part that is absent is empty.
 #[derive(Clone, Copy)]
 pub(crate) struct Image<'a> {

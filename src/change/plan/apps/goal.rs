@@ -147,7 +147,8 @@ pub(super) fn artifact_fields(version: &str) -> Result<Vec<(&'static str, Option
     if is_range && digest.is_empty() {
         return Ok(vec![("semver", Some(tag)), ("tag", None), ("digest", None)]);
     }
-    if version.is_empty() || image_fault(&Image { name: "chart", tag, digest }.to_string().replace('+', "_")).is_some() {
+    if version.is_empty() || image_fault(&Image { name: "chart", tag, digest }.to_string().replace('+', "_")).is_some()
+    {
         require_range(version)?;
     }
     let given = |text| Some(text).filter(|text: &&str| !text.is_empty());

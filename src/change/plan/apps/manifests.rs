@@ -49,11 +49,12 @@ pub(super) fn kustomization(resources: &[&str]) -> Json {
 pub(super) fn require_image(reference: &str) -> Result<Image<'_>> {
     let image = Image::split(reference);
     let problem = match image_fault(reference) {
-Some(fault) => fault,
-None if image.version().is_empty() => "has neither a tag nor a digest",
-None => return Ok(image),
-};
-    Err(Error::in_file("--image", format!("the image {problem}")).hint("write it as NAME:TAG, such as `ghcr.io/acme/web:1.4.2`"))
+        Some(fault) => fault,
+        None if image.version().is_empty() => "has neither a tag nor a digest",
+        None => return Ok(image),
+    };
+    Err(Error::in_file("--image", format!("the image {problem}"))
+        .hint("write it as NAME:TAG, such as `ghcr.io/acme/web:1.4.2`"))
 }
 
 impl Manifests {

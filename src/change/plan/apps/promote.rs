@@ -197,7 +197,9 @@ fn missing_secrets(source: &App<'_>, target: &App<'_>, is_new: bool) -> Vec<Stri
             (None, _) if to.has(key) || to.external(key).is_some() => return None,
             (None, None) => return is_new.then(|| format!("{name}, which git has for neither cluster")),
             (None, Some(original)) => original.into_iter().collect(),
-            (Some(own), original) => original?.difference(&keys(own)).filter(|key| used.contains(key)).cloned().collect(),
+            (Some(own), original) => {
+                original?.difference(&keys(own)).filter(|key| used.contains(key)).cloned().collect()
+            }
         };
         (!lacking.is_empty()).then(|| format!("{name} needs {}", lacking.join(", ")))
     };
