@@ -215,6 +215,18 @@ fn a_secret_in_a_shared_base_keeps_its_app_from_travelling() {
     sandbox.write("apps/prod/kustomization.yaml", "resources: []\n");
     sandbox.commit_all();
     sandbox.run(PROMOTE).refused(&["Secret default/db", "never travel"]);
+
+    // Each cluster gives every namespace a Secret of its own.
+    let secret = manifest("v1", "Secret", "vars", "stringData: {a: b}");
+    let files = [("own/CLUSTER/vars.yaml", &*secret), ("apps/CLUSTER/a/kustomization.yaml", "resources: []\n")];
+    let sandbox = fleet("apps/CLUSTER", "", &files);
+    sandbox.write("apps/prod/a/kustomization.yaml", "resources: [../../../own/prod/vars.yaml]\n");
+    let overlay = "namespace: shop\nresources:\n  - web.yaml\n  - ../../../own/staging/vars.yaml\n";
+    sandbox.write("apps/staging/web/kustomization.yaml", overlay);
+    sandbox.write("apps/staging/web/web.yaml", deployment("web", "web:1"));
+    sandbox.commit_all();
+    sandbox.run(&format!("{PROMOTE} --no-commit")).ok();
+    assert_eq!(sandbox.read("apps/prod/web/kustomization.yaml"), overlay.replace("staging", "prod"));
 }
 
 #[test]

@@ -61,8 +61,10 @@ pub(super) fn copy<'a>(
     if new.is_none_or(|new| new.namespace.is_empty() && !app.namespace.is_empty()) {
         return Err(refusal().note(format!("{entry} would not give it the app in a namespace")).hint(BY_HAND));
     }
-    let added = after.graphs[to].objects().filter(|object| target.find(&ObjectKey::of(object)).is_none());
-    if let Some(secret) = added.filter(|object| object::is_secret(object)).min_by_key(|object| ObjectKey::of(object)) {
+    // One of the cluster's own may come into a new namespace, as a component does it.
+    let own: BTreeSet<_> = target.objects().filter(|own| object::is_secret(own)).map(|own| own.span.name()).collect();
+    let is_foreign = |object: &&Node| object::is_secret(object) && !own.contains(&object.span.name());
+    if let Some(secret) = after.graphs[to].objects().filter(is_foreign).min_by_key(|object| ObjectKey::of(object)) {
         return Err(Error::at(
             &secret.span,
             format!("{} would get the {} with the app", target.name, ObjectKey::of(secret)),
