@@ -37,6 +37,9 @@ pub(super) struct Args {
 /// The apps of one cluster.
 type Apps<'g> = Vec<(App<'g>, Vec<Version>)>;
 
+/// An app, and one of its charts or images if it has any.
+type RowName<'v> = (String, Option<(VersionKind, &'v str)>);
+
 pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result<()> {
     let (repository, options) = args.graph.open(None, location, env)?;
     let analysis = repository.analysis(&options)?;
@@ -104,7 +107,7 @@ fn text(graphs: &[Graph], clusters: &[Apps<'_>]) -> String {
     let ambiguous: BTreeSet<&str> =
         pairs.filter(|pair| pair[0].0.name == pair[1].0.name).map(|pair| pair[0].0.name).collect();
     // For each app and each of its charts and images, the versions in each cluster.
-    let mut rows: BTreeMap<(String, Option<(VersionKind, &str)>), Vec<BTreeSet<String>>> = BTreeMap::new();
+    let mut rows: BTreeMap<RowName<'_>, Vec<BTreeSet<String>>> = BTreeMap::new();
     for (column, apps) in clusters.iter().enumerate() {
         for (app, versions) in apps {
             let name = if ambiguous.contains(app.name) { app.full_name() } else { app.name.to_owned() };
