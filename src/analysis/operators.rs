@@ -1,21 +1,19 @@
 //! What could bring an object that a cluster's build lacks, besides the units that were not built.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::Graph;
-use super::production::{self, is_ordinary};
+use super::production::is_ordinary;
 use crate::format::yaml::Node;
 use crate::k8s::apis::Apis;
-use crate::k8s::object::{GroupKind, Gvk, Id, ObjectKey, kinds};
-use crate::k8s::references::{self, OF_OBJECTS};
+use crate::k8s::object::{GroupKind, Id, ObjectKey, kinds};
+use crate::k8s::references;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 #[derive(Default)]
 pub(crate) struct Operators<'g> {
-    /// For each namespace, an object of a custom kind of which gen does not know what it makes.
-    unknown: HashMap<&'g str, &'g Node>,
-    /// The same for each text in such an object.
+    /// For each text in an object of a custom kind that gen does not know, the first that has it.
     mentions: HashMap<&'g str, &'g Node>,
     /// The objects whose name or namespace gen cannot know.
     nameless: Vec<&'g Node>,
@@ -25,20 +23,13 @@ pub(crate) struct Operators<'g> {
 
 impl<'g> Operators<'g> {
     pub(crate) fn of(graph: &'g Graph) -> Self {
-        let listed =
-            production::producers(graph).map(|row| row.kinds).chain(OF_OBJECTS.iter().map(|(kinds, _)| *kinds));
-        let known: HashSet<GroupKind<'_>> = listed.flat_map(|kinds| kinds.split(' ')).map(GroupKind::parse).collect();
-        let mut operators = Self::default();
-        for object in graph.objects() {
-            let kind = Gvk::of(object).group_kind();
-            operators.nameless.extend(object.unknown_name().map(|_| object));
-            if !references::makes_nothing(kind) && !known.contains(&kind) {
-                operators.unknown.entry(object.namespace()).or_insert(object);
-                let mut pending = vec![object];
-                while let Some(node) = pending.pop() {
-                    operators.mentions.entry(node.text()).or_insert(object);
-                    pending.extend(node.children());
-                }
+        let nameless = graph.objects().filter(|object| object.unknown_name().is_some()).collect();
+        let mut operators = Self { nameless, ..Self::default() };
+        for object in graph.production().unknown.iter().map(|&position| graph.applied(position).object) {
+            let mut pending = vec![object];
+            while let Some(node) = pending.pop() {
+                operators.mentions.entry(node.text()).or_insert(object);
+                pending.extend(node.children());
             }
         }
         operators.add_creators(graph);
@@ -93,9 +84,8 @@ impl<'g> Operators<'g> {
             return Some(format!("it could be the {} at {}, whose name gen cannot know", kind.kind, object.span));
         }
         let unknown = || {
-            let beside = self.unknown.get(&*key.namespace).filter(|_| !key.namespace.is_empty());
             let creator = || self.creator(&key.namespace, &[&Apis::default().plural(kind)]);
-            self.mentions.get(&*key.name).or(beside).copied().or_else(creator).filter(|_| is_ordinary(key))
+            self.mentions.get(&*key.name).copied().or_else(creator).filter(|_| is_ordinary(key))
         };
         let known = graph.production().possible_maker(key).map(|maker| graph.applied(maker).object);
         known.or_else(unknown).map(could_make)
@@ -113,8 +103,8 @@ impl<'g> Operators<'g> {
         let known = graph.production().maker_of_pods(namespace).map(|maker| graph.applied(maker).object);
         let has_no_place = |object: &&Node| object.dig(&["metadata", "namespace"]).is_some_and(Node::has_unknown);
         let creator = || self.creator(namespace, &["pods", "deployments", "statefulsets", "daemonsets", "jobs"]);
-        let unknown = self.unknown.get(namespace).copied().or_else(creator);
-        known.or(unknown).or_else(|| self.nameless.iter().copied().find(has_no_place)).map(could_make)
+
+        known.or_else(creator).or_else(|| self.nameless.iter().copied().find(has_no_place)).map(could_make)
     }
 }
 

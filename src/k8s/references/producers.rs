@@ -110,6 +110,8 @@ pub(crate) const PRODUCERS: &[Producer<'static>] = &[
     makes("StatefulSet.apps", "PersistentVolumeClaim", "{spec.volumeClaimTemplates.metadata.name}-{metadata.name}-*"),
     makes("HelmRelease", "Namespace", "{spec.targetNamespace}").when(creates_namespace),
     makes("Terraform.infra.contrib.fluxcd.io", "Secret", "{spec.writeOutputsToSecret.name}"),
+    makes("Cluster.cluster.x-k8s.io", "Secret", "{metadata.name}-kubeconfig"),
+    makes("Cluster.cluster.x-k8s.io", ANY, AROUND),
     // Secrets from elsewhere.
     makes("ExternalSecret.external-secrets.io", "Secret", "{spec.target.name|metadata.name}").with_keys(of_external_secret),
     makes("ClusterExternalSecret.external-secrets.io", "Secret", "{spec.externalSecretSpec.target.name|spec.externalSecretName|metadata.name}").everywhere(true),
