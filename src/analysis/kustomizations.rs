@@ -105,7 +105,8 @@ impl Walk<'_, '_> {
             .filter_map(|(position, unit)| Some((unit, inputs.remove(&position)?, self.built.remove(&position)?)))
             .collect();
         work.into_par_iter().for_each(
-            |(unit, (variables, mut output), Built { mut objects, left_out, attempts, skipped, links })| {
+            |(unit, (variables, mut output), Built { mut objects, left_out, attempts, skipped, links, start })| {
+                unit.start = start;
                 let result = flux::post_build(&unit.definition, &mut objects, variables.as_ref(), &mut output);
                 if has_mutator && variables.is_none() {
                     objects.iter_mut().for_each(flux::mark_expressions);

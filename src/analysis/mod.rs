@@ -1,6 +1,7 @@
 //! A repository, evaluated: its clusters, and the graph of what Flux applies to each.
 
 mod admission;
+pub(crate) mod apps;
 mod catalogs;
 mod charts;
 mod comparison;

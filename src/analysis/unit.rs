@@ -57,6 +57,8 @@ pub(crate) struct Unit {
     pub(crate) is_assumed: bool,
     pub(crate) state: State,
     pub(crate) objects: Vec<Node>,
+    /// The kustomization file that the build of a Kustomization starts at, or else its folder.
+    pub(crate) start: Span,
     pub(crate) ciphertexts: Vec<Ciphertext>,
     pub(crate) remarks: Vec<Remark>,
     /// What its patches have matched.
@@ -106,6 +108,7 @@ impl Unit {
             is_assumed: false,
             state,
             objects,
+            start: Span::default(),
             ciphertexts,
             remarks,
             attempts,
