@@ -22,15 +22,15 @@ fn each_format_names_the_rule_the_file_and_the_line() {
     };
     let text = report("text");
     assert!(
-        text.starts_with("error[invalid-object]: app/a, b.yaml:5: ") && text.contains("\n  | port: 80\n"),
+        text.starts_with("error[invalid-object]: app/a, b.yaml:5: ") && text.contains("\n5 |   port: 80\n  |   ^^^^\n"),
         "{text}"
     );
-    assert!(
-        text.ends_with(
-            "1 error, 0 warnings. Checked 1 cluster, 2 Kustomizations, 5 objects and 4 files; not checked: nothing.\n"
-        ),
-        "{text}"
-    );
+    let summary = "\n1 error, 0 warnings, 0 gaps.\n\n\
+                   In 1 cluster     Checked  Not checked\n\
+                   Kustomizations         2  -\n\
+                   Objects                5  -\n\
+                   Files                  4  -\n";
+    assert!(text.ends_with(summary) && report("github").ends_with(summary), "{text}");
     assert!(report("github").starts_with("::error file=app/a%2C b.yaml,line=5,title=invalid-object::"));
     let found = &serde_json::from_str::<Value>(&report("json")).unwrap()["findings"][0];
     assert_eq!(
@@ -43,10 +43,27 @@ fn each_format_names_the_rule_the_file_and_the_line() {
 }
 
 #[test]
+fn the_mark_stands_under_the_column_however_the_file_is_saved() {
+    let sandbox = Sandbox::with_app("");
+    let text =
+        "{apiVersion: v1, kind: ConfigMap, data: {a: 東京, port: 80}, metadata: {name: x, namespace: default}}\n";
+    let shown = format!("1 | {text}  | {}^^^^\n", " ".repeat(50));
+    for saved in &encodings(text)[..3] {
+        sandbox.write(FILE, saved);
+        let report = sandbox.run("gen check").stdout;
+        assert!(report.contains(&shown), "{report}");
+    }
+    // A line that is too long for a terminal is cut around the mark.
+    sandbox.write(FILE, text.replace("東京", &"b".repeat(500)));
+    let report = sandbox.run("gen check").stdout;
+    assert!(report.contains("b, port: 80") && report.lines().all(|line| line.len() < 200), "{report}");
+}
+
+#[test]
 fn warnings_fail_only_when_strict_and_notes_never() {
     let sandbox = Sandbox::with_app("");
     sandbox.write("app/x.yaml", manifest("example.org/v1", "Widget", "x", ""));
-    assert!(sandbox.run("gen check --strict").ok().contains("not checked: 1 object without a schema"));
+    assert!(sandbox.run("gen check --strict").ok().contains("\nObjects                4  1 without a schema\n"));
     sandbox.write("stray.yaml", config_map("x", "a: b"));
     sandbox.run("gen check").ok();
     assert_eq!(sandbox.run("gen check --strict").status, Some(1));

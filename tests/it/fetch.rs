@@ -383,10 +383,10 @@ fn remote_files_and_bases_build_as_with_kustomize() {
         sandbox.run("gen build app").refused(&["not built", "--fetch"]);
         assert_eq!(sandbox.run("gen build app --fetch").ok(), sandbox.run("kustomize build app").ok(), "{entry}");
     }
-    assert!(sandbox.run("gen check --fetch --strict").ok().ends_with("not checked: nothing.\n"));
+    assert!(sandbox.run("gen check --fetch --strict").ok().contains(" 0 gaps."));
     list(&local);
     let report = sandbox.run("gen check --fetch").ok();
-    assert!(report.contains("2 Kustomizations") && report.ends_with("not checked: 1 gap in all.\n"), "{report}");
+    assert!(report.contains("Kustomizations         2  -") && report.contains(" 1 gap."), "{report}");
     list("https://127.0.0.1:1/org/repo/escape");
     assert!(sandbox.run("gen check --fetch").stdout.contains("leads outside its repository"));
 }

@@ -190,7 +190,12 @@ fn an_artifact_of_one_folder_causes_no_false_error() {
     let child = |path: &str| kustomization("app", path, "").replace("GitRepository", "OCIRepository");
     sandbox.write("k8s/app/x.yaml", config_map("x", "a: b"));
     sandbox.write("k8s/clusters/one/app.yaml", child("app"));
-    assert!(sandbox.run("gen check --strict --complete").ok().contains("2 Kustomizations, 2 objects"));
+    assert!(
+        sandbox
+            .run("gen check --strict --complete")
+            .ok()
+            .contains("Kustomizations         2  -\nObjects                2  -")
+    );
     sandbox.write("k8s/clusters/one/app.yaml", child("apps"));
     assert_eq!(sandbox.findings(), [finding("build-failed", "k8s/clusters/one/app.yaml")]);
 }

@@ -237,7 +237,7 @@ postRenderers:
 #[ignore = "needs the peers"]
 fn check_sees_the_objects_the_crds_and_the_schema_of_a_chart() {
     let sandbox = with_release("values: {replicas: 2}");
-    assert!(sandbox.run("gen check --no-helm").ok().contains("1 Helm release not rendered"));
+    assert!(sandbox.run("gen check --no-helm").ok().contains("Helm releases          0  1 not rendered"));
     assert!(sandbox.run("gen build --cluster prod").stderr.contains("1 Helm release was not rendered"));
     assert!(sandbox.snapshot("../home").is_empty());
     template(
@@ -245,7 +245,7 @@ fn check_sees_the_objects_the_crds_and_the_schema_of_a_chart() {
         "secret",
         "apiVersion: v1\nkind: Secret\nmetadata: {name: made}\nstringData: {password: {{ randAlpha 9 }}, user: web}",
     );
-    assert!(sandbox.run("gen check --strict").ok().contains("1 Helm release, "));
+    assert!(sandbox.run("gen check --strict").ok().contains("Helm releases          1  -"));
     assert_eq!(rendered(&sandbox, "")[0]["stringData"], json!({"password": "***", "user": "***"}));
     let fails = |parts: &[&str]| {
         let output = sandbox.run("gen check");

@@ -46,7 +46,7 @@ fn settings_need_no_cluster_and_leave_the_search_for_clusters_on() {
     let sandbox = Sandbox::with_app("");
     for settings in ["", "# Nothing yet.\n", "---\n", "version: 1\n", "variables:\ncheck:\n  ignore:\n"] {
         sandbox.write("gen.yaml", settings);
-        says(&sandbox, "gen check --strict --complete", 0, &["1 cluster, 2 Kustomizations"]);
+        says(&sandbox, "gen check --strict --complete", 0, &["In 1 cluster ", "Kustomizations         2  -"]);
     }
     sandbox.edit(APP, "  prune", "  dependsOn: [{name: infra}]\n  prune");
     says(&sandbox, "gen check", 1, &["missing-dependency", "external:", "name: infra"]);
@@ -60,7 +60,7 @@ fn settings_need_no_cluster_and_leave_the_search_for_clusters_on() {
 fn a_setting_that_names_nothing_is_reported() {
     let sandbox = with_foreign_source();
     for (settings, status, part) in [
-        ("sources: {other: .}", 0, "not checked: nothing"),
+        ("sources: {other: .}", 0, " 0 gaps."),
         (
             "sources: {other: ., nosuch: nodir}",
             1,
@@ -85,7 +85,7 @@ fn at_the_top_of_a_repository_the_hint_keeps_flux_from_reading_the_settings() {
     sandbox.write("gen.yaml", "entryPoints: {all: {path: .}}");
     says(&sandbox, "gen check", 1, &["add `/gen.yaml` to `.sourceignore`, or write a kustomization.yaml"]);
     sandbox.write(".sourceignore", "/gen.yaml\n");
-    says(&sandbox, "gen check --strict", 0, &["1 object"]);
+    says(&sandbox, "gen check --strict", 0, &["Objects                1  -"]);
 }
 
 #[test]

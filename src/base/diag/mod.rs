@@ -14,4 +14,4 @@ pub(crate) use gap::{Cause, Gap, Reach};
 pub(crate) use output::{BOLD, Output};
 pub(crate) use setting::Setting;
 pub(crate) use span::Span;
-pub(crate) use words::{abridged, counted, visible};
+pub(crate) use words::{abridged, counted, is_hidden, visible};

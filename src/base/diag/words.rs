@@ -13,12 +13,14 @@ pub(crate) fn abridged(lines: impl ExactSizeIterator<Item = String>) -> impl Ite
     lines.take(MAX_LISTED).chain((more > 0).then(|| format!("and {more} more")))
 }
 
+/// Whether a character steers a terminal or a browser, or cannot be seen in one.
+pub(crate) fn is_hidden(c: char) -> bool {
+    (c.is_control() && c != '\t')
+        || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
 /// One line that a terminal or a browser shows as it is: control and direction marks are spelled out.
 pub(crate) fn visible(text: &str) -> String {
-    let is_hidden = |c: char| {
-        (c.is_control() && c != '\t')
-            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
-    };
     let mut shown = String::with_capacity(text.len());
     text.chars().for_each(|c| if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
     shown

@@ -6,12 +6,13 @@ use memchr::memmem;
 use regex::Regex;
 
 use super::{MASK, credential};
-use crate::base::diag::Span;
+use crate::base::diag::{Span, is_hidden};
 use crate::base::tree::{self, Tree, path};
 use crate::format::keys::private_key;
 use crate::format::sops::ciphertext;
 
-const MAX_SHOWN_CHARS: usize = 160;
+/// A longer line is not shown. It may be a whole file, which each of its findings would search again.
+const MAX_LINE_BYTES: usize = 1000;
 
 /// What another program printed, less the tokens and passwords in its URLs.
 pub(crate) fn url_credentials(text: &str) -> String {
@@ -59,7 +60,7 @@ impl<'t> SourceLines<'t> {
         Self { tree, file: String::new(), lines: Vec::new() }
     }
 
-    /// The line at a place, unless it or its file could hold a secret.
+    /// The line at a place, unless it or its file could hold a secret. Each character stays in its column.
     pub(crate) fn get(&mut self, place: &Span) -> Option<String> {
         static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?i-u)passw|token|secret|credential|key\b|://\w+:\w+@").expect("the pattern is valid")
@@ -70,9 +71,10 @@ impl<'t> SourceLines<'t> {
             let text = self.tree.read(file).ok().flatten().map(|bytes| tree::comparable(&bytes));
             (self.file, self.lines) = (file.to_owned(), text.as_deref().map(harmless_lines).unwrap_or_default());
         }
-        let line = self.lines.get(place.line()? as usize - 1)?.as_ref()?;
+        let line = self.lines.get(place.line()? as usize - 1)?.as_ref();
+        let line = line.filter(|line| line.len() <= MAX_LINE_BYTES && !line.trim().is_empty())?;
         let is_safe = !SUSPECT.is_match(line) && credential::in_text(&format!("{line}\n")).is_none();
-        is_safe.then(|| line.trim().chars().filter(|c| !c.is_control()).take(MAX_SHOWN_CHARS).collect())
+        is_safe.then(|| line.trim_end().replace(is_hidden, "\u{fffd}"))
     }
 }
 
@@ -106,7 +108,7 @@ mod tests {
         let text = "spec:\n  postBuild:\n    substitute:\n      A: 1\n# note\n      B: 2\n  prune: maybe\n";
         let files = Files::of([("a.yaml", text)]);
         let shown = |line: usize| SourceLines::new(&files).get(&Span::file("a.yaml").below(line));
-        assert_eq!([shown(4), shown(6), shown(7)], [None, None, Some("prune: maybe".to_owned())]);
+        assert_eq!([shown(4), shown(6), shown(7)], [None, None, Some("  prune: maybe".to_owned())]);
     }
 
     #[test]

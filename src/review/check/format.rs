@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::rules::{self, Rule};
-use super::{Report, explain};
-use crate::base::diag::{Error, Finding, Gap, Setting, Severity, counted, visible};
+use super::{Report, coverage, excerpt, explain};
+use crate::base::diag::{Error, Finding, Gap, Setting, visible};
 use crate::base::tree::Tree;
 use crate::k8s::redact::SourceLines;
 
@@ -58,7 +58,7 @@ pub(crate) fn github(report: &Report) -> String {
         .iter()
         .map(|finding| command(finding.severity.name(), &finding.detail, finding.rule, &message(finding)));
     let gaps = report.gaps.iter().map(Gap::to_error).map(|gap| command("notice", &gap, "not checked", &gap.text()));
-    findings.chain(gaps).chain([last_line(report)]).collect()
+    findings.chain(gaps).chain([coverage::summary(report)]).collect()
 }
 
 /// SARIF 2.1.0.
@@ -107,7 +107,7 @@ pub(crate) fn text(report: &Report, tree: &dyn Tree) -> String {
         let source = Some(finding.detail.span())
             .filter(|place| !report.secret_places.contains(place))
             .and_then(|place| sources.get(place));
-        let source = source.map(|line| format!("  | {line}\n")).unwrap_or_default();
+        let source = source.map(|line| excerpt::render(finding, &line)).unwrap_or_default();
         let clusters = if report.counts.clusters > 1 && !finding.clusters.is_empty() {
             format!("  clusters: {}\n", visible(&finding.clusters.join(", ")))
         } else {
@@ -115,7 +115,8 @@ pub(crate) fn text(report: &Report, tree: &dyn Tree) -> String {
         };
         format!("{style}{}[{}]:{style:#} {first}\n{source}{rest}{clusters}\n", finding.severity.name(), finding.rule)
     };
-    report.findings.iter().map(describe).chain([gaps(report), last_line(report)]).collect()
+    let gaps = report.has_gaps().then(|| gaps(report) + "\n");
+    report.findings.iter().map(describe).chain(gaps).chain([coverage::summary(report)]).collect()
 }
 
 /// Gaps with one remedy share its hint.
@@ -146,38 +147,4 @@ fn gaps(report: &Report) -> String {
             .collect::<String>()
     };
     groups.iter().map(of_group).collect()
-}
-
-/// How much was checked, and how much was not.
-fn last_line(report: &Report) -> String {
-    let counts = &report.counts;
-    let found = |severity: Severity| {
-        counted(report.findings.iter().filter(|finding| finding.severity == severity).count(), severity.name())
-    };
-    let left_out =
-        [(counts.ignored, "ignored"), (counts.old, "in the base too")].into_iter().filter(|(count, _)| *count > 0);
-    let left_out: String = left_out.map(|(count, why)| format!(", {count} {why}")).collect();
-    let rendered =
-        if counts.rendered > 0 { format!(", {}", counted(counts.rendered, "Helm release")) } else { String::new() };
-    let gaps = [
-        (counts.not_built, "Kustomization", ""),
-        (counts.without_schema, "object", " without a schema"),
-        (counts.charts, "Helm release", " not rendered"),
-        (report.gaps.len(), "gap", " in all"),
-    ];
-    let gaps: Vec<String> = gaps
-        .into_iter()
-        .filter(|(count, ..)| *count > 0)
-        .map(|(count, noun, why)| counted(count, noun) + why)
-        .collect();
-    format!(
-        "{}, {}{left_out}. Checked {}, {}, {} and {}; not checked: {}.\n",
-        found(Severity::Error),
-        found(Severity::Warning),
-        counted(counts.clusters, "cluster"),
-        counted(counts.kustomizations, "Kustomization") + &rendered,
-        counted(counts.objects, "object"),
-        counted(counts.files, "file"),
-        if gaps.is_empty() { "nothing".to_owned() } else { gaps.join(", ") },
-    )
 }

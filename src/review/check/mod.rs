@@ -2,6 +2,8 @@
 
 mod absent;
 mod context;
+pub(crate) mod coverage;
+mod excerpt;
 mod exemptions;
 pub(crate) mod explain;
 pub(crate) mod format;

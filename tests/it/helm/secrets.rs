@@ -41,7 +41,7 @@ fn a_decrypted_value_is_masked_wherever_it_lands_and_never_reaches_the_disk() {
         assert!(output.status == Some(status) && is_clean(&all), "{all}");
         all
     };
-    assert!(run("gen check", 0).contains("1 Helm release, "));
+    assert!(run("gen check", 0).contains("Helm releases          1  -"));
     assert!(run("gen build --helm", 0).contains("db://me:***@host"));
     assert!(sandbox.run("gen build --helm --decrypt").ok().contains("db://me:canary-value@host"));
 
