@@ -3,7 +3,7 @@ description: Check a Flux repository, and show on each pull request what its mer
 
 inputs:
   check:
-    description: Run `gen check`, with annotations.
+    description: "Run `gen check`, with annotations. On a pull request only new findings fail, if the checkout has `fetch-depth: 0`."
     default: "true"
   diff:
     description: "On a pull request, put `gen diff` into the job's summary. The checkout needs `fetch-depth: 0`."
@@ -24,24 +24,37 @@ runs:
     - name: Identify the sources
       id: sources
       shell: bash
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
       run: |
         cd "$GITHUB_ACTION_PATH"
-        digest=$(find Cargo.toml Cargo.lock src templates -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum)
-        echo "digest=${digest%% *}" >>"$GITHUB_OUTPUT"
+        files=$(find Cargo.toml Cargo.lock src templates -type f | LC_ALL=C sort)
+        digest=$({ echo "$files" && xargs git hash-object --no-filters <<<"$files"; } | git hash-object --stdin)
+        echo "digest=$digest" >>"$GITHUB_OUTPUT"
+        # In later steps, these may be those of the actions that this one uses.
+        printf 'url=%s\nref=%s\n' "${REPOSITORY:+$GITHUB_SERVER_URL/$REPOSITORY}" "$REF" >>"$GITHUB_OUTPUT"
     - name: Restore gen
       id: program
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/gen
         key: gen-${{ runner.os }}-${{ runner.arch }}-${{ steps.sources.outputs.digest }}
-    - name: Build gen
+    - name: Install gen
       if: steps.program.outputs.cache-hit != 'true'
       shell: bash
+      env:
+        GEN_ROOT: ${{ runner.temp }}/gen
+        GEN_URL: ${{ steps.sources.outputs.url }}
+        GEN_VERSION: ${{ steps.sources.outputs.ref }}
       run: |
         cd "$GITHUB_ACTION_PATH"
-        rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
-        rustup toolchain install "$rust" --profile minimal --no-self-update
-        cargo "+$rust" install --locked --root "$RUNNER_TEMP/gen" --target-dir "$RUNNER_TEMP/gen-build" --path .
+        source templates/ci/download.sh
+        if [ ! -x "$GEN_ROOT/bin/gen" ]; then
+          rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
+          rustup toolchain install "$rust" --profile minimal --no-self-update
+          cargo "+$rust" install --locked --root "$GEN_ROOT" --target-dir "$RUNNER_TEMP/gen-build" --path .
+        fi
     - name: Keep gen
       if: steps.program.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
@@ -56,7 +69,11 @@ runs:
       if: inputs.check == 'true'
       shell: bash
       working-directory: ${{ inputs.working-directory }}
-      run: gen check --fetch --format github
+      env:
+        BASE: ${{ github.base_ref && format('refs/remotes/origin/{0}', github.base_ref) }}
+      run: |
+        source "$GITHUB_ACTION_PATH/templates/ci/base.sh"
+        source "$GITHUB_ACTION_PATH/templates/ci/github-check.sh"
     - name: Diff
       id: diff
       if: ${{ !cancelled() && steps.installed.outcome == 'success' && inputs.diff == 'true' && github.event_name == 'pull_request' }}

@@ -14,7 +14,7 @@ const RELEASE: (Option<&str>, Option<&str>) = (option_env!("GEN_RELEASE_REPOSITO
 pub(crate) struct Setup<'a> {
     /// Otherwise it is for GitHub.
     pub(crate) is_gitlab: bool,
-    /// The URL and the revision to build gen from, if they are not those of this release.
+    /// The URL and the revision to get gen from, if they are not those of this release.
     pub(crate) source: Option<(&'a str, &'a str)>,
     pub(crate) fail_on_danger: bool,
     /// Also compare each cluster with git, on a schedule.
@@ -48,7 +48,7 @@ pub(crate) fn init(changer: &Changer<'_>, setup: &Setup<'_>) -> Result<()> {
     changer.make(Scope::Files(&ci::FILES.map(str::to_owned)), &request).map(drop)
 }
 
-/// The repository and the revision that the workflow builds gen from: those of the flags, or else of the release.
+/// The repository and the revision that the workflow gets gen from: those of the flags, or else of the release.
 fn source<'a>(given: Option<(&'a str, &'a str)>, release: Option<(&'a str, &'a str)>) -> Result<(GitUrl, &'a str)> {
     let (url, revision) = given.or(release).ok_or_else(|| {
         Error::new("this gen is no release, so it cannot tell the workflow where to get gen")

@@ -30,7 +30,8 @@ enum Command {
 
 /// Write and commit a workflow that runs `gen check`, and keeps one comment with `gen diff` on each pull request
 ///
-/// The workflow needs no key, and is yours to edit. It works on any Flux repository.
+/// On a pull request, only new findings fail it. It needs no key, and is yours to edit.
+/// It works on any Flux repository.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 struct InitArgs {
@@ -42,10 +43,10 @@ struct InitArgs {
     /// Add a scheduled `gen drift` of each cluster, and the role that it needs
     #[arg(long)]
     drift: bool,
-    /// A git repository to build gen from [default: that of this release; any other build of gen needs the flag]
+    /// The git repository to get gen from [default: that of this release; any other build of gen needs the flag]
     #[arg(long, value_name = "URL", requires = "rev")]
     install_from: Option<String>,
-    /// The commit or tag of that repository
+    /// The tag of a release, whose archive is downloaded; any other tag or a commit is compiled
     #[arg(long, value_name = "REV", requires = "install_from")]
     rev: Option<String>,
     #[command(flatten)]

@@ -1,5 +1,9 @@
 //! `gen ci init`, action.yml and the hooks for pre-commit.
 
+#[path = "../../xtask/src/dist/archive.rs"]
+mod archive;
+mod gate;
+mod install;
 mod steps;
 
 use serde_json::{Value, json};
@@ -80,7 +84,7 @@ fn the_workflow_has_least_permissions_no_secret_and_no_expression_in_a_script() 
         assert!(!step["run"].to_string().contains("${{"), "{step}");
         assert_eq!(step.to_string().contains("github.token"), step["name"] == "Comment", "{step}");
     }
-    assert!(!sandbox.read(GITHUB).contains("secrets.") && !sandbox.read(GITHUB).contains("pull_request_target"));
+    assert!(!workflow.to_string().contains("secrets.") && !sandbox.read(GITHUB).contains("pull_request_target"));
 }
 
 #[test]
@@ -149,7 +153,7 @@ fn a_gen_that_is_no_release_must_be_told_where_the_workflow_gets_gen() {
 #[test]
 fn the_release_workflow_tells_gen_its_repository_and_its_tag() {
     let workflow = documents(&own_file(".github/workflows/release.yml")).remove(0);
-    let build = steps_of(&workflow["jobs"]["build"]).iter().find(|step| step["run"] == "cargo xtask dist").unwrap();
+    let build = steps_of(&workflow["jobs"]["build"]).iter().find(|step| step["name"] == "Build").unwrap();
     for variable in ["GEN_RELEASE_REPOSITORY", "GEN_RELEASE_TAG"] {
         assert!(build["env"][variable].is_string() && own_file("src/change/ci.rs").contains(variable), "{variable}");
     }

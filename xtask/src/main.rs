@@ -39,15 +39,15 @@ enum Task {
         /// Run only this benchmark
         name: Option<String>,
     },
-    /// Make a tarball and a .deb under target/dist
-    Dist,
+    /// Make an archive and a .deb under target/dist
+    Dist(dist::Args),
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Test { filters } => test::run(&filters),
         Task::FluxTest(args) => flux_test::run(&args),
-        Task::Dist => dist::run(),
+        Task::Dist(args) => dist::run(&args),
         Task::Peers => peers::require().map(|dir| println!("{}", dir.display())),
         Task::Codegen { check, schemas } => codegen::run(&peers::require()?, schemas.as_deref(), check),
         Task::Bench { name } => bench::run(&peers::require()?, name.as_deref()),

@@ -23,7 +23,7 @@ pub(crate) const FILES: [&str; 6] =
 const MARK: &str = "# Written by `gen ci init`.";
 const ROLE_DIGEST: &str = "# By this digest `gen ci init` knows whether you have edited the file: ";
 
-const TEMPLATES: [(&str, &str); 9] = [
+const TEMPLATES: [(&str, &str); 12] = [
     ("ci/drift-role", include_str!("../../../templates/ci/drift-role.yaml.hbs")),
     ("ci/github-drift", include_str!("../../../templates/ci/github-drift.yaml.hbs")),
     ("ci/github", include_str!("../../../templates/ci/github.yaml.hbs")),
@@ -31,6 +31,9 @@ const TEMPLATES: [(&str, &str); 9] = [
     ("ci/github-comment.sh", include_str!("../../../templates/ci/github-comment.sh")),
     ("ci/gitlab", include_str!("../../../templates/ci/gitlab.yaml.hbs")),
     ("ci/gitlab-comment.sh", include_str!("../../../templates/ci/gitlab-comment.sh")),
+    ("ci/github-check.sh", include_str!("../../../templates/ci/github-check.sh")),
+    ("ci/base.sh", include_str!("../../../templates/ci/base.sh")),
+    ("ci/download.sh", include_str!("../../../templates/ci/download.sh")),
     ("ci/diff.sh", include_str!("../../../templates/ci/diff.sh")),
     ("ci/install.sh", include_str!("../../../templates/ci/install.sh")),
 ];
@@ -39,7 +42,7 @@ const TEMPLATES: [(&str, &str); 9] = [
 pub(crate) struct Settings<'a> {
     /// The branch that Flux follows.
     pub(crate) branch: &'a str,
-    /// The repository and the revision to build gen from.
+    /// The repository and the revision to get gen from.
     pub(crate) source: (&'a GitUrl, &'a str),
     pub(crate) fail_on_danger: bool,
     /// The clusters to look for drift in; none for no such job.

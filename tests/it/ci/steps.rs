@@ -29,8 +29,9 @@ case "$*" in
   *) exit 1 ;;
 esac"#;
 
-/// It has one comment on each page.
+/// It has no release, and one comment on each page.
 const CURL: &str = r#"
+case "$*" in */releases/download/*) printf 404; exit ;; esac
 [ "$(cat)" = 'PRIVATE-TOKEN: token' ] || exit 22
 shift 5
 case "$*" in
@@ -43,7 +44,7 @@ esac"#;
 const IMITATION: &str = "<!-- gen diff -->\nby somebody else";
 
 /// A checkout of a pull request, on which somebody else has commented.
-fn pull_request(init: &str) -> Sandbox {
+pub(super) fn pull_request(init: &str) -> Sandbox {
     let mut sandbox = Sandbox::bootstrapped();
     sandbox.run(&format!("gen ci init {init} {FROM_GIT}")).ok();
     sandbox.git("update-ref refs/remotes/origin/main HEAD");
@@ -65,6 +66,7 @@ fn pull_request(init: &str) -> Sandbox {
         ("GITHUB_PATH", inside("../path")),
         ("GITHUB_OUTPUT", inside("../output")),
         ("GITHUB_STEP_SUMMARY", inside("../summary")),
+        ("GITHUB_BASE_REF", "main".to_owned()),
         ("GITHUB_REPOSITORY", "acme/fleet".to_owned()),
         ("GITHUB_ACTION_PATH", env!("CARGO_MANIFEST_DIR").to_owned()),
         ("CI_PROJECT_DIR", inside("")),
@@ -78,10 +80,22 @@ fn pull_request(init: &str) -> Sandbox {
     sandbox
 }
 
-fn bash(sandbox: &Sandbox, script: &str, variables: [&Value; 2]) -> Output {
+pub(super) fn bash(sandbox: &Sandbox, script: &str, variables: [&Value; 2]) -> Output {
+    let own = |name: &str| sandbox.run(&format!("printenv {name}")).stdout.trim_end().to_owned();
+    let outputs = std::fs::read_to_string(sandbox.path("../output")).unwrap_or_default();
+    let output = |start: &str| outputs.lines().rev().find_map(|line| line.strip_prefix(start)).unwrap_or("").to_owned();
+    let target = Some(own("GITHUB_BASE_REF")).filter(|branch| !branch.is_empty());
     let expressions = [
         ("runner.temp", sandbox.path("../tmp").display().to_string()),
         ("github.base_ref", "main".to_owned()),
+        (
+            "github.base_ref && format('refs/remotes/origin/{0}', github.base_ref)",
+            target.map(|branch| format!("refs/remotes/origin/{branch}")).unwrap_or_default(),
+        ),
+        ("github.action_repository", own("GITHUB_ACTION_REPOSITORY")),
+        ("github.action_ref", own("GITHUB_ACTION_REF")),
+        ("steps.sources.outputs.url", output("url=")),
+        ("steps.sources.outputs.ref", output("ref=")),
         ("github.token", "token".to_owned()),
         ("github.event.pull_request.number", "7".to_owned()),
         ("inputs.fail-on", String::new()),
@@ -118,6 +132,39 @@ fn gitlab_job(sandbox: &Sandbox, name: &str) -> Output {
     let parts = [&shared["before_script"], &job["script"]].into_iter().flat_map(|list| list.as_array().unwrap());
     let script: Vec<&str> = parts.map(|part| part.as_str().unwrap()).collect();
     bash(sandbox, &script.join("\n"), [&shared["variables"], &job["variables"]])
+}
+
+/// The ways to run `gen check` in CI.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Runner {
+    Github,
+    Action,
+    Gitlab,
+}
+
+impl Runner {
+    pub(super) const ALL: [Self; 3] = [Self::Github, Self::Action, Self::Gitlab];
+
+    pub(super) fn service(self) -> &'static str {
+        if matches!(self, Self::Gitlab) { "gitlab" } else { "github" }
+    }
+
+    /// Installs gen and checks. Returns whether the job passed, and what it printed.
+    pub(super) fn check(self, sandbox: &Sandbox) -> (bool, String) {
+        let (failed, printed) = match self {
+            Self::Github => github_job(sandbox, "check"),
+            Self::Action => {
+                let mut job = documents(&own_file("action.yml")).remove(0)["runs"].take();
+                job["steps"].as_array_mut().unwrap().retain(|step| step["name"] != "Diff" && step["name"] != "Comment");
+                run_steps(sandbox, &job, &Value::Null)
+            }
+            Self::Gitlab => {
+                let output = gitlab_job(sandbox, "gen-check");
+                return (output.status == Some(0), output.stdout + &output.stderr);
+            }
+        };
+        (failed.is_empty(), printed)
+    }
 }
 
 /// The one comment of the workflow's.

@@ -1,4 +1,6 @@
-//! Makes what a release hands out, under `target/dist`: a tarball, and on Debian and its kin a .deb.
+//! Makes what a release hands out, under `target/dist`: an archive, and on Debian and its kin a .deb.
+
+mod archive;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -14,7 +16,17 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("fish", "fish/vendor_completions.d/gen.fish"),
 ];
 
-pub(crate) fn run() -> Result<()> {
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The target of the archive, whose programs this machine must be able to run [default: that of rustc]
+    #[arg(long)]
+    target: Option<String>,
+    /// Pack this program, and build nothing
+    #[arg(long, value_name = "FILE")]
+    program: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
     let (out, scratch) = (crate::target_dir().join("dist"), tempfile::tempdir()?);
     if out.exists() {
         fs::remove_dir_all(&out)?;
@@ -30,22 +42,27 @@ pub(crate) fn run() -> Result<()> {
     let own = packages.iter().find(|package| package["name"] == "gitops-gen").context("cargo does not list gen")?;
     let [version, description] = ["version", "description"].map(|field| own[field].as_str().unwrap_or(""));
 
-    // The plain build comes last, so that it is the one that is left in the target folder.
-    if which::which("dpkg-deb").is_ok() {
-        let root = scratch.path().join("deb");
-        install(&root.join("usr"), &["--features", "gpgme"], packages)?;
+    let host = crate::stdout(Command::new("rustc").args(["--print", "host-tuple"]))?;
+    let target = args.target.as_deref().unwrap_or(host.trim());
+
+    if args.program.is_none() && which::which("dpkg-deb").is_ok() {
+        let (root, flags) = (scratch.path().join("deb"), ["--features", "gpgme"]);
+        fs::create_dir_all(root.join("usr/bin"))?;
+        fs::copy(build(host.trim(), &flags)?, root.join("usr/bin/gen"))?;
+        add_documents(&root.join("usr"), &flags, packages)?;
         deb(&root, version, description, &out)?;
-    } else {
-        println!("Skipped the .deb, which needs dpkg-deb.");
     }
-    let name = format!("gen-{version}-{}-{}", std::env::consts::ARCH, std::env::consts::OS);
-    install(&scratch.path().join(&name), &[], packages)?;
-    let mut tar = Command::new("tar");
-    tar.args(["--owner=0", "--group=0", "-czf"]).arg(out.join(format!("{name}.tar.gz"))).arg(&name);
-    crate::succeed(tar.current_dir(&scratch))?;
-    let sums = crate::stdout(Command::new("sh").args(["-c", "sha256sum -- *"]).current_dir(&out))?;
-    print!("{sums}");
-    Ok(fs::write(out.join("SHA256SUMS"), sums)?)
+    let program = args.program.clone().map_or_else(|| build(target, &[]), Ok)?;
+    archive::pack(&program, target, &out, |prefix| add_documents(prefix, &["--target", target], packages))?;
+    for file in fs::read_dir(&out)? {
+        println!("{}", file?.path().display());
+    }
+    Ok(())
+}
+
+fn build(target: &str, flags: &[&str]) -> Result<PathBuf> {
+    crate::succeed(crate::cargo().args(["build", "--release", "--locked", "--target", target]).args(flags))?;
+    Ok(crate::target_dir().join(target).join("release/gen"))
 }
 
 fn write(file: PathBuf, content: impl AsRef<[u8]>) -> Result<()> {
@@ -53,12 +70,9 @@ fn write(file: PathBuf, content: impl AsRef<[u8]>) -> Result<()> {
     Ok(fs::write(file, content)?)
 }
 
-/// Builds gen with some flags, and lays it out below `prefix`.
-fn install(prefix: &Path, flags: &[&str], packages: &[Value]) -> Result<()> {
-    crate::succeed(crate::cargo().args(["build", "--release", "--locked"]).args(flags))?;
+/// Lays out what goes with `bin/gen` below `prefix`. `flags` are those that it was built with.
+fn add_documents(prefix: &Path, flags: &[&str], packages: &[Value]) -> Result<()> {
     let (program, share) = (prefix.join("bin/gen"), prefix.join("share"));
-    fs::create_dir_all(prefix.join("bin"))?;
-    fs::copy(crate::target_dir().join("release/gen"), &program)?;
     crate::succeed(Command::new(&program).args(["manual", "--man"]).arg(share.join("man/man1")))?;
     for (shell, file) in COMPLETIONS {
         write(share.join(file), crate::stdout(Command::new(&program).args(["completions", shell]))?)?;
