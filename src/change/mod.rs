@@ -4,6 +4,7 @@ pub(crate) mod bootstrap;
 mod branch;
 pub(crate) mod ci;
 pub(crate) mod deliver;
+pub(crate) mod init;
 pub(crate) mod keys;
 mod make;
 mod options;

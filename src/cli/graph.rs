@@ -62,6 +62,11 @@ pub(super) fn open_folder(dir: &Path, env: &Environment) -> Result<Arc<dyn Tree>
 }
 
 impl GraphArgs {
+    /// For a command that has only these two flags.
+    pub(super) fn at(path: Option<PathBuf>, fetch: bool) -> Self {
+        Self { path, fetch, ..Self::default() }
+    }
+
     pub(super) fn is_given(&self) -> bool {
         self.path.is_some() || !self.var.is_empty() || !self.vars.is_empty() || !self.sources.is_empty()
     }

@@ -14,6 +14,7 @@ mod drift;
 mod explain;
 mod flux;
 mod graph;
+mod init;
 mod input;
 mod key;
 mod kind;
@@ -60,6 +61,7 @@ Exit status: 0 success, 1 findings, 2 could not or would not do the job.";
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
     Bootstrap(bootstrap::Args),
     Render(render::Args),
     Check(check::Args),
@@ -134,6 +136,7 @@ fn parse() -> Cli {
 
 fn dispatch(Cli { command, location }: &Cli, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
     match command {
+        Command::Init(args) => init::run(args, location, env),
         Command::Bootstrap(args) => bootstrap::run(args, location, env),
         Command::Render(args) => render::run(args, location, env),
         Command::Check(args) => check::run(args, location, env, memory),

@@ -234,6 +234,7 @@ fn other_commands(watch: &mut Watch) {
         &[
             "flux upgrade --from ../input/flux.yaml",
             &format!("ci init github --drift {FROM_GIT}"),
+            "init",
             "cache dir",
             "cache clean",
             "schema",

@@ -32,6 +32,7 @@ mod git_server;
 mod graph;
 mod helm;
 mod http;
+mod init;
 mod key;
 mod kind;
 mod live;

@@ -17,7 +17,22 @@ fn scalar(text: &str) -> String {
     }
 }
 
+fn in_braces(fields: &[(&str, &str)]) -> String {
+    let given = fields.iter().filter(|(_, value)| !value.is_empty());
+    let fields: Vec<String> = given.map(|(name, value)| format!("{name}: {}", scalar(value))).collect();
+    format!("{{{}}}", fields.join(", "))
+}
+
 impl Setting {
+    pub(crate) fn key(&self) -> &'static str {
+        self.key
+    }
+
+    /// Its line, without the indentation.
+    pub(crate) fn entry(&self) -> &str {
+        &self.entry
+    }
+
     /// An entry of a mapping.
     pub(crate) fn pair(key: &'static str, name: &str, value: &str) -> Self {
         Self { key, entry: format!("{}: {}", scalar(name), scalar(value)) }
@@ -30,14 +45,17 @@ impl Setting {
 
     /// An entry whose value is a mapping with one field.
     pub(crate) fn mapping(key: &'static str, name: &str, field: &str, value: &str) -> Self {
-        Self { key, entry: format!("{}: {{{field}: {}}}", scalar(name), scalar(value)) }
+        Self::fields(key, name, &[(field, value)])
+    }
+
+    /// An entry whose value is a mapping. Empty fields are left out.
+    pub(crate) fn fields(key: &'static str, name: &str, fields: &[(&str, &str)]) -> Self {
+        Self { key, entry: format!("{}: {}", scalar(name), in_braces(fields)) }
     }
 
     /// An item of a list of mappings. Empty fields are left out.
     pub(crate) fn item(key: &'static str, fields: &[(&str, &str)]) -> Self {
-        let given = fields.iter().filter(|(_, value)| !value.is_empty());
-        let fields: Vec<String> = given.map(|(name, value)| format!("{name}: {}", scalar(value))).collect();
-        Self { key, entry: format!("- {{{}}}", fields.join(", ")) }
+        Self { key, entry: format!("- {}", in_braces(fields)) }
     }
 
     /// An item of a list of strings.

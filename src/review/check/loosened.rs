@@ -113,8 +113,7 @@ impl Checker<'_> {
     ) -> Result<Option<Loosening>> {
         let entries: Vec<EntryPoint> = entries.iter().map(|entry| reverted.entry(entry)).collect();
         let before = self.check_clusters(&reverted.analysis, &entries)?;
-        let built = |report: &Report| report.counts.kustomizations + report.counts.rendered;
-        let unbuilt = built(&before).saturating_sub(built(report));
+        let unbuilt = before.built().saturating_sub(report.built());
         let mut hides = lines(&lost(&before, report));
         hides.extend(abridged(changes.into_iter()));
         hides.extend(

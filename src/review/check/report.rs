@@ -114,6 +114,15 @@ impl Report {
         self.findings.iter().any(|finding| is_strict || finding.severity == Severity::Error)
     }
 
+    /// How many Kustomizations were built, and charts rendered.
+    pub(crate) fn built(&self) -> usize {
+        self.counts.kustomizations + self.counts.rendered
+    }
+
+    pub(crate) fn gaps(&self) -> &[Gap] {
+        &self.gaps
+    }
+
     pub(crate) fn has_gaps(&self) -> bool {
         !self.gaps.is_empty()
     }
