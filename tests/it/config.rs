@@ -9,6 +9,9 @@ fn each_mistake_gets_its_line_and_a_remedy() {
     let cases = [
         ("    namespaces:", "    namespacs:", 12, "did you mean `namespaces`?"),
         ("replicas: 3", "replicas: canary", 17, "whole number"),
+        ("replicas: 3", "replicas: '3'", 17, "remove the quotes"),
+        ("version: v2.8.8", "networkPolicy: \"true\"", 11, "remove the quotes"),
+        ("version: 1", "version: canary", 2, "write `version: 1`"),
         ("replicas: 3", "replicas: 1001", 17, "limit"),
         ("replicas: 3", "replicas: 3\n        replicas: 4", 18, "duplicate key"),
         ("        replicas: 3\n", "", 15, "`replicas` is missing"),
@@ -43,7 +46,8 @@ fn each_mistake_gets_its_line_and_a_remedy() {
 fn gen_yaml_reads_and_is_edited_the_same_however_it_is_saved() {
     let sandbox = Sandbox::bootstrapped();
     let text = sandbox.read("gen.yaml");
-    let framed = [format!("---\n{text}...\n"), format!("---\n---\n{text}---\n")].map(String::into_bytes);
+    let quoted = text.replacen("version: 1", "version: \"1\"", 1);
+    let framed = [format!("---\n{text}...\n"), format!("---\n---\n{text}---\n"), quoted].map(String::into_bytes);
     for bytes in encodings(&text).into_iter().chain(framed) {
         sandbox.write("gen.yaml", bytes);
         assert_eq!(sandbox.findings(), []);

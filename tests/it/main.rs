@@ -35,6 +35,7 @@ mod http;
 mod init;
 mod key;
 mod kind;
+mod limits;
 mod live;
 mod node_keys;
 mod push;

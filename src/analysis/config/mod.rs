@@ -183,14 +183,15 @@ fn absent() -> Error {
     Error::new("the repository has no gen.yaml with a cluster").hint("pass `--repo`, or start one with `gen bootstrap`")
 }
 
-/// Comes before all else, since a later format may have keys that this one does not know.
+/// Comes before all else, since a later format may have keys that this one does not know. The number may be in quotes.
 fn require_known_version(text: &str, file: &Span, latest: u32) -> Result<()> {
     let node = yaml::parse_one(text, file)?;
-    match node.get("version") {
-        Some(version) if version.text().parse::<u32>().is_ok_and(|number| !(1..=latest).contains(&number)) => {
-            Err(Error::at(&version.span, format!("this gen reads format version {latest}, not {}", version.text()))
-                .hint("upgrade gen, or correct the version"))
-        }
-        _ => Ok(()),
+    let Some(version) = node.get("version").filter(|version| !version.is_null()) else { return Ok(()) };
+    match version.text().parse::<u32>() {
+        Ok(number) if (1..=latest).contains(&number) => Ok(()),
+        Ok(number) => Err(Error::at(&version.span, format!("this gen reads format version {latest}, not {number}"))
+            .hint("upgrade gen, or correct the version")),
+        Err(_) => Err(Error::at(&version.span, "`version` must be a whole number, that of this file's format")
+            .hint(format!("write `version: {latest}`"))),
     }
 }

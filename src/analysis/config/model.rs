@@ -16,8 +16,8 @@ use crate::format::yaml::Node;
 pub(crate) struct Config {
     /// The format of this file.
     #[serde(default, rename = "version")]
-    #[schemars(range(min = 1, max = 1))]
-    pub(super) _version: Option<u32>,
+    #[schemars(with = "Option<u32>", range(min = 1, max = 1))]
+    pub(super) _version: Option<serde::de::IgnoredAny>,
     #[serde(default)]
     pub(super) git: Git,
     /// Who may decrypt, by name: an age recipient, an SSH public key, or a PGP fingerprint whose key is in keys/.

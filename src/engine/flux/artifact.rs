@@ -10,7 +10,7 @@ use crate::base::tree::{self, Kind, Tree, path};
 use crate::format::yaml::Node;
 use crate::k8s::object::{Source, plain_path};
 
-const RULES_FILE: &str = ".sourceignore";
+pub(crate) const IGNORE_FILE: &str = ".sourceignore";
 const VCS: [&str; 4] = [".git", ".gitignore", ".gitmodules", ".gitattributes"];
 const DEFAULT_SUFFIXES: [&str; 8] = [".jpg", ".jpeg", ".gif", ".png", ".wmv", ".flv", ".tar.gz", ".zip"];
 const DEFAULT_NAMES: [&str; 12] = [
@@ -80,7 +80,14 @@ pub(crate) struct Artifact<'a> {
 fn parse(dir: &str, text: &str) -> impl Iterator<Item = (String, Gitignore)> {
     let rule = |line: &str| {
         // Braces are plain characters for git and Flux.
-        let line = line.replace('{', "[{]").replace('}', "[}]");
+        let mut line = line.replace('{', "[{]").replace('}', "[}]");
+        // Flux drops only spaces from the end, where the matcher would drop a tab too.
+        let content = line.trim_end_matches(' ');
+        if let Some(last) =
+            content.chars().next_back().filter(|last| last.is_whitespace() && !content.trim().is_empty())
+        {
+            line = format!("{}[{last}]", &content[..content.len() - last.len_utf8()]);
+        }
         GitignoreBuilder::new(".").add_line(None, &line).ok()?.build().ok().filter(|rule| !rule.is_empty())
     };
     text.lines().rev().filter_map(move |line| Some((dir.to_owned(), rule(line)?)))
@@ -99,10 +106,11 @@ impl<'a> Artifact<'a> {
     }
 
     fn own_rules(&self, dir: &str) -> Result<Vec<(String, Gitignore)>> {
-        let file = path::child(dir, RULES_FILE);
+        let file = path::child(dir, IGNORE_FILE);
         let is_there = self.selection.checks_out(&file, &Kind::File) && self.base.kind(&file)? == Some(Kind::File);
-        let text = if is_there { self.base.text(&file)? } else { None };
-        Ok(parse(dir, &text.unwrap_or_default()).collect())
+        let bytes = if is_there { self.base.bytes(&file)? } else { Vec::new() };
+        // Flux decodes nothing, so a byte-order mark becomes part of the first rule.
+        Ok(parse(dir, &String::from_utf8_lossy(&bytes)).collect())
     }
 
     fn rules(&self, dir: &str) -> Result<Rules> {
@@ -122,7 +130,7 @@ impl<'a> Artifact<'a> {
         let search = || {
             let files = self.base.files("")?;
             let mut dirs =
-                files.iter().filter(|file| path::file_name(file) == RULES_FILE).map(|file| path::parent(file));
+                files.iter().filter(|file| path::file_name(file) == IGNORE_FILE).map(|file| path::parent(file));
             dirs.try_fold(false, |found, dir| Ok(found || !self.own_rules(dir)?.is_empty()))
         };
         self.has_rules.get_or_init(search).clone()

@@ -7,6 +7,7 @@ use boon::{Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError
 use serde_json::Value as Json;
 
 use crate::base::diag::{Error, Result};
+use crate::format::yaml;
 
 const URL: &str = "file:///values.schema.json";
 
@@ -36,6 +37,7 @@ impl UrlLoader for Offline {
 
 impl Schema {
     pub(super) fn compile(bytes: &[u8]) -> Result<Self> {
+        yaml::require_small_json(bytes, &<_>::default()).map_err(|error| error.about("values.schema.json"))?;
         let json = serde_json::from_slice(bytes)
             .map_err(|cause| Error::new(format!("values.schema.json is no JSON: {cause}")).hint("correct the chart"))?;
         let (mut compiler, mut schemas, is_remote) = (Compiler::new(), Schemas::new(), Rc::default());

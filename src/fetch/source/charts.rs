@@ -20,15 +20,20 @@ pub(super) struct Listed {
     digest: String,
 }
 
-fn parse(bytes: &[u8]) -> Option<Index> {
-    let index = yaml::parse_one(&tree::decode(bytes, &Span::default()).ok()?, &Span::default()).ok()?;
+fn parse(bytes: &[u8]) -> Result<Index> {
+    let foreign = || {
+        Error::new("the repository's index.yaml is not an index of charts")
+            .hint("check the URL; a registry needs `type: oci`")
+    };
+    let index = tree::decode(bytes, &Span::default()).and_then(|text| yaml::parse_one(&text, &Span::default()));
+    let index = index.map_err(|cause| foreign().note(cause.message()))?;
     let listed = |entry: &Node| Listed {
         version: entry.text_at(&["version"]).to_owned(),
         url: entry.list_at(&["urls"]).first().map_or("", Node::text).to_owned(),
         digest: entry.text_at(&["digest"]).to_lowercase(),
     };
-    let charts = index.get("entries")?.entries().iter();
-    Some(charts.map(|chart| (chart.key.text.to_string(), chart.value.items().iter().map(listed).collect())).collect())
+    let charts = index.get("entries").ok_or_else(foreign)?.entries().iter();
+    Ok(charts.map(|chart| (chart.key.text.to_string(), chart.value.items().iter().map(listed).collect())).collect())
 }
 
 impl Store {
@@ -63,13 +68,7 @@ impl Store {
             self.get(url, login.map(|(login, _)| login))
         };
         let index_url = resolve("index.yaml")?;
-        let index = self.indexes.get(repository, || {
-            let foreign = || {
-                Error::new("the repository's index.yaml is not an index of charts")
-                    .hint("check the URL; a registry needs `type: oci`")
-            };
-            Ok(get(&index_url).and_then(|bytes| Ok(parse(&bytes).ok_or_else(foreign)?)))
-        })?;
+        let index = self.indexes.get(repository, || Ok(get(&index_url).and_then(|bytes| Ok(parse(&bytes)?))))?;
         let index = (*index).as_ref().map_err(Failure::clone)?;
         let versions = index.get(name).ok_or_else(|| {
             let hint = nearest(name, index.keys().map(String::as_str))

@@ -9,6 +9,7 @@ use super::Store;
 use super::http::ANY_TYPE;
 use crate::base::diag::{Error, Result};
 use crate::base::web::{self, Failure};
+use crate::format::yaml;
 
 const FRESH_SECONDS: u64 = 24 * 3600;
 const PUBLIC_CATALOGS: [&str; 2] = [
@@ -64,6 +65,7 @@ impl Store {
         };
         let parse = || {
             let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+            yaml::require_small_json(text, &<_>::default()).map_err(|error| error.about(url))?;
             let schema = serde_json::from_slice::<Json>(text).ok().filter(|schema| schema["properties"].is_object());
             schema.ok_or_else(|| Error::new(format!("{url} is not the JSON schema of an object")))
         };

@@ -1,4 +1,4 @@
-//! Text to nodes. Aliases become copies, within limits on nesting and on expansion.
+//! Text to nodes. Aliases become copies, within limits on number, nesting and expansion.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use granit_parser::{ErrorKind, Event, Parser, Placement, ScalarKind, ScalarStyle, ScanError, StructureStyle};
 
 use super::swallowed::Swallowed;
-use super::{Entry, Node, Scalar, Style, Tag, Value, go_rules};
+use super::{Entry, Node, Scalar, Style, Tag, Value, go_rules, size};
 use crate::base::diag::{Error, Result, Span};
 
 /// The deepest nesting that gen reads. Every later walk over nodes may recurse this far.
@@ -152,6 +152,8 @@ struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
+    /// How many nodes have been read. Comments and the bounds of documents count too.
+    count: usize,
     /// Comments, with their columns, that wait for the next entry or item.
     comments: Vec<(usize, String)>,
     /// From this one on they follow a lone dash, and so stand above the item's first key, not above the whole item.
@@ -230,6 +232,10 @@ impl Builder {
     }
 
     fn take(&mut self, event: Event<'_>, span: Span, column: usize) -> Result<()> {
+        if !matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
+            self.count += 1;
+            size::require_count(self.count, &span)?;
+        }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let node = self.begin(Value::Scalar(scalar(&value, style, tag.as_deref())), span);

@@ -47,6 +47,16 @@ fn explain(fault: &serde_yaml::Error) -> Error {
                 "" => return Error::new(message).hint("`gen schema` lists every key"),
                 wanted => wanted,
             };
+            let given = message.split_once(": invalid type: string \"").and_then(|(_, rest)| rest.split('"').next());
+            let fits = |text: &str| match wanted {
+                "true or false" => text.parse::<bool>().is_ok(),
+                wanted => {
+                    wanted.contains("number") && text.parse::<u32>().is_ok_and(|number| number.to_string() == text)
+                }
+            };
+            if given.is_some_and(fits) {
+                return Error::new(format!("`{path}` must be {wanted}, not a string")).hint("remove the quotes");
+            }
             Error::new(format!("`{path}` must be {wanted}")).hint("correct the value; `gen schema` lists every key")
         }
     }

@@ -90,6 +90,7 @@ impl<'a> Library<'a> {
         let names = [kind.to_lowercase(), kind.to_owned()].map(|kind| format!("{group}/{kind}_{version}.json"));
         let read = |folder: &Arc<dyn Tree + 'a>| {
             let text = names.iter().find_map(|name| folder.text(name).ok().flatten())?;
+            yaml::require_small_json(text.as_bytes(), &<_>::default()).ok()?;
             Some(Arc::new(yaml::from_json(&serde_json::from_str(&text).ok()?)))
         };
         (*self.given_schemas.get(&names[1], || Ok(self.folders.iter().find_map(read))).ok()?).clone()

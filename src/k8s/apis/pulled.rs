@@ -34,7 +34,9 @@ fn read<T: serde::de::DeserializeOwned>(tree: &dyn Tree, file: &str) -> Result<O
     let damaged = |cause: serde_json::Error| {
         Error::at(&tree.span(file).below(cause.line()), "this is not the JSON that gen has saved").hint(PULL_AGAIN)
     };
-    tree.text(file)?.map(|text| serde_json::from_str(&text).map_err(damaged)).transpose()
+    let Some(text) = tree.text(file)? else { return Ok(None) };
+    yaml::require_small_json(text.as_bytes(), &tree.span(file))?;
+    serde_json::from_str(&text).map(Some).map_err(damaged)
 }
 
 pub(crate) fn versions(tree: &dyn Tree, cluster: &str) -> Result<Versions> {

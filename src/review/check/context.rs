@@ -96,7 +96,7 @@ pub(super) struct FileContext<'a> {
     pub(super) render: &'a [(Problem, Error)],
     /// A cheap test, which spares most files a closer look.
     pub(super) may_hold_secrets: bool,
-    bytes: &'a [u8],
+    pub(super) bytes: &'a [u8],
     text: OnceCell<String>,
     sops: OnceCell<Option<SopsFile>>,
 }

@@ -6,11 +6,10 @@ use crate::analysis::{Analysis, Graph, Options, Secrets};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::{Overlay, Tree, path};
 use crate::change::plan::Edits;
-use crate::engine::flux::{Artifact, Selection};
+use crate::engine::flux::{Artifact, IGNORE_FILE, Selection};
 use crate::format::yaml::Node;
 use crate::k8s::object::plain_path;
 
-const IGNORE_FILE: &str = ".sourceignore";
 const MOVE_HINT: &str = "move its manifests into a folder of their own, such as clusters/prod, point `spec.path` there, \
     and let Flux sync that before you run gen again";
 
@@ -79,7 +78,9 @@ pub(super) fn show_bundles(work: &dyn Tree, graph: &Graph, cluster: &str, edits:
     if is_seen(work)? {
         return Ok(());
     }
-    let mut rules = work.text(IGNORE_FILE)?.unwrap_or_default();
+    // A byte-order mark stays: without it, Flux would start to follow the first rule, and prune what that covers.
+    let mut rules = String::from_utf8(work.read(IGNORE_FILE)?.unwrap_or_default())
+        .map_err(|_| Error::in_file(IGNORE_FILE, "the text is not valid UTF-8").hint("save the file as UTF-8"))?;
     let line_end = if rules.contains("\r\n") { "\r\n" } else { "\n" };
     if !rules.is_empty() && !rules.ends_with('\n') {
         rules += line_end;

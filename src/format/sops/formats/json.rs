@@ -8,6 +8,7 @@ use crate::base::diag::{Error, Result, Span};
 use crate::format::yaml::{self, Dialect, Node, Typed};
 
 pub(super) fn parse(text: &str, file: &Span) -> Result<Node> {
+    yaml::require_small_json(text.as_bytes(), file)?;
     let json: Json = serde_json::from_str(text).map_err(|cause| {
         Error::at(&file.below(cause.line()), format!("invalid JSON: {cause}"))
             .hint("check the commas, quotes and brackets here and above")
@@ -19,6 +20,9 @@ pub(super) fn parse(text: &str, file: &Span) -> Result<Node> {
 }
 
 pub(super) fn has_more_than_data(text: &str) -> bool {
+    if yaml::require_small_json(text.as_bytes(), &Span::default()).is_err() {
+        return false;
+    }
     let Ok(Json::Object(fields)) = serde_json::from_str(text) else { return false };
     fields.iter().any(|(name, value)| name != "sops" && (name != "data" || !value.is_string()))
 }

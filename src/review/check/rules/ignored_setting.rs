@@ -1,15 +1,21 @@
-//! Settings of gen.yaml that have no effect.
+//! Settings of gen.yaml, and rules of a `.sourceignore`, that have no effect.
 
 use super::{Check, Rule};
-use crate::base::diag::{Error, Severity, is_misspelling};
+use crate::base::diag::{Error, Severity, is_hidden, is_misspelling};
+use crate::base::tree::path;
+use crate::engine::flux::IGNORE_FILE;
 use crate::k8s::object::ObjectKey;
-use crate::review::check::{Findings, Problem, RepositoryContext};
+use crate::review::check::{FileContext, Findings, Problem, RepositoryContext};
 
 pub(crate) const RULE: Rule = Rule {
     id: "ignored-setting",
     severity: Severity::Warning,
     page: include_str!("ignored_setting.md"),
-    checks: &[Check::Render(Problem::IgnoredSetting), Check::Repository(check_sources)],
+    checks: &[
+        Check::Render(Problem::IgnoredSetting),
+        Check::Repository(check_sources),
+        Check::File(check_ignore_rules),
+    ],
 };
 
 fn check_sources(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
@@ -39,5 +45,29 @@ fn check_sources(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
                 }
             }
         }
+    }
+}
+
+fn check_ignore_rules(file: &FileContext<'_>, found: &mut Findings<'_>) {
+    if path::file_name(file.path) != IGNORE_FILE {
+        return;
+    }
+    if matches!(file.bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        let error = Error::at(&file.span(), "the file is UTF-16, so Flux follows none of its rules");
+        return found.report(error.hint("save it as UTF-8 without a byte-order mark"));
+    }
+    for (index, line) in String::from_utf8_lossy(file.bytes).lines().enumerate() {
+        let rule = line.trim_start_matches('\u{feff}').trim();
+        let (cause, remedy) = match line.trim_end_matches(' ') {
+            _ if rule.contains('\r') => ("a lone carriage return", "save the file with LF or CRLF line ends"),
+            _ if rule.is_empty() || rule.starts_with('#') => continue,
+            line if line.starts_with('\u{feff}') => ("the byte-order mark", "save the file as UTF-8 without that mark"),
+            line if line.contains(is_hidden) || line.ends_with(char::is_whitespace) => {
+                ("an invisible character, such as a tab,", "type the line again")
+            }
+            _ => continue,
+        };
+        let message = format!("Flux takes {cause} for a part of this rule, which then matches nothing");
+        found.report(Error::at(&file.span().below(index + 1), message).hint(remedy));
     }
 }
