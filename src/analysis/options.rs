@@ -12,6 +12,7 @@ use crate::engine::helm::Caches;
 use crate::engine::stand_ins::SecretValues;
 use crate::fetch::source::Store;
 use crate::format::keys::Keyring;
+use crate::format::sops;
 use crate::format::yaml::{self, Node};
 use crate::k8s::apis::FluxVersion;
 use crate::k8s::redact::Fingerprints;
@@ -142,6 +143,7 @@ pub(crate) fn read_variables(file: &Path, vars: &mut BTreeMap<String, String>) -
         vars.extend(values.entries().iter().map(|entry| (entry.key.text.to_string(), entry.value.text().to_owned())));
         return Ok(());
     }
+    sops::require_line_feeds(&text, &span)?;
     for (index, line) in
         text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
     {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Analysis, EntryPoint, GivenSource, Graph, Secrets, Unit, remote};
 use crate::base::diag::{Error, Result, Setting};
 use crate::base::memo::Memo;
-use crate::base::tree::{Kind, Subtree, Tree, path};
+use crate::base::tree::{self, Kind, Subtree, Tree, path};
 use crate::engine::flux::{self, Artifact, Copies, Extent, Selection, decrypt};
 use crate::engine::kustomize::{Builder, Downloads};
 use crate::fetch::git::{GitUrl, Repo};
@@ -266,6 +266,9 @@ impl<'w, 'a> Sources<'w, 'a> {
                     .unwrap_or_else(PoisonError::into_inner)
                     .push(error.hint("take it out of `sparseCheckout`"));
             }
+        }
+        if let Some(rules) = source.and_then(|source| source.spec("ignore")) {
+            tree::require_lines_within(flux::MAX_IGNORE_LINES, rules.text(), &rules.span)?;
         }
         let selection = source.map(Selection::of).unwrap_or_default();
         let description = json!([description, selection]).to_string();

@@ -142,6 +142,14 @@ fn the_users_own_gitlab_pipeline_is_never_touched() {
 }
 
 #[test]
+fn a_gitlab_pipeline_that_cannot_be_read_is_named() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.write(GITLAB, "stages:\n\t- lint\n");
+    let notes = sandbox.run(&format!("gen ci init gitlab {FROM_GIT}")).stderr;
+    assert!(notes.contains("stage `test`") && notes.contains("not tabs"), "{notes}");
+}
+
+#[test]
 fn a_gen_that_is_no_release_must_be_told_where_the_workflow_gets_gen() {
     let sandbox = Sandbox::bootstrapped();
     for flags in ["github", "gitlab", "github --drift"] {

@@ -1,5 +1,6 @@
-//! The limit on nodes, and the forms of a file that gen must read exactly as Flux does.
+//! Files that are too large, and files in odd forms: each gives the usual result, or a message with the cause.
 
+use crate::helm::{LOCAL, release, write_chart};
 use crate::support::*;
 
 #[test]
@@ -46,4 +47,71 @@ fn a_sourceignore_is_read_as_flux_reads_it_and_a_spoiled_rule_is_reported() {
         let warning = cause.map(|cause| format!("warning: .*{cause}"));
         sandbox.expect_verdicts("", warning.as_deref().as_slice());
     }
+}
+
+#[test]
+fn millions_of_lines_are_refused_in_env_and_ini_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kustomization.yaml", "configMapGenerator: [{name: a, envs: [a.env]}]");
+    for (file, command) in [("a.env", "build"), ("a.env", "secret decrypt a.env"), ("a.ini", "secret decrypt a.ini")] {
+        sandbox.write(file, "a=\n".repeat(2_000_001));
+        sandbox.run(&format!("gen {command}")).refused(&[file, "limit of 2000000"]);
+    }
+}
+
+#[test]
+fn thousands_of_ignore_rules_and_deep_expressions_are_refused_with_their_limit() {
+    let rules = "x*\n".repeat(5001);
+    let with_rules =
+        Sandbox::with_app("").read(SYNC).replacen("{interval: 1m,", &format!("{{ignore: {rules:?}, interval: 1m,"), 1);
+    let nested = config_map("a", &format!("a: x{}{}", "${A:=".repeat(33), "}".repeat(33)));
+    for (file, text, limit) in [
+        (".sourceignore", &rules, "limit of 5000"),
+        ("charts/web/.helmignore", &rules, "limit of 5000"),
+        (SYNC, &with_rules, "limit of 5000"),
+        ("app/a.yaml", &nested, "limit of 32"),
+    ] {
+        let sandbox = Sandbox::with_app("postBuild: {substitute: {B: b}}");
+        write_chart(&sandbox, "charts/web", "1.0.0");
+        sandbox.write("app/web.yaml", release("web", LOCAL));
+        sandbox.write(file, text);
+        let report = sandbox.run("gen check");
+        assert!(
+            report.status == Some(1) && report.stdout.contains(file) && report.stdout.contains(limit),
+            "{}",
+            report.stdout
+        );
+    }
+}
+
+#[test]
+fn a_damaged_schema_is_named_as_the_cause() {
+    let sandbox = Sandbox::with_app("");
+    sandbox.write("gen.yaml", "schemas: [crds]");
+    sandbox.write("app/x.yaml", manifest("example.org/v1", "Widget", "x", "spec: {size: big}"));
+    for (schema, verdict) in [
+        ("{\"type\": \"object\",}", "gap: .*whose schema cannot be read: invalid JSON: trailing comma"),
+        ("{\"type\": \"Object\"}", "error: .*unknown type `Object`"),
+    ] {
+        sandbox.write("crds/example.org/widget_v1.json", schema);
+        sandbox.expect_verdicts("", &[verdict]);
+    }
+}
+
+#[test]
+fn lines_that_end_in_a_carriage_return_are_read_or_named() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.write(KEY_FILE, sandbox.read(KEY_FILE).replace('\n', "\r"));
+    assert!(sandbox.decrypted(HUB_0)["data"]["node_key.json"].is_string());
+    sandbox.write("../a.env", "A=1\rB=2\r");
+    for command in ["gen check --vars ../a.env", "gen secret decrypt ../a.env"] {
+        sandbox.run(command).refused(&["a.env", "carriage return"]);
+    }
+}
+
+#[test]
+fn a_comment_in_the_style_of_javascript_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kustomization.yaml", "// note\n{\n  \"resources\": []\n}\n");
+    sandbox.run("gen build").refused(&["not `//`"]);
 }

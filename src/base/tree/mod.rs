@@ -16,7 +16,7 @@ pub(crate) use files::Files;
 pub(crate) use overlay::Overlay;
 pub(crate) use submodules::submodules;
 pub(crate) use subtree::Subtree;
-pub(crate) use text::{comparable, decode, read_text};
+pub(crate) use text::{comparable, decode, read_text, require_lines_within};
 
 pub(crate) use self::watched::Watched;
 use crate::base::diag::{Error, Result, Span};

@@ -20,6 +20,14 @@ pub(crate) fn comparable(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.lines().flat_map(|line| [line, "\n"]).collect()
 }
 
+/// For a format of lines, each of which takes far more memory than its bytes.
+pub(crate) fn require_lines_within(most: usize, text: &str, file: &Span) -> Result<()> {
+    match text.len() > most && text.lines().nth(most).is_some() {
+        true => Err(Error::at(file, format!("there are more lines than the limit of {most}")).hint("use fewer")),
+        false => Ok(()),
+    }
+}
+
 /// Reads a text file that the user named, wherever it is.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(decode(&super::read_file(path)?, &Span::file(&path.to_string_lossy()))?.into_owned())

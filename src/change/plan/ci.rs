@@ -96,7 +96,8 @@ fn role(work: &dyn Tree, path: &'static str, place: &str, settings: &Settings<'_
 
 pub(crate) fn gitlab(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Workflow>> {
     let theirs = work.text(GITLAB_FILE)?.filter(|text| !text.contains(MARK));
-    let stage = theirs.as_deref().and_then(stage_in).unwrap_or("test".to_owned());
+    let documents = yaml::parse(theirs.as_deref().unwrap_or(""), &Span::file(GITLAB_FILE));
+    let stage = documents.as_deref().ok().and_then(stage_in).unwrap_or("test".to_owned());
     // GitLab expands variables in the value of a variable.
     let pipeline = |settings: &Settings<'_>| fill("ci/gitlab", settings, &settings.branch.replace('$', "$$"), &stage);
     let mut notes = vec![
@@ -109,6 +110,9 @@ pub(crate) fn gitlab(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Wor
             "{GITLAB_FILE} is yours, and stays as it is. To run gen's jobs, add to it:\n  include:\n    - local: {GITLAB_INCLUDE}"
         ));
     }
+    notes.extend(
+        documents.err().map(|error| format!("gen's jobs are in the stage `test`, since it cannot read yours: {error}")),
+    );
     let path = if theirs.is_some() { GITLAB_INCLUDE } else { GITLAB_FILE };
     // Adding the drift job to an unedited pipeline loses nothing.
     let is_plain = work.read(path)?.map(|bytes| tree::comparable(&bytes))
@@ -128,8 +132,7 @@ pub(crate) fn gitlab(work: &dyn Tree, settings: &Settings<'_>) -> Result<Vec<Wor
 }
 
 /// A stage that the user's pipeline has, if it lists them: `test`, or else the first.
-fn stage_in(pipeline: &str) -> Option<String> {
-    let documents = yaml::parse(pipeline, &Span::file(GITLAB_FILE)).ok()?;
+fn stage_in(documents: &[Node]) -> Option<String> {
     let stages: Vec<&str> = documents.last()?.list_at(&["stages"]).iter().map(Node::text).collect();
     let first = || stages.iter().find(|stage| !stage.is_empty() && !stage.starts_with('.'));
     stages.iter().find(|stage| **stage == "test").or_else(first).map(|stage| (*stage).to_owned())

@@ -11,6 +11,8 @@ use crate::format::yaml::Node;
 use crate::k8s::object::{Source, plain_path};
 
 pub(crate) const IGNORE_FILE: &str = ".sourceignore";
+/// Each rule is a matcher of some kilobytes.
+pub(crate) const MAX_IGNORE_LINES: usize = 5000;
 const VCS: [&str; 4] = [".git", ".gitignore", ".gitmodules", ".gitattributes"];
 const DEFAULT_SUFFIXES: [&str; 8] = [".jpg", ".jpeg", ".gif", ".png", ".wmv", ".flv", ".tar.gz", ".zip"];
 const DEFAULT_NAMES: [&str; 12] = [
@@ -110,7 +112,9 @@ impl<'a> Artifact<'a> {
         let is_there = self.selection.checks_out(&file, &Kind::File) && self.base.kind(&file)? == Some(Kind::File);
         let bytes = if is_there { self.base.bytes(&file)? } else { Vec::new() };
         // Flux decodes nothing, so a byte-order mark becomes part of the first rule.
-        Ok(parse(dir, &String::from_utf8_lossy(&bytes)).collect())
+        let text = String::from_utf8_lossy(&bytes);
+        tree::require_lines_within(MAX_IGNORE_LINES, &text, &self.base.span(&file))?;
+        Ok(parse(dir, &text).collect())
     }
 
     fn rules(&self, dir: &str) -> Result<Rules> {

@@ -3,7 +3,7 @@
 use globset::GlobBuilder;
 
 /// Expressions may nest this deep.
-const MAX_NESTING: usize = 32;
+pub(super) const MAX_NESTING: usize = 32;
 
 pub(super) enum Variable<'a> {
     Unset,
@@ -20,6 +20,8 @@ pub(super) struct Expander<'a> {
     pub(super) unset: Vec<String>,
     /// For each [stand-in](stand_in) in the result: the expression as written, or `None` if its value is hidden.
     pub(super) unknown: Vec<Option<String>>,
+    /// It has failed at the limit on nesting.
+    pub(super) is_too_deep: bool,
 }
 
 /// Text in the place of a value that is not known. It is a plain string wherever it stands in YAML.
@@ -31,7 +33,7 @@ pub(super) const STAND_IN: &str = "xGenUnknown";
 
 impl<'a> Expander<'a> {
     pub(super) fn new(lookup: &'a dyn Fn(&str) -> Variable<'a>) -> Self {
-        Self { lookup, unset: Vec::new(), unknown: Vec::new() }
+        Self { lookup, unset: Vec::new(), unknown: Vec::new(), is_too_deep: false }
     }
 
     /// `None` if an expression is malformed.
@@ -97,7 +99,11 @@ impl<'a> Expander<'a> {
         let mut out = String::new();
         while !rest.starts_with(ends) {
             if take(rest, &["${"]).is_some() {
-                out += &self.expression(rest, depth.checked_add(1).filter(|&deeper| deeper < MAX_NESTING)?)?;
+                self.is_too_deep = depth + 1 >= MAX_NESTING;
+                if self.is_too_deep {
+                    return None;
+                }
+                out += &self.expression(rest, depth + 1)?;
             } else if let Some(escaped) = escapes.then(|| take(rest, &["\\/", "\\\\", "$$"])).flatten() {
                 out.push_str(&escaped[1..]);
             } else {

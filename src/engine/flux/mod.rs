@@ -12,7 +12,7 @@ pub(crate) mod path_pattern;
 mod post_build;
 mod substitute;
 
-pub(crate) use artifact::{Artifact, IGNORE_FILE, Selection};
+pub(crate) use artifact::{Artifact, IGNORE_FILE, MAX_IGNORE_LINES, Selection};
 pub(crate) use copies::Copies;
 pub(crate) use decrypt::{Carrier, Ciphertext, decrypted};
 pub(crate) use generated::{build_path, builder};

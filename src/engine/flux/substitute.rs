@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::envsubst::{Expander, STAND_IN, Variable, stand_in};
+use super::envsubst::{Expander, MAX_NESTING, STAND_IN, Variable, stand_in};
 use crate::base::diag::{Error, Result, Span};
 use crate::format::sops::ciphertext;
 use crate::format::yaml::{self, Dialect, Node, Scalar, Style, Tag};
@@ -166,6 +166,10 @@ impl Variables {
         let mut expander = Expander::new(&lookup);
         let Some(text) = expander.expand(&text) else {
             let span = find(object, &|text| Expander::new(&lookup).expand(text).is_none());
+            if expander.is_too_deep {
+                let message = format!("expressions nest deeper than the limit of {MAX_NESTING} levels");
+                return Err(Error::at(&span, message).hint("use fewer defaults in a row"));
+            }
             return Err(Error::at(&span, "this is not an expression that Flux can substitute").hint(ESCAPE_HINT));
         };
         expander.unset.sort();

@@ -20,6 +20,7 @@ const METADATA: &str = "Chart.yaml";
 const MAX_DEPTH: usize = 10;
 /// How many charts one may hold in all.
 const MAX_CHARTS: usize = 500;
+const MAX_IGNORE_LINES: usize = 5000;
 
 /// Gets a chart by its repository, its name and a range of versions.
 type Download<'a> = dyn Fn(&str, &str, &str) -> Result<Arc<Files>> + 'a;
@@ -75,7 +76,7 @@ impl Draft {
             return Err(Error::new(format!("there is no {}", tree.label(&metadata))).for_lack_of(metadata).hint(hint));
         }
         let mut draft = Self(Files::copy(tree, place)?);
-        draft.drop_ignored();
+        draft.drop_ignored(&tree.span(&path::child(place, ".helmignore")))?;
         draft.unpack_subcharts()?;
         for (number, dependency) in draft.missing_dependencies(tree, place)?.iter().enumerate() {
             let [name, range, repository] = ["name", "version", "repository"].map(|field| dependency.text_at(&[field]));
@@ -112,15 +113,19 @@ impl Draft {
     }
 
     /// Only the `.helmignore` at the top counts. A dependency from elsewhere has been through its own.
-    fn drop_ignored(&mut self) {
+    fn drop_ignored(&mut self, file: &Span) -> Result<()> {
+        let text = String::from_utf8_lossy(self.0.entries.get(".helmignore").map_or(&[], Vec::as_slice));
+        tree::require_lines_within(MAX_IGNORE_LINES, &text, file)?;
         let mut rules = GitignoreBuilder::new("");
-        for line in self.0.entries.get(".helmignore").map(|bytes| tree::comparable(bytes)).unwrap_or_default().lines() {
+        // Helm drops the byte-order mark of UTF-8, and decodes nothing else.
+        for line in text.trim_start_matches('\u{feff}').lines() {
             // A line that is no pattern ignores nothing.
             let _ = rules.add_line(None, line.trim());
         }
         rules.build().into_iter().for_each(|rules| {
             self.0.entries.retain(|name, _| !rules.matched_path_or_any_parents(name, false).is_ignore())
         });
+        Ok(())
     }
 
     fn add(&mut self, dir: &str, subchart: Self) {

@@ -219,6 +219,7 @@ fn read_sources(loader: Loader<'_>, args: &GeneratorArgs, secret: bool) -> Resul
         let text = str::from_utf8(&bytes).map_err(|_| {
             Error::at(&file, "kustomize reads env files only in UTF-8, and this one is not").hint("save it as UTF-8")
         })?;
+        yaml::require_few_pairs(text, &file)?;
         for (index, line) in text.strip_prefix('\u{feff}').unwrap_or(text).split('\n').enumerate() {
             if line.len() >= MAX_ENV_LINE {
                 return Err(Error::at(

@@ -52,7 +52,8 @@ impl AgeIdentity {
 
     /// Each identity in the text of a key file, or why gen cannot use it.
     pub(crate) fn parse_all(text: &str, file: &Span) -> impl Iterator<Item = Result<Self>> {
-        let lines = text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with('#'));
+        let lines = text.lines().flat_map(|line| line.split('\r')).enumerate();
+        let lines = lines.filter(|(_, line)| !line.trim_start().starts_with('#'));
         lines.flat_map(move |(index, line)| {
             line.split_whitespace()
                 .map(move |word| Self::parse(word).map_err(|error| error.or_at(&file.below(index + 1))))

@@ -25,5 +25,5 @@ pub(crate) use node::{Entry, Node, Step, Value};
 pub(crate) use order::{precedes as key_precedes, sort_by as sort_keys_by};
 pub(crate) use parse::{MAX_DEPTH, parse, parse_as_kustomize, parse_one, parse_verbatim, require_whole_values};
 pub(crate) use scalar::{Dialect, Scalar, Style, Tag, Typed};
-pub(crate) use size::require_small_json;
+pub(crate) use size::{require_few_pairs, require_small_json};
 pub(crate) use typed::from_str;

@@ -2,6 +2,7 @@
 //! limit on a file's size is not enough.
 
 use crate::base::diag::{Error, Result, Span};
+use crate::base::tree;
 
 const MAX_NODES: usize = 4_000_000;
 
@@ -29,4 +30,9 @@ pub(crate) fn require_small_json(text: &[u8], file: &Span) -> Result<()> {
         }
     }
     require_count(count, file)
+}
+
+/// The same limit for a text with a key and a value on each line.
+pub(crate) fn require_few_pairs(text: &str, file: &Span) -> Result<()> {
+    tree::require_lines_within(MAX_NODES / 2, text, file)
 }

@@ -86,14 +86,20 @@ impl<'a> Library<'a> {
     }
 
     /// `GROUP/KIND_VERSION.json` of the first folder that has it.
-    pub(super) fn given_schema(&self, Gvk { group, version, kind }: Gvk<'_>) -> Option<Arc<Node>> {
+    pub(super) fn given_schema(&self, Gvk { group, version, kind }: Gvk<'_>) -> Result<Option<Arc<Node>>> {
         let names = [kind.to_lowercase(), kind.to_owned()].map(|kind| format!("{group}/{kind}_{version}.json"));
-        let read = |folder: &Arc<dyn Tree + 'a>| {
-            let text = names.iter().find_map(|name| folder.text(name).ok().flatten())?;
-            yaml::require_small_json(text.as_bytes(), &<_>::default()).ok()?;
-            Some(Arc::new(yaml::from_json(&serde_json::from_str(&text).ok()?)))
+        let read = || {
+            let mut places = self.folders.iter().flat_map(|folder| names.iter().map(move |name| (folder, name)));
+            let Some((folder, name)) = places.find(|(folder, name)| folder.exists(name).unwrap_or(false)) else {
+                return Ok(None);
+            };
+            let (text, file) = (folder.text(name)?.unwrap_or_default(), folder.span(name));
+            yaml::require_small_json(text.as_bytes(), &file)?;
+            let invalid =
+                |cause: serde_json::Error| Error::at(&file.below(cause.line()), format!("invalid JSON: {cause}"));
+            Ok(Some(Arc::new(yaml::from_json(&serde_json::from_str(&text).map_err(invalid)?))))
         };
-        (*self.given_schemas.get(&names[1], || Ok(self.folders.iter().find_map(read))).ok()?).clone()
+        self.given_schemas.get(&names[1], read).map(|schema| (*schema).clone())
     }
 
     pub(super) fn pulled_crd(&self, folder: &str, kind: GroupKind<'_>) -> Option<Result<Crd<'_>>> {

@@ -110,8 +110,16 @@ impl<'a> Apis<'a> {
         if let Some(crd) = self.crd(gvk.group_kind()).or_else(|| self.library?.given_crd(gvk.group_kind())) {
             return in_crd(crd, gvk);
         }
-        if let Some(schema) = self.library.and_then(|library| library.given_schema(gvk)) {
-            return Some(Lookup::Found { schema: Schema::File(schema), is_namespaced: None, may_be_newer: false });
+        match self.library.and_then(|library| library.given_schema(gvk).transpose()) {
+            Some(Ok(schema)) => {
+                return Some(Lookup::Found { schema: Schema::File(schema), is_namespaced: None, may_be_newer: false });
+            }
+            Some(Err(error)) => {
+                let reason = format!("whose schema cannot be read: {}", error.message());
+                let gap = Gap::new(format!("the fields of {api_version} {}", gvk.kind), reason).at(error.span());
+                return Some(Lookup::Unknown(gap.remedy("correct the file, or delete it")));
+            }
+            None => {}
         }
         match self.library.and_then(|library| library.pulled_crd(&self.platform.pulled, gvk.group_kind())) {
             Some(Ok(crd)) => return in_crd(crd, gvk),

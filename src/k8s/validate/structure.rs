@@ -175,7 +175,14 @@ impl<'a> Validator<'a> {
             "array" => ("a list", "start each item with `- `"),
             "string" => ("a string", if tag.is_some() { "put it in quotes" } else { "check its indentation" }),
             "boolean" => ("true or false", "write it without quotes"),
-            _ => (if first == "integer" { "an integer" } else { "a number" }, "write one, without quotes"),
+            "integer" => ("an integer", "write one, without quotes"),
+            "number" => ("a number", "write one, without quotes"),
+            "null" => ("null", "remove it"),
+            unknown => {
+                let problem = format!("has the unknown type `{unknown}` in its schema");
+                self.report(FaultKind::Type, &node.span, "", &problem, "correct `type` in the schema");
+                return false;
+            }
         };
         self.report(FaultKind::Type, &node.span, "", &format!("must be {wanted}, not {}", node.describe()), hint);
         false

@@ -82,6 +82,9 @@ impl Format {
 
     /// The documents that are not empty, with their metadata, if any, under `sops`.
     pub(super) fn parse(self, text: &str, file: &Span) -> Result<Vec<Node>> {
+        if matches!(self, Self::Dotenv | Self::Ini) {
+            require_line_feeds(text, file).and_then(|()| yaml::require_few_pairs(text, file))?;
+        }
         match self {
             Self::Yaml => without_empty(yaml::parse_verbatim(text, file)?),
             Self::Json | Self::Binary => Ok(vec![json::parse(text, file)?]),
@@ -116,9 +119,8 @@ impl Format {
         match self {
             Self::Dotenv => require_line_feeds(&text, file)
                 .and_then(|()| dotenv::require_single_lines(&typed(&['"', '\''], ""), file))?,
-            Self::Ini => require_line_feeds(&text, file)?,
             Self::Yaml => yaml::require_whole_values(&typed(&['#'], "# "), file)?,
-            Self::Json | Self::Binary => {}
+            Self::Ini | Self::Json | Self::Binary => {}
         }
         let documents = self.parse(&text, file)?;
         self.require_storable(&documents).map_err(|error| error.or_at(file))?;
