@@ -71,6 +71,10 @@ fn a_chart_is_fetched_once_and_a_floating_version_is_printed() {
     sandbox.write(RELEASE, from_repository("1.0.0"));
     assert!(sandbox.run("gen check --helm").ok().contains("not in the cache") && requests.load(Ordering::SeqCst) == 0);
     assert!(sandbox.run("gen build --helm --fetch").stderr.contains("helm repo add"));
+    let logins = "../home/.config/helm/repositories.yaml";
+    sandbox.write(logins, "repositories:\n\t- name: mine\n");
+    assert!(sandbox.run("gen build --helm --fetch").stderr.contains("repositories.yaml:2: invalid YAML"));
+    sandbox.remove(logins);
     sandbox.run(&format!("helm repo add mine {}/private --username me --password canary", server.url)).ok();
     let runs: Vec<Child> =
         (0..4).map(|_| sandbox.command("gen check --helm --fetch --strict").spawn().unwrap()).collect();

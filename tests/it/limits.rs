@@ -110,8 +110,12 @@ fn lines_that_end_in_a_carriage_return_are_read_or_named() {
 }
 
 #[test]
-fn a_comment_in_the_style_of_javascript_is_named() {
+fn what_was_pasted_into_yaml_is_named() {
     let sandbox = Sandbox::new();
-    sandbox.write("kustomization.yaml", "// note\n{\n  \"resources\": []\n}\n");
-    sandbox.run("gen build").refused(&["not `//`"]);
+    for (text, cause) in
+        [("// note\n{\n  \"resources\": []\n}\n", "not `//`"), ("namePrefix: \u{1b}[1ma\n", "colour codes")]
+    {
+        sandbox.write("kustomization.yaml", text);
+        sandbox.run("gen build").refused(&[cause]);
+    }
 }

@@ -114,7 +114,7 @@ impl Draft {
 
     /// Only the `.helmignore` at the top counts. A dependency from elsewhere has been through its own.
     fn drop_ignored(&mut self, file: &Span) -> Result<()> {
-        let text = String::from_utf8_lossy(self.0.entries.get(".helmignore").map_or(&[], Vec::as_slice));
+        let text = String::from_utf8_lossy(self.0.entries.get(".helmignore").map_or(&[][..], |bytes| bytes));
         tree::require_lines_within(MAX_IGNORE_LINES, &text, file)?;
         let mut rules = GitignoreBuilder::new("");
         // Helm drops the byte-order mark of UTF-8, and decodes nothing else.

@@ -36,18 +36,23 @@ fn parse(bytes: &[u8]) -> Result<Index> {
     Ok(charts.map(|chart| (chart.key.text.to_string(), chart.value.items().iter().map(listed).collect())).collect())
 }
 
+/// The login for a repository, and whether other servers may get it too.
+fn helm_login(known: &Node, repository: &str) -> Option<(Credential, bool)> {
+    let is_it = |entry: &&Node| {
+        entry.text_at(&["url"]).trim_end_matches('/') == repository && !entry.text_at(&["password"]).is_empty()
+    };
+    let entry = known.list_at(&["repositories"]).iter().find(is_it)?;
+    let [user, password] = ["username", "password"].map(|field| entry.text_at(&[field]).to_owned());
+    Some((Credential::Login { user, password }, entry.text_at(&["pass_credentials_all"]) == "true"))
+}
+
 impl Store {
-    /// What `helm repo add` has recorded for a repository: the login, and whether other servers may get it too.
-    fn helm_login(&self, repository: &str) -> Option<(Credential, bool)> {
+    /// What `helm repo add` has recorded; null if nothing.
+    fn helm_repositories(&self) -> Result<Node> {
         let file =
-            self.env.path("HELM_REPOSITORY_CONFIG").or(self.helm_config().map(|dir| dir.join("repositories.yaml")))?;
-        let known = yaml::parse_one(&tree::read_text(&file).ok()?, &Span::default()).ok()?;
-        let is_it = |entry: &&Node| {
-            entry.text_at(&["url"]).trim_end_matches('/') == repository && !entry.text_at(&["password"]).is_empty()
-        };
-        let entry = known.list_at(&["repositories"]).iter().find(is_it)?;
-        let [user, password] = ["username", "password"].map(|field| entry.text_at(&[field]).to_owned());
-        Some((Credential::Login { user, password }, entry.text_at(&["pass_credentials_all"]) == "true"))
+            self.env.path("HELM_REPOSITORY_CONFIG").or(self.helm_config().map(|dir| dir.join("repositories.yaml")));
+        let Some(file) = file.filter(|file| file.exists()) else { return Ok(Node::null()) };
+        yaml::parse_one(&tree::read_text(&file)?, &Span::file(&file.to_string_lossy()))
     }
 
     pub(super) fn download_chart(&self, repository: &str, name: &str, wanted: &str) -> Result<Content, Failure> {
@@ -62,10 +67,16 @@ impl Store {
             }
             Ok::<_, Error>(url)
         };
-        let login = self.helm_login(repository);
+        let known = self.helm_repositories();
+        let login = known.as_ref().ok().and_then(|known| helm_login(known, repository));
         let get = |url: &Url| {
             let login = login.as_ref().filter(|(_, is_for_all)| *is_for_all || url.origin() == base.origin());
-            self.get(url, login.map(|(login, _)| login))
+            self.get(url, login.map(|(login, _)| login)).map_err(|failure| match (failure, &known) {
+                (Failure::Refused(error), Err(cause)) => {
+                    error.note(format!("helm's logins cannot be read: {}: {}", cause.span(), cause.message())).into()
+                }
+                (failure, _) => failure,
+            })
         };
         let index_url = resolve("index.yaml")?;
         let index = self.indexes.get(repository, || Ok(get(&index_url).and_then(|bytes| Ok(parse(&bytes)?))))?;

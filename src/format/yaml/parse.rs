@@ -114,6 +114,8 @@ fn syntax_error(fault: &ScanError, text: &str, start: &Span) -> Error {
         "the file has an unresolved merge conflict; resolve it"
     } else if text.contains('\0') {
         "the file holds NUL bytes; save it as UTF-8"
+    } else if text.contains("\u{1b}[") {
+        "the file holds a terminal's colour codes; write it without them"
     } else if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
     } else if text.contains(":\u{a0}") {
