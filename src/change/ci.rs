@@ -21,6 +21,11 @@ pub(crate) struct Setup<'a> {
     pub(crate) drift: bool,
 }
 
+/// Whether this program knows where a workflow can get it.
+pub(crate) fn is_release() -> bool {
+    RELEASE.0.and(RELEASE.1).is_some()
+}
+
 pub(crate) fn init(changer: &Changer<'_>, setup: &Setup<'_>) -> Result<()> {
     changer.require_git()?;
     let (url, revision) = source(setup.source, RELEASE.0.zip(RELEASE.1))?;

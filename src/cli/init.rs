@@ -8,6 +8,7 @@ use super::table::table;
 use super::{Outcome, terminal};
 use crate::base::diag::{Result, visible};
 use crate::base::process::Environment;
+use crate::change::ci;
 use crate::change::init::{self, ClusterFacts, Init};
 use crate::review::check::coverage;
 
@@ -55,6 +56,10 @@ fn clusters(clusters: &[ClusterFacts]) -> String {
 }
 
 fn next_steps(Init { text, report, .. }: &Init, has_fetched: bool) -> String {
+    let gate = match ci::is_release() {
+        true => "Add the gate to your CI; or `gitlab`",
+        false => "Add the gate to your CI; or `gitlab`. Say where it gets gen: `--install-from URL --rev REV`",
+    };
     let steps = [
         (report.fails(true), "gen check", "Read the findings. On a pull request, the gate fails only for new ones"),
         (
@@ -64,7 +69,7 @@ fn next_steps(Init { text, report, .. }: &Init, has_fetched: bool) -> String {
         ),
         (report.has_gaps() && has_fetched, "gen check --fetch", "See how to close each gap"),
         (text.is_some(), "git add gen.yaml", "Read the file, and commit it"),
-        (true, "gen ci init github", "Add the gate to your CI; or `gitlab`"),
+        (true, "gen ci init github", gate),
     ];
     let due = steps.into_iter().filter(|(is_due, ..)| *is_due);
     table(&due.map(|(_, command, why)| [format!("  {command}"), why.to_owned()]).collect::<Vec<_>>())
