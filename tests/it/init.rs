@@ -163,3 +163,12 @@ fn only_what_cannot_be_in_git_is_declared_external() {
     let report = sandbox.run("gen check").ok();
     assert!(report.contains("flux-system/typo") && !report.contains("sops-age"), "{report}");
 }
+
+#[test]
+fn a_misspelt_key_keeps_its_finding() {
+    let sandbox = Sandbox::with_app("decryption: {provider: sops, secretRef: {name: sops-agee}}");
+    sandbox.write("app/key.sops.yaml", Sandbox::bootstrapped().read(HUB_0));
+    let before = sandbox.findings();
+    assert!(before.iter().any(|(_, file)| file == APP), "{before:?}");
+    assert_eq!((init(&sandbox, ""), sandbox.findings()), (json!({"version": 1}), before));
+}

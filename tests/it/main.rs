@@ -39,6 +39,7 @@ mod limits;
 mod live;
 mod node_keys;
 mod push;
+mod references;
 mod released;
 mod render;
 mod resource_sets;

@@ -6,7 +6,7 @@ use crate::analysis::{Analysis, Graph, State, Unit};
 use crate::base::diag::{Result, Setting};
 use crate::base::tree::path;
 use crate::k8s::object::{HelmRelease, ObjectKey};
-use crate::review::check::Report;
+use crate::review::check::{Report, declaration};
 
 #[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) struct Choice {
@@ -69,30 +69,22 @@ fn own_charts(graphs: &[Graph], files: &[String]) -> impl Iterator<Item = Choice
     wanted.into_iter().filter_map(choose).collect::<Vec<_>>().into_iter()
 }
 
-/// The objects that a gap asks about, and that cannot be in git. Any other absent object may be a misspelling, and stays a gap.
+/// The objects that a gap asks about, and that cannot be in git. Any other absent object may be a misspelling, and stays a
+/// gap. So does one that has a finding, which its declaration would hide.
 pub(super) fn externals(graphs: &[Graph], report: &Report) -> BTreeSet<Choice> {
-    let declaration = |key: &ObjectKey, namespace: &str| {
-        Setting::item("external", &[("kind", &key.kind), ("namespace", namespace), ("name", &key.name)])
-    };
+    const KEY: &str = "Flux decrypts with this key. gen trusts that it opens your SOPS files.";
+    const MADE: &str =
+        "A controller makes this in the cluster. Its variables stay unknown, unless `variables` gives them.";
     let asked: BTreeSet<&Setting> = report.gaps().iter().flat_map(|gap| &gap.setting).collect();
-    let is_asked = |key: &ObjectKey| asked.contains(&declaration(key, &key.namespace));
-    let (mut choices, mut keys) = (BTreeSet::new(), BTreeSet::new());
+    let reported: BTreeSet<&Setting> =
+        report.findings.iter().filter_map(|finding| finding.detail.suggested_setting()).collect();
+    let mut objects = BTreeMap::new();
     for (graph, unit) in graphs.iter().flat_map(|graph| graph.kustomizations().map(move |unit| (graph, unit))) {
         let secret = unit.kustomization().decryption_secret();
-        keys.extend(secret.map(|name| ObjectKey::new("Secret", &unit.key.namespace, name)).filter(is_asked));
-        let made =
-            unit.variable_sources().filter(|source| is_asked(&source.key) && graph.has_producer_for(&source.key));
-        choices.extend(made.map(|source| Choice {
-            setting: declaration(&source.key, &source.key.namespace),
-            reason: "A controller makes this in the cluster. Its variables stay unknown, unless `variables` gives them.",
-        }));
+        objects.extend(secret.map(|name| (ObjectKey::new("Secret", &unit.key.namespace, name), KEY)));
+        let made = unit.variable_sources().filter(|source| graph.has_maker_of(&source.key));
+        objects.extend(made.map(|source| (source.key, MADE)));
     }
-    choices.extend(keys.iter().map(|key| {
-        let is_in_several = keys.iter().any(|other| other.name == key.name && other != key);
-        Choice {
-            setting: declaration(key, if is_in_several { "" } else { &key.namespace }),
-            reason: "Flux decrypts with this key. gen trusts that it opens your SOPS files.",
-        }
-    }));
-    choices
+    let choices = objects.into_iter().map(|(key, reason)| Choice { setting: declaration(&key), reason });
+    choices.filter(|choice| asked.contains(&choice.setting) && !reported.contains(&choice.setting)).collect()
 }
