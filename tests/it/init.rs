@@ -124,6 +124,11 @@ fn a_source_is_taken_for_this_repository_only_if_its_folders_are_here_unused_and
         let source = source("v1", "OCIRepository", name, &format!("oci://registry.example.com/{name}"));
         sandbox.write(&format!("clusters/prod/{name}.yaml"), format!("{source}---\n{unit}"));
     }
+    let staged =
+        source("v1", "GitRepository", "staged", URL).replace("{interval: 1m,", "{interval: 1m, ref: {branch: next},");
+    let unit = kustomization("staged", "staged", "").replace("name: flux-system}", "name: staged}");
+    sandbox.write("clusters/prod/staged.yaml", format!("{staged}---\n{unit}"));
+    sandbox.write("staged/a.yaml", config_map("staged", "a: b"));
     sandbox.write("platform/a.yaml", config_map("platform", "a: b"));
     sandbox.write("broken/a.yaml", config_map("broken", "port: 80"));
     assert_eq!(init(&sandbox, ""), json!({"version": 1, "sources": {"flux-system/pushed": "."}}));

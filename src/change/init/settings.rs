@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::analysis::{Analysis, Graph, State, Unit};
+use crate::analysis::{Analysis, Graph, State};
 use crate::base::diag::{Result, Setting};
 use crate::base::tree::path;
 use crate::k8s::object::{HelmRelease, ObjectKey};
@@ -35,10 +35,16 @@ fn own_sources(
         !dir.is_empty() && manifests.peek().is_some() && manifests.all(|file| !is_read(file))
     };
     let mut fits: BTreeMap<String, bool> = BTreeMap::new();
-    let lacks_files = |unit: &&Unit| matches!(unit.state, State::NotBuilt(_) | State::NoSource);
-    for unit in graphs.iter().flat_map(Graph::kustomizations).filter(lacks_files) {
-        let all_fit = fits.entry(full_name(&unit.source().key)).or_insert(true);
-        *all_fit = *all_fit && is_unused_folder(&unit.path());
+    for unit in graphs.iter().flat_map(Graph::kustomizations) {
+        let source = unit.source().key;
+        // A GitRepository says itself which repository and revision it is.
+        let lacks_files = match unit.state {
+            State::NotBuilt(_) => source.kind != "GitRepository",
+            State::NoSource => true,
+            _ => false,
+        };
+        let all_fit = fits.entry(full_name(&source)).or_insert(true);
+        *all_fit = *all_fit && lacks_files && is_unused_folder(&unit.path());
     }
     fits.into_iter().filter(|(_, all_fit)| *all_fit).map(|(name, _)| Choice {
         setting: Setting::pair("sources", &name, "."),
