@@ -128,7 +128,7 @@ impl EntryPoint {
 
     /// A file of values for the chart that makes a FluxInstance.
     fn from_values(tree: &dyn Tree, file: &str) -> Option<Self> {
-        let text = file.contains("flux-instance").then(|| tree.text(file).ok().flatten())??;
+        let text = (file.contains("flux") && file.contains("instance")).then(|| tree.text(file).ok().flatten())??;
         let spec = yaml::parse_one(&text, &tree.span(file)).ok()?.remove("instance")?;
         Self::from_instance(&Node::map([("kind", Node::string("FluxInstance")), ("spec", spec)]))
     }

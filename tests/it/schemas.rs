@@ -8,6 +8,7 @@ use crate::http::{Answer, Server};
 use crate::support::*;
 
 const FILE: &str = "/a.example/pool_v1.json";
+const HAS_CRD: &str = "external: [{kind: CustomResourceDefinition, name: pools.a.example}]";
 const NO_SCHEMA: &str = "gap: the fields of a.example/v1 Pool, for which there is no schema";
 
 fn schema() -> String {
@@ -36,9 +37,17 @@ fn pool(spec: &str) -> String {
 
 fn with_pool(settings: &str, spec: &str) -> Sandbox {
     let sandbox = Sandbox::with_app("");
-    sandbox.write("gen.yaml", settings);
+    sandbox.write("gen.yaml", format!("{settings}\n{HAS_CRD}"));
     sandbox.write("app/pool.yaml", pool(spec));
     sandbox
+}
+
+#[test]
+fn a_catalog_does_not_show_that_the_cluster_has_the_crd() {
+    let (server, _) = serve(only(FILE));
+    let sandbox = with_pool("", "{}");
+    sandbox.write("gen.yaml", format!("catalogs: [{}]", server.url));
+    sandbox.expect_verdicts("--fetch", &["gap: whether the cluster has the CustomResourceDefinition pools.a.example"]);
 }
 
 #[test]
@@ -76,7 +85,7 @@ fn an_old_answer_is_asked_for_again_and_serves_while_the_server_fails() {
 #[test]
 fn what_a_catalog_does_not_know_is_an_error_only_as_a_near_miss() {
     let (server, _) = serve(only(FILE));
-    let mut sandbox = with_pool("{}", "{}");
+    let mut sandbox = with_pool("", "{}");
     sandbox.set_var("GEN_CATALOGS", &server.url);
     for (spec, verdict) in [
         ("{replcas: 1}", "error: `spec.replcas` .*did you mean `replicas`"),
@@ -101,7 +110,7 @@ fn a_schema_in_the_repository_comes_before_any_catalog() {
 #[test]
 fn a_comment_is_followed_only_to_a_listed_host_and_only_for_its_own_kind() {
     let (server, asked) = serve(only(FILE));
-    let (sandbox, host) = (with_pool("{}", "{}"), server.url.trim_start_matches("http://"));
+    let (sandbox, host) = (with_pool("", "{}"), server.url.trim_start_matches("http://"));
     let comment = |url: &str| {
         let other = config_map("first", "a: b");
         let text = format!("{other}---\n# yaml-language-server: $schema={url}\n{}", pool("{replicas: two}"));
@@ -109,7 +118,7 @@ fn a_comment_is_followed_only_to_a_listed_host_and_only_for_its_own_kind() {
     };
     comment(&format!("{}{FILE}", server.url));
     sandbox.expect_verdicts("--fetch", &[&format!("{NO_SCHEMA}.*schemaHosts:.*{host}")]);
-    sandbox.write("gen.yaml", format!("schemaHosts: ['{host}']"));
+    sandbox.write("gen.yaml", format!("schemaHosts: ['{host}']\n{HAS_CRD}"));
     for url in [format!("{}/a.example/tank_v1.json", server.url), format!("http://me:word@{host}{FILE}")] {
         comment(&url);
         sandbox.expect_verdicts("--fetch", &[NO_SCHEMA]);
@@ -142,4 +151,49 @@ fn a_catalog_or_a_host_that_gen_would_not_ask_is_refused_with_its_line() {
     ] {
         with_pool(settings, "{}").run("gen check").refused(&["gen.yaml:2", problem]);
     }
+}
+
+#[test]
+fn a_change_of_saved_schemas_that_hides_a_finding_loosens_the_gate() {
+    let crd = |fields: &str| {
+        let version = format!(r#"{{"name": "v1", "served": true, "schema": {{"openAPIV3Schema": {fields}}}}}"#);
+        format!(
+            r#"{{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {{"group": "a.example",
+            "scope": "Namespaced", "names": {{"kind": "Pool"}}, "versions": [{version}]}}}}"#
+        )
+    };
+    let wider = schema().replace("replicas", "topology");
+    for (file, strict, loose) in [
+        (".gen/schemas/prod/a.example/pool.json", crd(&schema()), Some(crd(&wider))),
+        (".gen/schemas/prod/a.example/pool.json", crd(&schema()), None),
+        ("crds/a.example/pool_v1.json", schema(), Some(wider.clone())),
+    ] {
+        let sandbox = with_pool("schemas: [crds]", "{}");
+        sandbox.write("crds/README", "");
+        sandbox.write(file, strict);
+        sandbox.git("init --initial-branch main");
+        sandbox.commit_all();
+        loose.map_or_else(|| sandbox.remove(file), |text| sandbox.write(file, text));
+        let reports = || ["gen check --base HEAD", "gen diff"].map(|line| sandbox.run(line).stdout);
+        assert!(reports().iter().all(|report| !report.contains("it hides")), "{:?}", reports());
+        sandbox.write("app/pool.yaml", pool("{topology: 1}"));
+        let parts = [file, "it hides error[invalid-object] app/pool.yaml:4"];
+        assert!(reports().iter().all(|report| parts.iter().all(|part| report.contains(part))), "{:?}", reports());
+    }
+}
+
+#[test]
+fn an_earlier_version_among_the_pulled_files_loosens_the_gate() {
+    const VERSIONS: &str = ".gen/schemas/prod/versions.json";
+    let sandbox = Sandbox::with_app("postBuild: {substitute: {A: b}}");
+    sandbox.write(VERSIONS, r#"{"flux": "2.9"}"#);
+    sandbox.git("init --initial-branch main");
+    sandbox.commit_all();
+    sandbox.write(VERSIONS, r#"{"flux": "2.8"}"#);
+    sandbox.write("app/base.yaml", config_map("base", "a: x${UNSET}"));
+    let report = sandbox.run("gen check --base HEAD").stdout;
+    assert!(
+        report.contains("changes `.gen/schemas/`") && report.contains("it hides error[unset-variable]"),
+        "{report}"
+    );
 }

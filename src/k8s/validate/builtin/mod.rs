@@ -3,10 +3,14 @@
 
 mod access;
 mod admission;
+mod cluster;
 mod containers;
 mod crds;
 mod data;
+mod devices;
+mod jobs;
 mod networking;
+mod pod_annotations;
 mod pods;
 mod resources;
 mod scaling;
@@ -16,12 +20,14 @@ mod services;
 mod storage;
 mod structural;
 mod volumes;
+mod warnings;
 mod workloads;
 
 use super::rule::{self, Rule, Rules};
 use super::structure::Validator;
 use super::{forms, metadata};
 use crate::format::yaml::Node;
+use crate::k8s::schema::Minors;
 
 const INT32: i64 = i32::MAX as i64;
 
@@ -31,6 +37,15 @@ const fn port(paths: &'static str) -> Rule {
 
 /// For a mapping of labels.
 const LABELS: Rules = &[Rule::Code(|labels, validator| metadata::check_labels(Some(labels), "", validator))];
+/// For the template of a claim, whose metadata holds only labels and annotations.
+const CLAIM_TEMPLATE: Rules = &[Rule::Inside(
+    "metadata",
+    &[
+        Rule::Forbidden("name generateName namespace finalizers ownerReferences managedFields uid resourceVersion"),
+        Rule::Forbidden("selfLink deletionGracePeriodSeconds"),
+        Rule::Among("generation", "0"),
+    ],
+)];
 /// For a port that is given by number or by name.
 const NAMED_PORT: Rules = &[port(""), Rule::NotEmpty(""), Rule::Is("", &forms::PORT_NAME)];
 
@@ -42,12 +57,16 @@ fn is_optional(name: &str, field: &str) -> bool {
             | ("RoleRef", "apiGroup")
             | ("SleepAction", "seconds")
             | ("GRPCAction", "service")
-            | ("TypedLocalObjectReference" | "TypedObjectReference" | "ForZone", _)
+            | ("ConfigMapNodeConfigSource" | "TypedLocalObjectReference" | "TypedObjectReference" | "ForZone", _)
             | ("LimitRangeSpec", "limits")
             | ("PreferredSchedulingTerm", "preference")
             | ("PodFailurePolicy", "rules")
             | ("TokenRequest", "audience")
-            | ("CSIDriver", "spec")
+            | ("CSIDriver" | "DeviceClass" | "ResourceClaim" | "ResourceClaimTemplate", "spec")
+            | ("ResourceClaimTemplateSpec", "spec")
+            | ("StatefulSetSpec", "serviceName")
+            | ("NetworkPolicySpec", "podSelector")
+            | ("ControllerRevision", "revision")
             | ("EndpointSlice", "endpoints")
             | ("CustomResourceDefinitionVersion", "served" | "storage")
             | ("ScaleIOVolumeSource" | "ScaleIOPersistentVolumeSource", "secretRef")
@@ -67,8 +86,11 @@ fn rules(group: &str, name: &str) -> Rules {
             data::rules,
             storage::rules,
             workloads::rules,
+            cluster::rules,
         ],
-        "apps" | "batch" => &[workloads::rules],
+        "apps" => &[workloads::rules],
+        "batch" => &[jobs::rules],
+        "resource" => &[devices::rules],
         "autoscaling" | "policy" => &[scaling::rules],
         "networking" => &[networking::rules],
         "discovery" => &[services::slice_rules],
@@ -91,8 +113,9 @@ pub(super) fn check(definition: &str, node: &Node, schema: &Node, validator: &mu
     if name == "OwnerReference" && !validator.path.starts_with(".metadata.") {
         return;
     }
-    for field in schema.list_at(&["required"]).iter().map(Node::text).filter(|field| !is_optional(name, field)) {
+    for field in Minors::required_fields(schema, validator.kubernetes).filter(|field| !is_optional(name, field)) {
         rule::require(node, field, validator);
     }
     rule::apply(rules(group, name), node, validator);
+    rule::softened(None, validator, |validator| rule::apply(warnings::rules(group, name), node, validator));
 }

@@ -9,7 +9,7 @@ use crate::analysis::{Graph, Unit};
 use crate::base::diag::{Error, Severity, Span};
 use crate::engine::flux;
 use crate::format::yaml::{Node, Tag};
-use crate::k8s::object::{self, kinds};
+use crate::k8s::object::{self, GroupKind, Pods, kinds};
 use crate::k8s::references::PartKind;
 use crate::review::check::{ClusterContext, Findings};
 
@@ -32,7 +32,11 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             let with_variables =
                 texts.iter().filter(|text| text.text().contains("${") && !refused.contains(&text.span));
             for (text, name) in with_variables.flat_map(|&text| variables(text.text()).map(move |name| (text, name))) {
-                if defined.contains_key(name) && !is_for_later(object, text) && !sets_itself(object, &texts, name) {
+                if defined.contains_key(name)
+                    && !is_image(object, text)
+                    && !is_for_later(object, text)
+                    && !sets_itself(object, &texts, name)
+                {
                     places.entry(name).or_default().push(&text.span);
                 }
             }
@@ -79,6 +83,16 @@ fn scalars<'n>(node: &'n Node, all: &mut Vec<&'n Node>) {
 fn variables(text: &str) -> impl Iterator<Item = &str> {
     let starts = text.match_indices("${").filter(|(at, _)| !text[..*at].ends_with('$'));
     starts.filter_map(|(at, _)| text[at + 2..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next())
+}
+
+/// That is for `invalid-image`.
+fn is_image(object: &Node, text: &Node) -> bool {
+    let pods = Pods::HOLDERS
+        .into_iter()
+        .find(|(kind, _)| object.is(GroupKind::parse(kind)))
+        .and_then(|(_, path)| object.dig(path));
+    let mut containers = pods.into_iter().flat_map(|pods| Pods(pods).containers());
+    containers.any(|container| container.get("image").is_some_and(|image| std::ptr::eq(image, text)))
 }
 
 /// A Kustomization with variables substitutes what its patches and the like put into its objects.

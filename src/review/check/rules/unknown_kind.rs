@@ -48,7 +48,8 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             (Some(external), _) => found.declared(external, RULE.severity, Error::at(&field("kind"), message)),
             (None, Some((name, hint))) => {
                 let places = objects.iter().filter_map(|object| Some(object.get(name)?.span.clone()));
-                found.report_all(RULE.severity, Error::at(&field(name), message).hint(hint), places);
+                let severity = if kind.group.contains('.') { RULE.severity } else { Severity::Error };
+                found.report_all(severity, Error::at(&field(name), message).hint(hint), places);
             }
             // Without a schema, that gap says as much.
             (None, None) if is_in_catalog => {
@@ -86,10 +87,7 @@ fn known_kinds<'a>(cluster: &ClusterContext<'a>, used: &BTreeMap<GroupKind<'a>, 
 fn slip(typed: GroupKind<'_>, known: GroupKind<'_>) -> Option<(&'static str, String)> {
     // Every group of a CRD has a dot.
     let is_near_group = || is_misspelling(typed.group, known.group) || !typed.group.contains('.');
-    let is_near_kind = || {
-        strsim::osa_distance(&typed.kind.to_lowercase(), &known.kind.to_lowercase()) <= 1
-            && !is_sibling(typed.kind, known.kind)
-    };
+    let is_near_kind = || is_misspelling(typed.kind, known.kind) && !is_sibling(typed.kind, known.kind);
     match (typed.group == known.group, typed.kind == known.kind) {
         (true, false) if is_near_kind() => Some(("kind", format!("did you mean `{}`?", known.kind))),
         (false, true) if is_near_group() && known.group.is_empty() => {
