@@ -285,6 +285,11 @@ impl Graph {
         self.unbuilt().any(|unit| !matches!(unit.state, State::NoSource) && !unit.is_remote())
     }
 
+    /// Whether an object of the cluster is certainly there to make this one, as an ExternalSecret is.
+    pub(crate) fn has_maker_of(&self, key: &ObjectKey) -> bool {
+        self.production().find(key).iter().any(|product| product.maker.is_some())
+    }
+
     pub(super) fn production(&self) -> &Production {
         self.production.get_or_init(|| Production::of(self))
     }

@@ -6,6 +6,7 @@ mod branch;
 pub(crate) mod ci;
 pub(crate) mod clusters;
 pub(crate) mod deliver;
+pub(crate) mod init;
 pub(crate) mod keys;
 mod make;
 mod merge;

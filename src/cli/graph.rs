@@ -62,9 +62,9 @@ pub(super) fn open_folder(dir: &Path, env: &Environment) -> Result<Arc<dyn Tree>
 }
 
 impl GraphArgs {
-    /// For a command that has only the flag `--fetch`.
-    pub(super) fn fetching(fetch: bool) -> Self {
-        Self { fetch, ..Self::default() }
+    /// For a command that has only these two flags.
+    pub(super) fn at(path: Option<PathBuf>, fetch: bool) -> Self {
+        Self { path, fetch, ..Self::default() }
     }
 
     pub(super) fn is_given(&self) -> bool {

@@ -17,6 +17,7 @@ mod explain;
 mod fleet;
 mod flux;
 mod graph;
+mod init;
 mod input;
 mod key;
 mod kind;
@@ -63,6 +64,7 @@ Exit status: 0 success, 1 findings, 2 could not or would not do the job.";
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
     Bootstrap(bootstrap::Args),
     Render(render::Args),
     Check(check::Args),
@@ -146,6 +148,7 @@ fn dispatch(Cli { command, location }: &Cli, env: &Environment, memory: &mut Mem
         return Err(Error::new("this command takes `--cluster` only once").hint("run it for each cluster"));
     }
     match command {
+        Command::Init(args) => init::run(args, location, env),
         Command::Bootstrap(args) => bootstrap::run(args, location, env),
         Command::Render(args) => render::run(args, location, env),
         Command::Check(args) => check::run(args, location, env, memory),

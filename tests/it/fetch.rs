@@ -71,6 +71,10 @@ fn a_chart_is_fetched_once_and_a_floating_version_is_printed() {
     sandbox.write(RELEASE, from_repository("1.0.0"));
     assert!(sandbox.run("gen check --helm").ok().contains("not in the cache") && requests.load(Ordering::SeqCst) == 0);
     assert!(sandbox.run("gen build --helm --fetch").stderr.contains("helm repo add"));
+    let logins = "../home/.config/helm/repositories.yaml";
+    sandbox.write(logins, "repositories:\n\t- name: mine\n");
+    assert!(sandbox.run("gen build --helm --fetch").stderr.contains("repositories.yaml:2: invalid YAML"));
+    sandbox.remove(logins);
     sandbox.run(&format!("helm repo add mine {}/private --username me --password canary", server.url)).ok();
     let runs: Vec<Child> =
         (0..4).map(|_| sandbox.command("gen check --helm --fetch --strict").spawn().unwrap()).collect();
@@ -383,10 +387,10 @@ fn remote_files_and_bases_build_as_with_kustomize() {
         sandbox.run("gen build app").refused(&["not built", "--fetch"]);
         assert_eq!(sandbox.run("gen build app --fetch").ok(), sandbox.run("kustomize build app").ok(), "{entry}");
     }
-    assert!(sandbox.run("gen check --fetch --strict").ok().ends_with("not checked: nothing.\n"));
+    assert!(sandbox.run("gen check --fetch --strict").ok().contains(" 0 gaps."));
     list(&local);
     let report = sandbox.run("gen check --fetch").ok();
-    assert!(report.contains("2 Kustomizations") && report.ends_with("not checked: 1 gap in all.\n"), "{report}");
+    assert!(report.contains("Kustomizations         2  -") && report.contains(" 1 gap."), "{report}");
     list("https://127.0.0.1:1/org/repo/escape");
     assert!(sandbox.run("gen check --fetch").stdout.contains("leads outside its repository"));
 }

@@ -98,6 +98,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn suggested_setting(&self) -> Option<&Setting> {
+        self.0.setting.as_ref()
+    }
+
     pub(crate) fn transient(mut self) -> Self {
         self.0.is_transient = true;
         self

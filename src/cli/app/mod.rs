@@ -142,7 +142,7 @@ fn commit(
     env: &Environment,
     plan: &dyn Fn(Fleet<'_>) -> Result<AppChange>,
 ) -> Result<()> {
-    let (_, options) = GraphArgs::fetching(fetch).open(None, location, env)?;
+    let (_, options) = GraphArgs::at(None, fetch).open(None, location, env)?;
     change::apps::change(&flags.changer(location, env)?, &options, plan)
 }
 

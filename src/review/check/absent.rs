@@ -31,7 +31,7 @@ impl Mention {
 }
 
 /// The lines that declare an object to exist outside git.
-pub(super) fn declaration(key: &ObjectKey) -> Setting {
+pub(crate) fn declaration(key: &ObjectKey) -> Setting {
     Setting::item("external", &[("kind", &key.kind), ("namespace", &key.namespace), ("name", &key.name)])
 }
 

@@ -3,6 +3,8 @@
 mod absent;
 mod base;
 mod context;
+pub(crate) mod coverage;
+mod excerpt;
 mod exemptions;
 pub(crate) mod explain;
 pub(crate) mod format;
@@ -19,6 +21,7 @@ mod validated;
 
 use rayon::prelude::*;
 
+pub(crate) use self::absent::declaration;
 use self::base::Base;
 pub(crate) use self::context::Problem;
 use self::context::{ClusterContext, ExemptionContext, FileContext, RepositoryContext, SopsRules};
