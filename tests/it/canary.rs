@@ -84,8 +84,8 @@ fn no_command_leaves_a_secret_in_its_output_in_git_or_in_a_file() {
     workload_commands(&mut watch);
     kind_commands(&mut watch);
     other_commands(&mut watch);
-    app_commands(&mut watch);
     fleet_commands(&mut watch);
+    app_commands(&mut watch);
 
     watch.live.snapshot("").iter().for_each(|(file, bytes)| watch.search(file, bytes));
     watch.search("git's objects", watch.live.git("cat-file --batch-all-objects --batch").as_bytes());
