@@ -82,8 +82,9 @@ impl Graph {
                 // A chart makes an empty one for its program to fill.
                 PartKind::Key => all.extend(keys(object).filter(|keys| !keys.is_empty() || unit.release().is_none())?),
                 PartKind::Port if object.text_at(&["spec", "type"]) == "ExternalName" => return None,
+                PartKind::Port if object.spec("ports").is_none() && !object.has_unknown() => {}
                 PartKind::Port => all.extend(names(object.spec("ports")?, &["name", "port"])?),
-                PartKind::Listener => all.extend(names(object.spec("listeners")?, &["name"])?),
+                PartKind::Listener => all.extend(names(object.spec("listeners")?, &["name", "port"])?),
             }
         }
         (presence.origins().next().is_some() && (!presence.is_given || !presence.applied.is_empty())).then_some(all)

@@ -6,7 +6,9 @@ use super::{Applied, Graph};
 use crate::engine::flux;
 use crate::format::yaml::Node;
 use crate::k8s::object::{GroupKind, Gvk, Kustomization, ObjectKey, Pods, kinds};
-use crate::k8s::references::{ANY, Link, Need, OF_CONTAINERS, OF_OBJECTS, OF_OTHERS, OF_PODS, Row, known_text};
+use crate::k8s::references::{
+    ANY, Link, Need, OF_CONTAINERS, OF_OBJECTS, OF_OTHERS, OF_PODS, Part, PartKind, Row, known_text,
+};
 
 pub(crate) struct Use<'g> {
     pub(crate) user: Applied<'g>,
@@ -42,6 +44,7 @@ impl Graph {
             for (node, rows) in parts.chain(spec.map(|spec| (spec, OF_PODS))) {
                 rows.iter().for_each(|row| add(&mut uses, user, node, *row, &|link| !is_overridden(workload, link)));
             }
+            uses.extend(mounted_keys(workload).map(|link| Use { user, link }));
         }
         let built_in = OF_OBJECTS.iter().flat_map(|(kinds, rows)| rows.iter().map(|row| (*kinds, *row)));
         let of_team = self.declared.references.iter().map(|custom| (custom.kind.as_str(), custom.row()));
@@ -104,6 +107,23 @@ fn add<'g>(
     row.links(node, namespace, &mut |link| uses.extend(counts(&link).then_some(Use { user, link })));
 }
 
+/// A `subPath` that is no key of its volume's Secret or ConfigMap is mounted as an empty folder.
+fn mounted_keys(workload: Workload<'_>) -> impl Iterator<Item = Link<'_>> {
+    let mounts = workload.pods.containers().flat_map(|container| container.list_at(&["volumeMounts"]));
+    mounts.filter_map(move |mount| {
+        let (place, volumes) = (mount.get("subPath")?, workload.pods.0.list_at(&["spec", "volumes"]));
+        let volume = volumes.iter().find(|volume| volume.text_at(&["name"]) == mount.text_at(&["name"]))?;
+        let sources = [("ConfigMap", "configMap", "name"), ("Secret", "secret", "secretName")];
+        let (kind, source, field) =
+            sources.into_iter().find_map(|(kind, key, field)| Some((kind, volume.get(key)?, field)))?;
+        let (name, key) = (source.get(field)?, known_text(place)?);
+        let target = ObjectKey::new(kind, workload.holder.object.namespace(), known_text(name)?);
+        let is_plain = source.get("items").or(source.get("optional")).is_none() && !key.contains('/') && key != ".";
+        let parts = vec![Part { kind: PartKind::Key, name: key, place }];
+        is_plain.then_some(Link { target, place: name, need: Need::Probably, parts })
+    })
+}
+
 /// A StatefulSet puts its own claim in the place of a volume with a template's name.
 fn is_overridden(workload: Workload<'_>, link: &Link<'_>) -> bool {
     let templates = workload.holder.object.list_at(&["spec", "volumeClaimTemplates"]);
@@ -114,9 +134,11 @@ fn is_overridden(workload: Workload<'_>, link: &Link<'_>) -> bool {
     !templates.is_empty() && workload.pods.0.list_at(&["spec", "volumes"]).iter().any(is_it)
 }
 
-/// With `wait`, Flux ignores health checks, which are all that a Kustomization names besides its inputs.
+/// With `wait`, Flux ignores health checks, which are all that a Kustomization names besides its inputs. To AWS's load
+/// balancer controller, a backend with the port `use-annotation` is an action.
 fn is_ignored(user: &Node, link: &Link<'_>) -> bool {
-    link.need == Need::ToWork && user.is(kinds::KUSTOMIZATION) && Kustomization(user).wait().is_some()
+    (link.need == Need::ToWork && user.is(kinds::KUSTOMIZATION) && Kustomization(user).wait().is_some())
+        || link.parts.iter().any(|part| part.kind == PartKind::Port && part.name == "use-annotation")
 }
 
 /// A unit with a `kubeConfig` finds its account, its namespaces and what it watches in the other cluster.

@@ -26,6 +26,7 @@ mod remote;
 mod repository;
 mod resource_sets;
 mod reverted;
+pub(crate) mod selection;
 mod sources;
 #[cfg(test)]
 mod tests;

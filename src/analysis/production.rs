@@ -39,7 +39,7 @@ impl Production {
         let mut production = Self::default();
         let of_flux = references::comes_with_flux(&graph.root().key.namespace);
         for key in [references::comes_with_kubernetes(), of_flux, by_hand(graph)].into_iter().flatten() {
-            production.add(Product { made: Made { key, keys: None }, maker: None });
+            production.add(Product { made: Made::plain(key), maker: None });
         }
         for producer in producers(graph) {
             for position in producer.kinds.split(' ').flat_map(|kind| graph.positions_of_kind(GroupKind::parse(kind))) {
@@ -77,7 +77,7 @@ impl Production {
         let named = [self.by_key.get(key), self.by_key.get(&key.in_namespace(ANY))].into_iter().flatten().flatten();
         let is_it =
             |product: &&Product| product.made.key.group_kind() == key.group_kind() && product.made.key.name != ANY;
-        named.chain(self.fitting(key).filter(is_it)).collect()
+        named.chain(self.fitting(key).filter(is_it)).filter(|product| product.made.may_be_in(&key.namespace)).collect()
     }
 
     pub(super) fn has(&self, key: &ObjectKey) -> bool {

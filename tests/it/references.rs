@@ -73,6 +73,7 @@ fn each_broken_reference_is_one_finding() {
         ("targetPort: http", "targetPort: admin", "error missing-port"),
         ("{number: 80}", "{number: 8080}", "error missing-port"),
         ("{number: 80}", "{name: public}", ""),
+        ("name: front\n      port: {number: 80}", "name: redirect\n      port: {name: use-annotation}", ""),
         ("[{port: public}]", "[{port: http}]", "error missing-port"),
         ("[{port: public}]", "[{port: public}, {port: admin}]", "warning missing-port"),
         ("name: front", "name: other", ABSENT),
@@ -132,7 +133,7 @@ fn the_values_of_a_chart_that_is_not_rendered_are_judged_by_their_form() {
 fn a_producer_makes_only_what_it_names() {
     let producers = [
         "{apiVersion: bitnami.com/v1alpha1, kind: SealedSecret, metadata: {name: extras, namespace: shop}, spec: {encryptedData: {extra: x}}}",
-        "{apiVersion: isindir.github.com/v1alpha3, kind: SopsSecret, metadata: {name: a, namespace: shop}, spec: {secretTemplates: [{name: extras}]}}",
+        "{apiVersion: isindir.github.com/v1alpha3, kind: SopsSecret, metadata: {name: a, namespace: shop}, spec: {secretTemplates: [{name: extras, stringData: {extra: changeme}}]}}",
         "{apiVersion: v1, kind: Secret, metadata: {name: extras, namespace: default, annotations: {kubed.appscode.com/sync: ''}}, stringData: {extra: changeme}}",
     ];
     for producer in producers {
@@ -140,6 +141,24 @@ fn a_producer_makes_only_what_it_names() {
         sandbox.edit(SHOP, ", optional: true", "");
         expect(&sandbox, "app/more.yaml", "", &[("extras", "other", ABSENT)]);
     }
+}
+
+#[test]
+fn a_replicator_copies_only_to_the_namespaces_that_it_lists() {
+    let annotations = "annotations: {replicator.v1.mittwald.de/replicate-to: 'lab, sh.*'}";
+    let sandbox = shop(&format!(
+        "{{apiVersion: v1, kind: Secret, metadata: {{name: extras, namespace: default, {annotations}}}, stringData: {{extra: changeme}}}}"
+    ));
+    sandbox.edit(SHOP, ", optional: true", "");
+    expect(&sandbox, "app/more.yaml", "", &[(", sh.*", "", ABSENT), ("extra:", "other:", "error missing-key")]);
+}
+
+#[test]
+fn a_sub_path_is_a_key() {
+    let spec = "spec: {containers: [{name: a, image: a, volumeMounts: [{name: v, mountPath: /a, subPath: site.conf}]}],
+        volumes: [{name: v, configMap: {name: settings}}]}";
+    let sandbox = shop(&manifest("v1", "Pod", "a", spec).replace("default", "shop"));
+    expect(&sandbox, "app/more.yaml", "", &[("site.conf", "site.cfg", "warning missing-key")]);
 }
 
 #[test]
@@ -211,7 +230,21 @@ fn a_variable_that_a_script_sets_or_nothing_defines_may_stay_as_text() {
     let sandbox = shop(&config_map("script", "run: 'ZONE=a; echo ${ZONE} ${HOME}'"));
     sandbox.write("other/a.yaml", config_map("other", "a: b"));
     sandbox.write("clusters/prod/other.yaml", kustomization("other", "other", "postBuild: {substitute: {ZONE: a}}"));
-    expect(&sandbox, "app/more.yaml", "", &[("ZONE=a; ", "", "warning literal-variable")]);
+    let literal = "warning literal-variable";
+    expect(
+        &sandbox,
+        "app/more.yaml",
+        "",
+        &[("ZONE=a; ", "", literal), ("ZONE=a", "TIME_ZONE=a", literal), ("ZONE=a;", "for ZONE in a; do", "")],
+    );
+    let pod = manifest(
+        "v1",
+        "Pod",
+        "a",
+        "spec: {containers: [{name: a, image: a, env: [{name: ZONE, value: a}], args: ['${ZONE}']}]}",
+    );
+    sandbox.write("app/more.yaml", pod);
+    expect(&sandbox, "app/more.yaml", "", &[("value: a", "value: '${ZONE}'", literal)]);
 }
 
 #[test]
@@ -233,5 +266,10 @@ fn removing_what_a_manifest_or_an_unchanged_chart_still_uses_is_a_danger() {
     assert_eq!(dangers("  LEVEL: info\n", ""), r#"ConfigMap shop/settings ["Pod shop/job"]"#);
     assert_eq!(dangers("name: login\n  data", "name: other\n  data"), r#"Secret shop/login ["Deployment shop/web"]"#);
     assert_eq!(dangers("port: 80,", "port: 81,"), r#"Service shop/front ["Ingress shop/site"]"#);
+    assert_eq!(
+        dangers("name: http, containerPort", "name: web, containerPort"),
+        r#"Deployment shop/web ["Service shop/front"]"#
+    );
+    assert_eq!(dangers("labels: {tier: front}", "labels: {}"), r#"Service shop/front ["ServiceMonitor shop/metrics"]"#);
     assert_eq!(dangers("uploads", "files"), "");
 }

@@ -210,11 +210,15 @@ pub(crate) fn nearest<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
 }
 
-/// Whether one name is a slip of the pen for the other. Names that differ only in digits are those of siblings.
+/// Whether one name is a slip of the pen for the other. Names that differ only in digits, or in a last word of one letter, are
+/// those of siblings.
 pub(crate) fn is_misspelling(typed: &str, meant: &str) -> bool {
     let most = if typed.len().min(meant.len()) < 8 { 1 } else { 2 };
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| !byte.is_ascii_digit())
+    }
+    fn stem(name: &str) -> Option<&str> {
+        name.rsplit_once('-').filter(|(_, last)| last.len() == 1).map(|(stem, _)| stem)
     }
     // An edit adds or removes at most two of the characters that a name has, which is quick to rule out.
     let alphabet = |name: &str| name.bytes().fold(0u64, |set, byte| set | 1 << (byte.to_ascii_lowercase() % 64));
@@ -222,5 +226,6 @@ pub(crate) fn is_misspelling(typed: &str, meant: &str) -> bool {
         && (3..=253).contains(&typed.len())
         && (alphabet(typed) ^ alphabet(meant)).count_ones() as usize <= 2 * most
         && !letters(typed).eq(letters(meant))
+        && stem(typed).is_none_or(|own| Some(own) != stem(meant))
         && strsim::osa_distance(&typed.to_lowercase(), &meant.to_lowercase()) <= most
 }

@@ -1,4 +1,5 @@
 //! The paths of the two tables: keys joined by `.`. A list on the way stands for each of its items, and `**` for any depth.
+//! All that follows `annotations` is one key.
 
 use crate::format::yaml::Node;
 
@@ -13,6 +14,10 @@ pub(super) fn visit<'n>(node: &'n Node, path: &str, found: &mut dyn FnMut(&'n No
             visit(node, rest, found);
             node.children().for_each(|child| visit(child, path, found));
         }
+        Some(("annotations", key)) => node
+            .get("annotations")
+            .into_iter()
+            .for_each(|all| all.get(key).into_iter().for_each(|value| found(all, value))),
         Some((key, rest)) => node.get(key).into_iter().for_each(|child| visit(child, rest, found)),
         None => match node.get(path) {
             Some(list) if list.is_list() => list.items().iter().for_each(|item| found(node, item)),

@@ -32,6 +32,8 @@ pub(crate) enum Wants<'a> {
     KeyAt(&'a str),
     Key(&'a str),
     PortAt(&'a str),
+    /// The field `port`, which has this default.
+    PortOr(&'a str),
     ListenerAt(&'a str),
 }
 
@@ -43,7 +45,8 @@ pub(crate) enum Need {
     AsInput,
     /// Without it, the user is there and does not do its job.
     ToWork,
-    /// It only looks like a reference: in the values of a chart that is not rendered, or in a kind that gen does not know.
+    /// The object need not exist, or the field only looks like a reference: in the values of a chart that is not rendered,
+    /// or in a kind that gen does not know.
     Probably,
 }
 
@@ -136,6 +139,10 @@ impl<'a> Row<'a> {
         let (kind, paths) = match self.wants {
             Wants::Nothing => return Vec::new(),
             Wants::Key(name) => return vec![Part { kind: PartKind::Key, name, place }],
+            Wants::PortOr(name) if holder.get("port").is_none() => {
+                return vec![Part { kind: PartKind::Port, name, place }];
+            }
+            Wants::PortOr(_) => (PartKind::Port, "port"),
             Wants::KeyAt(paths) => (PartKind::Key, paths),
             Wants::PortAt(paths) => (PartKind::Port, paths),
             Wants::ListenerAt(paths) => (PartKind::Listener, paths),

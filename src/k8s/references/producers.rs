@@ -1,7 +1,8 @@
 //! The table of producers: the objects that have others made in the cluster, and what a cluster has from the start.
 
-use super::fields::{values, visit};
+use super::fields::values;
 use super::{is_global, known_text};
+use crate::base::pattern::go_regex;
 use crate::format::yaml::Node;
 use crate::k8s::object::{GroupKind, ObjectKey, kinds};
 
@@ -31,6 +32,23 @@ pub(crate) struct Producer<'a> {
 pub(crate) struct Made {
     pub(crate) key: ObjectKey,
     pub(crate) keys: Option<Vec<String>>,
+    /// What narrows a namespace of [`ANY`]: the original's own, and a replicator's list. It is empty if nothing does.
+    copies: String,
+}
+
+impl Made {
+    pub(crate) fn plain(key: ObjectKey) -> Self {
+        Self { key, keys: None, copies: String::new() }
+    }
+
+    /// The replicators differ in whether an expression must match the whole name, so a part will do.
+    pub(crate) fn may_be_in(&self, namespace: &str) -> bool {
+        self.copies.is_empty()
+            || self
+                .copies
+                .split(',')
+                .any(|pattern| go_regex(pattern.trim()).ok().is_none_or(|regex| regex.is_match(namespace)))
+    }
 }
 
 impl<'a> Producer<'a> {
@@ -54,10 +72,13 @@ impl<'a> Producer<'a> {
         let patterns = self.names.split(' ').filter(|_| (self.applies)(object));
         let names: Vec<String> = patterns.flat_map(|pattern| expand(pattern, object)).collect();
         let own = object.dig(&["metadata", "namespace"]).and_then(known_text);
-        let own = own.filter(|_| !self.is_everywhere && (names.is_empty() || !is_copied(object))).unwrap_or(ANY);
+        let copied = (!names.is_empty() && !self.is_everywhere).then(|| copied_to(object)).flatten();
+        let copies = copied.zip(own).filter(|(list, _)| !list.is_empty()).map(|(list, own)| format!("^{own}$,{list}"));
+        let own = own.filter(|_| !self.is_everywhere && copied.is_none()).unwrap_or(ANY);
         let made = |kind: GroupKind<'_>, name: &str| Made {
             key: ObjectKey::in_group(kind, if is_global(kind) { "" } else { own }, name),
             keys: (self.keys)(object),
+            copies: copies.clone().unwrap_or_default(),
         };
         self.makes
             .split_whitespace()
@@ -113,10 +134,10 @@ pub(crate) const PRODUCERS: &[Producer<'static>] = &[
     makes("Cluster.cluster.x-k8s.io", "Secret", "{metadata.name}-kubeconfig"),
     makes("Cluster.cluster.x-k8s.io", ANY, AROUND),
     // Secrets from elsewhere.
-    makes("ExternalSecret.external-secrets.io", "Secret", "{spec.target.name|metadata.name}").with_keys(of_external_secret),
+    makes("ExternalSecret.external-secrets.io", "Secret", "{spec.target.name|metadata.name}").when(writes_secret).with_keys(of_external_secret),
     makes("ClusterExternalSecret.external-secrets.io", "Secret", "{spec.externalSecretSpec.target.name|spec.externalSecretName|metadata.name}").everywhere(true),
     makes("SealedSecret.bitnami.com", "Secret", NAME).with_keys(of_sealed_secret),
-    makes("SopsSecret.isindir.github.com", "Secret", "{spec.secretTemplates.name}"),
+    makes("SopsSecret.isindir.github.com", "Secret", "{spec.secretTemplates.name}").with_keys(of_sops_secret),
     makes("OnePasswordItem.onepassword.com ServiceAccount.talos.dev", "Secret", NAME),
     makes("VaultStaticSecret.secrets.hashicorp.com VaultDynamicSecret.secrets.hashicorp.com VaultPKISecret.secrets.hashicorp.com", "Secret", "{spec.destination.name}"),
     makes("SecretProviderClass.secrets-store.csi.x-k8s.io", "Secret", "{spec.secretObjects.secretName}"),
@@ -154,8 +175,8 @@ pub(crate) const PRODUCERS: &[Producer<'static>] = &[
     makes("Prometheus.monitoring.coreos.com", "Service", "prometheus-operated"),
     makes("Alertmanager.monitoring.coreos.com", "Service", "alertmanager-operated"),
     // The operators above, and others, name the rest of what they make after their object.
-    makes(CNPG, ANY, "*{metadata.name}* cnpg-*"),
-    makes(ZALANDO, ANY, "*{metadata.name}* postgres-pod"),
+    makes(CNPG, ANY, "{metadata.name} {metadata.name}-* cnpg-*"),
+    makes(ZALANDO, ANY, "{metadata.name}-* *-{metadata.name}-* postgres-pod"),
     makes("Canary.flagger.app", ANY, "*-primary"),
     makes(CRUNCHY, ANY, AROUND), makes(MARIADB, ANY, AROUND), makes(MONGODB, ANY, AROUND), makes(RABBITMQ, ANY, AROUND),
     makes(ELASTIC, ANY, AROUND), makes(KAFKA, ANY, AROUND), makes(DRAGONFLY, ANY, AROUND), makes(GATEWAY, ANY, AROUND),
@@ -163,10 +184,14 @@ pub(crate) const PRODUCERS: &[Producer<'static>] = &[
     makes("ReplicationSource.volsync.backube ReplicationDestination.volsync.backube", ANY, AROUND),
 ];
 
-const AROUND: &str = "*{metadata.name}*";
+const AROUND: &str = "{metadata.name} {metadata.name}-* *-{metadata.name} *-{metadata.name}-*";
 
 fn creates_namespace(release: &Node) -> bool {
     release.is_true(&["spec", "install", "createNamespace"]) && release.spec("kubeConfig").is_none()
+}
+
+fn writes_secret(object: &Node) -> bool {
+    object.text_at(&["spec", "target", "creationPolicy"]) != "None"
 }
 
 fn asks_for_certificate(object: &Node) -> bool {
@@ -175,19 +200,25 @@ fn asks_for_certificate(object: &Node) -> bool {
         .any(|key| !object.annotation(key).is_empty())
 }
 
-/// Whether a replicator copies a Secret or a ConfigMap to other namespaces, or the one that an object has made.
 fn is_copied(object: &Node) -> bool {
-    let marks = [
-        "reflector.v1.k8s.emberstack.com/reflection-auto-enabled",
-        "replicator.v1.mittwald.de/replicate-to",
-        "replicator.v1.mittwald.de/replicate-to-matching",
-        "kubed.appscode.com/sync",
-    ];
-    let mut is_marked = false;
-    visit(object, "**.annotations", &mut |_, annotations| {
-        is_marked |= marks.iter().any(|mark| annotations.get(mark).is_some_and(|value| value.text() != "false"));
-    });
-    is_marked
+    copied_to(object).is_some()
+}
+
+/// Where a replicator copies a Secret or a ConfigMap, or the one that an object has made: regular expressions for
+/// namespaces with commas between, or nothing for any.
+fn copied_to(object: &Node) -> Option<&str> {
+    values(object, "**.annotations").into_iter().find_map(|annotations| {
+        let of_reflector = |name: &str| annotations.get(&format!("reflector.v1.k8s.emberstack.com/reflection-{name}"));
+        let reflected = of_reflector("auto-enabled").filter(|value| value.text() != "false").map(|_| {
+            let lists = ["auto-namespaces", "allowed-namespaces"].into_iter().filter_map(of_reflector);
+            lists.map(Node::text).find(|list| !list.is_empty()).unwrap_or("")
+        });
+        let by_labels = ["replicator.v1.mittwald.de/replicate-to-matching", "kubed.appscode.com/sync"];
+        let by_labels = by_labels.iter().any(|mark| annotations.get(mark).is_some()).then_some("");
+        let listed =
+            by_labels.or(reflected).or(annotations.get("replicator.v1.mittwald.de/replicate-to").map(Node::text));
+        listed.map(|list| if annotations.has_unknown() || list.contains("${") { "" } else { list })
+    })
 }
 
 /// Whether something in the cluster adds keys to a Secret or a ConfigMap.
@@ -229,6 +260,12 @@ fn of_external_secret(object: &Node) -> Option<Vec<String>> {
 fn of_sealed_secret(object: &Node) -> Option<Vec<String>> {
     let keys = keys_of(object.spec("encryptedData")).chain(keys_of(object.dig(&["spec", "template", "data"])));
     Some(keys.collect()).filter(|_| object.spec("data").is_none())
+}
+
+/// Those of all its templates.
+fn of_sops_secret(object: &Node) -> Option<Vec<String>> {
+    let fields = ["data", "stringData"].map(|field| values(object, &format!("spec.secretTemplates.{field}")));
+    Some(fields.into_iter().flatten().flat_map(|field| keys_of(Some(field))).collect())
 }
 
 fn of_certificate(object: &Node) -> Option<Vec<String>> {

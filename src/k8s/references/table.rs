@@ -1,7 +1,7 @@
 //! The table of references: a kind, a field, and what it must name.
 
 use super::Need::{AsInput, Probably, ToStart, ToWork};
-use super::Wants::{Key, KeyAt, ListenerAt, Nothing, PortAt};
+use super::Wants::{Key, KeyAt, ListenerAt, Nothing, PortAt, PortOr};
 use super::{Need, Row, Wants};
 
 type Rows = &'static [Row<'static>];
@@ -34,7 +34,7 @@ pub(crate) const OF_PODS: Rows = &[
     row("volumes.csi.volumeAttributes.secretProviderClass", "SecretProviderClass.secrets-store.csi.x-k8s.io", Nothing, ToStart),
     row("volumes.persistentVolumeClaim.claimName", CLAIM, Nothing, ToStart),
     row("volumes.ephemeral.volumeClaimTemplate.spec.storageClassName", STORAGE_CLASS, Nothing, ToWork),
-    row("serviceAccountName", "ServiceAccount", Nothing, ToStart),
+    row("serviceAccountName serviceAccount", "ServiceAccount", Nothing, ToStart),
     row("imagePullSecrets.name", "Secret", Nothing, ToWork),
     row("priorityClassName", "PriorityClass.scheduling.k8s.io", Nothing, ToWork),
     row("runtimeClassName", "RuntimeClass.node.k8s.io", Nothing, ToWork),
@@ -45,13 +45,23 @@ pub(crate) const OF_PODS: Rows = &[
 #[rustfmt::skip]
 pub(crate) const OF_OBJECTS: &[(&str, Rows)] = &[
     // Kubernetes.
-    ("StatefulSet.apps", &[row("spec.volumeClaimTemplates.spec.storageClassName", STORAGE_CLASS, Nothing, ToWork)]),
-    (CLAIM, &[row("spec.storageClassName", STORAGE_CLASS, Nothing, ToWork)]),
+    ("StatefulSet.apps", &[
+        row("spec.volumeClaimTemplates.spec.storageClassName", STORAGE_CLASS, Nothing, ToWork),
+        row("spec.serviceName", "Service", Nothing, Probably),
+    ]),
+    (CLAIM, &[
+        row("spec.storageClassName", STORAGE_CLASS, Nothing, ToWork),
+        row("spec.volumeName", "PersistentVolume", Nothing, Probably),
+    ]),
     ("ServiceAccount", &[row("imagePullSecrets.name", "Secret", Nothing, ToWork)]),
     ("Ingress.networking.k8s.io", &[
         row("spec.rules.http.paths.backend.service.name spec.defaultBackend.service.name", "Service", PortAt("port.number port.name"), ToWork),
         row("spec.tls.secretName", "Secret", Nothing, ToWork),
         row("spec.ingressClassName", "IngressClass.networking.k8s.io", Nothing, ToWork),
+    ]),
+    ("Ingress.networking.k8s.io Gateway.gateway.networking.k8s.io", &[
+        row("metadata.annotations.cert-manager.io/cluster-issuer", "ClusterIssuer.cert-manager.io", Nothing, Probably),
+        row("metadata.annotations.cert-manager.io/issuer", "Issuer.cert-manager.io", Nothing, Probably),
     ]),
     ("HorizontalPodAutoscaler.autoscaling ScaledObject.keda.sh", &[row("spec.scaleTargetRef.name", WORKLOADS, Nothing, ToWork)]),
     ("VerticalPodAutoscaler.autoscaling.k8s.io Canary.flagger.app", &[row("spec.targetRef.name", WORKLOADS, Nothing, ToWork)]),
@@ -60,7 +70,7 @@ pub(crate) const OF_OBJECTS: &[(&str, Rows)] = &[
         row("subjects.name", "ServiceAccount", Nothing, ToWork),
     ]),
     ("ValidatingWebhookConfiguration.admissionregistration.k8s.io MutatingWebhookConfiguration.admissionregistration.k8s.io", &[
-        row("webhooks.clientConfig.service.name", "Service", PortAt("port"), ToWork),
+        row("webhooks.clientConfig.service.name", "Service", PortOr("443"), ToWork),
     ]),
     ("ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", &[
         row("spec.policyName", "ValidatingAdmissionPolicy.admissionregistration.k8s.io", Nothing, ToWork),
@@ -68,14 +78,14 @@ pub(crate) const OF_OBJECTS: &[(&str, Rows)] = &[
     ("MutatingAdmissionPolicyBinding.admissionregistration.k8s.io", &[
         row("spec.policyName", "MutatingAdmissionPolicy.admissionregistration.k8s.io", Nothing, ToWork),
     ]),
-    ("APIService.apiregistration.k8s.io", &[row("spec.service.name", "Service", PortAt("port"), ToWork)]),
+    ("APIService.apiregistration.k8s.io", &[row("spec.service.name", "Service", PortOr("443"), ToWork)]),
     ("CustomResourceDefinition.apiextensions.k8s.io", &[
-        row("spec.conversion.webhook.clientConfig.service.name", "Service", PortAt("port"), ToWork),
+        row("spec.conversion.webhook.clientConfig.service.name", "Service", PortOr("443"), ToWork),
     ]),
     // Gateway API.
     ("HTTPRoute.gateway.networking.k8s.io GRPCRoute.gateway.networking.k8s.io TLSRoute.gateway.networking.k8s.io \
       TCPRoute.gateway.networking.k8s.io UDPRoute.gateway.networking.k8s.io", &[
-        row("spec.parentRefs.name", "Gateway.gateway.networking.k8s.io", ListenerAt("sectionName"), ToWork),
+        row("spec.parentRefs.name", "Gateway.gateway.networking.k8s.io", ListenerAt("sectionName port"), ToWork),
         row("spec.rules.backendRefs.name spec.rules.filters.requestMirror.backendRef.name", "Service", PortAt("port"), ToWork),
     ]),
     ("Gateway.gateway.networking.k8s.io", &[
@@ -93,6 +103,9 @@ pub(crate) const OF_OBJECTS: &[(&str, Rows)] = &[
     ("Issuer.cert-manager.io", &[row("spec.ca.secretName", "Secret", Nothing, ToWork)]),
     ("ScheduledBackup.postgresql.cnpg.io Pooler.postgresql.cnpg.io Database.postgresql.cnpg.io", &[
         row("spec.cluster.name", "Cluster.postgresql.cnpg.io", Nothing, ToWork),
+    ]),
+    ("ServiceMonitor.monitoring.coreos.com PodMonitor.monitoring.coreos.com", &[
+        row("spec.**.basicAuth.username.name spec.**.basicAuth.password.name spec.**.bearerTokenSecret.name spec.**.authorization.credentials.name", "Secret", KeyAt("key"), ToWork),
     ]),
     // Flux.
     ("Kustomization", &[

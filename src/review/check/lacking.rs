@@ -54,6 +54,7 @@ pub(super) fn report(cluster: &ClusterContext<'_>, kind: PartKind, found: &mut F
             let is_of_chart = cluster.is_of_chart(one.user.unit, &part.place.span);
             let severity = match one.link.need {
                 _ if is_of_chart && !graph.units[one.user.unit].is_built() => continue,
+                Need::Probably if is_of_chart => continue,
                 Need::Probably => Severity::Warning,
                 Need::ToWork if is_of_chart => Severity::Warning,
                 _ => Severity::Error,

@@ -14,7 +14,6 @@ mod loosened;
 mod order;
 mod report;
 pub(crate) mod rules;
-mod selection;
 #[cfg(test)]
 mod tests;
 mod validated;
@@ -29,9 +28,9 @@ use self::gathered::Gathered;
 pub(crate) use self::report::Report;
 use self::report::{Counts, Findings};
 use self::rules::Check;
-use self::selection::Candidates;
 use self::validated::Validated;
 use crate::analysis::config::{Cluster, Config, Lock};
+use crate::analysis::selection::{self, Candidates};
 use crate::analysis::{Analysis, EntryPoint, Reverted, Secrets, State, Unit};
 use crate::base::diag::{Error, Gap, Reach, Result, Severity, Span};
 use crate::base::tree::{Overlay, Tree};

@@ -92,7 +92,9 @@ pub(super) fn deadlocks<'a>(cluster: &ClusterContext<'a>) -> Vec<Vec<Wait<'a>>> 
             model.add_object(step(position, Stage::Applied), &one.link.target, &one.link.place.span);
         }
         if waits_for_all(unit) {
-            let is_awaited = |object: &&Node| !flux::is_ignored(object) && object.kind() != "CronJob";
+            let is_awaited = |object: &&Node| {
+                !flux::is_ignored(object) && object.kind() != "CronJob" && object.text_at(&["spec", "replicas"]) != "0"
+            };
             for object in unit.objects.iter().filter(is_awaited) {
                 model.add_health(position, object, uses(object));
             }
@@ -115,6 +117,16 @@ fn waits_for_all(unit: &Unit) -> bool {
     match unit.release() {
         Some(_) => !unit.definition.is_true(&["spec", "install", "disableWait"]),
         None => unit.definition.is_true(&["spec", "wait"]),
+    }
+}
+
+/// Whether an object says that it is not ready while it lacks something.
+fn keeps_unready(object: &Node, need: Need) -> bool {
+    match Gvk::of(object).group {
+        kinds::SOURCE_GROUP => need == Need::ToStart && object.text_at(&["spec", "type"]) != "oci",
+        group if group.ends_with(kinds::FLUX_DOMAIN) => false,
+        "external-secrets.io" | "cert-manager.io" => need == Need::ToWork,
+        _ => need == Need::ToStart,
     }
 }
 
@@ -203,9 +215,8 @@ impl<'a> Model<'a> {
                 self.add(ready, vec![step(other, Stage::Ready)], Cause::Health);
             }
             Some(_) => {}
-            None if Gvk::of(object).group.ends_with(kinds::FLUX_DOMAIN) => {}
             None => uses
-                .filter(|one| one.link.need == Need::ToStart)
+                .filter(|one| keeps_unready(object, one.link.need))
                 .for_each(|one| self.add_object(ready, &one.link.target, &one.link.place.span)),
         }
     }

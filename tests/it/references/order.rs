@@ -29,8 +29,14 @@ fn a_need_is_a_deadlock_only_if_what_meets_it_waits_for_the_one_in_need() {
         "web",
         "spec: {containers: [{name: a, image: a, envFrom: [{configMapRef: {name: vars}}]}]}",
     );
+    let external = |kind: &str, body: &str| manifest("external-secrets.io/v1", kind, "a", body);
     let cases = [
         two(ZONE, "", CRD),
+        two(
+            &external("ExternalSecret", "spec: {secretStoreRef: {name: a}}"),
+            "wait: true",
+            &external("SecretStore", ""),
+        ),
         two(&config_map("web", "a: b").replace("default", "shop"), "", NAMESPACE),
         two("", "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}", &variables),
         two(&pod, "wait: true", &config_map("vars", "A: b")),
@@ -38,8 +44,21 @@ fn a_need_is_a_deadlock_only_if_what_meets_it_waits_for_the_one_in_need() {
     for sandbox in cases {
         expect(&sandbox, "clusters/prod/infra.yaml", "", &[("[]", "[{name: app}]", DEADLOCK)]);
     }
-    let patient = two(&pod, "", &config_map("vars", "A: b"));
-    expect(&patient, "clusters/prod/infra.yaml", "", &[("[]", "[{name: app}]", "")]);
+    let template = "template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a, envFrom: [{configMapRef: {name: vars}}]}]}}";
+    let idle = manifest(
+        "apps/v1",
+        "Deployment",
+        "web",
+        &format!("spec: {{replicas: 0, selector: {{matchLabels: {{a: b}}}}, {template}}}"),
+    );
+    for (user, spec) in [(&pod, ""), (&idle, "wait: true")] {
+        expect(
+            &two(user, spec, &config_map("vars", "A: b")),
+            "clusters/prod/infra.yaml",
+            "",
+            &[("[]", "[{name: app}]", "")],
+        );
+    }
 }
 
 #[test]

@@ -29,14 +29,14 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         for object in unit.objects.iter().filter(|object| !is_left_alone(object)) {
             let mut texts = Vec::new();
             scalars(object, &mut texts);
-            let with_variables =
-                texts.iter().filter(|text| text.text().contains("${") && !refused.contains(&text.span));
-            for (text, name) in with_variables.flat_map(|&text| variables(text.text()).map(move |name| (text, name))) {
-                if defined.contains_key(name)
-                    && !is_image(object, text)
-                    && !is_for_later(object, text)
-                    && !sets_itself(object, &texts, name)
-                {
+            texts.retain(|text| text.text().contains("${") && !refused.contains(&text.span));
+            if texts.is_empty() {
+                continue;
+            }
+            let (left_out, mut own) = (left_out(object), HashSet::default());
+            own_names(object, &mut own);
+            for text in texts.into_iter().filter(|&text| !left_out.contains(&std::ptr::from_ref(text))) {
+                for name in variables(text.text()).filter(|name| defined.contains_key(name) && !own.contains(name)) {
                     places.entry(name).or_default().push(&text.span);
                 }
             }
@@ -85,35 +85,41 @@ fn variables(text: &str) -> impl Iterator<Item = &str> {
     starts.filter_map(|(at, _)| text[at + 2..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next())
 }
 
-/// That is for `invalid-image`.
-fn is_image(object: &Node, text: &Node) -> bool {
-    let pods = Pods::HOLDERS
-        .into_iter()
-        .find(|(kind, _)| object.is(GroupKind::parse(kind)))
-        .and_then(|(_, path)| object.dig(path));
-    let mut containers = pods.into_iter().flat_map(|pods| Pods(pods).containers());
-    containers.any(|container| container.get("image").is_some_and(|image| std::ptr::eq(image, text)))
-}
-
-/// A Kustomization with variables substitutes what its patches and the like put into its objects.
-fn is_for_later(object: &Node, text: &Node) -> bool {
-    let holds = |field: &Node| {
-        let mut all = Vec::new();
-        scalars(field, &mut all);
-        all.iter().any(|own| std::ptr::eq(*own, text))
-    };
-    let passed_on = ["patches", "images", "targetNamespace", "namePrefix", "nameSuffix"];
-    object.is(kinds::KUSTOMIZATION) && passed_on.iter().filter_map(|field| object.spec(field)).any(holds)
-}
-
-/// Whether the object has an environment variable of that name, or a script that sets one.
-fn sets_itself(object: &Node, texts: &[&Node], name: &str) -> bool {
-    fn has_key(node: &Node, name: &str) -> bool {
-        let own = node.get(name).filter(|value| !value.text().contains("${"));
-        own.is_some() || node.children().any(|child| has_key(child, name))
+/// The names that an object gives a value itself: in a container's environment, or in a script.
+fn own_names<'n>(node: &'n Node, names: &mut HashSet<&'n str>) {
+    let takes = |value: &Node, name: &str| variables(value.text()).any(|own| own == name);
+    let name = node.text_at(&["name"]);
+    names.extend(node.get("value").or(node.get("valueFrom")).filter(|value| !takes(value, name)).map(|_| name));
+    names.extend(
+        node.entries()
+            .iter()
+            .filter(|entry| !takes(&entry.value, &entry.key.text))
+            .map(|entry| entry.key.text.as_str()),
+    );
+    let text = node.text();
+    for (at, _) in text.match_indices('=').filter(|(at, _)| !text[at + 1..].trim_start_matches('"').starts_with("${")) {
+        names.extend(text[..at].rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next());
     }
-    let assignment = format!("{name}=");
-    let assigns =
-        |text: &str| text.match_indices(&assignment).any(|(at, _)| !text[at..][assignment.len()..].starts_with('$'));
-    has_key(object, name) || texts.iter().any(|text| text.text() == name || assigns(text.text()))
+    let words = || text.split([' ', ';', '\n']);
+    names.extend(
+        words().zip(words().skip(1)).filter(|(word, _)| matches!(*word, "for" | "read" | "-r")).map(|(_, name)| name),
+    );
+    node.children().for_each(|child| own_names(child, names));
+}
+
+/// The texts that are not for this rule: an image is for `invalid-image`, and a command may take any name from `envFrom`.
+/// A Kustomization with variables substitutes what its patches and the like put into its objects.
+fn left_out(object: &Node) -> HashSet<*const Node> {
+    let holder = Pods::HOLDERS.into_iter().find(|(kind, _)| object.is(GroupKind::parse(kind)));
+    let mut texts = Vec::new();
+    for container in holder.and_then(|(_, path)| object.dig(path)).into_iter().flat_map(|pods| Pods(pods).containers())
+    {
+        let fields: &[&str] =
+            if container.get("envFrom").is_some() { &["image", "command", "args"] } else { &["image"] };
+        fields.iter().filter_map(|field| container.get(field)).for_each(|field| scalars(field, &mut texts));
+    }
+    let passed_on = ["patches", "images", "targetNamespace", "namePrefix", "nameSuffix"].into_iter();
+    let passed_on = passed_on.filter_map(|field| object.spec(field)).filter(|_| object.is(kinds::KUSTOMIZATION));
+    passed_on.for_each(|field| scalars(field, &mut texts));
+    texts.into_iter().map(std::ptr::from_ref).collect()
 }

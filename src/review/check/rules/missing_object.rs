@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::{Check, Rule};
 use crate::analysis::config::Cluster;
 use crate::analysis::{Graph, Use};
-use crate::base::diag::Severity;
+use crate::base::diag::{Gap, Severity};
 use crate::base::tree::path;
 use crate::engine::flux;
 use crate::k8s::object::{Gvk, Kustomization, ObjectKey, kinds};
@@ -22,6 +22,10 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let graph = cluster.graph;
+    for unit in graph.units.iter().filter(|unit| unit.is_remote() && !unit.objects.is_empty()) {
+        let subject = format!("what the objects of the {} refer to", unit.key);
+        found.gap(Gap::new(subject, "since they go to another cluster").at(&unit.definition.span));
+    }
     let is_absent = |one: &&Use<'_>| one.link.need != Need::AsInput && !graph.has(&one.link.target);
     let mention = |one: &Use<'_>| Mention {
         user: ObjectKey::of(one.user.object),
@@ -50,7 +54,7 @@ fn excuse(graph: &Graph, one: &Use<'_>) -> Option<&'static str> {
     let is_for_variables =
         || Kustomization(one.user.object).variable_sources().any(|source| source.key == one.link.target);
     match one.link.need {
-        Need::Probably => Some("gen does not know this field, and goes by its form"),
+        Need::Probably => Some("gen cannot tell whether this field must name an object of the build"),
         _ => (graph.has_given_variables() && is_for_variables())
             .then_some("gen was given variables that only the cluster has"),
     }

@@ -2,11 +2,11 @@
 
 use super::{Check, Rule};
 use crate::analysis::Workload;
+use crate::analysis::selection::{Candidate, Selection, Selects, port_names};
 use crate::base::diag::{Error, Severity};
 use crate::format::yaml::Node;
-use crate::k8s::object::{Id, Pods};
+use crate::k8s::object::Id;
 use crate::k8s::references::{PartKind, known_text};
-use crate::review::check::selection::{Candidate, Selection, Selects};
 use crate::review::check::{ClusterContext, Findings, lacking};
 
 pub(crate) const RULE: Rule = Rule {
@@ -37,13 +37,6 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     }
 }
 
-/// The names in a list of ports; `None` if gen cannot know them.
-fn port_names(list: Option<&Node>) -> Option<Vec<&str>> {
-    let Some(list) = list.filter(|list| !list.is_null()) else { return Some(Vec::new()) };
-    let names = list.items().iter().filter_map(|port| port.get("name")).filter(|name| !name.text().is_empty());
-    names.map(known_text).collect::<Option<_>>().filter(|_| list.is_list())
-}
-
 fn check_probes(cluster: &ClusterContext<'_>, workload: Workload<'_>, found: &mut Findings<'_>) {
     for container in workload.pods.containers() {
         for field in OWN_PORTS.iter().filter_map(|path| container.dig(path)) {
@@ -65,11 +58,7 @@ fn check_selected(
 ) {
     let Some(first) = selected.first() else { return };
     let is_whole = |unit: usize| cluster.graph.units[unit].release().is_none() || cluster.graph.units[unit].is_built();
-    let lists = selected.iter().flat_map(|candidate| match selection.selects {
-        Selects::Pods => Pods(candidate.node).containers().map(|container| container.get("ports")).collect(),
-        Selects::Services => vec![candidate.node.spec("ports")],
-    });
-    let names = lists.map(port_names).collect::<Option<Vec<_>>>().map(|names| names.concat());
+    let names = selection.ports_of(selected);
     let Some(names) = names.filter(|_| selected.iter().all(|candidate| is_whole(candidate.holder.unit))) else {
         return;
     };

@@ -50,7 +50,9 @@ fn is_of_standard_kind(user: &Node) -> bool {
 
 /// Whether a listener that the route asks for may take it. By default one takes only those of its own namespace.
 fn admits(graph: &Graph, gateway: &Node, route: &Use<'_>) -> bool {
-    let is_asked = |listener: &&Node| route.link.parts.iter().all(|part| part.name == listener.text_at(&["name"]));
+    let is_asked = |listener: &&Node| {
+        route.link.parts.iter().all(|part| ["name", "port"].iter().any(|field| part.name == listener.text_at(&[field])))
+    };
     let listeners: Vec<&Node> = gateway.list_at(&["spec", "listeners"]).iter().filter(is_asked).collect();
     let name = route.user.object.namespace();
     let is_selected = |selector: &Node| {

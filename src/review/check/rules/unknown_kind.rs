@@ -71,9 +71,8 @@ fn known_kinds<'a>(cluster: &ClusterContext<'a>, used: &BTreeMap<GroupKind<'a>, 
     let of_flux = schema::flux_kinds().map(|(group, kind)| GroupKind { group, kind });
     let listed = OF_OBJECTS.iter().map(|(kinds, _)| *kinds).chain(PRODUCERS.iter().map(|row| row.kinds));
     let named = OF_OBJECTS.iter().flat_map(|(_, rows)| *rows).map(|row| row.names);
-    let monitors =
-        "ServiceMonitor.monitoring.coreos.com PodMonitor.monitoring.coreos.com PrometheusRule.monitoring.coreos.com";
-    let listed = listed.chain(named).chain([monitors]).flat_map(|kinds| kinds.split(' ')).map(GroupKind::parse);
+    let alerts = "PrometheusRule.monitoring.coreos.com";
+    let listed = listed.chain(named).chain([alerts]).flat_map(|kinds| kinds.split(' ')).map(GroupKind::parse);
     let common = used.iter().filter(|(_, objects)| objects.len() > 2).map(|(kind, _)| *kind);
     let mut all: Vec<GroupKind<'a>> = builtin.chain(of_flux).chain(listed).collect();
     all.extend(cluster.apis.custom_kinds());

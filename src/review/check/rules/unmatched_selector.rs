@@ -6,9 +6,9 @@ use foldhash::HashSet;
 
 use super::{Check, Rule};
 use crate::analysis::Graph;
+use crate::analysis::selection::{self, Candidates, Selection, Selects};
 use crate::base::diag::{Error, Gap, Severity};
 use crate::k8s::object::{GroupKind, Id, ObjectKey, kinds};
-use crate::review::check::selection::{self, Candidates, Selection, Selects};
 use crate::review::check::{ClusterContext, Findings, absent};
 
 pub(crate) const RULE: Rule = Rule {

@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 
-use crate::analysis::{Applied, Graph};
+use super::{Applied, Graph};
 use crate::base::diag::is_misspelling;
 use crate::format::yaml::{Entry, Node};
-use crate::k8s::object::{GroupKind, Selector};
+use crate::k8s::object::{GroupKind, Pods, Selector};
 use crate::k8s::references::known_text;
 
 /// The kinds that select, each with what it selects, and with the list and the field that name its ports.
@@ -17,32 +17,32 @@ const SELECTORS: [(&str, Selects, Option<[&str; 2]>); 4] = [
 ];
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(super) enum Selects {
+pub(crate) enum Selects {
     Pods,
     Services,
 }
 
-pub(super) struct Selection<'g> {
-    pub(super) user: Applied<'g>,
-    pub(super) selects: Selects,
-    pub(super) field: &'g Node,
+pub(crate) struct Selection<'g> {
+    pub(crate) user: Applied<'g>,
+    pub(crate) selects: Selects,
+    pub(crate) field: &'g Node,
     selector: Selector<'g>,
     /// `None` for all of them.
-    pub(super) namespaces: Option<Vec<&'g str>>,
+    pub(crate) namespaces: Option<Vec<&'g str>>,
     /// The fields that name a port of what is selected.
-    pub(super) ports: Vec<&'g Node>,
+    pub(crate) ports: Vec<&'g Node>,
 }
 
 /// The template of some pods, or a Service.
 #[derive(Clone, Copy)]
-pub(super) struct Candidate<'g> {
-    pub(super) holder: Applied<'g>,
-    pub(super) node: &'g Node,
+pub(crate) struct Candidate<'g> {
+    pub(crate) holder: Applied<'g>,
+    pub(crate) node: &'g Node,
 }
 
 /// All that can be selected.
 #[derive(Default)]
-pub(super) struct Candidates<'g> {
+pub(crate) struct Candidates<'g> {
     by_namespace: HashMap<(Selects, &'g str), Vec<Candidate<'g>>>,
     by_label: HashMap<(Selects, &'g str, &'g str), Vec<Candidate<'g>>>,
     /// Those with labels that gen cannot know.
@@ -50,7 +50,7 @@ pub(super) struct Candidates<'g> {
 }
 
 /// The selectors that say something, and that gen knows in full.
-pub(super) fn all(graph: &Graph) -> impl Iterator<Item = Selection<'_>> {
+pub(crate) fn all(graph: &Graph) -> impl Iterator<Item = Selection<'_>> {
     SELECTORS.into_iter().flat_map(move |(kind, selects, ports)| {
         graph.in_force(kind).filter_map(move |user| {
             let (object, field) = (user.object, user.object.spec("selector")?);
@@ -80,13 +80,20 @@ pub(super) fn all(graph: &Graph) -> impl Iterator<Item = Selection<'_>> {
     })
 }
 
-/// Kubernetes gives these to pods itself.
+/// Kubernetes or a mesh gives these to pods.
 fn is_added_in_cluster(key: &str) -> bool {
     ["pod-template-hash", "controller-revision-hash", "job-name", "controller-uid", "rollouts-pod-template-hash"]
         .contains(&key)
-        || ["statefulset.kubernetes.io/", "apps.kubernetes.io/", "batch.kubernetes.io/"]
-            .iter()
-            .any(|start| key.starts_with(start))
+        || [
+            "statefulset.kubernetes.io/",
+            "apps.kubernetes.io/",
+            "batch.kubernetes.io/",
+            "security.istio.io/",
+            "service.istio.io/",
+            "linkerd.io/",
+        ]
+        .iter()
+        .any(|start| key.starts_with(start))
 }
 
 fn labels(node: &Node) -> &[Entry] {
@@ -94,7 +101,7 @@ fn labels(node: &Node) -> &[Entry] {
 }
 
 impl<'g> Candidates<'g> {
-    pub(super) fn of(graph: &'g Graph) -> Self {
+    pub(crate) fn of(graph: &'g Graph) -> Self {
         let pods = graph.workloads().map(|one| (Selects::Pods, Candidate { holder: one.holder, node: one.pods.0 }));
         let services = graph.applied_of_kind(GroupKind::parse("Service"));
         let services = services.map(|holder| (Selects::Services, Candidate { holder, node: holder.object }));
@@ -126,7 +133,7 @@ impl<'g> Candidates<'g> {
     }
 
     /// Also those that it may select, by a label that gen cannot know.
-    pub(super) fn selected_by(&self, selection: &Selection<'g>) -> Vec<Candidate<'g>> {
+    pub(crate) fn selected_by(&self, selection: &Selection<'g>) -> Vec<Candidate<'g>> {
         let mut all: Vec<Candidate<'g>> = match self.likely(selection) {
             Some(likely) => likely.to_vec(),
             None => self.within(selection).copied().collect(),
@@ -137,7 +144,7 @@ impl<'g> Candidates<'g> {
     }
 
     /// The hint for one that it would select but for a small slip, or in another namespace.
-    pub(super) fn near_miss(&self, selection: &Selection<'g>) -> Option<String> {
+    pub(crate) fn near_miss(&self, selection: &Selection<'g>) -> Option<String> {
         let slip = |candidate: &Candidate<'g>| {
             let own = labels(candidate.node);
             let mut wanted = selection.selector.labels.iter();
@@ -166,7 +173,23 @@ impl<'g> Candidates<'g> {
     }
 }
 
+/// The names in a list of ports; `None` if gen cannot know them.
+pub(crate) fn port_names(list: Option<&Node>) -> Option<Vec<&str>> {
+    let Some(list) = list.filter(|list| !list.is_null()) else { return Some(Vec::new()) };
+    let names = list.items().iter().filter_map(|port| port.get("name")).filter(|name| !name.text().is_empty());
+    names.map(known_text).collect::<Option<_>>().filter(|_| list.is_list())
+}
+
 impl Selection<'_> {
+    /// The named ports of what it has selected; `None` if gen cannot know them.
+    pub(crate) fn ports_of<'c>(&self, selected: &[Candidate<'c>]) -> Option<Vec<&'c str>> {
+        let lists = selected.iter().flat_map(|candidate| match self.selects {
+            Selects::Pods => Pods(candidate.node).containers().map(|container| container.get("ports")).collect(),
+            Selects::Services => vec![candidate.node.spec("ports")],
+        });
+        lists.map(port_names).collect::<Option<Vec<_>>>().map(|names| names.concat())
+    }
+
     fn reaches(&self, candidate: &Candidate<'_>) -> bool {
         self.namespaces.as_ref().is_none_or(|all| all.contains(&candidate.holder.object.namespace()))
     }
