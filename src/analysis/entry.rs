@@ -181,6 +181,7 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
     let in_file = |file: &String| match path::file_name(file) {
         SYNC_FILE => vec![
             EntryPoint::from_sync_file(tree, file)
+                .map(|entry| in_pushed_folder(tree, file, &entry).unwrap_or(entry))
                 .unwrap_or_else(|| EntryPoint::at(tree, path::parent(path::parent(file)), "flux-system")),
         ],
         _ => {
@@ -215,6 +216,14 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
         entry.name = entry.path().trim_start_matches("clusters/").to_owned();
     }
     Ok(entries)
+}
+
+/// An artifact that is pushed may hold one folder of the repository, and the root's path then starts there.
+fn in_pushed_folder(tree: &dyn Tree, file: &str, entry: &EntryPoint) -> Option<EntryPoint> {
+    let (own, source) = (entry.path(), Kustomization(&entry.root).source().key);
+    let is_misplaced = Source::is_pushed(&source.kind) && !tree.has_folder(&own);
+    let dir = path::upwards(path::parent(file)).find(|dir| is_misplaced && dir.ends_with(&format!("/{own}")))?;
+    Some(EntryPoint::at(tree, dir, entry.root.namespace()))
 }
 
 /// The outermost Kustomizations that lie in their own paths. Somebody has applied each by hand, once.

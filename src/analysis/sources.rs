@@ -223,8 +223,7 @@ impl<'w, 'a> Sources<'w, 'a> {
         search @ Search { graph, decrypts, .. }: Search<'_>,
     ) -> Result<Option<Found<'a>>> {
         let (found, key) = (self.find_below(reference, search)?, &reference.key);
-        let is_pushed =
-            matches!(&*key.kind, "OCIRepository" | "Bucket") && !self.is_given(reference) && self.is_own(key, graph);
+        let is_pushed = Source::is_pushed(&key.kind) && !self.is_given(reference) && self.is_own(key, graph);
         let (tree, root) = (self.analysis.tree(), graph.root().path());
         let has_path = |dir: &&str| tree.exists(&path::child(dir, path)).unwrap_or(false);
         match is_pushed.then(|| path::upwards(&root).filter(has_path).last()).flatten().filter(|_| !has_path(&"")) {

@@ -112,7 +112,7 @@ fn within_a_gaps_reach_only_a_near_name_a_missing_key_or_the_base_counts() {
             ("selector: {app: store}", "selector: {app: stoer}", "warning unmatched-selector"),
         ];
         expect(&sandbox, SHOP, "", &[&far.map(|(old, new, _)| (old, new, ""))[..], &near].concat());
-        expect(&sandbox, SHOP, "--base HEAD", &far);
+        expect(&sandbox, SHOP, "--base main...", &far);
         sandbox.edit(SHOP, ", optional: true", "");
         assert_eq!(found(&sandbox, "--base HEAD"), "");
         assert!(report(&sandbox, "gen check").to_string().contains("whether the Secret shop/extras exists"));

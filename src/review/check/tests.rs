@@ -95,6 +95,14 @@ fn a_pushed_artifact_of_one_folder_serves_an_artifact_generator_too() {
 }
 
 #[test]
+fn the_path_of_a_sync_file_may_start_at_a_pushed_folder() {
+    let root =
+        kustomization("flux-system", "").replace("./flux-system", "./prod").replace("GitRepository", "OCIRepository");
+    let report = check([("k8s/prod/flux-system/gotk-sync.yaml", &root), ("k8s/prod/a.yaml", MAP)]);
+    assert_eq!((found(&report), report.counts.objects), (vec![], 2));
+}
+
+#[test]
 fn a_cluster_is_found_by_the_values_of_its_flux_instance() {
     let report = check([
         ("apps/flux-instance/values.yaml", "instance: {sync: {kind: GitRepository, path: k8s/flux}}"),

@@ -7,6 +7,11 @@ use crate::k8s::object::Reference;
 pub(crate) struct Source<'a>(pub(crate) &'a Node);
 
 impl<'a> Source<'a> {
+    /// Whether the artifacts of a kind are pushed, and not cloned. One may then hold a single folder of a repository.
+    pub(crate) fn is_pushed(kind: &str) -> bool {
+        matches!(kind, "OCIRepository" | "Bucket")
+    }
+
     pub(crate) fn url(self) -> &'a str {
         self.0.text_at(&["spec", "url"])
     }

@@ -23,7 +23,8 @@ pub(crate) const RULE: Rule = Rule {
     checks: &[Check::File(check_file), Check::Cluster(check_built)],
 };
 
-const SECRET_HINT: &str = "encrypt the file with sops, and replace the value: it stays in git's history";
+const SECRET_HINT: &str =
+    "encrypt the file with sops or `gen secret encrypt FILE`, and replace the value: it stays in git's history";
 /// Keys whose values are public although a Secret holds them.
 const PUBLIC_KEYS: [&str; 5] = ["known_hosts", "identity.pub", "ca.crt", "tls.crt", "caFile"];
 

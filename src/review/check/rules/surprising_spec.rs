@@ -4,7 +4,7 @@ use super::{Check, Rule};
 use crate::analysis::{Graph, State, Unit};
 use crate::base::diag::{Error, Severity};
 use crate::base::tree::path;
-use crate::k8s::object::{Kustomization, ObjectKey, kinds};
+use crate::k8s::object::{Kustomization, ObjectKey, Source, kinds};
 use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
@@ -18,7 +18,11 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let root = cluster.graph.root();
     let copies =
         cluster.graph.objects().filter(|object| object.is(kinds::KUSTOMIZATION) && ObjectKey::of(object) == root.key);
-    for copy in copies.filter(|copy| Kustomization(copy).path() != root.path()) {
+    let is_same_folder = |copy: Kustomization<'_>| {
+        let is_pushed = Source::is_pushed(&copy.source().key.kind);
+        copy.path() == root.path() || (is_pushed && root.path().ends_with(&format!("/{}", copy.path())))
+    };
+    for copy in copies.filter(|copy| !is_same_folder(Kustomization(copy))) {
         let field = copy.dig(&["spec", "path"]).unwrap_or(copy);
         if !field.has_unknown() && !field.text().contains("${") {
             let error = Error::at(
