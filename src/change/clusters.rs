@@ -12,7 +12,11 @@ pub(crate) fn set_context(changer: &Changer<'_>, cluster: &str, context: Option<
     changer.require_git()?;
     let request = |work: &dyn Tree| {
         let (mut amendment, config) = Amendment::open(work).map_err(|error| {
-            if Config::manages(work) { error } else { error.hint("pass `--mine`, which needs none") }
+            if Config::manages(work) {
+                error
+            } else {
+                error.hint("pass `--mine` to set the context for this clone only, which needs no gen.yaml")
+            }
         })?;
         amendment.set_context(&config, cluster, context)?;
         let message =

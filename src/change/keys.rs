@@ -136,9 +136,8 @@ fn rekey(
 pub(super) fn skipped(skip: &[String], work: &dyn Tree) -> Result<Vec<String>> {
     let inside = |text: &String| match path::join("", text).filter(|path| !path.is_empty()) {
         Some(path) if work.exists(&path)? => Ok(path),
-        _ => {
-            Err(Error::in_file("--skip", format!("the repository has no `{text}`")).hint("write the path from its top"))
-        }
+        _ => Err(Error::in_file("--skip", format!("the repository has no `{text}`"))
+            .hint("write the path relative to the top of the repository")),
     };
     skip.iter().map(inside).collect()
 }

@@ -40,10 +40,10 @@ pub(super) struct Args {
     /// Send only the secrets of bootstrap/, as a key rotation needs
     #[arg(long)]
     keys_only: bool,
-    /// Point a cluster that syncs another path or URL at this one; Flux then prunes what this one lacks
+    /// Switch a cluster that syncs another path or URL to this one; Flux then deletes the objects that are not here
     #[arg(long, conflicts_with = "keys_only")]
     retarget: bool,
-    /// Send what is here, although the remote or the cluster has something later
+    /// Apply this checkout, even though the git remote or the cluster has a newer commit
     #[arg(long)]
     allow_rollback: bool,
     /// Do not ask the git remote for later commits
@@ -64,9 +64,9 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     };
     if args.fleet.all {
         if !args.keys_only {
-            return Err(
-                Error::new("`--all` is only for `--keys-only`").hint("install or upgrade Flux one cluster at a time")
-            );
+            return Err(Error::new("`--all` is only for `--keys-only`").hint(
+                "add `--keys-only`; or, to install or upgrade Flux, name one cluster at a time with `--cluster`",
+            ));
         }
         let mut names = fleet::names(&repository, &Options::default(), location)?;
         names.retain(|name| config.clusters.contains_key(name));

@@ -7,7 +7,7 @@ use crate::fetch::source::Cache;
 
 const EXAMPLES: &str = "Examples:\n  gen cache dir\n  gen cache clean";
 
-/// Look after the cache of `--fetch`
+/// Locate or empty the cache of `--fetch`
 ///
 /// It is in GEN_CACHE_DIR, or else in the folder `gen` of XDG_CACHE_HOME or ~/.cache.
 #[derive(clap::Args)]

@@ -17,7 +17,7 @@ pub(super) struct ChangeArgs {
     /// Write the files, but do not commit them
     #[arg(long)]
     no_commit: bool,
-    /// Switch to this branch, which is made if need be, and commit there. Flux does not start to follow it
+    /// Commit on this branch, and create it if needed. The branch that Flux follows stays the same
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
     /// Push the branch

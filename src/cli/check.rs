@@ -23,7 +23,7 @@ use crate::review::check::{Checker, format};
     after_help = "Examples:\n  gen check --strict\n  gen check --fetch\n  gen check --base origin/main --format github\n  gen check --path kubernetes/flux --schemas crds"
 )]
 pub(super) struct Args {
-    /// Let warnings fail too
+    /// Exit with status 1 for warnings too
     #[arg(long)]
     strict: bool,
     /// Fail if anything was not checked
@@ -35,7 +35,7 @@ pub(super) struct Args {
     /// Leave out a rule
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     ignore: Vec<String>,
-    /// Report only what this revision does not have too
+    /// Report only new findings: those that this git revision, such as origin/main, does not have
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// A folder of CRDs, or a catalog laid out as GROUP/KIND_VERSION.json

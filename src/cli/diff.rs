@@ -50,7 +50,7 @@ pub(super) struct ReportArgs {
     /// The form of the report
     #[arg(long, default_value = "text")]
     format: Format,
-    /// What gives the exit status 1
+    /// Exit with status 1 for any change, or only for a dangerous one
     #[arg(long, value_name = "WHAT", default_value = "change")]
     fail_on: FailOn,
 }
@@ -77,7 +77,7 @@ impl ReportArgs {
         }
         if report.failures() > 0 {
             return Err(Error::new("the report is incomplete, since not everything could be compared")
-                .hint("mend what it lists as not compared"));
+                .hint("fix what the report lists as not compared, and run the command again"));
         }
         Ok(if self.fails(report) { Outcome::Findings } else { Outcome::Success })
     }

@@ -22,7 +22,7 @@ const THREADS_EACH: usize = 4;
 
 #[derive(clap::Args)]
 pub(super) struct FleetArgs {
-    /// Take every cluster side by side, each through its own context, and end in one table
+    /// Run on all clusters in parallel, each through its own kube context, and print one table
     #[arg(long, conflicts_with_all = ["context", "ssh", "kind"])]
     pub(super) all: bool,
 }
@@ -186,7 +186,7 @@ impl Fleet {
         }
         if self.gravest() == Verdict::Skipped {
             let error = Error::new(format!("no key here opens any of {}", counted(self.0.len(), "cluster")));
-            terminal::error(&error.hint("`gen key verify` tells why"));
+            terminal::error(&error.hint("run `gen key verify` to see why"));
         }
     }
 

@@ -17,7 +17,7 @@ Examples:
   gen flux upgrade --cluster staging --branch upgrade-flux --pr
   flux install --export > flux.yaml && gen flux upgrade --from flux.yaml";
 
-/// Look after Flux's own manifests
+/// Upgrade Flux's own manifests
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

@@ -18,19 +18,19 @@ pub(super) struct GraphArgs {
     /// Start at this folder, as a cluster's Flux would [default: the clusters of gen.yaml, or those that are found]
     #[arg(long, value_name = "DIR")]
     pub(super) path: Option<PathBuf>,
-    /// A value for a variable that only the cluster has
+    /// A value for a `postBuild` variable that is set in the live cluster, and not in git
     #[arg(long = "var", value_name = "NAME=VALUE")]
     var: Vec<String>,
     /// A file of such values: NAME=VALUE lines, or a YAML mapping
     #[arg(long, value_name = "FILE")]
     vars: Vec<PathBuf>,
-    /// A checkout of another Flux source
+    /// Read the Flux source NAME from this local folder
     #[arg(long = "source", value_name = "NAME=DIR")]
     sources: Vec<String>,
     /// Download charts, other sources and remote bases, and keep them in the cache
     #[arg(long)]
     fetch: bool,
-    /// How long a server may be silent, such as 90s [default: 20s]
+    /// How long to wait for a server that sends nothing, such as 90s [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = super::connect::duration, requires = "fetch")]
     fetch_timeout: Option<Duration>,
 }

@@ -57,8 +57,10 @@ fn clusters(clusters: &[ClusterFacts]) -> String {
 
 fn next_steps(Init { text, report, .. }: &Init, has_fetched: bool) -> String {
     let gate = match ci::is_release() {
-        true => "Add the gate to your CI; or `gitlab`",
-        false => "Add the gate to your CI; or `gitlab`. Say where it gets gen: `--install-from URL --rev REV`",
+        true => "Check each pull request in CI. For GitLab, write `gitlab`",
+        false => {
+            "Check each pull request in CI (or `gitlab`). Add `--install-from URL --rev REV`: gen's git repository, and a tag"
+        }
     };
     let steps = [
         (report.fails(true), "gen check", "Read the findings. On a pull request, the gate fails only for new ones"),

@@ -19,7 +19,7 @@ use crate::change::plan::keys::token_server;
 use crate::change::{keys, recipients};
 use crate::live::cluster::apply;
 
-/// Manage who can open a cluster's files: its operators, and its own key
+/// Manage the keys that decrypt a cluster's SOPS files: those of people ("operators"), and the cluster's own
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  gen key add age1... --name alice\n  gen key remove bob --branch remove-bob\n  gen key verify"
@@ -38,7 +38,7 @@ enum Command {
         #[arg(long, default_value = "text")]
         format: Format,
     },
-    /// Let an operator open a cluster's files
+    /// Add an operator: a person whose key can decrypt a cluster's SOPS files
     ///
     /// Without `--cluster`, they join every cluster that does not list its own operators. Run for someone who is an
     /// operator already, it gives each file the recipients that it lacks.
@@ -106,7 +106,7 @@ enum Command {
         #[command(flatten)]
         change: ChangeArgs,
     },
-    /// Take in the key that a cluster decrypts with, or the credential that it pulls with
+    /// Import a cluster's existing SOPS key, or its git credential
     #[command(
         after_help = "Examples:\n  gen key import age.agekey\n  kubectl -n flux-system get secret sops-gpg -o yaml | gen key import -"
     )]

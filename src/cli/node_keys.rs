@@ -53,7 +53,7 @@ enum Command {
         #[command(flatten)]
         change: ChangeArgs,
     },
-    /// Take in existing keys byte for byte, so that the nodes keep their IDs
+    /// Import existing keys byte for byte, so that the nodes keep their IDs
     #[command(
         override_usage = "gen node-keys import [OPTIONS] [NS/NAME-N] <FILE>...",
         after_help = "Examples:\n  gen node-keys import cosmos/hub-0 node_key.json\n  \

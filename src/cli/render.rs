@@ -8,7 +8,7 @@ use crate::base::process::Environment;
 use crate::change::plan::conflicts::Side;
 use crate::change::{Resolved, summary};
 
-/// Make the files match gen.yaml, and commit them with it
+/// Generate the repository's files from gen.yaml, and commit them together with it
 ///
 /// Existing keys stay as they are, and new ones need only public keys, so this works without a private key.
 ///

@@ -177,3 +177,15 @@ fn a_misspelt_key_keeps_its_finding() {
     assert!(before.iter().any(|(_, file)| file == APP), "{before:?}");
     assert_eq!((init(&sandbox, ""), sandbox.findings()), (json!({"version": 1}), before));
 }
+
+#[test]
+fn the_gate_asks_for_the_new_file_to_be_committed_with_git() {
+    let sandbox = Sandbox::with_app("");
+    sandbox.git("init");
+    sandbox.commit_all();
+    sandbox.run("gen init").ok();
+    let gate = "gen ci init github --install-from https://git.example.com/gen.git --rev v0.1.0";
+    sandbox.run(gate).refused(&["not committed", "git add gen.yaml && git commit"]);
+    sandbox.commit_all();
+    sandbox.run(gate).ok();
+}

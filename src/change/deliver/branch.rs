@@ -63,7 +63,7 @@ impl Session {
             None => repo.switch_to(&target, &self.env),
         };
         switched.map_err(|error| {
-            error.note("nothing was changed").hint("mend what git reports, or pass `--branch` with a new name")
+            error.note("nothing was changed").hint("fix the error that git reports, or pass `--branch` with a new name")
         })?;
         remote.iter().try_for_each(|remote| repo.track(remote, branch))?;
         Ok(Some(BranchSwitch { from, branch: branch.to_owned(), made_branch: !is_local }))

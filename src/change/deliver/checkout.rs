@@ -70,10 +70,14 @@ impl<'a> Checkout<'a> {
         if !is_pending(CONFIG_FILE)? || named.iter().any(|file| file == CONFIG_FILE) {
             return Ok(());
         }
-        let (Some(drafted), Ok(Some(committed))) = (Config::load(self.work_tree)?, Config::load(self.head)) else {
-            return Err(
-                Error::in_file(CONFIG_FILE, "the file is not committed as it is now").hint("run `gen render` first")
-            );
+        let drafted = Config::load(self.work_tree)?;
+        // `gen render` commits only a gen.yaml that has clusters to render.
+        let hint = match drafted.as_ref().is_some_and(|config| !config.clusters.is_empty()) {
+            true => "run `gen render` first",
+            false => "commit it first: `git add gen.yaml && git commit`",
+        };
+        let (Some(drafted), Ok(Some(committed))) = (drafted, Config::load(self.head)) else {
+            return Err(Error::in_file(CONFIG_FILE, "the file is not committed as it is now").hint(hint));
         };
         let differs = |name: &&String| {
             let (before, now) =

@@ -55,14 +55,14 @@ impl Slot<'_> {
     pub(super) fn lost(&self, way_out: &str) -> Error {
         Error::in_file(&self.path, format!("the file is missing, and so is the cluster's entry in {LOCK_FILE}"))
             .note("the cluster's other files show that it had a key, which a new one cannot replace")
-            .hint(format!("restore both with `git restore`; or {way_out}"))
+            .hint(format!("restore both with `git restore --source REV FILE...`, where REV is a commit that has them; or {way_out}"))
     }
 
     /// The refusal to go on without a file that gen.lock knows of. `loss` says what a new key would cost.
     pub(super) fn missing(&self, loss: &str, way_out: &str) -> Error {
-        Error::in_file(&self.path, format!("the file is missing, but {LOCK_FILE} lists its key"))
-            .note(loss)
-            .hint(format!("restore it with `git restore`; or {way_out}"))
+        Error::in_file(&self.path, format!("the file is missing, but {LOCK_FILE} lists its key")).note(loss).hint(
+            format!("restore it with `git restore --source REV FILE`, where REV is a commit that has it; or {way_out}"),
+        )
     }
 }
 

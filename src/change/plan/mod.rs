@@ -206,7 +206,7 @@ fn forget_cluster(draft: &mut Draft<'_>, config: &Config, name: &str, old: &Clus
         )
         .note("removing them loses the cluster's keys, and makes a running Flux fail or prune")
         .hint(format!(
-            "put it back, and to retire it run `gen cluster remove {name}`; or `git rm -r {} {}`, and run `gen render`",
+            "put the cluster back into gen.yaml; to retire it, then run `gen cluster remove {name}`. Or run `git rm -r {} {}`, and run `gen render`",
             old.path,
             folders.join(" ")
         )));

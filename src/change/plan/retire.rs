@@ -67,7 +67,7 @@ fn is_in(file: &str, folders: &[String]) -> bool {
 fn require_deletable(work: &dyn Tree, repo: &Repo, cluster: &Cluster, folders: &[String]) -> Result<()> {
     if let Some(file) = repo.uncommitted()?.into_keys().find(|file| is_in(file, folders)) {
         return Err(Error::in_file(&file, "this file of the cluster has changes that are not committed")
-            .hint("commit them, or take them back"));
+            .hint("commit those changes, or discard them"));
     }
     let special = RefCell::new(Vec::from_iter(repo.submodules()?.into_iter().filter(|dir| is_in(dir, folders))));
     let note_link = |path: &str, kind: &Kind| {

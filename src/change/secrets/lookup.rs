@@ -135,7 +135,7 @@ impl<'a> Lookup<'a> {
             let hint = match self.work.exists(&store.other().path(secret))? {
                 true if bootstrap => "leave out `--bootstrap`: it is one that Flux applies",
                 true => "pass `--bootstrap`: it is one of those",
-                false => "`gen secret list` shows those that there are",
+                false => "`gen secret list` lists the secrets",
             };
             Ok(Error::new(format!("the cluster {} has no secret {secret}", store.cluster.name))
                 .for_lack_of(store.path(secret))

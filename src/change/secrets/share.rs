@@ -36,7 +36,7 @@ impl SecretWriter<'_> {
                 let mut copy = lookup.open(wanted, keyring)?;
                 if copy.stored.is_some() && !replace && manifest::values(copy.secret()?) != values {
                     return Err(Error::in_file(&copy.path, format!("the Secret {secret} of {to} has other values"))
-                        .hint("pass `--replace` to give them up"));
+                        .hint("pass `--replace` to overwrite those values"));
                 }
                 imported.merge_into(&mut copy)?;
                 manifest::retain(copy.secret()?, |key| values.contains_key(key));

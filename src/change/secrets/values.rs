@@ -55,7 +55,7 @@ impl SecretWriter<'_> {
             if let Some(path) = self.files_of(lookup, to.target, to.bootstrap)?.into_iter().flatten().find(|_| !replace)
             {
                 return Err(Error::in_file(&path, "the Secret exists already")
-                    .hint("pass `--replace` to give up all its values, or change one with `gen secret set`"));
+                    .hint("pass `--replace` to overwrite all its values, or change one with `gen secret set`"));
             }
             let mut secret_files = self.open_all(lookup, to)?;
             let verb = if secret_files.iter().all(|file| file.stored.is_none()) { "Create" } else { "Replace" };

@@ -17,7 +17,7 @@ use crate::cli::terminal;
 /// How many digits of a digest the table shows.
 const DIGEST_DIGITS: usize = 8;
 
-/// Show the apps against the clusters, with the versions of their charts and images
+/// Show a table of apps and clusters, with the versions of their charts and images
 ///
 /// It works on any Flux repository, and shows what git says. An app is a HelmRelease or a workload, or all that a
 /// Kustomization of `gen app add` applies.

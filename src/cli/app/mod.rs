@@ -41,17 +41,17 @@ enum Command {
 struct TargetArgs {
     /// The app, as NAME or NAMESPACE/NAME
     name: String,
-    /// Change this cluster too, as one that shares its files must
+    /// Change this cluster too; needed when it shares the app's files
     #[arg(long, value_name = "CLUSTER")]
     also: Vec<String>,
 }
 
 #[derive(clap::Args)]
 struct NamespaceArgs {
-    /// Have gen create a new app's Namespace, although a part that it cannot build might
+    /// Create the app's Namespace, even though a chart or source that gen cannot build might create it too
     #[arg(long, conflicts_with = "namespace_exists")]
     create_namespace: bool,
-    /// Something that gen cannot see creates a new app's Namespace, so gen must not
+    /// Do not create the app's Namespace, because something that gen cannot see creates it
     #[arg(long)]
     namespace_exists: bool,
 }
@@ -77,9 +77,9 @@ struct SetArgs {
     change: ChangeArgs,
 }
 
-/// Give a cluster the versions that another has of an app, or the app itself if it lacks it
+/// Copy an app's versions from one cluster to another, and add the app there if it is missing
 ///
-/// Secrets never travel with an app; gen says which are missing.
+/// Secrets are not copied; gen lists those that the other cluster lacks.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen app promote web --from staging --to prod --dry-run\n  \
                         gen app promote web --from staging --to prod-eu --to prod-us --branch promote-web --pr")]

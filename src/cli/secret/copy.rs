@@ -24,7 +24,7 @@ pub(super) struct Args {
     /// A cluster that gets it; may be repeated
     #[arg(long, value_name = "CLUSTER", required = true)]
     to: Vec<String>,
-    /// Give up the values that such a cluster has in a Secret of this name
+    /// Overwrite the Secret in a cluster that has one of this name already
     #[arg(long)]
     replace: bool,
     #[command(flatten)]

@@ -18,7 +18,7 @@ use crate::k8s::object::secret_type;
 
 /// Make a Secret as `kubectl create secret` does, and commit it encrypted
 ///
-/// No secret is ever an argument. This takes public keys only. With `--cluster` repeated, each cluster gets the same
+/// Values never come from arguments. You need no private key. With `--cluster` repeated, each cluster gets the same
 /// values.
 #[derive(clap::Args)]
 #[command(
@@ -73,7 +73,7 @@ enum Kind {
         /// The user name
         #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
         username: String,
-        /// Make a random value for this key, which nobody sees
+        /// Generate a random value for this key, without printing it
         #[arg(long, value_name = "KEY", value_parser = ["password"])]
         generate: Option<String>,
         #[command(flatten)]
@@ -92,7 +92,7 @@ enum Kind {
         /// A file of `KEY=value` lines, each stored as it is written
         #[arg(long, value_name = "FILE", value_delimiter = ',')]
         from_env_file: Vec<PathBuf>,
-        /// Make a random value for this key, which nobody sees; may be repeated
+        /// Generate a random value for this key, without printing it; may be repeated
         #[arg(long, value_name = "KEY")]
         generate: Vec<String>,
         /// The Secret's type
@@ -122,7 +122,7 @@ struct Common {
     /// Write it to this file, and not to the cluster's folder of secrets
     #[arg(long, value_name = "FILE", conflicts_with = "bootstrap")]
     path: Option<PathBuf>,
-    /// If the Secret exists, give up all its values for these, which takes a key that opens it
+    /// If the Secret exists, replace all its values; this needs a key that decrypts it
     #[arg(long)]
     replace: bool,
     #[command(flatten)]

@@ -45,7 +45,7 @@ pub(in crate::cli) fn never_an_argument() -> Error {
 
 /// Most often the command before the pipe has failed.
 pub(super) fn empty() -> Error {
-    Error::new("the value is empty").hint("if it is meant to be, give /dev/null to `--from-file`")
+    Error::new("the value is empty").hint("to store an empty value, pass `--from-file /dev/null`")
 }
 
 /// One line of text, typed or piped in, without its end.

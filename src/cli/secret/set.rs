@@ -41,7 +41,7 @@ pub(super) struct Args {
     /// Read the value as a saved text: without a byte-order mark or the end of a single line, and UTF-16 as UTF-8
     #[arg(long)]
     text: bool,
-    /// Make a random value, which nobody sees
+    /// Generate a random value, without printing it
     #[arg(long, conflicts_with_all = ["from_file", "text"])]
     generate: bool,
     #[command(flatten)]

@@ -23,10 +23,10 @@ pub(super) struct TargetArgs {
 /// For the commands that can make a Secret.
 #[derive(clap::Args, Default)]
 pub(super) struct NamespaceArgs {
-    /// Have gen create a new Secret's Namespace, although a part that it cannot build might
+    /// Create the Secret's Namespace, even though a chart or source that gen cannot build might create it too
     #[arg(long, conflicts_with = "namespace_exists")]
     create_namespace: bool,
-    /// Something that gen cannot see creates a new Secret's Namespace, so gen must not
+    /// Do not create the Secret's Namespace, because something that gen cannot see creates it
     #[arg(long)]
     namespace_exists: bool,
 }

@@ -161,7 +161,7 @@ fn add_spec(kustomization: &mut Node, spec: &Node, flux: &Flux, tree: &dyn Tree,
             || kustomize::is_remote(component.text())
         {
             return Err(Error::at(&component.span, "Flux takes only local, relative components")
-                .hint("write the path from `spec.path`"));
+                .hint("write the path relative to `spec.path`"));
         }
         if spec.text_at(&["ignoreMissingComponents"]) != "true" || tree.resolve(dir, component.text())?.is_some() {
             append("components", component);

@@ -221,7 +221,7 @@ impl<'a> Referrer<'a> {
             .iter()
             .take(5)
             .fold(error, |error, object| error.note(format!("{} at {}", object.id(), object.resource.node.span)));
-        Err(error.hint("write the name that the intended one has in the end"))
+        Err(error.hint("write the final name of the object that you mean, with its prefix and suffix"))
     }
 }
 

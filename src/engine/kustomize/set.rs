@@ -119,7 +119,7 @@ impl<'a> Resources<'a> {
                 let error = Error::at(&resource.node.span, format!("{} is in the build twice", Id::of(&resource.node)));
                 return Err(match first.node.span == resource.node.span {
                     true => error.hint(
-                        "this file is reached by two ways; list it once, or give each copy its own prefix or namespace",
+                        "this file is included twice; list it once, or give each copy its own prefix or namespace",
                     ),
                     false => error
                         .note(format!("the other one is at {}", first.node.span))

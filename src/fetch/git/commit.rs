@@ -74,7 +74,7 @@ impl Repo {
             message,
         ]);
         super::run(commit, &nul_separated(paths, ":(literal)"), "commit").map_err(|error| {
-            error.hint("mend what git or its hook reports, and run the command again; or pass `--no-commit`")
+            error.hint("fix the error that git or its hook reports, and run the command again; or pass `--no-commit`")
         })?;
         Ok(Committed { id: self.head_id()?.map(short_id).unwrap_or_default(), anonymous: !missing.is_empty() })
     }

@@ -94,7 +94,7 @@ fn require_digest(bytes: &[u8], digest: &str) -> Result<()> {
         found if found == digest => Ok(()),
         found => Err(Error::new("what was downloaded does not match its digest")
             .note(format!("its SHA-256 is {found}, and should be {digest}"))
-            .hint("try again; if it stays so, do not trust this source")),
+            .hint("try again; if it fails the same way, do not trust this source")),
     }
 }
 

@@ -88,7 +88,7 @@ impl AgeIdentity {
         };
         attempt().ok_or_else(|| {
             Error::new("an SSH key has a passphrase, or is of a type that age cannot use")
-                .hint("use an ssh-ed25519 or ssh-rsa key without one")
+                .hint("use an ssh-ed25519 or ssh-rsa key without a passphrase")
         })
     }
 

@@ -50,6 +50,6 @@ pub(super) fn verify_mac(metadata: &Node, key: &DataKey, mac: &str) -> Result<()
             &metadata.get("mac").unwrap_or(metadata).span,
             "the MAC does not match: the file was changed without its key",
         )
-        .hint("restore it with git; if the change is yours, `gen secret edit --ignore-mac` seals it again")),
+        .hint("restore it with git; if the change is yours, `gen secret edit --ignore-mac FILE` accepts it and writes a new MAC")),
     }
 }

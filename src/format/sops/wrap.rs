@@ -48,7 +48,7 @@ pub(super) fn all(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyring:
     let count =
         u8::try_from(wanted.len()).ok().filter(|_| (2..=wanted.len()).contains(&threshold)).ok_or_else(|| {
             Error::new(format!("`shamir_threshold` is {threshold}, for {} key groups", wanted.len()))
-                .hint("it must be from 2 up to the number of groups, of which there may be 255")
+                .hint("use a threshold from 2 up to the number of key groups, and at most 255 groups")
         })?;
     let mut blocks = Vec::new();
     for (group, share) in wanted.iter().zip(shamir::split(key, count, threshold)?) {

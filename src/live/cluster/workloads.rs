@@ -95,7 +95,7 @@ impl Managed {
         match client.get(&address)?.filter(is_at_work) {
             Some(_) => {
                 Err(Error::new(format!("the {address} is still in the cluster, and would make the workload again"))
-                    .hint("wait until Flux has applied the commit that removes it; `gen status` tells"))
+                    .hint("wait until Flux has applied the commit that removes it; `gen status` shows which commit it has applied"))
             }
             None => Ok(()),
         }

@@ -26,7 +26,7 @@ impl Kind<'_> {
             true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
             false => Err(Error::new(format!("kind cannot {doing}"))
                 .quoting(output.stderr)
-                .hint("mend what kind names, and run the command again; it needs a running Docker, Podman or nerdctl")),
+                .hint("fix the error that kind reports, and run the command again; it needs a running Docker, Podman or nerdctl")),
         }
     }
 
@@ -65,7 +65,7 @@ impl Kind<'_> {
     pub(crate) fn kubeconfig(&self, name: &str) -> Result<SecretString> {
         if !self.has(name)? {
             return Err(Error::new(format!("there is no kind cluster {name}"))
-                .hint(format!("`gen kind list` names those that there are, and `gen kind create {name}` makes it")));
+                .hint(format!("`gen kind list` lists the kind clusters, and `gen kind create {name}` makes it")));
         }
         self.run(&format!("print the kubeconfig of {name}"), &["get", "kubeconfig", "--name", name])
             .map(SecretString::from)

@@ -91,7 +91,7 @@ impl Task {
         }
         let error = Error::new(session.scrub(&format!("the task to {doing} ended with the status `{}`", self.status)))
             .note(session.scrub(&self.error))
-            .hint("mend what the site names, and run the command again");
+            .hint("fix the error that the site reports, and run the command again");
         Err(self.naming_owner(session, error))
     }
 

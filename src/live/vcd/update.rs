@@ -116,7 +116,11 @@ fn require_storage_class(live: &Entity, declared: Declared<'_>) -> Result<()> {
         None => options["k8sStorageClassName"].as_str().is_none_or(str::is_empty),
     };
     let message = format!("`storageClass` of the workload {} is fixed, and cannot change", declared.workload.name);
-    if is_same { Ok(()) } else { Err(declared.error("storageClass", message).hint("make it as the cluster has it")) }
+    if is_same {
+        Ok(())
+    } else {
+        Err(declared.error("storageClass", message).hint("change gen.yaml to match the running cluster"))
+    }
 }
 
 /// The machines may still be on their way to the version in the manifests.

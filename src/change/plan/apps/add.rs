@@ -55,7 +55,7 @@ pub(crate) fn add(fleet: Fleet<'_>, cluster: usize, app: &NewApp<'_>) -> Result<
     }
     if !after.read.contains(&path::child(&overlay, "kustomization.yaml")) {
         return Err(Error::in_file(&overlay, format!("the cluster {} would not build this folder", graph.name))
-            .hint("see with `gen tree` that its root is built, and from this branch"));
+            .hint("check with `gen tree` that gen builds the cluster's first Kustomization, and from this branch"));
     }
     let mut log = Log::default();
     let after = namespace::provide(&fleet, after, cluster, namespace, app.choice, &mut log)?;
@@ -133,7 +133,9 @@ fn dependency(graph: &Graph, name: &str) -> Result<Json> {
         let near = nearest(name, graph.kustomizations().map(|unit| unit.key.name.as_str()));
         let message = format!("the cluster {} has no app or Kustomization `{}`", graph.name, name.escape_debug());
         Error::in_file("--depends-on", message).hint(
-            near.map_or("`gen tree` shows those that there are".to_owned(), |near| format!("did you mean `{near}`?")),
+            near.map_or("`gen tree` lists the cluster's Kustomizations".to_owned(), |near| {
+                format!("did you mean `{near}`?")
+            }),
         )
     })?;
     Ok(match key.namespace == *namespace {

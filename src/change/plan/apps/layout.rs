@@ -34,7 +34,7 @@ pub(super) fn start_folder(files: &Files<'_>, unit: &Unit) -> Result<String> {
     let own = folder.filter(|folder| folder.is_empty() || files.look(|tree| tree.has_folder(folder)));
     own.map(str::to_owned).ok_or_else(|| {
         Error::at(&unit.definition.span, format!("the {} builds no folder of this checkout", unit.key))
-            .hint("make the change where its objects come from")
+            .hint("make the change in the source that its objects come from")
     })
 }
 

@@ -21,7 +21,9 @@ pub(crate) fn promote(
     choice: Option<NamespaceChoice>,
 ) -> Result<AppChange> {
     if targets.contains(&from) {
-        return Err(Error::new("`--from` and `--to` name the same cluster").hint("name two"));
+        return Err(
+            Error::new("`--from` and `--to` name the same cluster").hint("give `--from` and `--to` different clusters")
+        );
     }
     let (source, mut log) = (apps::require(&start.graphs[from], name)?, Log::default());
     let (mut grown, mut added) = (None, Vec::new());

@@ -99,7 +99,7 @@ pub(crate) fn remove(context: &KeyContext<'_>, cluster: Option<&str>, who: &str)
     {
         let place = cluster.map_or("here".to_owned(), |name| format!("of the cluster {name}"));
         return Err(Error::new(format!("{who} is no operator or recipient {place}"))
-            .hint("`gen key list` shows who is; for someone who once was, run `gen key rotate`"));
+            .hint("`gen key list` lists the operators; to lock out a former one, run `gen key rotate`"));
     }
     if config.operator_names(&leaver).next().is_none() && context.work.exists(&public_key_path(&leaver))? {
         rekeyed.edits.delete(&public_key_path(&leaver));

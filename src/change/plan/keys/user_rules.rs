@@ -113,7 +113,7 @@ fn amend_rule(
     let verdict = access.judge(None, &access.owners(None, &recipients, true), &recipients, opens_alone);
     if verdict.regroup(&recipients).is_empty() && !recipients.is_empty() {
         return Err(Error::at(&node.span, "this rule would be left with no recipient")
-            .hint("give it another one, or remove it"));
+            .hint("give the rule another recipient, or remove the rule"));
     }
     let edited = holders.iter().try_for_each(|(path, holder)| amend_holder(editor, path, holder, &verdict, directory));
     match edited {

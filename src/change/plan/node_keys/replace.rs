@@ -88,7 +88,7 @@ pub(crate) fn found_in(text: &str, file: &Span, node: Option<&str>) -> Result<Ve
         ([only], Some(node)) => node.clone_into(&mut only.node),
         (_, Some(_)) => {
             return Err(Error::at(file, "the file holds several keys")
-                .hint("name no replica; their objects say whose they are"));
+                .hint("leave out the replica's name: each manifest says which replica its key belongs to"));
         }
         (all, None) => {
             if let Some(nameless) = all.iter().find(|key| parts(&key.node).is_err()) {

@@ -72,7 +72,7 @@ impl SecretFile {
         match position(secret).or_else(without_namespace).filter(|_| !is_in_store || opened.documents().len() == 1) {
             Some(position) => Ok(Self { chosen: Some(position), ..opened }),
             None => Err(Error::in_file(path, format!("the file holds something else than the Secret {secret}"))
-                .hint("move it to the path of what it holds, or name it by its path in `gen secret edit`")),
+                .hint("move the file to the path that matches its Secret's namespace and name, or name it by its path in `gen secret edit`")),
         }
     }
 

@@ -100,7 +100,7 @@ fn run(operation: &Node, object: &mut Node, copied: &mut usize) -> Result<()> {
                     "the patch copies more than the limit of {} MiB",
                     MAX_COPIED_BYTES >> 20
                 ))
-                .hint("copy less"));
+                .hint("use fewer `copy` operations, or copy smaller values"));
             }
             Place::find(object, path)?.add(copy)
         }

@@ -195,7 +195,7 @@ fn find_target(set: &mut Resources<'_>, patch: &Node) -> Result<usize> {
             })
         }
         _ => Err(Error::at(&patch.span, format!("the patch for {id} matches several objects"))
-            .hint("use the name that one of them has now, or give the patch a `target`")),
+            .hint("use the current name of the object that you mean, with its prefix and suffix, or give the patch a `target`")),
     }
 }
 
