@@ -53,6 +53,6 @@ impl Graph {
         let mutator = self.mutator()?;
         let subject = format!("the variables that the {} may add to Kustomizations", Id::of(mutator));
         let gap = Gap::new(subject, "which only the cluster sees").at(&mutator.span);
-        Some(gap.remedy("to have the values that take them checked, name their sources in each `postBuild`"))
+        Some(gap.remedy("list their ConfigMaps and Secrets under each Kustomization's `postBuild.substituteFrom`"))
     }
 }

@@ -81,7 +81,9 @@ impl Graph {
             match kind {
                 // A chart makes an empty one for its program to fill.
                 PartKind::Key => all.extend(keys(object).filter(|keys| !keys.is_empty() || unit.release().is_none())?),
-                PartKind::Port if object.text_at(&["spec", "type"]) == "ExternalName" => return None,
+                PartKind::Port if object.kind() != "Service" || object.text_at(&["spec", "type"]) == "ExternalName" => {
+                    return None;
+                }
                 PartKind::Port if object.spec("ports").is_none() && !object.has_unknown() => {}
                 PartKind::Port => all.extend(names(object.spec("ports")?, &["name", "port"])?),
                 PartKind::Listener => all.extend(names(object.spec("listeners")?, &["name", "port"])?),

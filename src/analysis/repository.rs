@@ -65,7 +65,7 @@ impl Repository {
 
     pub(crate) fn no_config(&self) -> Error {
         Error::new(format!("there is no gen.yaml with a cluster in {}", self.root.display()))
-            .hint("pass `--repo`, or start one with `gen bootstrap`")
+            .hint(super::config::NO_CLUSTER_HINT)
     }
 
     /// Adds to the user's options what git says of the repository.

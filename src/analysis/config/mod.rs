@@ -175,14 +175,20 @@ impl Config {
         let Some(name) = name else { return Ok(self.clusters.values().collect()) };
         self.clusters.get(name).map(|cluster| vec![cluster]).ok_or_else(|| {
             let names: Vec<&str> = self.clusters.keys().map(String::as_str).collect();
-            Error::at(&self.locate(&["clusters"]), format!("there is no cluster `{name}`"))
-                .hint(format!("use one of: {}", names.join(", ")))
+            Error::at(&self.locate(&["clusters"]), format!("there is no cluster `{name}`")).hint(if names.is_empty() {
+                NO_CLUSTER_HINT.to_owned()
+            } else {
+                format!("use one of: {}", names.join(", "))
+            })
         })
     }
 }
 
+pub(super) const NO_CLUSTER_HINT: &str =
+    "pass `--repo`; or run `gen bootstrap --cluster NAME`, which starts a new cluster or adopts one that is there";
+
 fn absent() -> Error {
-    Error::new("the repository has no gen.yaml with a cluster").hint("pass `--repo`, or start one with `gen bootstrap`")
+    Error::new("the repository has no gen.yaml with a cluster").hint(NO_CLUSTER_HINT)
 }
 
 /// Comes before all else, since a later format may have keys that this one does not know. The number may be in quotes.

@@ -86,7 +86,7 @@ pub(crate) const OF_OBJECTS: &[(&str, Rows)] = &[
     ("HTTPRoute.gateway.networking.k8s.io GRPCRoute.gateway.networking.k8s.io TLSRoute.gateway.networking.k8s.io \
       TCPRoute.gateway.networking.k8s.io UDPRoute.gateway.networking.k8s.io", &[
         row("spec.parentRefs.name", "Gateway.gateway.networking.k8s.io", ListenerAt("sectionName port"), ToWork),
-        row("spec.rules.backendRefs.name spec.rules.filters.requestMirror.backendRef.name", "Service", PortAt("port"), ToWork),
+        row("spec.rules.backendRefs.name spec.rules.filters.requestMirror.backendRef.name", "Service Backend.gateway.envoyproxy.io", PortAt("port"), ToWork),
     ]),
     ("Gateway.gateway.networking.k8s.io", &[
         row("spec.gatewayClassName", "GatewayClass.gateway.networking.k8s.io", Nothing, ToWork),
@@ -138,6 +138,7 @@ pub(crate) const OF_OBJECTS: &[(&str, Rows)] = &[
         row("spec.secretRef.name spec.certSecretRef.name spec.proxySecretRef.name spec.verify.secretRef.name", "Secret", Nothing, ToStart),
         row("spec.serviceAccountName", "ServiceAccount", Nothing, ToStart),
     ]),
+    ("ResourceSet", &[row("spec.dependsOn.name", "ResourceSet Kustomization HelmRelease", Nothing, AsInput)]),
     ("HelmChart", &[row("spec.sourceRef.name", SOURCES, Nothing, ToStart)]),
     ("Alert.notification.toolkit.fluxcd.io", &[
         row("spec.providerRef.name", "Provider.notification.toolkit.fluxcd.io", Nothing, ToStart),

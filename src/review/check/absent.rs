@@ -41,8 +41,8 @@ pub(super) fn gap(subject: String, key: &ObjectKey, place: &Span) -> Gap {
     gap.remedy("if it exists outside git, say so in gen.yaml:").setting(declaration(key))
 }
 
-pub(super) fn nothing_is(key: &ObjectKey) -> String {
-    format!("nothing in the cluster's build is the {key}")
+pub(super) fn not_in_build(key: &ObjectKey) -> String {
+    format!("the {key} is not in the cluster's build")
 }
 
 /// Why a unit that was not built in full is a reason to doubt an absence.

@@ -174,7 +174,8 @@ impl<'a> Model<'a> {
             let ready = graph.position(&needed.key).map(|other| step(other, Stage::Ready));
             self.add(start, ready.into_iter().collect(), Cause::Dependency(needed.span));
         }
-        for one in inputs.filter(|one| one.link.need != Need::Probably && one.link.target.kind != unit.key.kind) {
+        let is_dependency = |one: &Use<'_>| graph.position(&one.link.target).is_some();
+        for one in inputs.filter(|one| one.link.need != Need::Probably && !is_dependency(one)) {
             self.add_object(start, &one.link.target, &one.link.place.span);
         }
     }

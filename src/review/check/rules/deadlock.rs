@@ -56,7 +56,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         let error = circle[start..].iter().chain(&circle[..start]).filter_map(describe).fold(error, Error::note);
         found.report(match first.cause {
             Cause::Object(..) => error
-                .hint("bring that from a Kustomization that does not wait for this one. If it is installed by hand first, say so in gen.yaml:")
+                .hint("move what it needs to a Kustomization that is applied earlier. If it is installed by hand first, say so in gen.yaml:")
                 .setting(absent::declaration(needed)),
             _ => error.hint("apply that from an earlier Kustomization, or remove the dependency"),
         });

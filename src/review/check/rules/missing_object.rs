@@ -43,11 +43,11 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             .map(mention)
             .partition(|mention| mention.target.group_kind() == kinds::NAMESPACE);
     namespaces.extend(absent_namespaces(cluster));
-    let reported = absent::report(cluster, namespaces, RULE.severity, &absent::nothing_is, found);
+    let reported = absent::report(cluster, namespaces, RULE.severity, &absent::not_in_build, found);
     // What is in the wrong namespace finds nothing there, for that one cause.
     let reported: HashSet<&str> = reported.iter().map(|key| key.name.as_str()).collect();
     others.retain(|mention| !reported.contains(&*mention.target.namespace));
-    absent::report(cluster, others, RULE.severity, &absent::nothing_is, found);
+    absent::report(cluster, others, RULE.severity, &absent::not_in_build, found);
 }
 
 fn excuse(graph: &Graph, one: &Use<'_>) -> Option<&'static str> {

@@ -37,7 +37,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let uses = of_kustomizations.chain(of_releases).chain(parts.map(|part| (&root.key, part)));
     let absent = uses.filter(|(_, source)| !has_source(graph, &source.key));
     let mentions = absent.filter_map(|(user, source)| Mention::of(user, source));
-    absent::report(cluster, mentions, Severity::Error, &absent::nothing_is, found);
+    absent::report(cluster, mentions, Severity::Error, &absent::not_in_build, found);
 }
 
 fn has_source(graph: &Graph, key: &ObjectKey) -> bool {

@@ -45,8 +45,8 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         }
     }
     // Secrets are often created by hand, so the absence of one proves less.
-    absent::report(cluster, secrets, Severity::Warning, &absent::nothing_is, found);
-    absent::report(cluster, maps, Severity::Error, &absent::nothing_is, found);
+    absent::report(cluster, secrets, Severity::Warning, &absent::not_in_build, found);
+    absent::report(cluster, maps, Severity::Error, &absent::not_in_build, found);
 }
 
 /// Whether this rule reports the cause of a release's failure.
