@@ -58,6 +58,9 @@ fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies inside the project")
 }
 
+/// The profile of what a release holds.
+const SHIPPED: &str = "shipped";
+
 fn target_dir() -> PathBuf {
     project_root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }

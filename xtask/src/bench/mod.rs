@@ -35,8 +35,11 @@ struct Bench {
 
 pub(crate) fn run(peers: &Path, only: Option<&str>) -> Result<()> {
     ensure!(only.is_none_or(|only| BENCHMARKS.iter().any(|(name, _)| *name == only)), "no such benchmark");
-    crate::succeed(crate::cargo().args(["build", "--release", "--locked"]))?;
+    crate::succeed(crate::cargo().args(["build", "--profile", crate::SHIPPED, "--locked"]))?;
     let mut bench = Bench { peers: peers.to_owned(), scratch: tempfile::tempdir()?, missed: 0 };
+    // Users run a copy. The file that the linker wrote is cached in larger pieces, and so more of it is mapped.
+    std::fs::create_dir(bench.own_programs())?;
+    std::fs::copy(crate::target_dir().join(crate::SHIPPED).join("gen"), bench.own_programs().join("gen"))?;
     for (_, benchmark) in BENCHMARKS.iter().filter(|(name, _)| only.is_none_or(|only| *name == only)) {
         benchmark(&mut bench)?;
     }
@@ -45,9 +48,13 @@ pub(crate) fn run(peers: &Path, only: Option<&str>) -> Result<()> {
 }
 
 impl Bench {
+    fn own_programs(&self) -> PathBuf {
+        self.scratch.path().join("bin")
+    }
+
     /// `gen` or a peer, in an environment with nothing but PATH and the given HOME.
     fn command(&self, program: &str, home: &Path) -> Command {
-        let dir = if program == "gen" { crate::target_dir().join("release") } else { self.peers.clone() };
+        let dir = if program == "gen" { self.own_programs() } else { self.peers.clone() };
         let mut command = Command::new(dir.join(program));
         command
             .env_clear()

@@ -61,8 +61,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn build(target: &str, flags: &[&str]) -> Result<PathBuf> {
-    crate::succeed(crate::cargo().args(["build", "--release", "--locked", "--target", target]).args(flags))?;
-    Ok(crate::target_dir().join(target).join("release/gen"))
+    crate::succeed(
+        crate::cargo().args(["build", "--profile", crate::SHIPPED, "--locked", "--target", target]).args(flags),
+    )?;
+    Ok(crate::target_dir().join(target).join(crate::SHIPPED).join("gen"))
 }
 
 fn write(file: PathBuf, content: impl AsRef<[u8]>) -> Result<()> {
