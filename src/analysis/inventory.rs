@@ -3,7 +3,7 @@
 use super::{Applied, Graph};
 use crate::engine::flux;
 use crate::format::yaml::{Node, Tag};
-use crate::k8s::object::{self, GroupKind, ObjectKey};
+use crate::k8s::object::{self, GroupKind, ObjectKey, kinds};
 use crate::k8s::references::{self, PartKind, known_text};
 
 /// How a cluster comes by an object. It may in several ways, or in none.
@@ -44,7 +44,15 @@ impl Graph {
                 None => presence.is_given = true,
             }
         }
-        presence.is_given |= self.generates(key);
+        if self.generates(key) {
+            let makes_it = |generator: &Applied<'_>| {
+                generator.object.list_at(&["spec", "artifacts"]).iter().any(|one| one.text_at(&["name"]) == key.name)
+            };
+            let generators = self.applied_of_kind(kinds::ARTIFACT_GENERATOR).filter(makes_it);
+            presence.makers.extend(generators.filter(|_| key.kind == "ExternalArtifact").map(|one| (one, None)));
+            // Of one that a pattern names, the generator is not at hand.
+            presence.is_given |= presence.makers.is_empty();
+        }
         presence
     }
 

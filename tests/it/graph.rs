@@ -94,7 +94,7 @@ fn secrets_are_masked_unless_decrypted_in_every_form_that_sops_writes() {
     let generator = "{name: s, envs: [a.env], files: [b.json, c.ini, d.bin], options: {disableNameSuffixHash: true}}";
     sandbox.write(
         "app/kustomization.yaml",
-        format!("namespace: a\nresources: [base.yaml]\nsecretGenerator: [{generator}]"),
+        format!("namespace: default\nresources: [base.yaml]\nsecretGenerator: [{generator}]"),
     );
     assert_eq!(sandbox.findings(), []);
     let (masked, clear) = (built(&sandbox, "", "s"), built(&sandbox, "--decrypt", "s"));

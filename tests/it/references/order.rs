@@ -81,3 +81,13 @@ fn a_release_cannot_create_the_namespace_that_it_is_in() {
     assert_eq!(found(&two(&release, "", ZONE), ""), DEADLOCK);
     assert_eq!(found(&two(&release.replace("namespace: shop", "namespace: default"), "", ZONE), ""), "");
 }
+
+#[test]
+fn a_generator_cannot_wait_for_what_is_built_from_its_artifact() {
+    let generator = "{apiVersion: source.extensions.fluxcd.io/v1beta1, kind: ArtifactGenerator,
+        metadata: {name: all, namespace: flux-system}, spec: {sources: [{alias: repo, kind: GitRepository, name: flux-system}],
+        artifacts: [{name: part, copy: [{from: '@repo/app/**', to: '@artifact/app/'}]}]}}";
+    let sandbox = two(NAMESPACE, "", generator);
+    sandbox.edit(APP, "GitRepository, name: flux-system", "ExternalArtifact, name: part");
+    expect(&sandbox, "clusters/prod/infra.yaml", "", &[("[]", "[{name: app}]", DEADLOCK)]);
+}

@@ -21,6 +21,7 @@ fn write(bench: &Bench, root: &Path, releases: usize) -> Result<()> {
     for chart in 0..CHARTS {
         crate::stdout(bench.command("helm", root).args(["create", &format!("charts/chart-{chart}")]))?;
     }
+    fs::write(root.join("clusters/prod/namespace.yaml"), "{apiVersion: v1, kind: Namespace, metadata: {name: apps}}")?;
     let mut lines = String::new();
     for number in 0..releases {
         let (name, chart) = (format!("app-{number}"), format!("charts/chart-{}", number % CHARTS));
@@ -47,8 +48,9 @@ pub(super) fn helm(bench: &mut Bench) -> Result<()> {
     for (root, releases) in [(root, RELEASES), (large, 10 * RELEASES)] {
         write(bench, root, releases)?;
         let report = crate::stdout(&mut ours(root)?)?;
-        let has_all = report.replace(',', "").contains(&format!("{releases} Helm releases "));
-        ensure!(has_all && report.ends_with("nothing.\n"), "not all were rendered: {report}");
+        let row = report.lines().find_map(|line| line.strip_prefix("Helm releases")).unwrap_or_default();
+        let has_all = row.replace(',', "").split_whitespace().eq([releases.to_string().as_str(), "-"]);
+        ensure!(has_all && report.contains(" 0 gaps."), "not all were rendered: {report}");
     }
     let theirs = || {
         let mut command = Command::new("sh");
