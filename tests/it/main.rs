@@ -35,6 +35,7 @@ mod generators;
 mod git_server;
 mod graph;
 mod helm;
+mod hints;
 mod http;
 mod init;
 mod key;

@@ -1,0 +1,1 @@
+//! The hints about gen.yaml, and those of findings and gaps.

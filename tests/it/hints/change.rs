@@ -1,0 +1,1 @@
+//! The hints of the commands that change a repository.

@@ -1,0 +1,1 @@
+//! The hints of builds, charts and schemas.

@@ -1,0 +1,1 @@
+//! The hints about files, keys, git and downloads.

@@ -1,0 +1,1 @@
+//! The hints of the commands for live clusters.

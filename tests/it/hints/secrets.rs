@@ -1,0 +1,1 @@
+//! The hints of `gen secret` and `gen app`.
