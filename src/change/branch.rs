@@ -1,6 +1,5 @@
 //! `--branch`: when a new branch is worth making, and what to tell of a switch.
 
-use super::summary::shell_word;
 use crate::base::diag::Output;
 use crate::change::deliver::{self, BranchSwitch};
 use crate::fetch::git::{Head, Repo, local_ref};

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::summary::shell_word;
 use super::{Change, ChangeOptions};
 use crate::analysis::{Comparison, Options, Repository};
-use crate::base::diag::{Error, Output, Result};
+use crate::base::diag::{Error, Output, Result, shell_word};
 use crate::base::process::Environment;
 use crate::change::deliver::{MARKER, Proposal, PullRequest};
 use crate::fetch::git::{PushResult, Remote, Repo, Verdict, local_ref};

@@ -6,7 +6,7 @@ use similar::TextDiff;
 
 use super::{Change, ChangeOptions};
 use crate::analysis::config::{CONFIG_FILE, Cluster, LOCK_FILE};
-use crate::base::diag::{BOLD, Result};
+use crate::base::diag::{BOLD, Result, shell_word};
 use crate::base::tree::{self, Tree};
 use crate::change::plan::{self, Plan};
 
@@ -80,11 +80,6 @@ pub(crate) fn identities(change: &Change) -> String {
         }
     }
     out
-}
-
-/// The text as one word of a command that the user may paste into a shell.
-pub(crate) fn shell_word(text: &str) -> String {
-    shlex::try_quote(text).map_or_else(|_| text.to_owned(), Into::into)
 }
 
 /// What is left to do until the commit is on the remote, on the branch that Flux follows.

@@ -25,3 +25,16 @@ pub(crate) fn visible(text: &str) -> String {
     text.chars().for_each(|c| if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
     shown
 }
+
+/// The text as one word of a command that the user may paste into a shell.
+pub(crate) fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| text.to_owned(), Into::into)
+}
+
+/// How to get back a file that is damaged or missing, whether or not that is committed. `path` starts at the repository's root.
+pub(crate) fn how_to_restore(path: &str) -> String {
+    let file = shell_word(&format!(":/{path}"));
+    format!(
+        "restore it with `git restore --source HEAD {file}`; if the mistake is committed, replace HEAD with an earlier commit"
+    )
+}
