@@ -33,8 +33,10 @@ pub(crate) fn shell_word(text: &str) -> String {
 
 /// How to get back a file that is damaged or missing, whether or not that is committed. `path` starts at the repository's root.
 pub(crate) fn how_to_restore(path: &str) -> String {
+    // `:/` works from any folder. Without `--staged`, the next commit would still take the mistake from the index.
     let file = shell_word(&format!(":/{path}"));
     format!(
-        "restore it with `git restore --source HEAD {file}`; if the mistake is committed, replace HEAD with an earlier commit"
+        "restore it with `git restore --source HEAD --staged --worktree {file}`; if the mistake is committed, replace HEAD \
+         with a commit from before it, and commit the file"
     )
 }
