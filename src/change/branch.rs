@@ -1,6 +1,6 @@
 //! `--branch`: when a new branch is worth making, and what to tell of a switch.
 
-use crate::base::diag::Output;
+use crate::base::diag::{Output, shell_word};
 use crate::change::deliver::{self, BranchSwitch};
 use crate::fetch::git::{Head, Repo, local_ref};
 
