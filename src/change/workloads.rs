@@ -59,7 +59,7 @@ pub(crate) fn edit(changer: &Changer<'_>, name: &str, edit: &Edit<'_>) -> Result
             edits.notes.push(format!("the MachineDeployment {pool} stays where it was applied, with no machines"));
         }
         if declared.workload.via == Via::Cse && !matches!(edit, Edit::Remove) {
-            edits.notes.push(format!("`gen workload apply {name}` takes the change to the site"));
+            edits.notes.push(format!("`gen workload apply {}` sends the change to the site", declared.arguments()));
         }
         Ok(ChangeRequest::of_edits(message, edits))
     });
@@ -96,7 +96,7 @@ fn describe<'a>(edit: &'a Edit<'a>, declared: Declared<'_>) -> Result<(String, V
             if pool_of(declared, pool)?.replicas != Some(0) || pool_of(declared, pool)?.max.is_some() {
                 let problem = format!("the pool {pool} has machines, which would keep running once it has left git");
                 return Err(declared.error(&format!("pools.{pool}"), problem).hint(format!(
-                    "run `gen workload scale {name} {pool} --replicas 0`, let that reach the cluster, and then remove it"
+                    "run `gen workload scale {} {pool} --replicas 0`, wait until that is applied and the machines are gone, and then remove the pool", declared.arguments()
                 )));
             }
             (format!("Remove the pool {pool} from the workload {name}"), vec![(vec!["pools", pool], Json::Null)])
@@ -123,7 +123,7 @@ fn require_upgrade(declared: Declared<'_>, template: &str) -> Result<()> {
             format!("the workload {name} cannot go from {} to {}: {reason}", from.kubernetes, to.kubernetes)
         }),
     };
-    let hint = format!("`gen workload upgrades {name}` lists the templates that it may move to");
+    let hint = format!("`gen workload upgrades {}` lists the templates that it may move to", declared.arguments());
     problem.map_or(Ok(()), |problem| Err(declared.error("template", problem).hint(hint)))
 }
 

@@ -23,11 +23,11 @@ Examples:
   gen apply --kind boot
   gen apply --keys-only --all --dry-run";
 
-/// Give a cluster its keys and Flux, and wait until Flux has taken over
+/// Install Flux and its keys in a cluster, and wait until Flux is ready
 ///
-/// It first checks everything and changes nothing, and then sends only what differs. It needs an operator's key, but no
-/// nodes and no pushed commit. It refuses to roll the cluster back, as a clone that is behind its remote would. A run
-/// that was cut off can be run again.
+/// It first checks everything and changes nothing, and then sends only what differs. It needs the private key of one of
+/// the cluster's operators. The cluster need not have nodes yet, and the commit need not be pushed. It refuses to send
+/// older keys or an older Flux, for example from a clone that is behind its remote. An interrupted run can be repeated.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -64,7 +64,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     };
     if args.fleet.all {
         if !args.keys_only {
-            return Err(Error::new("`--all` is only for `--keys-only`").hint(
+            return Err(Error::new("`--all` works only with `--keys-only`").hint(
                 "add `--keys-only`; or, to install or upgrade Flux, name one cluster at a time with `--cluster`",
             ));
         }
@@ -116,7 +116,7 @@ fn send_keys(args: &Args, member: &Member<'_>, upstream: &[(String, CommitId)], 
     let ((tree, config), repo) = (&repository.managed()?, repository.git()?);
     let cluster = config.one(Some(member.name))?;
     if !keys::is_operator(tree, config, cluster, keyring) {
-        return Ok(Answer::new(Verdict::Skipped, "No key here is that of one of its operators."));
+        return Ok(Answer::new(Verdict::Skipped, "You do not have the key of any of its operators."));
     }
     apply::require_rendered(config, cluster, &Lock::load(tree)?, tree)?;
     let (context, allow_rollback) = (member.context.as_ref(), args.allow_rollback);

@@ -7,7 +7,7 @@ use super::location::Location;
 use super::table::{Format, table};
 use super::{Outcome, input, terminal};
 use crate::analysis::{Options, config};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::process::Environment;
 use crate::change::clusters;
 use crate::live::cluster::Context;
@@ -33,9 +33,9 @@ enum Command {
     },
     /// Set the kube context through which gen reaches a cluster
     ///
-    /// It goes into gen.yaml, for everyone. Any branch can change that, so secrets go through such a context only to a
-    /// server that syncs the cluster and has its key already. One that is set with `--mine` comes first, and has no
-    /// such limit.
+    /// Without `--mine`, it is committed to gen.yaml for everyone. Any branch can change that file, so gen sends secrets
+    /// through such a context only if its server already syncs the cluster and has the cluster's key. A context that is
+    /// set with `--mine` takes precedence, and has no such limit.
     #[command(
         after_help = "Examples:\n  gen cluster context prod prod-admin --push\n  gen cluster context prod teleport-prod --mine"
     )]
@@ -45,7 +45,7 @@ enum Command {
         /// The name of a context in the kubeconfig
         #[arg(required_unless_present = "unset")]
         context: Option<String>,
-        /// Take the context away
+        /// Remove the context
         #[arg(long, conflicts_with = "context")]
         unset: bool,
         /// Set it for yourself, in this clone's git settings, and commit nothing
@@ -54,9 +54,9 @@ enum Command {
         #[command(flatten)]
         change: ChangeArgs,
     },
-    /// Retire a cluster: delete its folders and keys, and take its keys off the files that it shared
+    /// Retire a cluster: delete its folders and keys, and remove it as a recipient of the files that it shared
     ///
-    /// No server is contacted, and the cluster keeps running. This asks first. It takes your key only if a file that
+    /// No server is contacted, and the cluster keeps running. This asks first. It needs your key only if a file that
     /// stays is encrypted to the cluster.
     #[command(after_help = "Example:\n  gen cluster remove staging --branch retire-staging --pr")]
     Remove {
@@ -65,7 +65,7 @@ enum Command {
         /// Do not ask
         #[arg(short, long)]
         yes: bool,
-        /// Leave this file or folder as it is, and so open to the cluster's keys; the path starts at the top of the
+        /// Do not re-encrypt this file or folder, so the cluster's keys still open it; the path starts at the top of the
         /// repository
         #[arg(long, value_name = "PATH")]
         skip: Vec<String>,
@@ -86,7 +86,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
             context.iter().try_for_each(|context| config::require_context(context))?;
             match mine {
                 true => set_own_context(name, context.as_deref(), change.options().dry_run, location, env),
-                false => clusters::set_context(&change.changer(location, env)?, name, context.as_deref()),
+                false => clusters::set_context(&change.changer(location, env)?, name, context.as_deref())
+                    .map_err(|error| require_listed(name, context.as_deref(), location, env).err().unwrap_or(error)),
             }
         }
         Command::Remove { name, yes, skip, change } => {
@@ -115,6 +116,22 @@ fn list(format: Format, location: &Location, env: &Environment) -> Result<()> {
     }
 }
 
+/// Fails if gen.yaml has no entry for the cluster, and so no place for its context.
+fn require_listed(name: &str, context: Option<&str>, location: &Location, env: &Environment) -> Result<()> {
+    let repository = location.repository(env)?;
+    let analysis = repository.analysis(&Options { cluster: Some(name.to_owned()), ..Options::default() })?;
+    let lists = |config: &config::Config| config.clusters.contains_key(name) || config.entry_points.contains_key(name);
+    if analysis.config().is_some_and(lists) {
+        return Ok(());
+    }
+    analysis.clusters()?;
+    let arguments = format!("{} {}", shell_word(name), shell_word(context.unwrap_or("--unset")));
+    Err(Error::new(format!("the cluster {name} has no entry in gen.yaml, so its context cannot be stored there")).hint(format!(
+        "run `gen cluster context {arguments} --mine`, which is for this clone only; to share a context, first list all \
+         clusters under `entryPoints` in gen.yaml"
+    )))
+}
+
 fn set_own_context(
     name: &str,
     context: Option<&str>,
@@ -124,7 +141,8 @@ fn set_own_context(
 ) -> Result<()> {
     let repository = location.repository(env)?;
     let repo = repository.git()?.ok_or_else(|| {
-        Error::new("your own contexts are kept in the git directory, and there is none").hint("run it in a clone")
+        Error::new("your own contexts are kept in the git directory, and there is none")
+            .hint("run the command in a git clone of the repository")
     })?;
     // The context of a cluster that is gone can still be taken away.
     if context.is_some() || repo.own_context(name).is_none() {

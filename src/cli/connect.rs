@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::location::Location;
 use super::terminal;
+use crate::analysis::Options;
 use crate::analysis::config::Config;
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::process::Environment;
 use crate::live::cluster::{self, Client, Connection, Context};
 
@@ -18,10 +19,10 @@ pub(super) struct ConnectArgs {
     /// The kubeconfig [default: the files in KUBECONFIG, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context [default: the cluster's own, unless `--kubeconfig` is given; else the current one]
+    /// The kube context [default: the one set with `gen cluster context`; without one, or with `--kubeconfig`, the current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// Go through ssh, and kubectl on that node; the kubeconfig and the context are then the node's
+    /// Run kubectl on this node through ssh; `--kubeconfig` and `--context` then refer to the node's files
     #[arg(long, value_name = "USER@HOST")]
     ssh: Option<String>,
     /// Use the kind cluster of this name
@@ -48,9 +49,17 @@ impl ConnectArgs {
         }
         let repository = location.repository(env)?;
         let config = Config::load_any(&repository.work_tree()?)?;
-        let names: Vec<&String> =
-            config.iter().flat_map(|config| config.clusters.keys().chain(config.entry_points.keys())).collect();
-        let cluster = location.cluster.as_ref().or(names.first().copied().filter(|_| names.len() == 1));
+        let mut names: Vec<String> = config
+            .iter()
+            .flat_map(|config| config.clusters.keys().chain(config.entry_points.keys()))
+            .cloned()
+            .collect();
+        if names.is_empty() && location.cluster.is_none() {
+            // With `--path`, a command works in a repository in which no cluster can be found.
+            let found = repository.analysis(&Options::default()).and_then(|analysis| analysis.clusters());
+            names.extend(found.into_iter().flatten().map(|entry| entry.name));
+        }
+        let cluster = location.cluster.as_ref().or(names.first().filter(|_| names.len() == 1));
         Ok(cluster.and_then(|cluster| Context::of(&repository, config.as_ref(), cluster)))
     }
 
@@ -96,7 +105,8 @@ impl ConnectArgs {
         };
         Client::connect(&connection, env, notify).map_err(|error| match context {
             Some(Context { cluster, .. }) => error.note(format!(
-                "`gen cluster context {cluster} CONTEXT --mine` gives the cluster another context, for you alone"
+                "`gen cluster context {} CONTEXT --mine` gives the cluster another context, for you alone",
+                shell_word(cluster)
             )),
             None => error,
         })

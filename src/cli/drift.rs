@@ -22,7 +22,7 @@ use crate::review::diff::Heading;
     after_help = "Examples:\n  gen drift --context prod\n  gen drift --all\n  gen drift --cluster prod --format markdown"
 )]
 pub(super) struct Args {
-    /// Use no key, even if there is one
+    /// Do not use your private keys, and so do not compare encrypted values
     #[arg(long)]
     no_decrypt: bool,
     #[command(flatten)]

@@ -11,7 +11,7 @@ use super::table::table;
 use super::{Outcome, STACK_BYTES, terminal};
 use crate::analysis::config::Config;
 use crate::analysis::{Options, Repository};
-use crate::base::diag::{BOLD, Error, Result, counted};
+use crate::base::diag::{BOLD, Error, Result, counted, shell_word};
 use crate::base::process::Environment;
 use crate::live::cluster::{Client, Context};
 use crate::review::diff::markdown_cell;
@@ -80,7 +80,7 @@ impl Member<'_> {
         let name = self.name.to_owned();
         let context = self.context.as_ref().ok_or_else(|| {
             Error::new("the cluster has no context")
-                .hint(format!("give it one with `gen cluster context {name} CONTEXT`"))
+                .hint(format!("give it one with `gen cluster context {} CONTEXT`", shell_word(&name)))
         })?;
         self.progress(&format!("connecting through the context {}", context.name));
         self.connect
@@ -101,9 +101,8 @@ pub(super) struct Fleet(Vec<Row>);
 /// The names of the clusters that `--all` means.
 pub(super) fn names(repository: &Repository, options: &Options, location: &Location) -> Result<Vec<String>> {
     if location.cluster.is_some() || options.path.is_some() {
-        return Err(
-            Error::new("`--all` takes every cluster, and `--cluster` or `--path` only one").hint("leave one out")
-        );
+        return Err(Error::new("`--all` takes every cluster, and `--cluster` or `--path` only one")
+            .hint("leave out one of these flags"));
     }
     Ok(repository.analysis(options)?.clusters()?.into_iter().map(|entry| entry.name).collect())
 }
@@ -185,7 +184,10 @@ impl Fleet {
             error.iter().for_each(|error| terminal::error(&error.clone().about(format!("the cluster {cluster}"))));
         }
         if self.gravest() == Verdict::Skipped {
-            let error = Error::new(format!("no key here opens any of {}", counted(self.0.len(), "cluster")));
+            let error = Error::new(format!(
+                "skipped {}, because you do not have an operator's key",
+                counted(self.0.len(), "cluster")
+            ));
             terminal::error(&error.hint("run `gen key verify` to see why"));
         }
     }

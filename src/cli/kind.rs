@@ -48,20 +48,20 @@ enum Command {
         #[arg(value_parser = name)]
         name: String,
     },
-    /// Name the clusters
+    /// List the kind clusters
     #[command(after_help = EXAMPLES)]
     List {
         /// The form of the list
         #[arg(long, default_value = "text")]
         format: Format,
     },
-    /// Delete a cluster, unless a Cluster API cluster lives in it or gen cannot tell
+    /// Delete a cluster, after checking that it manages no Cluster API clusters
     #[command(after_help = EXAMPLES)]
     Delete {
         /// The cluster
         #[arg(value_parser = name)]
         name: String,
-        /// Do not look inside; the machines of any cluster that it manages are orphaned
+        /// Skip that check; the machines of any cluster that it manages are orphaned
         #[arg(long)]
         force: bool,
         /// How long to try its API server, such as 90s [default: 20s]
@@ -81,7 +81,7 @@ struct CreateArgs {
     /// Publish a port of the node under the same number, on 127.0.0.1 unless an address is given
     #[arg(long, value_name = "[ADDRESS:]PORT", value_delimiter = ',', value_parser = port)]
     port: Vec<SocketAddr>,
-    /// A variable for kind; a later value wins
+    /// An environment variable for kind; if a name is repeated, the last value counts
     #[arg(long, value_name = "NAME=VALUE")]
     env: Vec<String>,
     /// The node's image [default: kind's]
@@ -172,7 +172,7 @@ fn create(args: &CreateArgs, env: &Environment) -> Result<()> {
         made.map_err(|cause| {
             Error::new(format!("the kind cluster {name} is running, but its namespaces were not made"))
                 .caused_by(&cause)
-                .hint(format!("make them with kubectl, or start over after `gen kind delete {name} --force`"))
+                .hint(format!("create them with kubectl and the kubeconfig from `gen kind kubeconfig {name}`, or start over after `gen kind delete {name} --force`"))
         })?;
     }
     terminal::report(&format!("Created the kind cluster {name}. `gen apply --kind {name}` installs Flux there.\n"))
@@ -181,7 +181,8 @@ fn create(args: &CreateArgs, env: &Environment) -> Result<()> {
 fn environment(args: &CreateArgs, env: &Environment) -> Result<Environment> {
     let mut env = env.clone();
     for pair in &args.env {
-        let malformed = || Error::in_file("--env", "the value has no name").hint("write it as NAME=...");
+        let malformed =
+            || Error::in_file("--env", "this is not a variable with a value").hint("write it as NAME=VALUE");
         let (name, value) = pair.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(malformed)?;
         env = env.with_var(name, value);
     }

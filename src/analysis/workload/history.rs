@@ -25,8 +25,9 @@ pub(crate) fn require_gone(
 ) -> Result<()> {
     let (name, file) = (&declared.workload.name, rendered_file(&declared.dir()));
     if is_listed || tree.exists(&file)? {
-        return Err(Error::new(format!("the workload {name} is still in git, so Flux would make it again"))
-            .hint(format!("run `gen workload remove {name}`, and merge that into {branch}")));
+        return Err(Error::new(format!("the workload {name} is still in git, so Flux would make it again")).hint(
+            format!("run `gen workload remove {}`, and push or merge that into {branch}", declared.arguments()),
+        ));
     }
     let Some(repo) = repo else { return Ok(()) };
     let followed: &dyn Tree = &repo.files_at(repo.followed(branch)?)?;

@@ -30,10 +30,10 @@ fn require_one_cluster(named: &[Declared<'_>]) -> Result<()> {
 pub(crate) fn find<'a>(config: &'a Config, cluster: Option<&str>, name: &str) -> Result<Declared<'a>> {
     let known = all(config, cluster)?;
     named(config, cluster, name)?.ok_or_else(|| {
-        let hint = nearest(name, known.iter().map(|declared| declared.workload.name.as_str()))
-            .map_or("add it under a cluster's `workloads`; `gen workload list` names those there".to_owned(), |near| {
-                format!("did you mean `{near}`?")
-            });
+        let hint = nearest(name, known.iter().map(|declared| declared.workload.name.as_str())).map_or(
+            "`gen workload list` shows the workloads; add a new one under its cluster's `workloads`".to_owned(),
+            |near| format!("did you mean `{near}`?"),
+        );
         Error::at(&config.locate(&["clusters"]), format!("there is no workload `{}`", name.escape_debug())).hint(hint)
     })
 }
@@ -56,7 +56,7 @@ pub(crate) fn any_on_site<'a>(config: &'a Config, cluster: Option<&str>) -> Resu
     let place = |declared: &Declared<'a>| (declared.workload.vcd.site(), &declared.workload.vcd.org);
     let only = all.first().filter(|first| all.iter().all(|other| place(other) == place(first)));
     only.copied().ok_or_else(|| {
-        Error::new("gen.yaml does not tell on which site this ID is")
+        Error::new("cannot tell which site has the cluster with this ID")
             .hint("name the workload, and pass the ID with `--id`")
     })
 }

@@ -35,6 +35,14 @@ impl<'a> Declared<'a> {
         &self.config.templates[&self.workload.template]
     }
 
+    /// What names it in a `gen workload` command. Another cluster may have, or have had, a workload of its name.
+    pub(crate) fn arguments(&self) -> String {
+        match self.config.clusters.len() {
+            1 => self.workload.name.clone(),
+            _ => format!("{} --cluster {}", self.workload.name, self.cluster.name),
+        }
+    }
+
     /// The folder of its rendered objects.
     pub(crate) fn dir(&self) -> String {
         format!("{}/{}", self.cluster.workloads_dir(), self.workload.name)

@@ -43,7 +43,12 @@ impl Rules<'_> {
         let hint = "write it like `https://vcd.example.com`, without a user or a further path";
         self.require(is_site(vcd.site()), "vcd.site", "is not the HTTPS URL of a site", hint);
         for (setting, name) in [("vcd.org", &vcd.org), ("vcd.vdc", &vcd.vdc), ("vcd.network", &vcd.network)] {
-            self.require(is_name(name), setting, "is not a name", "give the name that VCD shows");
+            self.require(
+                is_name(name),
+                setting,
+                "is empty, or holds a control character",
+                "give the name that VCD shows",
+            );
         }
         let place = |other: &Workload| {
             (other.name.clone(), other.vcd.site().to_owned(), other.vcd.org.to_lowercase(), other.vcd.vdc.clone())
@@ -53,17 +58,17 @@ impl Rules<'_> {
         self.require(
             is_alone,
             "vcd",
-            "is also where another cluster has a workload of this name",
+            "names the same data center as a workload of this name in another cluster",
             "rename one of the two",
         );
         let subnets = [
-            ("podCidr", Some(workload.pod_cidr())),
-            ("serviceCidr", Some(workload.service_cidr())),
-            ("vcd.vipSubnet", vcd.vip_subnet.as_deref()),
+            ("podCidr", Some(workload.pod_cidr()), "100.96.0.0/11"),
+            ("serviceCidr", Some(workload.service_cidr()), "100.64.0.0/13"),
+            ("vcd.vipSubnet", vcd.vip_subnet.as_deref(), "192.0.2.0/24"),
         ];
-        let [pods, services, _] = subnets.map(|(setting, text)| {
+        let [pods, services, _] = subnets.map(|(setting, text, example)| {
             let subnet = text?.parse::<IpNet>().ok();
-            self.require(subnet.is_some(), setting, "is not a subnet", "write it like `100.96.0.0/11`");
+            self.require(subnet.is_some(), setting, "is not a subnet", &format!("write it like `{example}`"));
             subnet
         });
         let overlap = pods.zip(services).is_some_and(|(a, b)| a.contains(&b) || b.contains(&a));
@@ -71,7 +76,12 @@ impl Rules<'_> {
         let is_address = vcd.control_plane_ip.as_ref().is_none_or(|text| text.parse::<IpAddr>().is_ok());
         self.require(is_address, "vcd.controlPlaneIp", "is not an IP address", "write it like `192.0.2.10`");
         let has_profile = workload.storage_class.as_ref().is_none_or(|class| is_name(&class.storage_profile));
-        self.require(has_profile, "storageClass.storageProfile", "is not a name", "give the name that VCD shows");
+        self.require(
+            has_profile,
+            "storageClass.storageProfile",
+            "is empty, or holds a control character",
+            "give the name that VCD shows",
+        );
         let hint = "leave it out; `healthCheck` replaces unhealthy machines";
         self.require(!workload.auto_repair || workload.via == Via::Cse, "autoRepair", "needs `via: cse`", hint);
     }
@@ -111,7 +121,12 @@ impl Rules<'_> {
 
     fn disk(&mut self, group: &str, machines: &Machines) {
         let problem = format!("must be at least {MIN_DISK_GI}");
-        self.require(machines.disk_gi >= MIN_DISK_GI, &format!("{group}.diskGi"), &problem, "use a larger disk");
+        self.require(
+            machines.disk_gi >= MIN_DISK_GI,
+            &format!("{group}.diskGi"),
+            &problem,
+            &format!("set it to {MIN_DISK_GI} or more"),
+        );
     }
 
     fn pools(&mut self) {

@@ -14,7 +14,7 @@ pub(crate) fn check_change(declared: Declared<'_>, old: Option<&Topology>, new: 
                 &format!("{setting}.replicas"),
                 format!("`{setting}` of the workload {name} is new, and has no machine"),
             );
-            breaches.push(error.hint("start it with one or more, or autoscale it from `min: 0`"));
+            breaches.push(error.hint("set `replicas` to 1 or more; or, to let the autoscaler start it at 0, set `min: 0` and a `max` instead"));
         }
     }
     let Some(old) = old else { return breaches };
@@ -31,14 +31,21 @@ pub(crate) fn check_change(declared: Declared<'_>, old: Option<&Topology>, new: 
             breaches.push(error.note(format!("so far it is {was}")).hint(hint));
         }
     };
-    let anew = format!("put it back; if the cluster was never made, run `gen workload remove {name}` and add it anew");
+    let arguments = declared.arguments();
+    let anew = format!(
+        "undo the edit; if the cluster was never created, you can then run `gen workload remove {arguments}`, and add the \
+         workload again with the new value"
+    );
     keep("", &old.fixed, &new.fixed, &anew);
     // CSE replaces machines only for an upgrade.
     if old.is_for_cse() && new.is_for_cse() {
         keep("", &old.nodes, &new.nodes, &anew);
         for (setting, was) in &old.groups {
-            let hint =
-                if setting == "controlPlane" { &anew } else { "put it back; add a new pool, and scale this one to 0" };
+            let hint = if setting == "controlPlane" {
+                &anew
+            } else {
+                "undo the edit; add a pool with the new value, and scale this one to 0"
+            };
             new.groups
                 .get(setting)
                 .into_iter()
@@ -59,8 +66,9 @@ pub(crate) fn check_change(declared: Declared<'_>, old: Option<&Topology>, new: 
     let moves = (from.kubernetes, from.tkg) != (to.kubernetes, to.tkg) || (has_new_image && new.is_for_cse());
     if let Some(reason) = from.why_no_upgrade(to).filter(|_| moves) {
         let message = format!("the workload {name} cannot go from {} to {}: {reason}", from.kubernetes, to.kubernetes);
-        let hint =
-            format!("put the template back, and go one minor version at a time; see `gen workload upgrades {name}`");
+        let hint = format!(
+            "put the template back, and go one minor version at a time; see `gen workload upgrades {arguments}`"
+        );
         breaches.push(declared.error("template", message).hint(hint));
     }
     breaches

@@ -14,8 +14,8 @@ use crate::live::vcd::connect::{self as site, MACHINE_TIMEOUT};
 
 /// Destroy a workload's cluster, with its machines and their disks
 ///
-/// With `via: flux` it must have left git first, by `gen workload remove`. This asks before it deletes, and then waits
-/// for an hour, or for `--timeout`.
+/// With `via: flux`, first take it out of git with `gen workload remove`, and merge that. This asks before it deletes,
+/// and then waits for up to an hour, or for `--timeout`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen workload delete edge\n  gen workload delete edge --yes --timeout 30m")]
 pub(super) struct Args {
@@ -24,7 +24,7 @@ pub(super) struct Args {
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
-    /// With `via: cse`, let CSE go on past what it cannot delete, which may leave machines behind
+    /// With `via: cse`, make CSE skip what it cannot delete; this may leave machines behind
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -73,7 +73,10 @@ fn confirm(args: &Args, declared: Declared<'_>, place: &str) -> Result<()> {
 fn on_site(args: &Args, declared: Declared<'_>, tree: &dyn Tree, env: &Environment) -> Result<()> {
     let (Target { name, id }, timeout) = (&args.target, args.connect.timeout.unwrap_or(MACHINE_TIMEOUT));
     let site = site::open(declared, tree, Some(timeout), env)?;
-    let entity = site::require(&site, name, id.as_deref())?;
+    let entity = site.find(name, id.as_deref())?.ok_or_else(|| {
+        site::not_shown(name)
+            .hint("if it is deleted already, there is nothing to do; otherwise check the rights of the token's user")
+    })?;
     confirm(args, declared, &format!("with the ID {}", entity.id()))?;
     site.delete(&entity, args.force, &terminal::progress)?;
     terminal::report(&format!("Deleted the cluster {name}.\n"))

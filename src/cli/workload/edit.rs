@@ -16,7 +16,7 @@ pub(super) enum Command {
     Upgrade {
         #[command(flatten)]
         common: Common,
-        /// A key of `templates`
+        /// The name of an entry under `templates` in gen.yaml
         template: String,
     },
     /// Resize a pool, or the control plane
@@ -47,7 +47,7 @@ pub(super) enum Command {
         #[command(flatten)]
         machines: MachineArgs,
     },
-    /// Remove a pool of workers, once it is scaled to 0 and that has reached the cluster
+    /// Remove a pool of workers, after it has been scaled to 0 in the cluster
     #[command(
         after_help = "Example:\n  gen workload scale edge gpu --replicas 0 --push\n  gen workload remove-pool edge gpu --push"
     )]
@@ -90,10 +90,10 @@ pub(super) struct Size {
     /// A fixed number of machines
     #[arg(long, value_name = "N", conflicts_with_all = ["min", "max"], requires = "pool")]
     replicas: Option<u16>,
-    /// The least that the autoscaler leaves
+    /// The autoscaler's minimum number of machines
     #[arg(long, value_name = "N", requires = "pool")]
     min: Option<u16>,
-    /// The most that the autoscaler makes
+    /// The autoscaler's maximum number of machines
     #[arg(long, value_name = "N", requires = "pool")]
     max: Option<u16>,
 }

@@ -18,10 +18,10 @@ use crate::live::cluster::workloads::Managed;
 use crate::live::vcd::connect::Applied;
 use crate::live::vcd::{ID_PREFIX, PROVISIONED, connect as site};
 
-/// Create a workload with `via: cse` on its site, or take the changes in gen.yaml there
+/// Create or update a workload with `via: cse` on its VMware Cloud Director site
 ///
-/// The API token comes from VCD_API_TOKEN, and then goes only to the site in VCD_URL. Or it is `token` in the SOPS file
-/// bootstrap/CLUSTER/vcd.sops.yaml, and goes only to the `site` in that file.
+/// It needs an API token, and the URL of the one site that may receive it. Set VCD_API_TOKEN and VCD_URL, or put `token`
+/// and `site` into the SOPS file bootstrap/CLUSTER/vcd.sops.yaml.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen workload apply edge\n  gen workload apply edge --no-wait")]
 pub(super) struct ApplyArgs {
@@ -40,7 +40,7 @@ pub(super) struct ApplyArgs {
 
 /// Show the state of a workload's cluster, and its events
 ///
-/// With `via: cse`, the cluster's ID may stand for the name. The exit status is 1 unless it is provisioned.
+/// With `via: cse`, you can give the cluster's ID in place of the name. The exit status is 1 unless it is provisioned.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  gen workload status edge --format json")]
 pub(super) struct StatusArgs {
@@ -67,7 +67,7 @@ pub(super) struct KubeconfigArgs {
 pub(super) struct Target {
     /// The workload
     pub(super) name: String,
-    /// Which one, if the site has several clusters of that name
+    /// The cluster's ID, if the site has several clusters of that name
     #[arg(long)]
     pub(super) id: Option<String>,
 }
@@ -182,6 +182,6 @@ pub(super) fn kubeconfig(args: &KubeconfigArgs, location: &Location, env: &Envir
             terminal::data(site.kubeconfig(&site::require(&site, name, id.as_deref())?)?.expose_secret())
         }
         Via::Flux => managed(declared, &args.connect, location, env)
-            .and_then(|(client, managed)| terminal::data(managed.kubeconfig(&client)?)),
+            .and_then(|(client, managed)| terminal::data(managed.kubeconfig(&client, declared)?)),
     }
 }

@@ -16,7 +16,7 @@ Examples:
   gen workload scale edge general --replicas 5 --branch scale-edge --pr
   gen workload apply edge";
 
-/// Look after the workload clusters in gen.yaml, from creation to deletion
+/// Create, change and delete workload clusters on VMware Cloud Director
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

@@ -14,7 +14,7 @@ pub(super) fn identify(client: &Client, analysis: &Analysis<'_>) -> Result<Entry
         (Some(entry), _) if entries.is_empty() => Ok(entry),
         (None, Some(path)) => {
             Err(Error::new(format!("the cluster at {} syncs another path, ./{path}", client.server()))
-                .hint(format!("check `--context`; it should lead to {}", names.join(" or "))))
+                .hint(format!("check `--context`; it should lead to the cluster {}", names.join(" or "))))
         }
         _ => Err(Error::new(format!("cannot tell which cluster is at {}", client.server()))
             .hint(format!("pass `--cluster` with one of: {}", names.join(", ")))),

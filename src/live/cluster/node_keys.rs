@@ -90,9 +90,9 @@ pub(crate) fn old_keys(client: &Client, namespace: &str, name: &str) -> Result<V
     let found = |ordinal: &u64| {
         let address = Address::new("v1", "Secret", namespace, &format!("{name}-node-key-{ordinal}"));
         let json = read(client, &address)?.1.ok_or_else(|| {
-            Error::new(format!("the {address} is missing, or has no `{ENTRY}`"))
-                .note("nothing was changed")
-                .hint("restore it from a backup; or take the keys in one by one with `gen node-keys import`")
+            Error::new(format!("the {address} is missing, or has no `{ENTRY}`")).note("nothing was changed").hint(
+                "restore it from a backup; or import the keys one by one with `gen node-keys import NS/NAME-N FILE`",
+            )
         })?;
         Ok(Found {
             node: format!("{namespace}/{name}-{ordinal}"),
@@ -103,7 +103,7 @@ pub(crate) fn old_keys(client: &Client, namespace: &str, name: &str) -> Result<V
     let keys = client.each(&Vec::from_iter(ordinals(&full_node)), found)?;
     if keys.is_empty() {
         return Err(Error::new(format!("the {KIND} {namespace}/{name} has no replicas"))
-            .hint("take its keys in with `gen node-keys import`"));
+            .hint(format!("import each of its keys with `gen node-keys import {namespace}/{name}-N FILE`")));
     }
     Ok(keys)
 }

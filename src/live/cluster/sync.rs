@@ -80,7 +80,7 @@ pub(crate) fn require_source(client: &Client, url: &GitUrl) -> Result<()> {
     match live.first().filter(|_| !live.iter().any(|live| GitUrl::same_repository(&live.to_string(), &url.to_string())))
     {
         Some(other) => Err(Error::new(format!("the cluster at {} syncs another repository, {other}", client.server()))
-            .hint("check `--context`")),
+            .hint(format!("check `--context`; it should lead to a cluster that syncs {url}"))),
         None => Ok(()),
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn compare(client: &Client, entry: &EntryPoint, graph: &Graph) -> Res
         && let Some(found) = flux(client, graph)?.filter(|found| found.minor != named.minor)
     {
         client.note(&format!(
-            "the repository is checked for {named}, and the cluster runs {found}; unless an upgrade is under way, correct `flux` in gen.yaml"
+            "the repository is checked for {named}, and the cluster runs {found}; unless an upgrade is under way, update Flux's manifests in git, or the version under `flux` in gen.yaml"
         ));
     }
     Ok(())

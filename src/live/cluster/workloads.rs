@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Address, Client, Json, items, text};
 use crate::analysis::config::{Vcd, Workload};
-use crate::analysis::workload::GROUP;
+use crate::analysis::workload::{Declared, GROUP};
 use crate::base::diag::{Error, Result};
 use crate::change::plan::workloads::bundle_name;
 use crate::k8s::object::kinds;
@@ -21,7 +21,7 @@ impl Managed {
         }
         if client.served(GROUP, "Cluster")?.is_none() {
             return Err(Error::new("the server does not serve the kind Cluster, although it may hold some")
-                .hint("check the CRDs of Cluster API"));
+                .note(format!("the CRD {} has no version that is served", crd.name)));
         }
         Ok(client.list(GROUP, "Cluster")?.into_iter().map(Self).collect())
     }
@@ -30,7 +30,8 @@ impl Managed {
     pub(crate) fn find(client: &Client, name: &str) -> Result<Option<Self>> {
         let version = client.served(GROUP, "Cluster")?;
         let version = version.ok_or_else(|| {
-            Error::new(format!("the cluster at {} has no Cluster API", client.server())).hint("check `--context`")
+            Error::new(format!("the cluster at {} has no Cluster API", client.server()))
+                .hint("check `--context`; if that is right, install Cluster API there with `clusterctl init`")
         })?;
         Ok(client.get(&Address::new(&version, "Cluster", &Workload::namespace_of(name), name))?.map(Self))
     }
@@ -51,13 +52,15 @@ impl Managed {
     }
 
     /// The administrator's kubeconfig, which Cluster API writes once the control plane is up.
-    pub(crate) fn kubeconfig(&self, client: &Client) -> Result<Vec<u8>> {
+    pub(crate) fn kubeconfig(&self, client: &Client, declared: Declared<'_>) -> Result<Vec<u8>> {
         let Address { namespace, name, .. } = self.address();
         let address = Address::new("v1", "Secret", &namespace, &format!("{name}-kubeconfig"));
         let secret = client.get_as(&address, &address.to_string(), true)?;
         secret.and_then(|secret| BASE64_STANDARD.decode(secret["data"]["value"].as_str()?).ok()).ok_or_else(|| {
-            Error::new(format!("there is no {address} yet"))
-                .hint(format!("wait until `gen workload status {name}` says Provisioned"))
+            Error::new(format!("there is no {address} yet")).hint(format!(
+                "wait until the control plane has started; `gen workload status {}` shows the progress",
+                declared.arguments()
+            ))
         })
     }
 

@@ -53,7 +53,7 @@ impl Kind<'_> {
     pub(crate) fn create(&self, name: &str, settings: &Settings<'_>) -> Result<()> {
         if self.has(name)? {
             return Err(Error::new(format!("there is a kind cluster {name} already"))
-                .hint(format!("use it, choose another name, or run `gen kind delete {name}`")));
+                .hint(format!("use it with `--kind {name}`, choose another name, or run `gen kind delete {name}`")));
         }
         self.run_apart(
             &format!("create the cluster {name}"),
@@ -81,7 +81,7 @@ impl Kind<'_> {
         let managed = self.connect(name, timeout).and_then(|client| Managed::all(&client)).map_err(|cause| {
             Error::new(format!("cannot tell whether the kind cluster {name} still manages other clusters"))
                 .caused_by(&cause)
-                .hint("mend that; or, if it manages none, pass `--force`")
+                .hint("fix that error, and run the command again; or pass `--force` if you know that it manages none")
         })?;
         if managed.is_empty() {
             return Ok(());

@@ -25,16 +25,21 @@ pub(crate) fn open(
 ) -> Result<Site> {
     // Among the rules is that the site is one to which a token may be sent.
     workload::check(declared).into_iter().next().map_or(Ok(()), Err)?;
-    Site::open(&declared.workload.vcd, token::find(declared, tree, env)?, timeout.unwrap_or(DEFAULT_TIMEOUT))
+    Site::open(declared, token::find(declared, tree, env)?, timeout.unwrap_or(DEFAULT_TIMEOUT))
 }
 
 /// The workload's cluster on its site, which must be there.
 pub(crate) fn require(site: &Site, name: &str, id: Option<&str>) -> Result<Entity> {
     site.find(name, id)?.ok_or_else(|| {
-        Error::new(format!("the site shows no cluster {name}"))
-            .note("either it is not there, or this user may not see it")
-            .hint(format!("check the token; `gen workload apply {name}` creates the cluster"))
+        not_shown(name).hint(format!(
+            "check the rights of the token's user; if the cluster does not exist yet, `gen workload apply {}` creates it",
+            site.arguments
+        ))
     })
+}
+
+pub(crate) fn not_shown(name: &str) -> Error {
+    Error::new(format!("the site shows no cluster {name}")).note("either it is not there, or this user may not see it")
 }
 
 /// The same as [`open`], once it is clear that the workload is one to send, as this checkout has it.
@@ -46,7 +51,7 @@ pub(crate) fn open_to_apply(
     env: &Environment,
 ) -> Result<Site> {
     if declared.workload.via == Via::Flux {
-        let problem = format!("the workload {} is for Flux to apply", declared.workload.name);
+        let problem = format!("the workload {} has `via: flux`, so only Flux applies it", declared.workload.name);
         return Err(declared.error("via", problem).hint("run `gen render`, and push the commit"));
     }
     workloads::require_rendered(declared, tree)?;

@@ -152,5 +152,5 @@ pub(super) fn storage_options(workload: &Workload) -> Option<Json> {
 
 fn foreign() -> Error {
     Error::new("the site's record of the cluster does not hold the objects that CSE makes")
-        .hint("look at the cluster in VCD")
+        .hint("gen cannot change this cluster; change it in VCD")
 }

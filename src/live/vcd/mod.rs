@@ -18,7 +18,6 @@ use serde_json::{Value as Json, json};
 pub(crate) use self::entity::{Entity, Event, PROVISIONED};
 use self::session::{Session, no_vcd};
 use self::task::Task;
-use crate::analysis::config::Vcd;
 use crate::analysis::workload::Declared;
 use crate::base::diag::{Error, Result};
 use crate::base::web::encode;
@@ -47,6 +46,8 @@ pub(crate) struct Site {
     session: Session,
     org: String,
     vdc: String,
+    /// What names the workload in a hint's command.
+    arguments: String,
     /// The token is that of a user of the organization.
     is_own: bool,
     /// The token is that of the site's administrator.
@@ -56,12 +57,14 @@ pub(crate) struct Site {
 
 impl Site {
     /// `timeout` is for all that is done with it.
-    pub(crate) fn open(vcd: &Vcd, api_token: SecretString, timeout: Duration) -> Result<Self> {
+    pub(crate) fn open(declared: Declared<'_>, api_token: SecretString, timeout: Duration) -> Result<Self> {
+        let vcd = &declared.workload.vcd;
         let token_org = vcd.token_org.as_ref().unwrap_or(&vcd.org);
         let mut site = Self {
             session: Session::open(vcd, api_token, timeout)?,
             org: vcd.org.clone(),
             vdc: vcd.vdc.clone(),
+            arguments: declared.arguments(),
             is_own: token_org.eq_ignore_ascii_case(&vcd.org),
             is_provider: token_org.eq_ignore_ascii_case("System"),
             types: Vec::new(),
@@ -95,9 +98,8 @@ impl Site {
     pub(crate) fn find(&self, name: &str, id: Option<&str>) -> Result<Option<Entity>> {
         match (&self.ids(name)?[..], id) {
             (ids, Some(id)) if ids.iter().any(|known| known == id) => self.read(id).map(Some),
-            (_, Some(id)) => {
-                Err(Error::new(format!("the site shows no cluster {name} with the ID {id}")).hint("check `--id`"))
-            }
+            (_, Some(id)) => Err(Error::new(format!("the site shows no cluster {name} with the ID {id}"))
+                .hint("correct `--id`, or leave it out")),
             ([], None) => Ok(None),
             ([id], None) => self.read(id).map(Some),
             (ids, None) => {
@@ -132,7 +134,7 @@ impl Site {
             return Err(declared
                 .error(
                     "vcd.tokenOrg",
-                    "a new cluster keeps the token that makes it, and this one is of another organization",
+                    "a token of another organization cannot create the cluster, because the cluster would keep that token",
                 )
                 .hint("leave `tokenOrg` out, and create it with the token of a user of `org`"));
         }
@@ -152,14 +154,20 @@ impl Site {
         let change = |live: &Entity| {
             let refuse = |problem: &str, hint: &str| Err(Error::new(format!("the cluster {id} {problem}")).hint(hint));
             if live.is_being_deleted() {
-                return refuse("is being deleted", "wait until it is gone; the command then creates a new one");
+                return refuse(
+                    "is being deleted",
+                    "wait until it is gone, and run the command again to create a new one",
+                );
             }
             let updated = update::updated(live, declared, &wanted)?;
             match live.cse_version() {
                 _ if updated == *live => Ok(updated),
                 _ if live.state() != PROVISIONED => refuse(
                     &format!("is in the state `{}`, in which it cannot be changed", live.state()),
-                    "wait until it is provisioned",
+                    &format!(
+                        "wait until it is provisioned; `gen workload status {}` shows its progress and its errors",
+                        self.arguments
+                    ),
                 ),
                 Some((4, 1..=2, _)) => Ok(updated),
                 _ => refuse("is run by a CSE other than 4.1 and 4.2", "change it in VCD"),
@@ -216,8 +224,11 @@ impl Site {
                 let errors =
                     self.events(&entity).into_iter().filter(|event| event.is_error).map(|event| event.to_string());
                 let error = errors.fold(Error::new(format!("the cluster {id} is in the state `error`")), Error::note);
-                return Err(error
-                    .hint(format!("mend the cause, run `gen workload delete {}`, and apply it again", entity.name())));
+                return Err(error.hint(format!(
+                    "fix the cause; then, if the cluster holds nothing that you need, destroy it with `gen workload \
+                     delete {}`, and apply it again",
+                    self.arguments
+                )));
             }
             Ok((entity.state() == PROVISIONED).then_some(()).or_else(|| progress.tell(self, &entity, tell)))
         });
@@ -227,7 +238,10 @@ impl Site {
                 "timed out waiting for the cluster {id}, which is in the state `{}`",
                 progress.state
             ))
-            .hint("CSE goes on; run the command again to go on waiting, or see `gen workload status`")),
+            .hint(format!(
+                "CSE is still at work; run the command again to keep waiting, or see `gen workload status {}`",
+                self.arguments
+            ))),
             Err(error) => Err(error),
         }
     }
@@ -235,7 +249,7 @@ impl Site {
     /// The administrator's kubeconfig.
     pub(crate) fn kubeconfig(&self, entity: &Entity) -> Result<SecretString> {
         let unready =
-            |problem: String| Error::new(problem).hint(format!("see `gen workload status {}`", entity.name()));
+            |problem: String| Error::new(problem).hint(format!("see `gen workload status {}`", self.arguments));
         if entity.state() != PROVISIONED {
             return Err(unready(format!(
                 "the cluster {} is in the state `{}`, and has no kubeconfig yet",
@@ -287,7 +301,7 @@ impl Site {
         })?;
         gone.ok_or_else(|| {
             Error::new(format!("timed out waiting for the cluster {id} to go"))
-                .hint("CSE goes on; run the command again to go on waiting, with `--force` if it is stuck")
+                .hint("CSE is still at work; run the command again to keep waiting; if it is stuck, `--force` skips what CSE cannot delete, and may leave machines behind")
         })
     }
 }

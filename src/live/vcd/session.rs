@@ -61,6 +61,10 @@ impl Reply {
     pub(super) fn is_hidden(&self) -> bool {
         matches!(self.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
     }
+
+    fn is_busy(&self) -> bool {
+        matches!(self.status.as_u16(), 429 | 502..=504)
+    }
 }
 
 pub(super) fn no_vcd() -> Error {
@@ -100,7 +104,9 @@ impl Session {
         let reply =
             self.with_retries(|| self.send(self.http.post(self.login.clone()).header(ACCEPT, JSON).form(&form)))?;
         let hint = "check the API token, and that it belongs to `vcd.org` or `vcd.tokenOrg`";
-        let answer = self.accept(reply, "log us in").map_err(|error| error.hint(hint))?.json()?;
+        let is_busy = reply.is_busy();
+        let accepted = self.accept(reply, "log us in");
+        let answer = accepted.map_err(|error| if is_busy { error } else { error.hint(hint) })?.json()?;
         self.access_tokens.borrow_mut().push(answer["access_token"].as_str().ok_or_else(no_vcd)?.into());
         Ok(())
     }
@@ -115,7 +121,7 @@ impl Session {
     fn send(&self, request: RequestBuilder) -> Result<Reply> {
         let lost = |cause: &(dyn std::error::Error + 'static)| {
             Error::new(format!("cannot reach {}: {}", self.site, self.scrub(&crate::base::web::root_cause(cause))))
-                .hint("check `vcd.site`, the network and the proxy variables; SSL_CERT_FILE names a private authority")
+                .hint("check `vcd.site`, the network and the proxy variables; for a private certificate authority, set SSL_CERT_FILE")
         };
         let limit = self.time_left().clamp(SHORTEST_REQUEST, LONGEST_REQUEST);
         let response = request.timeout(limit).send().map_err(|cause| lost(&cause))?;
@@ -130,7 +136,7 @@ impl Session {
         for _ in 1..READ_TRIES {
             let reply = attempt();
             let asked = match &reply {
-                Ok(reply) if !matches!(reply.status.as_u16(), 429 | 502..=504) => None,
+                Ok(reply) if !reply.is_busy() => None,
                 Ok(reply) => {
                     Some(reply.headers(RETRY_AFTER.as_str()).find_map(|seconds| seconds.parse().ok()).unwrap_or(0))
                 }
@@ -188,10 +194,11 @@ impl Session {
             .and_then(|json| Some(json["message"].as_str().or(json["error_description"].as_str())?.to_owned()));
         let message = in_json.or_else(|| Some(reply.xml().ok()?.root_element().attribute("message")?.to_owned()));
         let answer = [reply.status.to_string()].into_iter().chain(message).collect::<Vec<_>>().join(": ");
-        let hint = if reply.is_hidden() {
-            "check the rights of the token's user"
-        } else {
-            "mend what it names, and run the command again"
+        let hint = match reply.status {
+            _ if reply.is_hidden() => "check the rights of the token's user",
+            _ if reply.is_busy() => "the site is busy or down; run the command again later",
+            StatusCode::PRECONDITION_FAILED => "something else keeps changing the record; run the command again",
+            _ => "fix the error that the site reports, and run the command again",
         };
         Err(Error::new(format!("{} refuses to {doing}", self.site)).note(self.scrub(&answer)).hint(hint))
     }

@@ -83,8 +83,11 @@ impl Site {
         let found =
             self.list("entities/types/vmware/VCDKEConfig/1.1.0", "name==vcdKeConfig", "show the settings of CSE")?;
         let [settings] = &found[..] else {
-            return Err(Error::new(format!("the site shows {} records of CSE's settings, and not one", found.len()))
-                .hint("ask its administrator to check `vcdKeConfig`, and the rights to read it"));
+            return Err(Error::new(format!(
+                "the site shows {} records of CSE's settings, and gen needs exactly one",
+                found.len()
+            ))
+            .hint("ask its administrator to check `vcdKeConfig`, and the rights to read it"));
         };
         let profile = &settings["entity"]["profiles"][0];
         let (certificates, health) = (&profile["K8Config"]["certificateAuthorities"], &profile["K8Config"]["mhc"]);

@@ -79,7 +79,7 @@ impl Task {
         })?;
         ended.ok_or_else(|| {
             let error = Error::new(format!("timed out waiting for the task to {doing}"));
-            self.naming_owner(session, error.hint("it goes on; run the command again later"))
+            self.naming_owner(session, error.hint("the task is still running; run the command again later"))
         })?;
         self.require_no_failure(session, doing)
     }

@@ -6,7 +6,7 @@ use url::Url;
 
 use crate::analysis::config::Workload;
 use crate::analysis::workload::Declared;
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::process::Environment;
 use crate::base::tree::Tree;
 use crate::change::plan::workloads::CREDENTIALS;
@@ -38,14 +38,15 @@ pub(super) fn find(declared: Declared<'_>, tree: &dyn Tree, env: &Environment) -
         }
     }
     Err(Error::new(format!("there is no API token for {}", declared.workload.vcd.site())).hint(format!(
-        "set {TOKEN_VARIABLE} and {SITE_VARIABLE}, or add `token` and `{SITE_KEY}` with `gen secret edit {for_all}`"
+        "set {TOKEN_VARIABLE} and {SITE_VARIABLE}, or add `token` and `{SITE_KEY}` with `gen secret edit {}`",
+        shell_word(&for_all)
     )))
 }
 
 /// Public keys are enough to make a SOPS file, but not to add ciphertext to one that holds somebody's token. A value in
 /// clear proves nothing, since the MAC need not cover it.
 fn in_file(declared: Declared<'_>, file: &str, stored: &SopsFile, keyring: &Keyring) -> Result<SecretString> {
-    let (documents, edit) = (stored.decrypt(keyring)?, format!("`gen secret edit {file}`"));
+    let (documents, edit) = (stored.decrypt(keyring)?, format!("`gen secret edit {}`", shell_word(file)));
     let token = values(&documents, &TOKEN_KEYS).next().map(|token| token.text).filter(|token| !token.is_empty());
     let token =
         token.ok_or_else(|| Error::in_file(file, "the file has no `token`").hint(format!("add it with {edit}")))?;
@@ -57,7 +58,7 @@ fn in_file(declared: Declared<'_>, file: &str, stored: &SopsFile, keyring: &Keyr
     }
     if !values(stored.documents(), &[SITE_KEY]).all(|site| ciphertext::is_value(site.node.text())) {
         return Err(Error::in_file(file, format!("`{SITE_KEY}` is in clear, where a branch could change it")).hint(format!(
-            "in a Secret, move it into `stringData` with {edit}; write any other file anew, with every value encrypted"
+            "in a Secret, move it into `stringData` with {edit}; for any other file, copy its values, commit its deletion, and create it again with that command"
         )));
     }
     let setting = format!("`{SITE_KEY}` in that file");
@@ -87,8 +88,10 @@ fn values<'a>(documents: &'a [Node], keys: &'a [&str]) -> impl Iterator<Item = V
 fn require_site(declared: Declared<'_>, pinned: &str, holder: &str, setting: &str) -> Result<()> {
     let origin = |text: &str| Url::parse(text).ok().map(|url| url.origin()).filter(url::Origin::is_tuple);
     match origin(pinned) {
-        None => Err(Error::new(format!("the token in {holder} is for no site: {setting} is not a URL"))
-            .hint("write it like `https://vcd.example.com`")),
+        None => {
+            Err(Error::new(format!("cannot tell which site may get the token in {holder}: {setting} is not a URL"))
+                .hint("write it like `https://vcd.example.com`"))
+        }
         pinned if pinned == origin(declared.workload.vcd.site()) => Ok(()),
         _ => Err(declared
             .error("vcd.site", format!("the token in {holder} is for another site"))

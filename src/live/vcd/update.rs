@@ -35,13 +35,19 @@ pub(super) fn updated(live: &Entity, declared: Declared<'_>, wanted: &[Node]) ->
     // The site's own defaults may have changed since, and a cluster made by another tool has none of gen's annotations.
     let old = live.topology()?.without(&["via", "storageClass", "registry", "certificateAuthorities"]);
     let new = workloads::topology(wanted);
-    let on_site = |error: Error| error.note(format!("this is against the cluster {} on the site", live.id()));
-    let undo = "make gen.yaml agree with the site: `git revert` takes back a render, and each upgrade needs an apply of its own";
+    let on_site = |error: Error| error.note(format!("gen.yaml is compared with the cluster {} on the site", live.id()));
+    // `gen render` would refuse an edit that brings gen.yaml in line, since it compares with the last render.
+    let undo = &format!(
+        "`git revert` the commit that made the change, and apply such changes one at a time; if gen.yaml never matched the \
+         site, run `gen workload remove {}`, which leaves the cluster running, and add the workload again with the site's \
+         values",
+        declared.arguments()
+    );
     workload::check_change(declared, Some(&old), &new)
         .into_iter()
         .next()
         .map_or(Ok(()), |breach| Err(on_site(breach).hint(undo)))?;
-    require_storage_class(live, declared).map_err(on_site)?;
+    require_storage_class(live, declared).map_err(|breach| on_site(breach).hint(undo))?;
     if old.release().kubernetes != new.release().kubernetes {
         require_idle(live, new.release(), declared).map_err(on_site)?;
     }
@@ -117,10 +123,19 @@ fn require_storage_class(live: &Entity, declared: Declared<'_>) -> Result<()> {
     };
     let message = format!("`storageClass` of the workload {} is fixed, and cannot change", declared.workload.name);
     if is_same {
-        Ok(())
-    } else {
-        Err(declared.error("storageClass", message).hint("change gen.yaml to match the running cluster"))
+        return Ok(());
     }
+    let was = match options["k8sStorageClassName"].as_str().is_none_or(str::is_empty) {
+        true => "not set".to_owned(),
+        false => format!(
+            "`{{name: {}, storageProfile: {}, filesystem: {}, reclaimPolicy: {}}}`",
+            options["k8sStorageClassName"],
+            options["vcdStorageProfileName"],
+            options["filesystem"],
+            if options["useDeleteReclaimPolicy"] == true { "delete" } else { "retain" }
+        ),
+    };
+    Err(declared.error("storageClass", message).note(format!("so far it is {was}")))
 }
 
 /// The machines may still be on their way to the version in the manifests.
@@ -134,7 +149,7 @@ fn require_idle(live: &Entity, to: Release<'_>, declared: Declared<'_>) -> Resul
     );
     Err(declared
         .error("template", message)
-        .hint("wait until the last upgrade has ended; the site may take ten minutes to tell"))
+        .hint("wait until the last upgrade has ended; the site may take ten minutes to show that"))
 }
 
 /// The new value, if it is to change.
@@ -150,5 +165,9 @@ fn auto_repair(live: &Entity, manifests: &[Json], declared: Declared<'_>) -> Res
     let name = &declared.workload.name;
     Err(declared
         .error("autoRepair", format!("`autoRepair` of the workload {name} cannot change from CSE 4.1.1 on"))
-        .hint(format!("run `gen workload set {name} --auto-repair {is_on}`")))
+        .hint(format!(
+            "run `gen workload set {} --auto-repair {}`",
+            declared.arguments(),
+            if is_on { "on" } else { "off" }
+        )))
 }

@@ -39,9 +39,10 @@ pub(super) fn files(
             let removed = draft.inputs.removed_workloads.get(&declared.dir()).filter(|_| !draft.inputs.force);
             breaches = workload::check_change(declared, removed.or(old.as_ref()), &topology(&objects));
             if removed.is_some() {
-                let why = "a workload of this name was removed earlier, which leaves its cluster running; if that was \
-                           deleted since, pass `--force`";
-                breaches = breaches.into_iter().map(|breach| breach.note(why)).collect();
+                let why = "a workload of this name was removed earlier, which leaves its cluster running";
+                let hint = "if that cluster was deleted since, or never created, pass `--force`; otherwise give the \
+                            workload its earlier settings";
+                breaches = breaches.into_iter().map(|breach| breach.note(why).hint(hint)).collect();
             }
             if breaches.is_empty() {
                 draft.plan.notes.extend(old.is_none().then(|| first_steps(declared)));
@@ -54,7 +55,7 @@ pub(super) fn files(
         let dir = format!("{}/{name}", cluster.workloads_dir());
         if !cluster.workloads.contains_key(&name) && Topology::rendered(draft.work(), &dir)?.is_some() {
             draft.plan.notes.push(format!(
-                "the workload cluster {name} keeps running; `gen workload delete {name} --cluster {}` ends it",
+                "the workload cluster {name} keeps running; `gen workload delete {name} --cluster {}` destroys it",
                 cluster.name
             ));
         }

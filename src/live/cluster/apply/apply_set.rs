@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Job;
 use crate::analysis::config::Manifests;
 use crate::analysis::{Analysis, EntryPoint, Options, Secrets, State, Unit};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::tree::{Overlay, Tree, path};
 use crate::engine::flux::{self, Artifact};
 use crate::engine::kustomize;
@@ -70,14 +70,17 @@ impl ApplySet {
                 if id.gvk.kind == "Namespace" {
                     self.bare_namespaces.insert(id.name.to_owned());
                 } else if id.gvk.kind.is_empty() || id.name.is_empty() || id.namespace.is_empty() {
-                    return Err(Error::at(&span, "this is no Kubernetes object with a kind, a name and a namespace")
-                        .hint(
-                            "make a Secret of it with `gen secret import --bootstrap`, or move it out of this folder",
-                        ));
+                    let (file, cluster) = (shell_word(&file), &job.cluster.name);
+                    let hint = format!(
+                        "move the file out of this folder; or make a Secret of it with `gen secret import {file} NS/NAME \
+                         --bootstrap --cluster {cluster}`, and then delete it"
+                    );
+                    let problem = "this is not a Kubernetes object with a kind, a name and a namespace";
+                    return Err(Error::at(&span, problem).hint(hint));
                 } else if let Some((_, duplicate)) = self.objects.iter().find(|(_, other)| Id::of(&other.object) == id)
                 {
                     return Err(Error::at(&span, format!("the {id} is also in {}", duplicate.object.span))
-                        .hint("keep one of the two"));
+                        .hint("delete one of the two"));
                 } else {
                     self.objects.push((Stage::Secrets, Wanted::new(object, true)));
                 }
@@ -125,7 +128,7 @@ impl ApplySet {
                     &object.span,
                     format!("the {} has a value that no key here opens, or that only the cluster has", Id::of(object)),
                 )
-                .hint(format!("move it out of {dir}, and Flux applies it later")));
+                .hint(format!("move it from {dir} to {}, where Flux applies it once it runs", job.cluster.path)));
             }
             let has_secrets = mask.covers(object) || object.span.name().is_some_and(|file| file.contains(".sops."));
             self.objects.retain(|(_, other)| Id::of(&other.object) != Id::of(object));

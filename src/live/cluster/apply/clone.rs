@@ -1,7 +1,7 @@
 //! Whether the user's clone is fit to be sent to a cluster: rendered, and in step with its remote.
 
 use crate::analysis::config::{Cluster, Config, Lock, Manifests};
-use crate::base::diag::{Error, Output, Result};
+use crate::base::diag::{Error, Output, Result, how_to_restore};
 use crate::base::process::Environment;
 use crate::base::tree::{Tree, path};
 use crate::fetch::git::{CommitId, Repo};
@@ -10,7 +10,7 @@ use crate::fetch::git::{CommitId, Repo};
 pub(crate) fn require_rendered(config: &Config, cluster: &Cluster, lock: &Lock, tree: &dyn Tree) -> Result<()> {
     if config.url().is_none() && cluster.flux.manifests != Manifests::External && !cluster.is_adopted() {
         return Err(Error::at(&config.locate(&["git"]), "there is no git URL, so Flux would have nothing to pull")
-            .hint("run `gen bootstrap --url URL`"));
+            .hint(format!("run `gen bootstrap --cluster {} --url URL`", cluster.name)));
     }
     let Some(entry) = lock.clusters.get(&cluster.name) else {
         return Err(Error::new(format!("the cluster {} has not been rendered", cluster.name)).hint("run `gen render`"));
@@ -20,8 +20,9 @@ pub(crate) fn require_rendered(config: &Config, cluster: &Cluster, lock: &Lock, 
     {
         let file = format!("{}/{name}.sops.yaml", cluster.bootstrap_dir());
         if is_listed && !tree.exists(&file)? {
-            return Err(Error::in_file(&file, "the file is missing, but gen.lock lists its key")
-                .hint("restore it with `git restore`"));
+            return Err(
+                Error::in_file(&file, "the file is missing, but gen.lock lists its key").hint(how_to_restore(&file))
+            );
         }
     }
     Ok(())

@@ -32,10 +32,12 @@ fn live_values(client: &Client, address: &Address) -> Result<Values> {
 /// The entries of the cluster's key and of its git credential, where it has them.
 fn live_entries(client: &Client, cluster: &Cluster) -> Result<[Entries; 2]> {
     let read = |address: &Address| -> Result<Entries> {
-        let entry = |(name, bytes): (String, Vec<u8>)| match String::from_utf8(bytes) {
+        let entry = |(name, bytes): (String, Vec<u8>)| {
+            match String::from_utf8(bytes) {
             Ok(text) => Ok((name, SecretString::from(text))),
             Err(_) => Err(Error::new(format!("the entry `{name}` of the {address} is not text"))
-                .hint("store PGP keys armoured, as Flux needs them")),
+                .hint("remove the entry, or if it is a PGP key, replace it with what `gpg --export-secret-keys --armor` prints")),
+        }
         };
         live_values(client, address)?.into_iter().map(entry).collect()
     };
@@ -74,7 +76,7 @@ pub(super) fn require(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> R
             if let Some((name, _)) = foreign.iter().find(|(_, bytes)| !was_held(bytes)) {
                 return Err(Error::new(format!("the cluster has a {what} that this repository has never held"))
                     .note(format!("it is `{name}` in the {address}, and replacing it could lock Flux out"))
-                    .hint("run `git pull`, or switch to the branch of a rotation that is not merged yet; if this is the right cluster and your checkout is current, take it in with `gen key import --from-cluster`, or if it is damaged, delete that Secret"));
+                    .hint(foreign_key_hint(job)));
             }
         }
         let gone: Vec<String> = live
@@ -84,6 +86,22 @@ pub(super) fn require(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> R
         dropped.extend((sent.is_some() && !gone.is_empty()).then_some((address, gone)));
     }
     Ok(dropped)
+}
+
+fn foreign_key_hint(job: &Job<'_>) -> String {
+    let cluster = &job.cluster.name;
+    // `--from-cluster` refuses a server that syncs another path or URL.
+    if job.retarget {
+        return format!(
+            "if Flux will still need it, pipe that Secret's manifest into `gen key import - --cluster {cluster}`; \
+             otherwise keep a copy of the Secret, and delete it"
+        );
+    }
+    format!(
+        "run `git pull`, or switch to the branch of a key rotation that is not merged yet; if this is the right cluster \
+         and your checkout is current, keep it with `gen key import --from-cluster --cluster {cluster}`, or delete that \
+         Secret if it is damaged"
+    )
 }
 
 /// Whether a value is among these, or is a file of keys that all are. One key has many spellings.
@@ -109,7 +127,7 @@ pub(crate) fn importable(client: &Client, cluster: &Cluster) -> Result<[Entries;
     if entries.iter().all(Entries::is_empty) {
         let (namespace, key, git) = (&cluster.flux.namespace, cluster.sops.secret_name(), cluster.git_secret_name());
         return Err(Error::new(format!("the cluster has neither the Secret {namespace}/{key} nor {namespace}/{git}"))
-            .hint("check `--context`; for a Secret of another name, pipe it into `gen key import -`"));
+            .hint("check `--context`; if the Secret has another name, pipe its manifest into `gen key import -`"));
     }
     Ok(entries)
 }

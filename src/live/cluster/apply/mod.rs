@@ -24,8 +24,8 @@ use crate::fetch::git::{CommitId, Repo};
 use crate::format::keys::Keyring;
 use crate::format::yaml;
 
-const ROLLBACK_HINT: &str = "run `git pull`, or on another branch merge the later commits; to go back on purpose, do that \
-    and commit a `git revert`, or pass `--allow-rollback`";
+const ROLLBACK_HINT: &str = "run `git pull`, or merge the branch that has the later commits; to go back on purpose, get \
+    those commits and `git revert` them, or pass `--allow-rollback`";
 
 pub(crate) struct Job<'a> {
     pub(crate) tree: &'a dyn Tree,
@@ -191,7 +191,7 @@ impl Checked<'_> {
             Ok(None)
         })?;
         unserved
-            .map_or(Ok(()), |message| Err(Error::new(message).hint("check the object's apiVersion against its CRD")))
+            .map_or(Ok(()), |message| Err(Error::new(message).hint("give the object an `apiVersion` that its CRD has")))
     }
 
     /// Waits for the controllers, and then for the first sync. Returns whether there was any to wait for.

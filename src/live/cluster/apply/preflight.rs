@@ -27,9 +27,13 @@ pub(super) fn version(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> R
     let (flux, server) = (vendored.unwrap_or(&job.cluster.flux.version), client.version());
     match FluxVersion::parse(flux).and_then(FluxVersion::kubernetes).zip(minor_of(server)) {
         Some((supported, found)) if found < *supported.start() => {
-            let oldest = supported.start();
+            let (oldest, file) = (supported.start(), job.cluster.components_file());
+            let hint = format!(
+                "upgrade Kubernetes; or replace {file} with what `flux install --export` of an earlier Flux prints, set \
+                 `manifests: vendored` and that `version` under the cluster's `flux` in gen.yaml, and run `gen render`"
+            );
             Err(Error::new(format!("Flux {flux} needs Kubernetes 1.{oldest} or later, and the server is {server}"))
-                .hint("upgrade the cluster, or vendor an earlier Flux"))
+                .hint(hint))
         }
         Some((supported, found)) if supported.contains(&found) => Ok(None),
         _ => Ok(Some(format!("gen does not know that Flux {flux} works on Kubernetes {server}"))),
@@ -70,7 +74,7 @@ pub(super) fn permissions(client: &Client, apply_set: &ApplySet) -> Result<()> {
     }
     let error =
         abridged(lacking.into_iter()).fold(Error::new("your user lacks permissions in this cluster"), Error::note);
-    Err(error.hint("installing Flux takes a cluster administrator; choose one with `--context`"))
+    Err(error.hint("only a cluster administrator can install Flux; pass an administrator's `--context`"))
 }
 
 /// The name of an object's resource and whether it has namespaces, from the server or from a CRD that is on its way.
@@ -106,7 +110,7 @@ pub(super) fn stored_versions(client: &Client, apply_set: &ApplySet) -> Result<(
                 crd.address().name
             ))
             .hint(
-                "run `flux migrate` against the cluster first; if its Flux is the newer one, run `gen flux upgrade`",
+                "run `flux migrate` against the cluster first; if it runs a later Flux than git has, run `gen flux upgrade` instead",
             )),
             None => Ok(()),
         }
@@ -174,7 +178,7 @@ pub(super) fn missing_credential(client: &Client, apply_set: &ApplySet) -> Resul
             && client.get(&secret)?.is_none()
         {
             return Ok(Some(format!(
-                "Flux cannot pull without the {secret}, which neither bootstrap/ nor the cluster has; `gen key import` takes it in"
+                "Flux cannot pull without the {secret}, which neither bootstrap/ nor the cluster has; pipe its manifest into `gen key import -`"
             )));
         }
     }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::apply_set::{ApplySet, Stage};
 use super::live_keys::{self, Values};
 use super::{Job, ROLLBACK_HINT};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, git_path};
 use crate::base::tree::{self, Tree};
 use crate::format::sops::{Format, SopsFile};
 use crate::format::yaml;
@@ -17,7 +17,15 @@ use crate::live::cluster::{Client, Json, MANAGER, items, owner, text};
 
 /// Both times are in whole seconds, and that of a SOPS file may be one ahead.
 const CLOCK_STEP: SignedDuration = SignedDuration::from_secs(1);
-const COMMIT_HINT: &str = "to go back on purpose, commit that, as `git revert` does, or pass `--allow-rollback`";
+
+/// For a file that has gone back in the work tree only.
+fn uncommitted_hint(file: &str) -> String {
+    format!(
+        "undo that with `git restore --source HEAD --staged --worktree {}`; to go back on purpose, commit the older \
+         version, as `git revert` does, or pass `--allow-rollback`",
+        git_path(file)
+    )
+}
 
 /// `due` are the positions of the objects that differ from live ones.
 pub(super) fn require_none(client: &Client, job: &Job<'_>, apply_set: &ApplySet, due: &[usize]) -> Result<()> {
@@ -44,7 +52,7 @@ fn require_committed(file: &str, current: &[u8], history: &[Vec<u8>]) -> Result<
     let current = tree::comparable(current);
     if history.iter().position(|version| tree::comparable(version) == current).is_some_and(|age| age > 0) {
         return Err(Error::in_file(file, "the work tree has an older version of this file than HEAD")
-            .hint(format!("restore it with git; {COMMIT_HINT}")));
+            .hint(uncommitted_hint(file)));
     }
     Ok(())
 }
@@ -125,7 +133,7 @@ fn require_no_downgrade(job: &Job<'_>, wanted: &Wanted, live: &Json) -> Result<(
             return Err(error.hint(ROLLBACK_HINT));
         }
         if !head.is_some_and(|bytes| names(&bytes, ours)) {
-            return Err(error.hint(format!("restore {file} with git; {COMMIT_HINT}")));
+            return Err(error.note("the work tree has an older Flux than HEAD").hint(uncommitted_hint(&file)));
         }
     }
     Ok(())

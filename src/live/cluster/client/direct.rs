@@ -19,6 +19,7 @@ pub(super) struct Direct {
     client: kube::Client,
     /// The host and the port.
     pub(super) server: String,
+    kubectl_hint: String,
     /// It has no thread of its own: whichever caller waits for an answer does the work.
     runtime: Option<Runtime>,
 }
@@ -27,15 +28,16 @@ impl Direct {
     pub(super) fn open(connection: &Connection, env: &Environment) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|cause| Error::io("start", "the network client", &cause))?;
+        let kubectl_hint = connection.kubectl_hint();
         let (client, server) = runtime.block_on(async {
             let mut config = kubeconfig::load(connection, env).await?;
             // kube's own retries know no deadline.
             config.default_retry = false;
             let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
             let server = authority.rsplit('@').next().unwrap_or("").to_owned();
-            Ok::<_, Error>((kube::Client::try_from(config).map_err(|cause| hopeless(&cause))?, server))
+            Ok::<_, Error>((kube::Client::try_from(config).map_err(|cause| hopeless(&cause, &kubectl_hint))?, server))
         })?;
-        Ok(Self { client, server, runtime: Some(runtime) })
+        Ok(Self { client, server, kubectl_hint, runtime: Some(runtime) })
     }
 
     pub(super) fn send(&self, request: &Request<'_>, limit: Duration) -> Result<Answer> {
@@ -62,7 +64,7 @@ impl Direct {
     async fn exchange(&self, message: http::Request<kube::client::Body>) -> Result<Answer> {
         let (head, body) = match self.client.send(message).await {
             Ok(response) => response.into_parts(),
-            Err(cause) => return lost(&cause),
+            Err(cause) => return lost(&cause, &self.kubectl_hint),
         };
         let body = match Limited::new(body, MAX_ANSWER_BYTES).collect().await {
             Ok(body) => body.to_bytes(),
@@ -88,20 +90,20 @@ fn causes<'a>(error: &'a kube::Error) -> impl Iterator<Item = &'a (dyn std::erro
 }
 
 /// Tells a fault of the network from one that no retry mends.
-fn lost(cause: &kube::Error) -> Result<Answer> {
+fn lost(cause: &kube::Error, kubectl_hint: &str) -> Result<Answer> {
     let innermost = crate::base::web::root_cause(cause);
     if causes(cause).any(|cause| cause.is::<AuthError>()) {
-        Err(hopeless(cause))
+        Err(hopeless(cause, kubectl_hint))
     } else if innermost.contains("certificate") || innermost.contains("Certificate") {
         Err(Error::new(format!("the server and the kubeconfig do not trust each other: {innermost}"))
-            .hint("check that the kubeconfig is this cluster's, and current"))
+            .hint("get a current kubeconfig for this cluster, and check `--context`"))
     } else {
         Ok(Answer::Lost(innermost))
     }
 }
 
 /// kube's own messages repeat what a credential plugin printed, which may be a token.
-fn hopeless(cause: &kube::Error) -> Error {
+fn hopeless(cause: &kube::Error, kubectl_hint: &str) -> Error {
     let problem = match causes(cause).find_map(|cause| cause.downcast_ref::<AuthError>()) {
         Some(AuthError::AuthExecRun { cmd, out }) => {
             format!("its credential plugin `{cmd}` failed with {}", out.status)
@@ -115,5 +117,5 @@ fn hopeless(cause: &kube::Error) -> Error {
         }
         _ => cause.to_string(),
     };
-    Error::new(format!("the kubeconfig cannot be used: {problem}")).hint("see whether `kubectl version` works with it")
+    Error::new(format!("the kubeconfig cannot be used: {problem}")).hint(kubectl_hint)
 }

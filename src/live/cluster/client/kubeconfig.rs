@@ -7,7 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use secrecy::ExposeSecret;
 
 use super::Connection;
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, shell_word};
 use crate::base::process::Environment;
 use crate::base::tree;
 use crate::base::web::is_loopback;
@@ -22,20 +22,22 @@ pub(super) async fn load(connection: &Connection, env: &Environment) -> Result<C
         });
     }
     let mut merged = match &connection.given {
-        Some(text) => Kubeconfig::from_yaml(text.expose_secret())
-            .map_err(|_| Error::new("kind printed no kubeconfig").hint("see what `kind get kubeconfig` prints"))?,
+        Some(text) => Kubeconfig::from_yaml(text.expose_secret()).map_err(|_| {
+            Error::new("kind printed no kubeconfig").hint("see what `kind get kubeconfig --name NAME` prints")
+        })?,
         None => Kubeconfig::default(),
     };
     for file in &files {
-        merged =
-            merged.merge(read(file)?).map_err(|cause| unusable(&cause).or_at(&Span::file(&file.to_string_lossy())))?;
+        merged = merged
+            .merge(read(file)?)
+            .map_err(|cause| unusable(&cause, connection).or_at(&Span::file(&file.to_string_lossy())))?;
     }
     let wanted = connection.context.as_ref().or(merged.current_context.as_ref());
     let Some(context) = merged.contexts.iter().find(|context| Some(&context.name) == wanted) else {
         let names: Vec<&str> = merged.contexts.iter().map(|context| context.name.as_str()).collect();
         let problem = wanted.map_or("no current context".to_owned(), |name| format!("no context `{name}`"));
         let hint = if names.is_empty() {
-            "pass another `--kubeconfig`".to_owned()
+            "it has no contexts at all; name another file with `--kubeconfig`".to_owned()
         } else {
             format!("pass `--context` with one of: {}", names.join(", "))
         };
@@ -46,7 +48,8 @@ pub(super) async fn load(connection: &Connection, env: &Environment) -> Result<C
     let own_proxy =
         cluster.and_then(|cluster| cluster.cluster.as_ref()?.proxy_url.clone()).filter(|url| !url.is_empty());
     let options = KubeConfigOptions { context: Some(context.name.clone()), ..KubeConfigOptions::default() };
-    let mut config = Config::from_custom_kubeconfig(merged, &options).await.map_err(|cause| unusable(&cause))?;
+    let mut config =
+        Config::from_custom_kubeconfig(merged, &options).await.map_err(|cause| unusable(&cause, connection))?;
     // Unlike kube, kubectl lets no variable overrule the kubeconfig's proxy, and sends nothing for this machine to theirs.
     let from_variables = config.proxy_url.take().filter(|_| !is_loopback(config.cluster_url.host().unwrap_or("")));
     let proxy = own_proxy.or(from_variables.map(|url| url.to_string()));
@@ -72,7 +75,9 @@ fn read(file: &PathBuf) -> Result<Kubeconfig> {
         KubeconfigError::ReadConfig(cause, _) => Error::io("read", file, &cause),
         // Our own parser names the line without showing it.
         _ => tree::read_text(file).and_then(|text| yaml::parse(&text, &span)).err().unwrap_or_else(|| {
-            Error::at(&span, "this is not a kubeconfig").hint("`kubectl config view` tells what is wrong with it")
+            let file = shell_word(&file.to_string_lossy());
+            Error::at(&span, "this is not a kubeconfig")
+                .hint(format!("`kubectl config view --kubeconfig {file}` tells what is wrong with it"))
         }),
     })?;
     // kubectl writes an empty one, which must not hide that of a later file.
@@ -80,6 +85,6 @@ fn read(file: &PathBuf) -> Result<Kubeconfig> {
     Ok(config)
 }
 
-fn unusable(cause: &KubeconfigError) -> Error {
-    Error::new(format!("the kubeconfig cannot be used: {cause}")).hint("see whether `kubectl version` works with it")
+fn unusable(cause: &KubeconfigError, connection: &Connection) -> Error {
+    Error::new(format!("the kubeconfig cannot be used: {cause}")).hint(connection.kubectl_hint())
 }

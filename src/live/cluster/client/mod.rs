@@ -21,7 +21,7 @@ pub(super) use self::resources::Known;
 use self::ssh::Ssh;
 use self::wire::{Answer, Request, Verb};
 pub(super) use self::wire::{Fault, Refusal};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::process::Environment;
 use crate::base::retry::Backoff;
 
@@ -45,6 +45,20 @@ pub(crate) struct Connection {
     /// The node on which kubectl runs, with the kubeconfig and the context.
     pub(crate) ssh: Option<String>,
     pub(crate) timeout: Option<Duration>,
+}
+
+impl Connection {
+    /// The flags that lead kubectl to the same server.
+    fn kubectl_flags(&self) -> impl Iterator<Item = String> {
+        let kubeconfig = self.kubeconfig.iter().map(|file| format!("--kubeconfig={}", file.display()));
+        kubeconfig.chain(self.context.iter().map(|name| format!("--context={name}")))
+    }
+
+    /// For a kubeconfig that gen cannot use.
+    fn kubectl_hint(&self) -> String {
+        let flags: String = self.kubectl_flags().map(|flag| format!(" {}", shell_word(&flag))).collect();
+        format!("run `kubectl version{flags}`, which may tell more")
+    }
 }
 
 enum Transport {
@@ -190,7 +204,9 @@ impl Client {
     }
 
     fn no_api(&self) -> Error {
-        Error::new(format!("{} does not answer as an API server does", self.server()))
-            .hint("check the context; over ssh, check that the login prints nothing")
+        Error::new(format!("{} does not answer as an API server does", self.server())).hint(match self.transport {
+            Transport::Direct(_) => "check the context, and its `server` in the kubeconfig",
+            Transport::Ssh(_) => "check that the login on the node prints nothing, and that its kubectl works",
+        })
     }
 }

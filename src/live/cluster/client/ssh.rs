@@ -4,7 +4,7 @@
 
 use super::Connection;
 use super::wire::{Answer, Refusal, Request, Verb};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::process::{Command, Environment, Output};
 use crate::live::cluster::MANAGER;
 
@@ -75,9 +75,7 @@ impl Ssh {
 
     /// The first kubectl that the node has decides: another one there may well lead to another cluster.
     fn find_kubectl(&self, connection: &Connection) -> Result<Vec<String>> {
-        let kubeconfig = connection.kubeconfig.iter().map(|file| format!("--kubeconfig={}", file.display()));
-        let flags: Vec<String> =
-            kubeconfig.chain(connection.context.iter().map(|name| format!("--context={name}"))).collect();
+        let flags: Vec<String> = connection.kubectl_flags().collect();
         let probe = |words: &[&str]| {
             let words: Vec<String> = words.iter().map(|word| (*word).to_owned()).chain(flags.clone()).collect();
             self.run(&words, &["get", "--raw=/version", "--request-timeout=10s"], b"").map(|output| (output, words))
@@ -96,8 +94,10 @@ impl Ssh {
             }
             return Ok(words);
         }
-        Err(Error::new(format!("{} has neither k0s, k3s nor kubectl", self.destination))
-            .hint("check that one is on the PATH of a command run through ssh"))
+        Err(Error::new(format!("{} has neither k0s, k3s nor kubectl", self.destination)).hint(format!(
+            "put one of them on the PATH that `ssh {} 'echo $PATH'` prints",
+            shell_word(&self.destination)
+        )))
     }
 
     fn command(&self) -> Command {
@@ -123,9 +123,10 @@ impl Ssh {
         let line = shlex::try_join(words).map_err(|_| Error::new("a name holds a NUL, which no command line can"))?;
         let output = self.command().args(["--", &self.destination, &line]).run(input)?;
         if output.code.is_none_or(|code| code == SSH_FAILED) {
+            let ssh = format!("`ssh {}`", shell_word(&self.destination));
             let hint = match output.stderr.contains("Host key verification failed") {
-                true => "verify the host's key and add it to ~/.ssh/known_hosts, as a first plain `ssh` to it does",
-                false => "see whether a plain `ssh` to it works, and run the command again",
+                true => format!("run {ssh} once, and accept the host's key if its fingerprint is right"),
+                false => format!("see whether {ssh} works, and run the command again"),
             };
             return Err(Error::new(format!("ssh to {} failed", self.destination)).quoting(output.stderr).hint(hint));
         }

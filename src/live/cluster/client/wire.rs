@@ -122,8 +122,10 @@ impl From<Fault> for Error {
         };
         let hint = match refusal.code {
             401 => "log in again, or check the kubeconfig's credentials",
-            _ if refusal.is_denial() => "use a context with that permission",
-            _ => "mend what it names, and run the command again",
+            _ if refusal.is_denial() => "pass the `--context` of a user who has that permission",
+            408 | 429 | 502..=504 => "the server is busy or down; run the command again later",
+            422 => "correct the object, and run the command again; `gen check` may tell more",
+            _ => "fix the error that the server reports, and run the command again",
         };
         Error::new(format!("the server refuses to {doing}")).note(refusal.describe()).hint(hint)
     }
