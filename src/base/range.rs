@@ -57,7 +57,11 @@ impl Range {
             names.filter(has_three_parts).filter_map(|name| Some((version(&name.replace('_', "+"))?, name))).collect();
         known.sort();
         known.iter().rfind(|(version, _)| range.admits(version)).map(|(_, name)| *name).ok_or_else(|| {
-            let hint = known.last().map_or("check the name".to_owned(), |(_, name)| format!("its highest is {name}"));
+            let hint = match known.last() {
+                Some((_, name)) => format!("ask for a version that it has; its highest is {name}"),
+                None => "it has no version like `1.2.3` at all; check the URL, or ask for a tag instead of a range"
+                    .to_owned(),
+            };
             Error::new(format!("it has no version that matches `{wanted}`")).hint(hint)
         })
     }

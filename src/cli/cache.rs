@@ -22,7 +22,7 @@ enum Command {
     /// Print its folder
     #[command(after_help = EXAMPLES)]
     Dir,
-    /// Remove every download and every render
+    /// Remove every download
     #[command(after_help = EXAMPLES)]
     Clean,
 }

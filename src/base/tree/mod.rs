@@ -14,7 +14,7 @@ pub(crate) use cached::Cached;
 pub(crate) use disk::{Disk, read_file};
 pub(crate) use files::Files;
 pub(crate) use overlay::Overlay;
-pub(crate) use submodules::submodules;
+pub(crate) use submodules::{Submodule, submodules};
 pub(crate) use subtree::Subtree;
 pub(crate) use text::{comparable, decode, read_text, require_lines_within};
 

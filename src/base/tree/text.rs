@@ -23,7 +23,7 @@ pub(crate) fn comparable(bytes: &[u8]) -> String {
 /// For a format of lines, each of which takes far more memory than its bytes.
 pub(crate) fn require_lines_within(most: usize, text: &str, file: &Span) -> Result<()> {
     match text.len() > most && text.lines().nth(most).is_some() {
-        true => Err(Error::at(file, format!("there are more lines than the limit of {most}")).hint("use fewer")),
+        true => Err(Error::at(file, format!("there are more lines than the limit of {most}")).hint("make it shorter")),
         false => Ok(()),
     }
 }

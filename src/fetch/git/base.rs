@@ -6,10 +6,8 @@ use git2::{Delta, DiffOptions, FileMode, Oid};
 
 use super::revision::Revision;
 use super::{Repo, unreadable};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::tree::path;
-
-const FETCH_ALL: &str = "origin '+refs/heads/*:refs/remotes/origin/*'";
 
 /// A commit; or, in a repository that has none yet, the lack of one.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,17 +24,15 @@ impl Repo {
         self.head_id().map(CommitId)
     }
 
-    /// The commit that git knows by this name, or else the one of `origin`'s branch of that name.
+    /// The commit that git knows by this name, or else the one of the remote's branch of that name.
     pub(crate) fn commit_named(&self, name: &str) -> Result<CommitId> {
-        self.first_commit([name, &format!("refs/remotes/origin/{name}")])
+        self.first_commit([name, &self.tracking_ref(name)])
             .ok_or_else(|| self.lacking(format!("git has no commit `{name}`"), "check the name"))
     }
 
     /// The tip of the branch that Flux follows. Flux pulls from the remote, so its word beats the local branch's.
     pub(crate) fn followed(&self, branch: &str) -> Result<CommitId> {
-        let tracking =
-            self.remote().map_or(format!("refs/remotes/origin/{branch}"), |remote| remote.tracking_ref(branch));
-        match self.first_commit([&tracking, &format!("refs/heads/{branch}")]) {
+        match self.first_commit([&self.tracking_ref(branch), &format!("refs/heads/{branch}")]) {
             Some(tip) => Ok(tip),
             None if self.head_id()?.is_none() => Ok(CommitId(None)),
             None => Err(self.lacking(
@@ -58,6 +54,10 @@ impl Repo {
         names.filter_map(|tag| Some(tag.name().ok()?.strip_prefix("refs/tags/")?.to_owned())).collect()
     }
 
+    fn tracking_ref(&self, branch: &str) -> String {
+        self.remote().map_or(format!("refs/remotes/origin/{branch}"), |remote| remote.tracking_ref(branch))
+    }
+
     fn first_commit(&self, names: [&str; 2]) -> Option<CommitId> {
         let commit = names.iter().find_map(|name| self.inner.revparse_single(name).ok()?.peel_to_commit().ok())?;
         Some(CommitId(Some(commit.id())))
@@ -72,12 +72,18 @@ impl Repo {
     /// The error for history that is not here, with the command that fetches it.
     fn lacking(&self, message: String, otherwise: &str) -> Error {
         let error = Error::new(message);
-        match self.origin() {
-            _ if self.inner.is_shallow() => error.note("the clone is shallow").hint(format!(
-                "run `git fetch --unshallow {FETCH_ALL}`; in CI, check out with `fetch-depth: 0` or `GIT_DEPTH: 0`"
+        let Some(remote) = self.remote() else { return error.hint(otherwise) };
+        // A clone of one branch fetches no other unless it is told to.
+        let all = format!(
+            "{} {}",
+            shell_word(&remote.name),
+            shell_word(&format!("+refs/heads/*:{}", remote.tracking_ref("*")))
+        );
+        match self.inner.is_shallow() {
+            true => error.note("the clone is shallow").hint(format!(
+                "run `git fetch --unshallow {all}`; in CI, check out with `fetch-depth: 0` or `GIT_DEPTH: 0`"
             )),
-            Some(_) => error.hint(format!("run `git fetch {FETCH_ALL}`, or {otherwise}")),
-            None => error.hint(otherwise),
+            false => error.hint(format!("run `git fetch {all}`, or {otherwise}")),
         }
     }
 
@@ -88,7 +94,7 @@ impl Repo {
     }
 
     pub(crate) fn files_at(&self, commit: CommitId) -> Result<Revision> {
-        Revision::open(self.root(), commit.0)
+        Revision::open(self.root(), commit.0).map(Revision::with_gaps)
     }
 
     /// The paths in the index whose last part is `name`.

@@ -30,6 +30,9 @@ use crate::base::diag::{Error, Result};
 use crate::base::process::{Command, Environment, Output};
 use crate::k8s::redact;
 
+/// libgit2 does not download what a partial clone has left out.
+const HOW_TO_COMPLETE: &str = "run `git fetch --refetch --no-filter`, or clone without `--filter`";
+
 /// `git`, without the variables through which a hook that runs gen would point it at another repository or index.
 fn command(env: &Environment) -> Command {
     env.command("git").without(&[
@@ -64,16 +67,18 @@ pub(crate) fn require_program(env: &Environment) -> Result<()> {
 fn unreadable(cause: git2::Error) -> Error {
     let error = Error::new(format!("cannot read the git repository: {}", cause.message()));
     match cause.code() {
-        git2::ErrorCode::Owner => error.hint("if you trust it, add it to git's `safe.directory`"),
+        git2::ErrorCode::Owner => error.hint("if you trust it, run `git config --global --add safe.directory PATH` with that path"),
         _ if cause.message().contains("sdir") => {
             error.hint("gen reads no sparse index; run `git sparse-checkout reapply --no-sparse-index`")
         }
-        _ if cause.message().contains("extension") || cause.message().contains("object format") => error.hint(
-            "gen reads neither reftable nor SHA-256 repositories; work in a clone made with `--ref-format=files`",
+        _ if cause.message().contains("object format") => error.hint(
+            "gen reads only SHA-1 repositories; to convert this one, pipe `git fast-export --all` into `git fast-import` in a new one",
         ),
-        git2::ErrorCode::NotFound if cause.class() == git2::ErrorClass::Odb => {
-            error.hint("in a partial clone, run `git sparse-checkout disable` to fetch the files; else try `git fsck`")
+        _ if cause.message().contains("refstorage") => {
+            error.hint("gen reads no reftable; run `git refs migrate --ref-format=files`")
         }
+        _ if cause.message().contains("extension") => error.hint("gen does not know this feature of git; work in a new clone without it"),
+        git2::ErrorCode::NotFound if cause.class() == git2::ErrorClass::Odb => error.hint(format!("in a partial clone, {HOW_TO_COMPLETE}; in any other, run `git fsck`")),
         _ => error.hint("`git fsck` may tell more"),
     }
 }

@@ -65,17 +65,9 @@ impl Repo {
         Revision::open(&self.root, self.head_id()?)
     }
 
-    /// The files of any revision that git can name.
+    /// The files of any revision that git can name, or of the remote's branch of that name.
     pub(crate) fn revision(&self, name: &str) -> Result<Revision> {
-        let commit = self.inner.revparse_single(name).and_then(|object| object.peel_to_commit()).map_err(|_| {
-            let hint = if self.inner.is_shallow() {
-                "this clone is shallow; run `git fetch --unshallow origin`"
-            } else {
-                "check the name, or run `git fetch`"
-            };
-            Error::new(format!("git has no commit `{name}`")).hint(hint)
-        })?;
-        Revision::open(&self.root, Some(commit.id()))
+        self.files_at(self.commit_named(name)?)
     }
 
     /// The files of the work tree that git tracks, or would track once added.

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
-use git2::{Oid, Repository};
+use git2::{ErrorCode, Oid, Repository};
 
-use super::unreadable;
-use crate::base::diag::Result;
+use super::{HOW_TO_COMPLETE, unreadable};
+use crate::base::diag::{Error, Result, Span};
 use crate::base::tree::{self, Kind, MAX_FILE_BYTES, Tree, path};
 
 const MODE_DIR: i32 = 0o040_000;
@@ -22,6 +22,8 @@ pub(crate) struct Revision {
     work_tree: PathBuf,
     /// What messages put before its paths.
     label: String,
+    /// A file that a partial clone has left out is a gap, and no error.
+    has_gaps: bool,
     /// A handle serves one thread at a time, and inflating files is most of the work.
     idle_readers: Mutex<Vec<Repository>>,
 }
@@ -40,12 +42,39 @@ impl Revision {
             .transpose()
             .map_err(unreadable)?;
         let state = Mutex::new(State { repo, root, listings: HashMap::default() });
-        Ok(Self { state, work_tree: work_tree.to_owned(), label: String::new(), idle_readers: Mutex::default() })
+        Ok(Self {
+            state,
+            work_tree: work_tree.to_owned(),
+            label: String::new(),
+            has_gaps: false,
+            idle_readers: Mutex::default(),
+        })
     }
 
     /// For a commit whose files must not be taken for those of the work tree.
     pub(crate) fn labelled(self, label: String) -> Self {
         Self { label, ..self }
+    }
+
+    /// For a side of a comparison. An error in it would pass for a fault that the other side has mended.
+    pub(super) fn with_gaps(self) -> Self {
+        Self { has_gaps: true, ..self }
+    }
+
+    fn cannot_read(&self, path: &str, cause: git2::Error) -> Error {
+        let is_partial = || {
+            let config = self.state().repo.config();
+            config.is_ok_and(|config| {
+                config.entries(Some(r"^remote\..*\.promisor$")).is_ok_and(|mut found| found.next().is_some())
+            })
+        };
+        match self.has_gaps && cause.code() == ErrorCode::NotFound && is_partial() {
+            true => {
+                Error::not_built(&Span::file(&self.label(path)), "this partial clone lacks that version of the file")
+                    .hint(HOW_TO_COMPLETE)
+            }
+            false => unreadable(cause),
+        }
     }
 
     /// The ID of the commit at which a submodule is.
@@ -112,7 +141,7 @@ impl Tree for Revision {
         let bytes =
             reader.find_blob(id).map(|blob| (blob.size() as u64 <= MAX_FILE_BYTES).then(|| blob.content().to_vec()));
         idle().push(reader);
-        bytes.map_err(unreadable)?.ok_or_else(|| tree::too_large(path))
+        bytes.map_err(|cause| self.cannot_read(path, cause))?.ok_or_else(|| tree::too_large(path))
     }
 
     fn list(&self, dir: &str) -> Result<Vec<(String, Kind)>> {

@@ -26,7 +26,7 @@ impl Repo {
         };
         written.map_err(|cause| {
             Error::new(format!("cannot change this clone's git settings: {}", cause.message()))
-                .hint("look at them with `git config --local --edit`")
+                .hint("check that you may write `.git/config`; if a `config.lock` is beside it and no git command is running, remove that")
         })
     }
 }

@@ -39,8 +39,9 @@ impl GitUrl {
         let url = Self::lenient(text)?;
         match url.without_credentials() == url {
             true => Ok(url),
-            false => Err(Error::new("the git URL holds credentials, which would be committed in clear")
-                .hint("remove them, and give the token with `--token-stdin`")),
+            false => Err(Error::new("the git URL holds credentials, which would be committed in clear").hint(
+                "remove them; `gen bootstrap --token-stdin` and `gen key git-credential` store a token encrypted",
+            )),
         }
     }
 

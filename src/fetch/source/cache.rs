@@ -1,4 +1,4 @@
-//! The folder in which downloads and renders are kept. Every file appears whole or not at all, so runs may share it.
+//! The folder in which downloads are kept. Every file appears whole or not at all, so runs may share it.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind};
@@ -61,7 +61,7 @@ impl Cache {
             atomic::replace(&dir.join(name), bytes, Mode::Shared)
         };
         write().map_err(|cause| {
-            Error::io("write to", &dir, &cause).hint("mend that, or name another folder in GEN_CACHE_DIR")
+            Error::io("write to", &dir, &cause).hint("set GEN_CACHE_DIR to a folder that gen can write to")
         })
     }
 

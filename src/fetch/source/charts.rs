@@ -23,10 +23,11 @@ pub(super) struct Listed {
 fn parse(bytes: &[u8]) -> Result<Index> {
     let foreign = || {
         Error::new("the repository's index.yaml is not an index of charts")
-            .hint("check the URL; a registry needs `type: oci`")
+            .hint("check the URL; an OCI registry needs `type: oci`, and a URL that starts with `oci://`")
     };
     let index = tree::decode(bytes, &Span::default()).and_then(|text| yaml::parse_one(&text, &Span::default()));
-    let index = index.map_err(|cause| foreign().note(cause.message()))?;
+    let index = index
+        .map_err(|cause| foreign().note(format!("line {}: {}", cause.span().line().unwrap_or(1), cause.message())))?;
     let listed = |entry: &Node| Listed {
         version: entry.text_at(&["version"]).to_owned(),
         url: entry.list_at(&["urls"]).first().map_or("", Node::text).to_owned(),
@@ -59,8 +60,11 @@ impl Store {
         let mut base = super::web_url(repository)?;
         base.set_path(&format!("{}/", base.path().trim_end_matches('/')));
         let resolve = |place: &str| {
-            let invalid = |_| Error::new("its index has no valid URL for it").hint("tell its maintainers");
-            let mut url = base.join(place).map_err(invalid)?;
+            let invalid = || {
+                Error::new("the repository's index.yaml has no valid URL for it")
+                    .hint("use another version, or ask the repository's maintainers to correct the index")
+            };
+            let mut url = base.join(place).ok().filter(|_| !place.is_empty()).ok_or_else(invalid)?;
             // The query may be a signature, which holds for all that is named from there.
             if Url::parse(place).is_err() && base.query().is_some() {
                 url.set_query(base.query());

@@ -118,6 +118,6 @@ impl Store {
 
     pub(super) fn get(&self, url: &Url, login: Option<&Credential>) -> Result<Vec<u8>, Failure> {
         let response = self.send(url, ANY_TYPE, login)?;
-        self.read(response, "for a chart repository, give helm the credentials with `helm repo add`")
+        self.read(response, "if it is a private chart repository, log in with `helm repo add NAME URL --username USER`")
     }
 }

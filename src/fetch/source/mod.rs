@@ -100,7 +100,7 @@ fn require_digest(bytes: &[u8], digest: &str) -> Result<()> {
 
 fn web_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Error::new("the URL is not a valid one of HTTP or HTTPS").hint("correct it"))
+    url.ok_or_else(|| Error::new("this is not a valid HTTP or HTTPS URL").hint("write it like `https://HOST/PATH`"))
 }
 
 impl Store {

@@ -73,8 +73,14 @@ impl Store {
         let (registry, repository) =
             place.filter(|(_, path)| path.split('/').all(|part| is_name(part, ""))).ok_or_else(invalid)?;
         let api = api_of(registry, artifact.is_insecure).ok_or_else(invalid)?;
-        let credential = self.log_in(registry, &api, repository)?;
-        Pull { store: self, api, repository, credential }.content(wanted, artifact)
+        let mut faults = Vec::new();
+        let credential = self.log_in(registry, &api, repository, &mut faults);
+        let content = credential
+            .and_then(|credential| Pull { store: self, api, repository, credential }.content(wanted, artifact));
+        content.map_err(|failure| match failure {
+            Failure::Refused(error) => faults.into_iter().fold(error, Error::note).into(),
+            unreachable => unreachable,
+        })
     }
 }
 

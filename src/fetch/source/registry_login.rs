@@ -1,9 +1,8 @@
 //! The credential for an OCI registry: the user's login, or the token that the registry gives for it.
 
-use std::fs::File;
-use std::io::BufReader;
+use std::fs;
 
-use docker_credential::DockerCredential;
+use docker_credential::{CredentialRetrievalError as Fault, DockerCredential};
 use http_auth::ChallengeRef;
 use reqwest::header::WWW_AUTHENTICATE;
 use serde_json::Value as Json;
@@ -14,7 +13,8 @@ use super::http::{ANY_TYPE, Credential};
 use crate::base::diag::Error;
 use crate::base::web::{self, Failure};
 
-pub(super) const HOW_TO_LOG_IN: &str = "check the URL, and run `helm registry login` or `docker login`";
+pub(super) const HOW_TO_LOG_IN: &str =
+    "check the URL; if it is private, log in with `helm registry login HOST` or `docker login HOST`";
 const DOCKER_HUB_HOSTS: [&str; 3] = ["docker.io", "index.docker.io", "registry-1.docker.io"];
 const DOCKER_HUB_LOGIN: &str = "https://index.docker.io/v1/";
 
@@ -32,15 +32,32 @@ fn parameter(challenge: &ChallengeRef<'_>, name: &str) -> Option<String> {
     challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
 }
 
+/// `None` where there is merely no login, which a helper too reports by failing.
+fn describe(fault: &Fault) -> Option<&'static str> {
+    match fault {
+        Fault::ConfigReadError => Some("it must be valid JSON, in UTF-8 without a byte-order mark"),
+        Fault::CredentialDecodingError | Fault::CredentialMismatchError => {
+            Some("its `auth` for this registry is damaged")
+        }
+        Fault::HelperCommunicationError | Fault::MalformedHelperResponse => {
+            Some("the program that its `credsStore` or `credHelpers` names is missing, or does not work")
+        }
+        _ => None,
+    }
+}
+
 impl Store {
-    /// What `helm registry login` or `docker login` has recorded.
-    fn recorded_login(&self, registry: &str) -> Option<Credential> {
+    /// What `helm registry login` or `docker login` has recorded. Each file that is unusable adds a line to `faults`.
+    fn recorded_login(&self, registry: &str, faults: &mut Vec<String>) -> Option<Credential> {
         let helm =
             self.env.path("HELM_REGISTRY_CONFIG").or(self.helm_config().map(|dir| dir.join("registry/config.json")));
         let docker = self.env.path("DOCKER_CONFIG").or(self.env.path("HOME").map(|home| home.join(".docker")));
         [helm, docker.map(|dir| dir.join("config.json"))].into_iter().flatten().find_map(|file| {
-            let reader = BufReader::new(File::open(file).ok()?);
-            Some(match docker_credential::get_credential_from_reader(reader, login_name(registry)).ok()? {
+            let bytes = fs::read(&file).ok().filter(|bytes| !bytes.trim_ascii().is_empty())?;
+            let found = docker_credential::get_credential_from_reader(&bytes[..], login_name(registry));
+            let problem = found.as_ref().err().and_then(describe);
+            faults.extend(problem.map(|problem| format!("no login was taken from {}: {problem}", file.display())));
+            Some(match found.ok()? {
                 DockerCredential::UsernamePassword(user, password) => Credential::Login { user, password },
                 // Azure's registry, which issues these, takes one as the password of this user.
                 DockerCredential::IdentityToken(password) => {
@@ -51,7 +68,13 @@ impl Store {
     }
 
     /// Asks the root of a registry's API what it takes to pull from one of its repositories, and gets that.
-    pub(super) fn log_in(&self, registry: &str, api: &Url, repository: &str) -> Result<Option<Credential>, Failure> {
+    pub(super) fn log_in(
+        &self,
+        registry: &str,
+        api: &Url,
+        repository: &str,
+        faults: &mut Vec<String>,
+    ) -> Result<Option<Credential>, Failure> {
         let answer = self.send(api, ANY_TYPE, None)?;
         let headers: Vec<_> = answer.headers().get_all(WWW_AUTHENTICATE).iter().collect();
         if headers.is_empty() {
@@ -59,7 +82,7 @@ impl Store {
         }
         // A server that the registry redirects to has no say in where the login goes.
         let is_trusted = may_get_login(api) && answer.url().origin() == api.origin();
-        let login = is_trusted.then(|| self.recorded_login(registry)).flatten();
+        let login = is_trusted.then(|| self.recorded_login(registry, faults)).flatten();
         let mut challenges =
             headers.iter().filter_map(|header| http_auth::parse_challenges(header.to_str().ok()?).ok()).flatten();
         let Some(bearer) = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("Bearer")) else {

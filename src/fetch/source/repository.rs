@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Content, Store, Wanted};
 use crate::base::diag::{Error, Result};
 use crate::base::range::Range;
-use crate::base::tree::{self, Files, path};
+use crate::base::tree::{self, Files, Submodule, path};
 use crate::base::web::Failure;
 use crate::fetch::git::Download;
 
@@ -44,8 +44,7 @@ impl Store {
                 files.left_out.push(submodule.path);
                 continue;
             };
-            let (_, inner) =
-                self.download_commit(&submodule_url(url, &submodule.url)?, Wanted::Digest(&id), depth - 1)?;
+            let (_, inner) = self.download_commit(&submodule_url(url, &submodule)?, Wanted::Digest(&id), depth - 1)?;
             files
                 .entries
                 .extend(inner.entries.into_iter().map(|(name, bytes)| (path::child(&submodule.path, &name), bytes)));
@@ -57,10 +56,12 @@ impl Store {
 }
 
 /// A relative URL starts at the repository's own. Any other must name a server, so that no folder here can be read.
-fn submodule_url(parent: &str, given: &str) -> Result<String> {
+fn submodule_url(parent: &str, submodule: &Submodule) -> Result<String> {
+    let given = submodule.url.as_str();
     let relative = || url::Url::parse(&format!("{}/", parent.trim_end_matches('/'))).ok()?.join(given).ok();
     let url = if given.starts_with('.') { relative().map(String::from) } else { Some(given.to_owned()) };
     url.filter(|url| crate::fetch::git::GitUrl::of_remote(url).is_some()).ok_or_else(|| {
-        Error::new("a submodule has no URL that Flux can pull from").hint("correct its `url` in .gitmodules")
+        Error::new(format!("the submodule {} has no URL that Flux can pull from", submodule.path))
+            .hint("in that repository's .gitmodules, give it a `url` like `https://HOST/PATH` or `../NAME.git`")
     })
 }

@@ -67,10 +67,10 @@ impl AgeIdentity {
             Ok(Self::native(key.to_public().to_string(), word, key))
         } else if word.starts_with("AGE-PLUGIN-") {
             Err(Error::new("this identity needs an age plugin, which gen does not run")
-                .hint("use sops for files that only it opens"))
+                .hint("use a plain identity here, as `age-keygen` makes it"))
         } else if word == "-----BEGIN" {
             Err(Error::new("the key file has a passphrase, or holds another kind of key than age's")
-                .hint("for an SSH key, set SOPS_AGE_SSH_PRIVATE_KEY_FILE; a passphrase needs `sops` on PATH"))
+                .hint("give plain identities, as `age --decrypt FILE` prints them; the path of an SSH key belongs in SOPS_AGE_SSH_PRIVATE_KEY_FILE"))
         } else {
             Err(Error::new("this is not an age identity")
                 .hint("each line must be a comment or a whole `AGE-SECRET-KEY-1...`"))

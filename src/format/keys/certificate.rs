@@ -27,8 +27,9 @@ impl Certificate {
             blocks.iter().filter(|block| block.tag() == "CERTIFICATE").map(|block| Self::parse(block.contents()));
         match found.collect::<der::Result<Vec<Self>>>() {
             Ok(chain) if !chain.is_empty() => Ok(chain),
-            Ok(_) => Err(Error::at(file, "there is no certificate in PEM here")
-                .hint("give a file with `BEGIN CERTIFICATE`; `openssl x509 -inform der` converts a binary one")),
+            Ok(_) => Err(Error::at(file, "there is no certificate in PEM here").hint(
+                "give a file with `BEGIN CERTIFICATE`; `openssl x509 -inform der -in FILE` converts a binary one",
+            )),
             Err(_) => Err(Error::at(file, "a certificate here is damaged").hint("export it again")),
         }
     }
@@ -77,10 +78,11 @@ fn public_half(bytes: &[u8], file: &Span) -> Result<Vec<u8>> {
             .hint("pipe it through `openssl pkey`, and pass `-` in place of its file"));
     }
     let key = PrivateKeyDer::from_pem_slice(bytes).map_err(|_| {
-        Error::at(file, "there is no private key in PEM here").hint("give the key's file, as OpenSSL writes it")
+        Error::at(file, "there is no private key in PEM here")
+            .hint("give a file with `PRIVATE KEY`; `openssl pkey -inform der -in FILE` converts a binary one")
     })?;
     any_supported_type(&key).ok().and_then(|key| Some(key.public_key()?.to_vec())).ok_or_else(|| {
-        Error::at(file, "the key is damaged, or of a type that gen cannot hold against a certificate")
+        Error::at(file, "the key is damaged, or of a type that gen cannot compare with a certificate")
             .hint("use RSA of 2048 to 8192 bits, ECDSA on P-256, P-384 or P-521, or Ed25519")
     })
 }

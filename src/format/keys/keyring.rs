@@ -9,10 +9,13 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
-use super::{AgeIdentity, PgpKey, PrivateKey, RecipientId, gnupg};
+use super::{AgeIdentity, PgpKey, PrivateKey, RecipientId, gnupg, private_key};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::process::Environment;
 use crate::base::tree;
+
+const AGE_KEY_FILE: &str = "SOPS_AGE_KEY_FILE";
+const SSH_KEY_FILE: &str = "SOPS_AGE_SSH_PRIVATE_KEY_FILE";
 
 /// Identities, with an error for each that is unusable.
 type Found = Vec<Result<AgeIdentity>>;
@@ -60,6 +63,11 @@ impl Keyring {
         self.has_users_keys.then_some(&self.env)
     }
 
+    /// The variables that hold a key in place of a path. sops would print them.
+    pub(crate) fn misused_variables(&self) -> Vec<&'static str> {
+        [AGE_KEY_FILE, SSH_KEY_FILE].into_iter().filter(|variable| holds_key(&self.env, variable)).collect()
+    }
+
     /// sops' standard file for age identities.
     pub(crate) fn key_file(&self) -> Result<PathBuf> {
         let config = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
@@ -70,14 +78,26 @@ impl Keyring {
         })
     }
 
+    /// The name and the text of the file that a variable names. A key in place of the path must not get into a message.
+    fn named_file(&self, variable: &str) -> Option<(String, Result<String>)> {
+        if holds_key(&self.env, variable) {
+            let error = Error::new(format!("{variable} holds a private key, and not the path of a file"));
+            return Some((
+                variable.to_owned(),
+                Err(error.hint("save the key in a file, and set the variable to its path")),
+            ));
+        }
+        let path = self.env.path(variable)?;
+        let text = tree::read_text(&path).map_err(|error| error.hint(format!("correct or unset {variable}")));
+        Some((path.display().to_string(), text))
+    }
+
     /// The identities of the variables and files that hold them, with an error for each part that is unusable.
     fn native(&self) -> &[Result<AgeIdentity>] {
         self.native.get_or_init(|| {
             let read = |path: PathBuf| (path.display().to_string(), tree::read_text(&path));
             let variable = self.env.var("SOPS_AGE_KEY").map(|text| ("SOPS_AGE_KEY".to_owned(), Ok(text.to_owned())));
-            let named = self.env.path("SOPS_AGE_KEY_FILE").map(read);
-            let named = named
-                .map(|(name, text)| (name, text.map_err(|error| error.hint("correct or unset SOPS_AGE_KEY_FILE"))));
+            let named = self.named_file(AGE_KEY_FILE);
             let standard = self.key_file().ok().filter(|path| path.symlink_metadata().is_ok()).map(read);
             [variable, named, standard].into_iter().flatten().flat_map(|(name, text)| identities(&name, text)).collect()
         })
@@ -105,9 +125,10 @@ impl Keyring {
         if recipient.starts_with("ssh-") {
             let standard = ["id_ed25519", "id_rsa"]
                 .map(|name| Some(self.env.path("HOME")?.join(".ssh").join(name)).filter(|path| path.exists()));
-            let files = [self.env.path("SOPS_AGE_SSH_PRIVATE_KEY_FILE")].into_iter().chain(standard).flatten();
-            let texts = files
-                .map(|path| tree::read_text(&path))
+            let named = self.named_file(SSH_KEY_FILE).map(|(_, text)| text);
+            let texts = named
+                .into_iter()
+                .chain(standard.iter().flatten().map(|path| tree::read_text(path)))
                 .chain(self.command_output("SOPS_AGE_SSH_PRIVATE_KEY_CMD", recipient));
             found.extend(texts.map(|text| AgeIdentity::from_ssh(&text?)));
         }
@@ -180,6 +201,10 @@ impl Keyring {
         append(&path, key_file_text.expose_secret()).map_err(|cause| Error::io("write", &path, &cause))?;
         Ok(path)
     }
+}
+
+fn holds_key(env: &Environment, variable: &str) -> bool {
+    env.var(variable).is_some_and(private_key::may_be_in)
 }
 
 fn holds(found: &[Result<AgeIdentity>], recipient: &RecipientId) -> bool {

@@ -25,7 +25,7 @@ const BACKDATING: Duration = Duration::from_secs(24 * 3600);
 pub(crate) struct PgpKey {
     cert: Arc<Cert>,
     /// Checking the signatures costs more than encrypting does, so it is done once for all copies.
-    encryption_keys: Arc<OnceLock<Result<Vec<Subkey>, String>>>,
+    encryption_keys: Arc<OnceLock<Result<Vec<Subkey>>>>,
 }
 
 type Subkey = Key<PublicParts, UnspecifiedRole>;
@@ -56,7 +56,8 @@ impl PgpKey {
     /// Reads one key, armoured or not. Private parts are dropped.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {
         let cert = Cert::from_bytes(bytes).map_err(|_| {
-            Error::new("this is not exactly one PGP key").hint("write it again with `gpg --export --armor FINGERPRINT`")
+            Error::new("the PGP key is damaged, or there is more than one")
+                .hint("write it again with `gpg --export --armor FINGERPRINT`")
         })?;
         Self::from_cert(cert)
     }
@@ -90,25 +91,40 @@ impl PgpKey {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    fn find_encryption_keys(&self) -> Result<Vec<Subkey>, Box<dyn std::error::Error>> {
-        let policy = StandardPolicy::new();
-        let cert = self.cert.with_policy(&policy, None)?;
-        cert.alive()?;
+    fn cannot_encrypt(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(format!("cannot encrypt to the PGP key {}: {cause}", self.id()))
+    }
+
+    fn find_encryption_keys(&self) -> Result<Vec<Subkey>> {
+        let (policy, id) = (StandardPolicy::new(), self.id());
+        let refuse = |cause: &str, command: &str| {
+            self.cannot_encrypt(cause).hint(format!(
+                "have its owner run `gpg {command}` and `gpg --export --armor {id}`; use that export, also in place of keys/{id}.asc if that exists"
+            ))
+        };
+        // This also signs the key anew, with a current algorithm.
+        let renew = format!("--quick-set-expire {id} 2y");
+        let cert = self.cert.with_policy(&policy, None).map_err(|cause| refuse(&cause.to_string(), &renew))?;
         if matches!(cert.revocation_status(), RevocationStatus::Revoked(_)) {
-            return Err("it is revoked".into());
+            return Err(self.cannot_encrypt("it is revoked").hint(format!(
+                "use a new key of its owner; if this one is an operator's, take it off with `gen key remove {id}`"
+            )));
         }
+        cert.alive().map_err(|_| refuse("it has expired", &renew))?;
         let keys = cert.keys().supported().alive().revoked(false).for_transport_encryption().for_storage_encryption();
         let keys: Vec<Subkey> = keys.map(|key| key.key().clone()).collect();
         if keys.is_empty() {
-            return Err("it has no encryption subkey that is still valid".into());
+            return Err(refuse(
+                "it has no encryption subkey that is still valid",
+                &format!("--quick-add-key {id} default encr"),
+            ));
         }
         Ok(keys)
     }
 
     pub(super) fn encrypt(&self, plaintext: &[u8]) -> Result<String> {
-        let keys = self.encryption_keys.get_or_init(|| self.find_encryption_keys().map_err(|cause| cause.to_string()));
+        let keys = self.encryption_keys.get_or_init(|| self.find_encryption_keys()).as_ref().map_err(Error::clone)?;
         let attempt = || -> Result<String, Box<dyn std::error::Error>> {
-            let keys = keys.as_ref().map_err(String::as_str)?;
             let recipients = keys
                 .iter()
                 .map(|key| Recipient::new(old_format_only(), sequoia_openpgp::KeyHandle::from(key.keyid()), key));
@@ -120,9 +136,6 @@ impl PgpKey {
             message.finalize()?;
             Ok(String::from_utf8(armoured)?)
         };
-        attempt().map_err(|cause| {
-            Error::new(format!("cannot encrypt to the PGP key {}: {cause}", self.id()))
-                .hint(format!("renew it, and write it again with `gpg --export --armor {0} > keys/{0}.asc`", self.id()))
-        })
+        attempt().map_err(|cause| self.cannot_encrypt(cause))
     }
 }

@@ -26,38 +26,47 @@ pub(super) struct PgpSecret {
     decrypting: Vec<KeyPair>,
 }
 
+pub(super) fn damaged() -> Error {
+    Error::new("this is not a whole PGP private key")
+        .hint("write it again with `gpg --export-secret-keys --armor FINGERPRINT`")
+}
+
 impl PgpSecret {
     /// Every key of a file, armoured or not.
     pub(super) fn parse_all(bytes: &[u8]) -> Result<Vec<Self>> {
-        let damaged = |_| {
-            Error::new("this is not a whole PGP private key")
-                .hint("write it again with `gpg --export-secret-keys --armor FINGERPRINT`")
-        };
-        CertParser::from_bytes(bytes).map_err(damaged)?.map(|cert| Self::new(cert.map_err(damaged)?)).collect()
+        let certs = CertParser::from_bytes(bytes).map_err(|_| damaged())?;
+        certs.map(|cert| Self::new(cert.map_err(|_| damaged())?)).collect()
     }
 
     fn new(cert: Cert) -> Result<Self> {
         let public = PgpKey::from_cert(cert.clone())?;
-        let refuse =
-            |problem: &str, hint: &str| Error::new(format!("the PGP key {} {problem}", public.id())).hint(hint);
+        let id = public.id();
+        let refuse = |problem: &str, hint: &str| Error::new(format!("the PGP key {id} {problem}")).hint(hint);
+        // Without the fingerprint, gpg exports every private key that the user has.
+        let export = format!("export it with `gpg --export-secret-keys --armor {id}`");
         if !cert.is_tsk() {
-            return Err(refuse("has no private part here", "export it with `gpg --export-secret-keys --armor`"));
+            return Err(refuse("has no private part here", &export));
         }
         // An expired or revoked key still opens what was encrypted to it.
         let policy = StandardPolicy::new();
         let keys = cert.keys().with_policy(&policy, None).supported().for_transport_encryption();
         let keys: Vec<_> = keys.for_storage_encryption().secret().map(|key| key.key().clone()).collect();
         if keys.is_empty() {
-            return Err(refuse("has no encryption key", "add one with `gpg --quick-add-key FINGERPRINT default encr`"));
+            return Err(refuse(
+                "has no encryption key",
+                &format!("add one with `gpg --quick-add-key {id} default encr`, and {export}"),
+            ));
         }
         let decrypting: Vec<KeyPair> = keys.into_iter().filter_map(|key| key.into_keypair().ok()).collect();
         if decrypting.is_empty() {
             return Err(refuse(
                 "has a passphrase, which neither Flux nor gen can enter",
-                "remove it from a copy of the key with `gpg --passwd`, and export that",
+                &format!(
+                    "set GNUPGHOME to an empty folder, `gpg --import` the file there, give it an empty passphrase with `gpg --passwd {id}`, and {export}"
+                ),
             ));
         }
-        let armoured = cert.as_tsk().armored().to_vec().map_err(|_| refuse("is damaged", "export it again"))?;
+        let armoured = cert.as_tsk().armored().to_vec().map_err(|_| damaged())?;
         Ok(Self { public, text: String::from_utf8_lossy(&armoured).into_owned().into(), decrypting })
     }
 

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use secrecy::{SecretSlice, SecretString};
 
-use super::pgp_secret::PgpSecret;
+use super::pgp_secret::{self, PgpSecret};
 use super::{AgeIdentity, Recipient, RecipientId};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree;
+
+const PGP_BEGIN: &str = "-----BEGIN PGP PRIVATE KEY BLOCK-----";
+const PGP_END: &str = "-----END PGP PRIVATE KEY BLOCK-----";
 
 /// An age identity or a PGP key. A copy is cheap.
 #[derive(Clone)]
@@ -27,9 +30,12 @@ impl PrivateKey {
         };
         let keys = match tree::decode(bytes, file) {
             Err(_) => pgp(bytes)?,
-            Ok(text) if text.contains("-----BEGIN PGP") => {
-                let blocks = text.split_inclusive("-----END PGP PRIVATE KEY BLOCK-----");
-                let blocks = blocks.filter(|block| block.contains("-----BEGIN PGP"));
+            Ok(text) if text.contains("-----BEGIN PGP") || text.contains(PGP_END) => {
+                // What is left of a key that was cut short may parse, without its subkeys.
+                if text.matches(PGP_BEGIN).count() != text.matches(PGP_END).count() {
+                    return Err(pgp_secret::damaged().or_at(file));
+                }
+                let blocks = text.split_inclusive(PGP_END).filter(|block| block.contains("-----BEGIN PGP"));
                 blocks.map(|block| pgp(block.as_bytes())).collect::<Result<Vec<_>>>()?.concat()
             }
             Ok(text) if text.contains("PRIVATE KEY-----") => {

@@ -21,7 +21,10 @@ impl RecipientId {
         let text = text.trim();
         let refuse = |problem: &str, hint: &str| Err(Error::new(format!("the recipient {problem}")).hint(hint));
         if private_key::may_be_in(text) {
-            return refuse("is a private key", "give its public half; `age-keygen -y FILE` prints it");
+            return refuse(
+                "is a private key",
+                "give its public half: `age-keygen -y FILE` prints that of an age key, and `ssh-keygen -y -f FILE` that of an SSH key",
+            );
         }
         if text.starts_with("age1") || text.starts_with("ssh-") {
             let id = Self::age(text);
@@ -46,7 +49,7 @@ impl RecipientId {
             }
             _ => refuse(
                 "is neither an age recipient nor a PGP fingerprint",
-                "give `age1...`, an SSH public key, or all 40 digits that `gpg --fingerprint` shows",
+                "give `age1...`, an ssh-ed25519 or ssh-rsa public key, or all 40 digits that `gpg --fingerprint` shows",
             ),
         }
     }
@@ -118,8 +121,10 @@ impl Recipient {
         match self {
             Self::Age(text) => age::encrypt(text, data_key),
             Self::Pgp(key) => key.encrypt(data_key),
-            Self::Absent(id) => Err(Error::new(format!("cannot encrypt to {id}, whose public key is not in keys/"))
-                .hint(format!("write it with `gpg --export --armor {id} > keys/{id}.asc`"))),
+            Self::Absent(id) => Err(Error::new(format!(
+                "cannot encrypt to {id}, whose public key is neither in keys/ nor in your GnuPG keyring"
+            ))
+            .hint("get that key from its owner, and import it with `gpg --import FILE`")),
         }
     }
 }

@@ -7,7 +7,7 @@ use super::formats::{self, FileLayout};
 use super::groups::{self, Reach};
 use super::leaves::{Ciphertexts, Direction, Pass};
 use super::selection::Selection;
-use super::{Format, OpenFile, any_text, has_content, metadata, program};
+use super::{Format, HOW_TO_RESTORE, OpenFile, any_text, has_content, metadata, program};
 use crate::base::diag::{Error, Result, Span};
 use crate::format::keys::{Keyring, RecipientId};
 use crate::format::sops::ciphertext;
@@ -34,8 +34,17 @@ impl SopsFile {
         let blocks: Vec<Option<Node>> = documents.iter_mut().map(take_metadata).collect();
         match blocks.into_iter().next().flatten() {
             Some(metadata) if metadata.get("mac").is_some() => Ok(Self { documents, metadata, layout }),
-            _ => Err(Error::at(file, "the file is not encrypted: it has no `sops` block with a MAC")
-                .hint("if it should be, restore it with git, or encrypt it with `gen secret encrypt`")),
+            _ => {
+                // Encrypting ciphertext again would hide that its data key is gone.
+                let has_ciphertext =
+                    documents.iter().any(|document| any_text(document, &|text| ciphertext::is_value(text)));
+                let hint = if has_ciphertext {
+                    HOW_TO_RESTORE
+                } else {
+                    "if it should be, encrypt it with `gen secret encrypt FILE`"
+                };
+                Err(Error::at(file, "the file is not encrypted: it has no `sops` block with a MAC").hint(hint))
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use secrecy::{ExposeSecret, SecretSlice};
 
 use super::cipher::DataKey;
-use super::{cloud, program, shamir};
+use super::{HOW_TO_RESTORE, cloud, program, shamir};
 use crate::base::diag::{Error, Result};
 use crate::format::keys::{Keyring, RecipientId};
 use crate::format::yaml::Node;
@@ -97,15 +97,19 @@ pub(super) fn data_key(metadata: &Node, keyring: &Keyring, reach: Reach) -> Resu
             1 => "no key here opens the file".to_owned(),
             _ => format!("the file needs keys of {needed} groups, and those here open {}", shares.len()),
         };
+        let has_its_key = closed.iter().flat_map(|group| members(group)).any(|member| keyring.has_in_memory(&member));
         let hint = match closed.iter().flat_map(|group| entries(group)).find(|(kind, _)| cloud::KINDS.contains(kind)) {
-            Some((kind, _)) => format!("it also has a `{kind}` key, which `gen secret` uses through your `sops`"),
-            None => "put an age identity in SOPS_AGE_KEY_FILE or sops' keys.txt, or import a PGP key into gpg".into(),
+            _ if has_its_key => HOW_TO_RESTORE.to_owned(),
+            Some((kind, _)) => format!("get access to its `{kind}` key: once `sops decrypt` opens the file, `gen secret` does too"),
+            None => "set SOPS_AGE_KEY_FILE (for SSH, SOPS_AGE_SSH_PRIVATE_KEY_FILE) to the path of your key, or import your PGP \
+                     key into gpg; if yours is not listed here, ask an operator to run `gen key add` for it"
+                .to_owned(),
         };
         return Err(causes.into_iter().fold(Error::at(&metadata.span, problem), Error::note).hint(hint));
     }
     let shares: Vec<&[u8]> = shares.iter().map(ExposeSecret::expose_secret).collect();
     let key = if groups.len() == 1 { DataKey::from_bytes(shares[0]) } else { shamir::combine(&shares) };
-    key.ok_or_else(|| Error::at(&metadata.span, "the file's data key is damaged").hint("restore the file with git"))
+    key.ok_or_else(|| Error::at(&metadata.span, "the file's data key is damaged").hint(HOW_TO_RESTORE))
 }
 
 /// A group's share. Each key that fails adds a line to `causes`.

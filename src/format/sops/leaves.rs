@@ -240,6 +240,6 @@ impl<'a> Pass<'a> {
             false => "is in clear, where the file's own rule demands ciphertext",
         };
         Error::new(format!("the value of `{place}` {problem}"))
-            .hint("restore the file with git, and change it with `gen secret edit`")
+            .hint(format!("{}; then make the change with `gen secret edit FILE`", super::HOW_TO_RESTORE))
     }
 }

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::HOW_TO_RESTORE;
 use super::cipher::{DataKey, Plain};
 use crate::base::diag::{Error, Result};
 use crate::format::yaml::{Entry, Node, Scalar, Value};
@@ -50,6 +51,8 @@ pub(super) fn verify_mac(metadata: &Node, key: &DataKey, mac: &str) -> Result<()
             &metadata.get("mac").unwrap_or(metadata).span,
             "the MAC does not match: the file was changed without its key",
         )
-        .hint("restore it with git; if the change is yours, `gen secret edit --ignore-mac FILE` accepts it and writes a new MAC")),
+        .hint(format!(
+            "if the change is yours, accept it with `gen secret edit --ignore-mac FILE`; if not, {HOW_TO_RESTORE}"
+        ))),
     }
 }

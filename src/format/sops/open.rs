@@ -89,7 +89,7 @@ impl OpenFile {
             let first = self.documents.first().map(|document| document.span.clone()).unwrap_or_default();
             Error::at(&first, "the file would not open again once encrypted")
                 .note(cause.message())
-                .hint("look for a rule that also matches ciphertext, or a value that this format cannot hold")
+                .hint("check that no `_comment_regex` of its rule in .sops.yaml matches `ENC[AES256_GCM,...]`, and that its format can hold every value")
         })
     }
 }

@@ -30,9 +30,8 @@ pub(super) fn wrap(share: &[u8], rule: Node, keyring: &Keyring) -> Result<Node> 
     let command = sops(keyring)?.env("SOPS_AGE_KEY_FILE", "/dev/stdin");
     let moved = update_keys(command, &keys, rule, courier.text().expose_secret().as_bytes())?;
     match groups::members(&moved).any(|member| courier.is_named(&member)) || groups::entries(&moved).next().is_none() {
-        true => {
-            Err(Error::new("`sops updatekeys` did not wrap the data key").hint("check your sops with `sops --version`"))
-        }
+        true => Err(Error::new("`sops updatekeys` did not wrap the data key")
+            .hint("check with `sops --version` that the `sops` on PATH is a current release")),
         false => Ok(moved),
     }
 }
@@ -45,7 +44,7 @@ pub(super) fn decrypt(text: &str, format: Format, keyring: &Keyring) -> Result<V
 
 fn sops(keyring: &Keyring) -> Result<Command> {
     let env = keyring.environment().ok_or_else(|| Error::new("the file has a key that only sops can use"))?;
-    Ok(env.command("sops").env("SOPS_DISABLE_VERSION_CHECK", "1"))
+    Ok(env.command("sops").without(&keyring.misused_variables()).env("SOPS_DISABLE_VERSION_CHECK", "1"))
 }
 
 fn run(command: Command, input: &[u8]) -> Result<Vec<u8>> {

@@ -31,7 +31,8 @@ pub(super) fn regroup(
 
 fn require_keys(wanted: &[Group]) -> Result<()> {
     match wanted.iter().any(|group| group.recipients.is_empty() && group.cloud.is_none()) {
-        true => Err(Error::new("the file, or one of its key groups, would have no key").hint("give it a recipient")),
+        true => Err(Error::new("the file, or one of its key groups, would have no key")
+            .hint("give it a recipient first: with `gen key add`, or in its rule in .sops.yaml")),
         false => Ok(()),
     }
 }

@@ -72,7 +72,12 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
 
 impl de::Error for Error {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::new(message.to_string())
+        // The error of a `try_from` comes through serde as text, with its remedy.
+        let text = message.to_string();
+        match text.split_once("\n  hint: ") {
+            Some((message, hint)) => Self::new(message).hint(hint),
+            None => Self::new(text),
+        }
     }
 
     fn missing_field(field: &'static str) -> Self {
@@ -80,7 +85,8 @@ impl de::Error for Error {
     }
 
     fn duplicate_field(field: &'static str) -> Self {
-        Self::new(format!("`{field}` is set twice")).hint("keep one of the two")
+        Self::new(format!("`{field}` is set twice"))
+            .hint("keep one of the two; they may differ in upper and lower case")
     }
 
     fn unknown_field(field: &str, known: &'static [&'static str]) -> Self {
@@ -114,6 +120,8 @@ impl<'a> Source<'a> {
             Error::at(&self.node.span, format!("`{}` needs {wanted} here, not {}", self.name, self.node.describe()));
         match wanted {
             "a string" if self.node.scalar().is_some() => error.hint("put the value in quotes"),
+            "true or false" if self.node.text().parse::<bool>().is_ok() => error.hint("remove the quotes"),
+            "an integer" if self.node.text().parse::<i64>().is_ok() => error.hint("remove the quotes"),
             "a list" => error.hint("start each item with `- `"),
             _ => error.hint("check the value and its indentation"),
         }

@@ -125,14 +125,17 @@ impl Editor {
         };
         done.ok_or_else(|| {
             let change = match edit {
-                Edit::Set(key, value) => format!("set:\n{}", emit([&Node::map([(key, value)])], Layout::HUMAN)),
-                Edit::Insert(_, item) => format!("add:\n{}", emit([&Node::list([item])], Layout::HUMAN)),
-                Edit::Remove(index) => format!("remove item {}", index + 1),
-                Edit::Unset(key) => format!("remove `{key}`"),
+                Edit::Set(key, value) => {
+                    format!("set this here:\n{}", emit([&Node::map([(key, value)])], Layout::HUMAN))
+                }
+                Edit::Insert(_, item) => format!("add this here:\n{}", emit([&Node::list([item])], Layout::HUMAN)),
+                Edit::Remove(index) => format!("remove item {} here", index + 1),
+                Edit::Unset(key) => format!("remove `{key}` here"),
             };
             Error::at(self.node.locate(path), "cannot edit this file without changing something else in it")
                 .note("the place has an unexpected type, or an anchor shares it")
-                .hint(format!("edit it by hand; here, {change}"))
+                .quoting(format!("gen wanted to {change}").replace('\n', "\n  ").trim_end())
+                .hint("make that change by hand, and run the command again")
         })?;
         self.changed = true;
         Ok(())

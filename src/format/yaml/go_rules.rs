@@ -12,6 +12,12 @@ const MAX_KEY_CHARS: usize = 1024;
 /// What Go's parser takes for a line break, and YAML 1.2 does not.
 const OLD_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
+pub(super) const HOW_TO_WRITE_CONTROL: &str = "remove the control character, or write it as an escape in double quotes";
+
+pub(super) fn is_unprintable(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}')) || matches!(c, '\u{fffe}' | '\u{ffff}')
+}
+
 /// `quoted` is the source of a value in double quotes, which begins on `line`.
 pub(super) fn require_known_escapes(quoted: &str, start: &Span, line: usize) -> Result<()> {
     let mut rest = quoted;
@@ -55,15 +61,12 @@ pub(super) fn require_readable(text: &str, start: &Span) -> Result<()> {
     if let Some((_, number)) = prologue.find(|(line, _)| line.starts_with("%YAML") && !line.contains("1.1")) {
         return Err(refusal(&start.below(number), "do not take this directive", "remove the line"));
     }
-    let unprintable = |c: char| {
-        (c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}')) || matches!(c, '\u{fffe}' | '\u{ffff}')
-    };
     // One pass that the compiler can vectorize clears most texts.
     if text.bytes().fold(false, |found, byte| found | (byte < b' ' && byte != b'\n') | (byte >= 0x7f)) {
-        if let Some(at) = text.find(unprintable) {
+        if let Some(at) = text.find(is_unprintable) {
             let line = start.below(text[..at].matches('\n').count() + 1);
             return Err(Error::at(&line, "invalid YAML: kustomize and Flux take no control character")
-                .hint("remove it, or write it as an escape in double quotes"));
+                .hint(HOW_TO_WRITE_CONTROL));
         }
         if text.contains('\t') || text.contains(OLD_BREAKS) {
             return second_opinion(&without_tabs_before_comments(text), start);

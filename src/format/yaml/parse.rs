@@ -107,6 +107,7 @@ fn ends_flow_item(text: &str, at: usize, symbol: u8) -> bool {
 fn syntax_error(fault: &ScanError, text: &str, start: &Span) -> Error {
     let number = fault.marker().line();
     let line = text.lines().nth(number.saturating_sub(1)).unwrap_or("");
+    let above = text.lines().take(number.saturating_sub(1)).filter(|line| !line.trim().is_empty()).last().unwrap_or("");
     if matches!(fault.kind(), ErrorKind::RecursionLimitExceeded) {
         return too_deep(&start.below(number));
     }
@@ -116,13 +117,15 @@ fn syntax_error(fault: &ScanError, text: &str, start: &Span) -> Error {
         "the file holds NUL bytes; save it as UTF-8"
     } else if text.contains("\u{1b}[") {
         "the file holds a terminal's colour codes; write it without them"
+    } else if line.contains(go_rules::is_unprintable) {
+        go_rules::HOW_TO_WRITE_CONTROL
     } else if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
     } else if text.contains(":\u{a0}") {
         "the file has a no-break space (U+00A0) after a colon; write a plain space"
     } else if text.trim_start().starts_with("```") {
         "remove the lines of backticks, which are Markdown's"
-    } else if text.lines().any(|line| line.trim_start().starts_with("// ")) {
+    } else if [line, above].iter().any(|line| line.trim_start().starts_with("// ")) {
         "a comment starts with `#`, not `//`; in JSON, remove it"
     } else if line.contains("{{") {
         "a template is not YAML; render it first, or quote the value"

@@ -130,7 +130,10 @@ impl Scalar {
                     tag.describe(),
                     value.tag().describe()
                 ))
-                .hint("quote the field's original value to make it a string, or give it a value of its type")),
+                .hint(match self.tagged {
+                    true => "remove the `!!` tag, or give the field a value of that type",
+                    false => "quote the field's original value to make it a string, or give it a value of its type",
+                })),
             },
         }
     }

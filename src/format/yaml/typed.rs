@@ -13,7 +13,7 @@ pub(crate) fn from_str<T: DeserializeOwned>(text: &str, file: &Span) -> Result<(
     node.reject_duplicate_keys()?;
     if !node.is_map() {
         return Err(Error::at(&node.span, format!("expected a mapping of settings, found {}", node.describe()))
-            .hint("start the file with `version: 1`"));
+            .hint("write each setting as `key: value`; `gen schema` lists every key"));
     }
     let skipped = super::parse(text, file)?.iter().take_while(|document| document.is_null()).count();
     let document = serde_yaml::Deserializer::from_str(text).nth(skipped);
@@ -44,6 +44,7 @@ fn explain(fault: &serde_yaml::Error) -> Error {
                 "u32" => "a whole number that is not negative",
                 "a boolean" => "true or false",
                 wanted if wanted.starts_with("struct") || wanted == "a map" => "a mapping",
+                wanted if wanted.starts_with("a YAML tag") => "a single word",
                 "" => return Error::new(message).hint("`gen schema` lists every key"),
                 wanted => wanted,
             };
