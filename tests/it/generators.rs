@@ -144,7 +144,7 @@ fn a_fault_of_a_path_pattern_is_reported_once_whether_or_not_an_artifact_is_used
         ("a_b", "apps/{app}", "not a valid name"),
         ("a b", "apps/{app}", "cannot be the value of a label"),
         ("shop", "apps/{name}", "has no capture `app`"),
-        ("shop", "apps/{app", "no part of a capture"),
+        ("shop", "apps/{app", "not part of a valid capture"),
         ("shop", "{app}/{app}", "a capture twice"),
     ] {
         let sandbox = with_apps();

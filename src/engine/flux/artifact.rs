@@ -153,6 +153,13 @@ impl<'a> Artifact<'a> {
             || (file.split('/').any(by_default) && self.given.is_empty() && !self.has_rules()?))
     }
 
+    /// Whether the source's own rules leave a path out, which no `.sourceignore` can undo.
+    fn is_ignored_by_source(&self, path: &str, kind: &Kind) -> bool {
+        let mut verdicts =
+            self.given.iter().map(|(_, rule)| rule.matched_path_or_any_parents(path, *kind == Kind::Dir));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+
     /// The submodule that a path lies in, or is.
     fn submodule(&self, path: &str) -> Option<&String> {
         let all =
@@ -205,9 +212,12 @@ impl Tree for Artifact<'_> {
                 Some("it is in a submodule, which Flux fetches only with `recurseSubmodules: true` on the source")
             }
             Ok(Some((real, _))) if real != path => Some("Flux does not see symbolic links; copy the file instead"),
-            Ok(Some((_, Kind::File))) => {
-                Some("Flux does not see it: a `.sourceignore`, or Flux's default list, leaves it out")
+            Ok(Some((_, kind))) if self.is_ignored_by_source(path, &kind) => {
+                Some("Flux does not see it: allow it with a last line `!/PATH` in the source's `ignore`")
             }
+            Ok(Some((_, Kind::File))) => Some(
+                "Flux does not see it: a `.sourceignore`, or Flux's default list, leaves it out; allow it with a line `!PATH` in `.sourceignore`",
+            ),
             Ok(Some(_)) if self.base.files(path).is_ok_and(|files| !files.is_empty()) => {
                 Some("Flux does not see its files: allow them in `.sourceignore`")
             }

@@ -139,7 +139,9 @@ fn damage(object: &Node) -> Option<Error> {
         )
         .or_at(&object.span)
         .note(format!("the encrypted object is at {}", object.span))
-        .hint("add the value with `gen secret edit`, or encrypt only the fields that hold secrets"),
+        .hint(
+            "move the value into that file with `gen secret edit FILE`, or encrypt only the fields that hold secrets",
+        ),
     )
 }
 

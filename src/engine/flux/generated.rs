@@ -98,9 +98,10 @@ impl Listing {
         };
         let failed = self.resources.iter().find(|file| error.span().name() == Some(&tree.label(file)));
         let Some(file) = failed.filter(is_no_manifest) else { return error };
+        let rule = file.replace('\\', "\\\\").replace('[', "\\[").replace('*', "\\*").replace('?', "\\?");
         error
             .note("Flux takes every YAML file for a manifest where its path has no kustomization.yaml")
-            .hint(format!("add `/{file}` to `.sourceignore`, or write a kustomization.yaml that lists the manifests"))
+            .hint(format!("add `/{rule}` to `.sourceignore` (to the source's `ignore`, if it has one), or write a kustomization.yaml that lists the manifests"))
     }
 }
 

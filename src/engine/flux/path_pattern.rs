@@ -22,7 +22,7 @@ fn parts(mut text: &str) -> Result<Vec<(&str, &str)>> {
         let capture =
             text[at..].strip_prefix('{').and_then(|rest| rest.split_once('}')).filter(|(name, _)| is_name(name));
         let (name, rest) = capture.ok_or_else(|| {
-            Error::new("a brace here is no part of a capture")
+            Error::new("a brace here is not part of a valid capture")
                 .hint("write it like `{app}`, with letters, digits and `_`")
         })?;
         parts.push((&text[..at], name));
@@ -36,8 +36,9 @@ fn regex(template: &str) -> Result<Regex> {
     let piece = |(literal, name): (&str, &str)| {
         regex::escape(literal) + &if name.is_empty() { String::new() } else { format!("(?P<{name}>[^/]+)") }
     };
-    Regex::new(&format!("^{}$", parts(template)?.into_iter().map(piece).collect::<String>()))
-        .map_err(|_| Error::new("the pattern has a capture twice, or is too long").hint("give each its own name"))
+    Regex::new(&format!("^{}$", parts(template)?.into_iter().map(piece).collect::<String>())).map_err(|_| {
+        Error::new("the pattern has a capture twice, or is too long").hint("give each capture its own name")
+    })
 }
 
 /// Whether a name may come of a template. One that is malformed may give any.

@@ -194,7 +194,8 @@ impl Variables {
             .and_then(|mut new| yaml::normalize(&mut new, Dialect::Legacy).map(|()| new));
         let mut new = parsed.map_err(|_| {
             Error::at(&find(object, &|text| text.contains("${")), "the object is not valid YAML after substitution")
-                .hint("Flux does not escape values; put quotes into the variable's value")
+                .hint("Flux does not escape values; put quotes into the variable's value, or, if it is only part of a text, \
+                 define `quote: '\"'` and write `${quote}` at both ends of that text")
         })?;
         carry_over(object, &mut new, quoted, remarks);
         if !expander.unknown.is_empty() {

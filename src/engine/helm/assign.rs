@@ -75,7 +75,7 @@ pub(super) fn parse(target: &str, value: &str, is_literal: bool) -> Result<Vec<A
     let line = format!("{target}={}", if is_text { value.trim_matches(['"', '\'']) } else { value });
     let unfit = || {
         Error::new("the value for `targetPath` has a comma or a brace that Helm reads as syntax")
-            .hint("put `\\` before it, or set `literal: true`")
+            .hint("put `\\` before it, or, with Flux 2.9 or later, set `literal: true`")
     };
     let (mut chars, mut assignments) = (line.chars().peekable(), Vec::new());
     while chars.peek().is_some() {

@@ -47,7 +47,9 @@ impl Draft {
     pub(crate) fn packaged(archive: &Files) -> Result<Self> {
         let is_top = |name: &&String| path::file_name(name) == METADATA && name.matches('/').count() <= 1;
         let top = archive.entries.keys().filter(is_top).min_by_key(|name| name.len()).ok_or_else(|| {
-            Error::new(format!("{} holds no {METADATA}", archive.label(""))).hint("check that it is a chart")
+            let label = Some(archive.label("")).filter(|label| !label.is_empty());
+            Error::new(format!("{} holds no {METADATA}", label.as_deref().unwrap_or("the archive")))
+                .hint("use an archive that `helm package` has made")
         })?;
         let mut draft = Self(Files::default());
         // What it ignores is gone already, and its rules are not meant for the subcharts.
@@ -68,9 +70,8 @@ impl Draft {
         }
         let metadata = path::child(place, METADATA);
         if let Some((file, Kind::File)) = tree.resolve("", place)? {
-            return Self::packaged(
-                &Files::unpack(&tree.bytes(&file)?).map_err(|error| error.about(tree.label(place)))?,
-            );
+            let draft = Files::unpack(&tree.bytes(&file)?).and_then(|archive| Self::packaged(&archive));
+            return draft.map_err(|error| error.about(tree.label(place)));
         } else if !tree.exists(&metadata)? {
             let hint = tree.why_absent(&metadata).unwrap_or("write the chart's path from the top of its source");
             return Err(Error::new(format!("there is no {}", tree.label(&metadata))).for_lack_of(metadata).hint(hint));
@@ -81,7 +82,8 @@ impl Draft {
         for (number, dependency) in draft.missing_dependencies(tree, place)?.iter().enumerate() {
             let [name, range, repository] = ["name", "version", "repository"].map(|field| dependency.text_at(&[field]));
             let outside = || {
-                Error::new(format!("the dependency {name} lies outside the source")).hint("copy it into the repository")
+                Error::at(&dependency.span, format!("the dependency {name} lies outside the source"))
+                    .hint("copy it into the source, and write its new path as `repository`")
             };
             let found = match repository.strip_prefix("file://") {
                 Some(relative) => {
@@ -141,9 +143,9 @@ impl Draft {
         };
         for _ in 0..MAX_CHARTS {
             let Some(name) = self.0.entries.keys().find(is_packed).cloned() else { return Ok(()) };
-            let archive =
-                Files::unpack(&self.0.entries.remove(&name).unwrap_or_default()).map_err(|error| error.about(&name))?;
-            self.add(name.trim_end_matches(".tgz"), Self::packaged(&archive)?);
+            let archive = Files::unpack(&self.0.entries.remove(&name).unwrap_or_default());
+            let draft = archive.and_then(|archive| Self::packaged(&archive)).map_err(|error| error.about(&name))?;
+            self.add(name.trim_end_matches(".tgz"), draft);
             self.0.require_within_limits()?;
         }
         Err(too_many())
@@ -194,7 +196,7 @@ impl Draft {
                     let error = Error::at(&entry.span, format!("the values file `{}` does not exist", entry.text()));
                     return Err(error
                         .for_lack_of(file)
-                        .hint("write its path from the top of the source; for a HelmRepository, of the chart"));
+                        .hint("write its path from the top of the source, or from the top of the chart if the source is a HelmRepository"));
                 }
             }
         }

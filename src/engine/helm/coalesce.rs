@@ -120,7 +120,7 @@ impl<'p> Installed<'p> {
                 None => Map::empty(),
                 Some(Value::Map(own)) => own,
                 Some(_) => {
-                    return Err(Error::new(format!("the values for the subchart `{}` are no mapping", sub.name))
+                    return Err(Error::new(format!("the values for the subchart `{}` are not a mapping", sub.name))
                         .hint("give it a mapping, or leave the key out"));
                 }
             };

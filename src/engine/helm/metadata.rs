@@ -36,19 +36,23 @@ fn text(node: &Node, key: &str) -> String {
 impl Metadata {
     /// `node` must be normalized.
     pub(super) fn new(mut node: Node) -> Result<Self> {
-        let invalid = |message: String| Err(Error::new(message).hint("correct the chart"));
+        let invalid = |message: String, hint: &str| Err(Error::new(message).hint(hint));
         node.get_or_insert("apiVersion", || Node::string("v1"));
         let this = Self(node);
         let mut keys = foldhash::HashSet::default();
         let repeated = this.dependencies().map(Dependency::key).find(|key| !keys.insert(*key));
         match (this.name(), this.version(), this.0.text_at(&["type"]), repeated) {
             (name, ..) if matches!(name, "" | "." | "..") || name.contains('/') => {
-                invalid(format!("`{name}` is no name for a chart"))
+                invalid(format!("`{name}` is no name for a chart"), "set `name` to a word without `/`")
             }
-            (_, version, ..) if version::parse(version).is_none() => invalid(format!("`{version}` is no version")),
-            (.., Some(key)) => invalid(format!("two dependencies have the name or alias `{key}`")),
+            (_, version, ..) if version::parse(version).is_none() => {
+                invalid(format!("`{version}` is no version"), "write `version` like `1.2.3`")
+            }
+            (.., Some(key)) => {
+                invalid(format!("two dependencies have the name or alias `{key}`"), "give one of them another `alias`")
+            }
             (_, _, "" | "application" | "library", _) => Ok(this),
-            _ => invalid("`type` must be `application` or `library`".to_owned()),
+            _ => invalid("`type` must be `application` or `library`".to_owned(), "correct it, or remove it"),
         }
     }
 

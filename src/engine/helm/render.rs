@@ -126,11 +126,17 @@ impl Job<'_> {
         match self.cluster.kubernetes {
             _ if wanted.is_empty() || admits(own.minor) => Ok(()),
             Some(own) => {
-                Err(Error::new(format!("{message}, but the cluster has {own}")).hint("use another version of it"))
+                Err(Error::new(format!("{message}, but the cluster has {own}"))
+                    .hint("use another version of the chart"))
             }
             None if !(schema::OLDEST..=schema::NEWEST).any(|minor| admits(minor.into())) => {
-                let hint = "use another version of it; for an older cluster, set `kubernetes` in gen.yaml";
-                Err(Error::new(format!("{message}, which no supported version is")).hint(hint))
+                let hint = "use another version of the chart; for an older cluster, set `kubernetes` in gen.yaml";
+                Err(Error::new(format!(
+                    "{message}, and no version from 1.{} to 1.{} fits",
+                    schema::OLDEST,
+                    schema::NEWEST
+                ))
+                .hint(hint))
             }
             None => Err(Error::not_built(&Span::default(), message)
                 .hint("give the cluster's version as `kubernetes` in gen.yaml")),
@@ -267,7 +273,7 @@ impl Job<'_> {
             size += text.len();
             if size > MAX_OUTPUT {
                 let message = format!("{name}: the chart's output is past the limit of {} MiB", MAX_OUTPUT >> 20);
-                return Err(Error::new(message).hint("check its loops"));
+                return Err(Error::new(message).hint("look for a loop that runs too often"));
             }
             printed.extend((!name.ends_with(b"NOTES.txt")).then_some((name, text)));
         }

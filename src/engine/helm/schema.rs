@@ -38,8 +38,9 @@ impl UrlLoader for Offline {
 impl Schema {
     pub(super) fn compile(bytes: &[u8]) -> Result<Self> {
         yaml::require_small_json(bytes, &<_>::default()).map_err(|error| error.about("values.schema.json"))?;
-        let json = serde_json::from_slice(bytes)
-            .map_err(|cause| Error::new(format!("values.schema.json is no JSON: {cause}")).hint("correct the chart"))?;
+        let json = serde_json::from_slice(bytes).map_err(|cause| {
+            Error::new(format!("values.schema.json is not valid JSON: {cause}")).hint("correct that file of the chart")
+        })?;
         let (mut compiler, mut schemas, is_remote) = (Compiler::new(), Schemas::new(), Rc::default());
         compiler.use_loader(Box::new(Offline(Rc::clone(&is_remote))));
         Ok(match compiler.add_resource(URL, json).ok().and_then(|()| compiler.compile(URL, &mut schemas).ok()) {

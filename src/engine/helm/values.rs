@@ -37,7 +37,7 @@ fn documents(text: &str, start: &Span) -> Result<Vec<Node>> {
         yaml::normalize(document, Dialect::Legacy)?;
         if !document.is_map() && !document.is_null() {
             return Err(Error::at(&document.span, format!("values must be a mapping, not {}", document.describe()))
-                .hint("for one value, set `targetPath`"));
+                .hint("write the file as `key: value` lines"));
         }
     }
     Ok(documents)

@@ -93,11 +93,8 @@ impl<'a> Builder<'a> {
     pub(crate) fn build(&self, dir: &str) -> Result<Vec<Node>> {
         match self.tree.resolve("", dir)? {
             Some((dir, Kind::Dir)) => self.run(&*self.recipe(&dir)?).map(|built| built.objects),
-            Some(_) => {
-                Err(Error::at(&self.tree.span(dir), "this is a file")
-                    .hint("name the folder that holds the kustomization"))
-            }
-            None => Err(Error::at(&self.tree.span(dir), "the folder does not exist").hint("check the path")),
+            _ => Err(Error::at(&self.tree.span(dir), "this is not a folder")
+                .hint("name the folder that holds the kustomization")),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The dotted paths of replacements and vars, such as `spec.containers.[name=app].args.0`.
 
 use super::{edit, fieldspec};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, counted};
 use crate::base::pattern::go_regex;
 use crate::format::yaml::{self, Layout, MAX_DEPTH, Node, Scalar, Style, Tag, Value};
 
@@ -130,9 +130,14 @@ pub(super) fn visit(
             }
             let error = Error::at(
                 &node.span,
-                format!("the list has {} items, and so none at index {index}", node.items().len()),
+                format!("the list has {}, and so none at index {index}", counted(node.items().len(), "item")),
             );
-            visit(node.items_mut().get_mut(index).ok_or_else(|| error.hint("indexes count from 0"))?, rest, create, act)
+            visit(
+                node.items_mut().get_mut(index).ok_or_else(|| error.hint("correct the index; the first item is 0"))?,
+                rest,
+                create,
+                act,
+            )
         }
         (Part::Where(key, pattern), _) => {
             let regex = (!pattern.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_'))

@@ -130,7 +130,8 @@ impl Generated {
         }
         match &args.secret_type {
             Some(given) if kind != "Secret" => {
-                return Err(Error::at(&given.span, "a ConfigMap has no `type`").hint("remove it"));
+                return Err(Error::at(&given.span, "a ConfigMap has no `type`")
+                    .hint("remove it, or move the entry to `secretGenerator`"));
             }
             Some(given) if !given.is_empty() => node.set("type", Node::string(given)),
             _ if kind == "Secret" => node.set("type", Node::string("Opaque")),
@@ -297,7 +298,7 @@ fn hash(object: &Node) -> Result<String> {
         _ => {
             return Err(Error::at(
                 &object.span,
-                format!("a patch has made a {kind} of a generated object that needs a hash"),
+                format!("a patch changes the kind of this generated object to {kind}, which cannot get a hash"),
             )
             .hint("set `disableNameSuffixHash: true` in the generator's options"));
         }

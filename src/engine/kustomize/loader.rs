@@ -3,7 +3,7 @@
 use super::builder::{Input, Open};
 use super::file::Text;
 use super::remote::{self, Locate};
-use crate::base::diag::{Error, Result, Span, nearest};
+use crate::base::diag::{Error, Result, Span, is_misspelling, nearest};
 use crate::base::tree::{self, Kind, Tree, path};
 use crate::format::yaml::{self, Dialect, Node};
 
@@ -26,6 +26,10 @@ pub(crate) fn find_file(tree: &dyn Tree, dir: &str) -> Result<Option<String>> {
                 .hint("keep one"))
         }
     }
+}
+
+fn stem(name: &str) -> &str {
+    name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name)
 }
 
 #[derive(Clone, Copy)]
@@ -89,7 +93,10 @@ impl Loader<'_> {
         }
         let parent = self.tree.resolve(self.dir, path::parent(entry)).ok().flatten();
         let siblings = parent.and_then(|(dir, _)| self.tree.list(&dir).ok()).unwrap_or_default();
-        match nearest(path::file_name(entry), siblings.iter().map(|(name, _)| name.as_str())) {
+        let typed = path::file_name(entry);
+        // A shared ending alone makes any two names look alike.
+        let is_alike = |name: &&str| is_misspelling(typed, name) || nearest(stem(typed), [stem(name)]).is_some();
+        match nearest(typed, siblings.iter().map(|(name, _)| name.as_str()).filter(is_alike)) {
             Some(name) => error.hint(format!("did you mean `{}`?", path::child(path::parent(entry), name))),
             None => error.hint("create it, or remove the entry; paths start at this file's folder"),
         }

@@ -28,9 +28,10 @@ macro_rules! settings {
 fn builtin_kind(loader: Loader<'_>, config: &mut Node) -> Result<String> {
     let id = Id::of(config);
     if config.api_version() != "builtin" || id.gvk.kind == "HelmChartInflationGenerator" {
-        return Err(loader
-            .refuse_code(&config.span, format_args!("the plugin {id} runs code"))
-            .hint("Flux runs no plugins either; commit the plugin's output instead"));
+        return Err(loader.refuse_code(&config.span, format_args!("the plugin {id} runs code")).hint(
+            "Flux runs no plugins either; commit the plugin's output instead, but no decrypted Secret: \
+                 list its SOPS file under `resources`, and set `decryption` on the Flux Kustomization",
+        ));
     }
     let kind = id.gvk.kind.to_owned();
     yaml::normalize(config, Dialect::Modern).map(|()| kind)

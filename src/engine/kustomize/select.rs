@@ -6,11 +6,31 @@ use super::resource::effective_id;
 use super::set::Resources;
 use crate::base::diag::Result;
 use crate::base::pattern::Pattern;
-use crate::format::yaml::{self, Node};
+use crate::format::yaml::{self, Located, Node};
 use crate::k8s::object::{Gvk, Id, LabelSelector};
 
+/// A selector or its fault. Through serde, an error would lose its hint.
 #[derive(Deserialize)]
-#[serde(try_from = "SelectorArgs")]
+#[serde(from = "SelectorArgs")]
+pub(super) struct WrittenSelector(Result<Selector>);
+
+impl From<SelectorArgs> for WrittenSelector {
+    fn from(args: SelectorArgs) -> Self {
+        Self(Selector::new(&args))
+    }
+}
+
+impl WrittenSelector {
+    pub(super) fn get(&self) -> Result<&Selector> {
+        self.0.as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn checked(written: Located<Self>) -> Result<Located<Selector>> {
+        let Located { value, span, content } = written;
+        Ok(Located { value: value.0.map_err(|error| error.or_at(&span))?, span, content })
+    }
+}
+
 pub(super) struct Selector {
     group: Pattern,
     version: Pattern,
@@ -33,10 +53,8 @@ pub(super) struct SelectorArgs {
     annotation_selector: String,
 }
 
-impl TryFrom<SelectorArgs> for Selector {
-    type Error = crate::base::diag::Error;
-
-    fn try_from(args: SelectorArgs) -> Result<Self> {
+impl Selector {
+    fn new(args: &SelectorArgs) -> Result<Self> {
         Ok(Self {
             group: Pattern::new(&args.group)?,
             version: Pattern::new(&args.version)?,
@@ -47,9 +65,7 @@ impl TryFrom<SelectorArgs> for Selector {
             annotations: LabelSelector::parse(&args.annotation_selector)?,
         })
     }
-}
 
-impl Selector {
     pub(super) fn tests_id(&self) -> bool {
         [&self.group, &self.version, &self.kind, &self.name, &self.namespace]
             .iter()
@@ -89,6 +105,8 @@ impl Selector {
 
 /// Whether a selector picks an object as it is now. A malformed one picks none.
 pub(crate) fn selects(selector: &Node, object: &Node) -> bool {
-    let selector = serde_json::from_value::<Selector>(yaml::to_json(selector));
-    selector.is_ok_and(|selector| selector.matches_id(Id::of(object)) && selector.matches_metadata(object))
+    let selector = serde_json::from_value::<WrittenSelector>(yaml::to_json(selector)).ok();
+    selector
+        .and_then(|written| written.0.ok())
+        .is_some_and(|selector| selector.matches_id(Id::of(object)) && selector.matches_metadata(object))
 }

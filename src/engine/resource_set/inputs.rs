@@ -52,7 +52,10 @@ pub(super) fn gather(
                 };
                 cluster.providers().into_iter().filter(is_selected).map(ObjectKey::of).collect()
             }
-            _ => return Err(Error::at(&entry.span, "this needs exactly one of `name` and `selector`").hint("set one")),
+            _ => {
+                return Err(Error::at(&entry.span, "this needs exactly one of `name` and `selector`")
+                    .hint("choose the provider by `name` or by `selector`, not by both"));
+            }
         };
         selected.sort();
         selected.retain(|key| keys.iter().all(|(known, _)| known != key));
@@ -67,7 +70,9 @@ pub(super) fn gather(
         let doubt = |why: &str| {
             let sample = Setting::flow("inputs", &format!("{}/{}", key.namespace, key.name), "[{id: \"1\"}]");
             let doubt = Error::not_built(&entry.span, format_args!("the {key} {why}"));
-            doubt.hint("give a sample of its inputs in gen.yaml:").setting(sample)
+            doubt
+                .hint("give a sample of its inputs in gen.yaml, with each key that the templates read:")
+                .setting(sample)
         };
         let inputs = match (cluster.samples(&key), provider, exported) {
             (_, Some(provider), _) if provider.text_at(&["spec", "type"]) == "Static" => {

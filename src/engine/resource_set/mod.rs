@@ -83,7 +83,7 @@ pub(crate) fn render(set: &Node, cluster: &dyn Cluster, secrets: SecretValues) -
             match seen.get(&identity) {
                 Some((first, _)) if first != step => {
                     let error = Error::at(&object.span, format!("two steps of the set have the {}", Id::of(&object)));
-                    return Err(error.hint("keep it in one"));
+                    return Err(error.hint("keep it in one of them"));
                 }
                 Some((_, first)) if rendered.objects[*first].same_data(&object) => {}
                 Some(_) => {
@@ -91,9 +91,10 @@ pub(crate) fn render(set: &Node, cluster: &dyn Cluster, secrets: SecretValues) -
                         "the set makes the {} twice, in different forms, and applies only one",
                         Id::of(&object)
                     );
-                    rendered
-                        .shadowed
-                        .push(for_input(Error::at(&object.span, message)).hint("put the input into its name"));
+                    rendered.shadowed.push(
+                        for_input(Error::at(&object.span, message))
+                            .hint("give it another name for each input, for example with `<< inputs.id >>`"),
+                    );
                 }
                 None if rendered.objects.len() == MAX_OBJECTS => {
                     return Err(

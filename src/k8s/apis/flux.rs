@@ -12,7 +12,7 @@ const ON: u32 = u32::MAX;
 
 /// The minor versions of Flux 2 that serve an API: by the first part of its group, its kinds or all, and its version.
 /// The first row that fits counts. 0 stands for all before Flux 2.1.
-const SERVED: [(&str, &[&str], &str, RangeInclusive<u32>); 17] = [
+const SERVED: [(&str, &[&str], &str, RangeInclusive<u32>); 19] = [
     ("source", &["GitRepository"], "v1", 0..=ON),
     ("source", &["HelmRepository", "HelmChart"], "v1", 3..=ON),
     ("source", &["Bucket"], "v1", 4..=ON),
@@ -28,8 +28,10 @@ const SERVED: [(&str, &[&str], &str, RangeInclusive<u32>); 17] = [
     ("notification", &["Alert", "Provider"], "v1beta3", 2..=ON),
     ("image", &[], "v1", 7..=ON),
     ("notification image", &[], "v1beta2", 0..=8),
-    ("source kustomize", &[], "v1beta2", 0..=7),
-    ("source kustomize notification image", &[], "v1beta1", 0..=6),
+    ("kustomize", &[], "v1beta2", 0..=7),
+    ("source", &["GitRepository", "HelmRepository", "HelmChart", "Bucket", "OCIRepository"], "v1beta2", 0..=7),
+    ("kustomize notification image", &[], "v1beta1", 0..=6),
+    ("source", &["GitRepository", "HelmRepository", "HelmChart", "Bucket"], "v1beta1", 0..=6),
 ];
 
 /// The fields that the built-in CRDs lack: by kind and path, with the minor version that brings each.

@@ -96,7 +96,7 @@ impl<'a> Apis<'a> {
                 let error = Error::new(format!("Kubernetes 1.{minor} does not serve {api_version} {}", gvk.kind));
                 let error = error.note(format!("it is in {minors}"));
                 Lookup::Removed(
-                    error.hint("use an earlier apiVersion, or upgrade the cluster and set `kubernetes` in gen.yaml"),
+                    error.hint("use an earlier apiVersion that the cluster serves, or upgrade the cluster and set `kubernetes` in gen.yaml"),
                 )
             }));
         }
@@ -161,10 +161,13 @@ impl<'a> Apis<'a> {
     /// `crd` is that of the built-in Flux.
     fn in_flux(&self, crd: Crd<'a>, object: &Node) -> Option<Lookup<'a>> {
         let (flux, gvk) = (self.flux(), Gvk::of(object));
-        let versions = ["v2", "v1", "v2beta2", "v2beta1", "v1beta3", "v1beta2"].into_iter();
+        let versions = ["v2", "v1", "v2beta2", "v2beta1", "v1beta3", "v1beta2", "v1beta1"].into_iter();
         let mut served = versions.filter(|version| matches!(flux.serves(Gvk { version, ..gvk }), Served::Yes));
-        let hint =
-            served.next().map_or("upgrade Flux".to_owned(), |version| format!("move it to {}/{version}", gvk.group));
+        let hint = served
+            .next()
+            .map_or("upgrade Flux; if gen.yaml names its version, change that too".to_owned(), |version| {
+                format!("move it to {}/{version}", gvk.group)
+            });
         let refusal = |owner: String| {
             Error::new(format!("{owner} does not serve {} {}", gvk.api_version(), gvk.kind)).hint(&hint)
         };
@@ -195,7 +198,11 @@ fn in_crd<'a>(crd: Crd<'a>, gvk: Gvk<'_>) -> Option<Lookup<'a>> {
         let served: Vec<String> = crd.served_versions().map(|version| format!("{}/{version}", gvk.group)).collect();
         let owner = if gvk.group.ends_with("fluxcd.io") { "this cluster's Flux" } else { "its CRD" };
         let error = Error::new(format!("{owner} does not serve {}/{} {}", gvk.group, gvk.version, gvk.kind));
-        return Some(Lookup::Removed(error.hint(format!("move it to {}", served.join(" or ")))));
+        let hint = match served.is_empty() {
+            true => "set `served: true` on a version of the CRD".to_owned(),
+            false => format!("move it to {}", served.join(" or ")),
+        };
+        return Some(Lookup::Removed(error.hint(hint)));
     }
     crd.schema(gvk.version).map(|schema| Lookup::Found {
         schema: Schema::Custom(schema),

@@ -27,6 +27,7 @@ pub(crate) fn from_text(text: &str, start: &Span) -> Result<Vec<Node>> {
     // kustomize unwraps a lone `List` before it parses anything else, and so keeps the spelling of its items.
     if let (0, Some(list)) = (separators, pending.front_mut())
         && matches!(list.kind(), "List" | "ResourceList")
+        && list.get("items").is_some_and(|items| items.entries().is_empty())
         && let Some(items) = list.remove("items")
     {
         pending = if let Value::List(items) = items.value { items.into() } else { VecDeque::new() };
@@ -111,6 +112,9 @@ pub(crate) fn require_identity(node: &Node) -> Result<()> {
     let error = if !node.is_map() {
         Error::at(&node.span, format!("expected a Kubernetes object, found {}", node.describe()))
             .hint("a file that is no manifest, such as a JSON patch, does not belong among the resources")
+    } else if kind.is_empty() && node.get("resources").is_some_and(Node::is_list) {
+        Error::at(&node.span, "the object has no `kind`")
+            .hint("if this is a kustomization, list its folder, not its file")
     } else if kind.is_empty() {
         Error::at(&node.span, "the object has no `kind`")
             .hint("add it; a file that is no manifest, such as Helm values, does not belong among the resources")

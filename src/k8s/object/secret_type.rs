@@ -40,7 +40,7 @@ pub(crate) fn fault(secret: &Node) -> Option<(String, String)> {
         let wanted = if kind == BASIC_AUTH { "`username` or `password`".to_owned() } else { format!("`{key}`") };
         return Some((
             format!("has the type {kind}, which needs the key {wanted}"),
-            format!("set {wanted} first, and keep it for as long as the Secret"),
+            format!("set {wanted} first, and keep it: a Secret of this type is invalid without it"),
         ));
     }
     let must_be_filled = json_key(secret).or((kind == SSH_AUTH).then_some("ssh-privatekey"));

@@ -25,8 +25,11 @@ pub(super) const LETTER_FIRST: Form =
 pub(super) const KIND: Form = form(NO_NAME, "use up to 63 letters and digits, with a letter first", |text| {
     is_dns_label(&text.to_lowercase()) && (LETTER_FIRST.test)(text)
 });
-pub(super) const QUALIFIED: Form =
-    form(NO_NAME, "use up to 63 letters, digits, `-`, `_` and `.`, perhaps after a domain and `/`", is_qualified_name);
+pub(super) const QUALIFIED: Form = form(
+    NO_NAME,
+    "use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end, perhaps after a domain and `/`",
+    is_qualified_name,
+);
 pub(super) const IDENTIFIER: Form =
     form("is not a name in CEL", "use letters, digits and `_`, and no digit first", |text| {
         has_only(text, "_") && !text.starts_with(|first: char| first.is_ascii_digit())
@@ -50,13 +53,18 @@ pub(super) const DRIVER: Form = form(NO_NAME, "use a domain of up to 63 characte
     text.len() <= 63 && is_dns_subdomain(&text.to_lowercase())
 });
 pub(super) const DATA_KEY: Form =
-    form("is not a valid key", "use up to 253 letters, digits, `-`, `_` and `.`", |text| {
+    form("is not a valid key", "use up to 253 letters, digits, `-`, `_` and `.`, and do not start with `..`", |text| {
         (1..=253).contains(&text.len()) && has_only(text, "-_.") && text != "." && !text.starts_with("..")
     });
 pub(super) const PORT_NAME: Form = form(
     "is not a valid name for a port",
-    "write a number without quotes, or up to 15 lower-case letters, digits and `-` with at least one letter",
+    "use up to 15 lower-case letters, digits and `-`, with at least one letter",
     |text| text.len() <= 15 && is_dns_label(text) && !text.contains("--") && text.contains(char::is_alphabetic),
+);
+pub(super) const PORT_NAME_OR_NUMBER: Form = form(
+    PORT_NAME.problem,
+    "write a number without quotes, or up to 15 lower-case letters, digits and `-` with at least one letter",
+    PORT_NAME.test,
 );
 pub(super) const IP: Form = form("is not an IP address", "write it like `192.0.2.1`", |text| ip(text).is_some());
 pub(super) const CIDR: Form =

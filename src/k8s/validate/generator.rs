@@ -24,7 +24,12 @@ pub(super) fn check(object: &Node, validator: &mut Validator<'_>) {
     {
         if revision.text().strip_prefix('@').is_some_and(|alias| !revision.has_unknown() && !may_be(alias)) {
             let path = format!("spec.artifacts[{index}].revision");
-            validator.fault(&revision.span, &path, "is the alias of no source", "use one of `spec.sources`");
+            validator.fault(
+                &revision.span,
+                &path,
+                "is the alias of no source",
+                "write `@` and the `alias` of one of `spec.sources`",
+            );
         }
     }
 }

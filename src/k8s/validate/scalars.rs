@@ -20,12 +20,16 @@ pub(super) fn check(scalar: &Scalar, span: &Span, schema: &Node, validator: &mut
     let text = scalar.text.as_str();
     for entry in schema.entries() {
         let (keyword, limit) = (entry.key.text.as_str(), entry.value.text());
+        let is_exclusive = |is_minimum: bool| {
+            schema.text_at(&[if is_minimum { "exclusiveMinimum" } else { "exclusiveMaximum" }]) == "true"
+        };
         let beyond = |is_minimum: bool| {
             let (number, bound) =
                 (text.parse::<f64>().ok().filter(|_| scalar.tag != Tag::Str)?, limit.parse::<f64>().ok()?);
-            let exclusive =
-                schema.text_at(&[if is_minimum { "exclusiveMinimum" } else { "exclusiveMaximum" }]) == "true";
-            Some((number == bound && exclusive) || if is_minimum { number < bound } else { number > bound })
+            Some(
+                (number == bound && is_exclusive(is_minimum))
+                    || if is_minimum { number < bound } else { number > bound },
+            )
         };
         match keyword {
             "enum"
@@ -45,10 +49,12 @@ pub(super) fn check(scalar: &Scalar, span: &Span, schema: &Node, validator: &mut
                 validator.fault(span, "", "does not match its pattern", &format!("it must match `{limit}`"))
             }
             "minimum" if beyond(true) == Some(true) => {
-                validator.fault(span, "", "is too small", &format!("the least is {limit}"))
+                let words = if is_exclusive(true) { "it must be above" } else { "the least is" };
+                validator.fault(span, "", "is too small", &format!("{words} {limit}"))
             }
             "maximum" if beyond(false) == Some(true) => {
-                validator.fault(span, "", "is too large", &format!("the most is {limit}"))
+                let words = if is_exclusive(false) { "it must be below" } else { "the most is" };
+                validator.fault(span, "", "is too large", &format!("{words} {limit}"))
             }
             "format" if limit == "int32" && scalar.tag == Tag::Int && text.parse::<i32>().is_err() => {
                 validator.fault(span, "", "is too large", "it must fit in 32 bits")
@@ -62,7 +68,8 @@ pub(super) fn check(scalar: &Scalar, span: &Span, schema: &Node, validator: &mut
                 );
             }
             "format" if limit == "date-time" && text.parse::<jiff::Timestamp>().is_err() => {
-                validator.fault(span, "", "is not a time", "write it like `2030-01-02T03:04:05Z`")
+                // Some fields, such as a Lease's, need all six digits.
+                validator.fault(span, "", "is not a time", "write it like `2030-01-02T03:04:05.000000Z`")
             }
             "minLength" | "maxLength" if scalar.tag == Tag::Str => {
                 bound(text.chars().count(), keyword, "characters", span, schema, validator)

@@ -184,7 +184,7 @@ impl<'a> Validator<'a> {
             "object" => ("a mapping", "check its indentation"),
             "array" => ("a list", "start each item with `- `"),
             "string" => ("a string", if tag.is_some() { "put it in quotes" } else { "check its indentation" }),
-            "boolean" => ("true or false", "write it without quotes"),
+            "boolean" => ("true or false", "write `true` or `false`, without quotes"),
             "integer" => ("an integer", "write one, without quotes"),
             "number" => ("a number", "write one, without quotes"),
             "null" => ("null", "remove it"),
@@ -318,7 +318,7 @@ impl<'a> Validator<'a> {
                     &node.span,
                     "",
                     &format!("does not meet the `{}` of its schema", entry.key.text),
-                    "see which of its fields exclude or need each other",
+                    "read that part of its CRD, which says what fields exclude or need each other",
                 );
             }
         }

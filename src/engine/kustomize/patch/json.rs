@@ -1,7 +1,7 @@
 //! JSON patches (RFC 6902), with the liberties of the library that kustomize uses: `replace` may add a key, an index
 //! may count from the end, and a missing key reads as null.
 
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, counted};
 use crate::engine::kustomize::resource::Resource;
 use crate::engine::kustomize::{edit, loader};
 use crate::format::yaml::{self, Dialect, MAX_DEPTH, Node, Scalar, Tag, Typed, Value};
@@ -108,14 +108,16 @@ fn run(operation: &Node, object: &mut Node, copied: &mut usize) -> Result<()> {
             let found = if path.is_empty() { object.clone() } else { Place::find(object, path)?.get()? };
             match found.same_data(&value()) {
                 true => Ok(()),
-                false => {
-                    Err(Error::new(format!("the test of `{path}` failed"))
-                        .hint("the object has changed; update the patch"))
-                }
+                false => Err(Error::new(format!("the test of `{path}` failed"))
+                    .hint("the object has another value there; correct the `value` of the test, or the object")),
             }
         }
-        other => Err(Error::new(format!("unknown operation `{other}`"))
-            .hint("use `add`, `remove`, `replace`, `move`, `copy` or `test`")),
+        other => Err(Error::new(if other.is_empty() {
+            "the operation has no `op`".to_owned()
+        } else {
+            format!("unknown operation `{other}`")
+        })
+        .hint("set `op` to `add`, `remove`, `replace`, `move`, `copy` or `test`")),
     }
 }
 
@@ -131,9 +133,10 @@ impl<'a> Place<'a> {
         // What stands before the first slash is ignored.
         let mut keys: Vec<String> =
             pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
-        let key = keys
-            .pop()
-            .ok_or_else(|| Error::new(format!("the path `{pointer}` does not start with `/`")).hint("add it"))?;
+        let key = keys.pop().ok_or_else(|| {
+            Error::new(format!("the path `{pointer}` does not start with `/`"))
+                .hint("put `/` before each key, as in `/spec/replicas`")
+        })?;
         let mut parent = object;
         for (depth, key) in keys.iter().enumerate() {
             let child = match index(key, parent.items().len()) {
@@ -152,7 +155,8 @@ impl<'a> Place<'a> {
     fn missing(&self) -> Error {
         let hint = match self.parent.is_list() {
             true => {
-                format!("the list has {} items, counted from 0; `-` adds one at the end", self.parent.items().len())
+                let size = counted(self.parent.items().len(), "item");
+                format!("the list has {size}, counted from 0; to append one, use `op: add` with `-` as the index")
             }
             false => "check the key; a `/` inside one is written `~1`".to_owned(),
         };

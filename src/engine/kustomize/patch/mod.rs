@@ -13,7 +13,7 @@ use super::file::Text;
 use super::loader::Loader;
 use super::resource::{History, Resource, effective_id};
 use super::schemas::Schemas;
-use super::select::Selector;
+use super::select::{Selector, WrittenSelector};
 use super::set::Resources;
 use super::{edit, manifests};
 use crate::base::diag::{Error, Result, Span, nearest};
@@ -27,7 +27,7 @@ use crate::k8s::object::Id;
 pub(super) struct PatchArgs {
     path: Text,
     pub(super) patch: Text,
-    target: Option<Located<Selector>>,
+    target: Option<Located<WrittenSelector>>,
     options: PatchOptions,
 }
 
@@ -69,12 +69,15 @@ impl Patch {
     pub(super) fn either(loader: Loader<'_>, args: Located<PatchArgs>) -> Result<Self> {
         let (text, start) = args.text(loader, &args.span)?;
         let PatchArgs { target, options, .. } = args.value;
+        let target = target.map(WrittenSelector::checked).transpose()?;
         let mut documents = match manifests::from_text(&text, &start) {
             Ok(documents) => documents,
             Err(error) => {
                 let operations = JsonPatch::parse(&text, &start)?.ok_or(error)?;
-                let target =
-                    target.ok_or_else(|| Error::at(&args.span, "a JSON patch needs a `target`").hint("add one"))?;
+                let target = target.ok_or_else(|| {
+                    Error::at(&args.span, "a JSON patch needs a `target`")
+                        .hint("add one, such as `target: {kind: Deployment, name: web}`")
+                })?;
                 return Ok(Self::Json(Box::new(target), operations, true));
             }
         };
@@ -115,15 +118,15 @@ impl Patch {
         } else {
             args.text(loader, &args.span)?
         };
-        let Some(target) = args.value.target.filter(|target| !matches!(target.name, Pattern::Any)) else {
+        let target = args.value.target.map(WrittenSelector::checked).transpose()?;
+        let Some(target) = target.filter(|target| !matches!(target.name, Pattern::Any)) else {
             return Err(Error::at(&args.span, "an entry of `patchesJson6902` needs a `target` with a `name`")
                 .hint("add it, or move the entry to `patches`"));
         };
         match JsonPatch::parse(&text, &start)? {
             Some(operations) if !operations.is_empty() => Ok(Self::Json(Box::new(target), operations, false)),
-            _ => {
-                Err(Error::at(&args.span, "the patch is not a list of operations").hint("start each one with `- op:`"))
-            }
+            _ => Err(Error::at(&args.span, "the patch is not a list of operations")
+                .hint("start each one with `- op:`; a strategic merge patch belongs under `patches`")),
         }
     }
 

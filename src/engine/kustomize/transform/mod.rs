@@ -119,7 +119,7 @@ fn set_replicas(set: &mut Resources<'_>, args: &Located<ReplicaArgs>, specs: &[F
     let hint = match nearest(&args.name, scalable.map(|id| id.name)) {
         Some(name) => format!("did you mean `{name}`?"),
         None => format!(
-            "only these kinds count: {}",
+            "write the name of an object of one of these kinds: {}",
             specs.iter().map(|spec| spec.kind.as_str()).collect::<Vec<_>>().join(", ")
         ),
     };

@@ -7,7 +7,7 @@ use crate::engine::kustomize::attempt::{Attempt, AttemptKind};
 use crate::engine::kustomize::file::Text;
 use crate::engine::kustomize::loader::Loader;
 use crate::engine::kustomize::resource::{Resource, or_default};
-use crate::engine::kustomize::select::Selector;
+use crate::engine::kustomize::select::{Selector, WrittenSelector};
 use crate::engine::kustomize::set::Resources;
 use crate::engine::kustomize::{edit, fieldpath};
 use crate::format::yaml::{self, Dialect, Layout, Located, MAX_DEPTH, Node, Scalar, Strictness, Style, Tag};
@@ -41,8 +41,8 @@ struct Source {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Target {
-    select: Option<Selector>,
-    reject: Vec<Selector>,
+    select: Option<WrittenSelector>,
+    reject: Vec<WrittenSelector>,
     field_paths: Vec<Text>,
     options: FieldOptions,
 }
@@ -99,7 +99,7 @@ impl Replacement {
                 Ok(Self { from: Supply::Literal(text), targets })
             }
             _ => Err(Error::at(&args.span, "a replacement needs `targets`, and one of `source` and `sourceValue`")
-                .hint("add what is missing")),
+                .hint("give `targets`, and exactly one of the other two")),
         }
     }
 
@@ -163,7 +163,8 @@ impl Source {
                 .ok()
                 .and_then(|index| scalar.text.split(&self.options.delimiter).nth(index));
             let no_part = || {
-                Error::new(format!("the source's value has no part {}", self.options.index)).hint("parts count from 0")
+                Error::new(format!("the source's value has no part {}", self.options.index))
+                    .hint("correct `index`; the parts count from 0")
             };
             scalar.text = part.ok_or_else(no_part)?.into();
         }
@@ -173,13 +174,20 @@ impl Source {
 
 fn not_splittable() -> Error {
     Error::new("`delimiter` works only on a single value, not on a mapping or a list")
-        .hint("remove it, or lengthen the path")
+        .hint("remove `delimiter`, or let the path lead to a single value")
 }
 
 impl Target {
     /// Says whether it has selected an object.
     fn write(&self, set: &mut Resources<'_>, value: &Node) -> Result<bool> {
-        let select = self.select.as_ref().ok_or_else(|| Error::new("the target has no `select`").hint("add one"))?;
+        let select = self
+            .select
+            .as_ref()
+            .ok_or_else(|| {
+                Error::new("the target has no `select`").hint("add one, such as `select: {kind: Deployment}`")
+            })?
+            .get()?;
+        let rejected = self.reject.iter().map(WrittenSelector::get).collect::<Result<Vec<_>>>()?;
         let rejects = |reject: &Selector, resource: &Resource| {
             (reject.tests_metadata() && reject.matches_metadata(&resource.node))
                 || (reject.tests_id() && ids(resource).any(|id| reject.matches_id(id)))
@@ -187,7 +195,7 @@ impl Target {
         let selected = set.find(select.name.literal(), None, |resource| {
             ids(resource).any(|id| select.matches_id(id))
                 && select.matches_metadata(&resource.node)
-                && !self.reject.iter().any(|reject| rejects(reject, resource))
+                && !rejected.iter().any(|reject| rejects(reject, resource))
         });
         let default = [Text { value: DEFAULT_PATH.to_owned(), ..Text::default() }];
         for &position in &selected {
@@ -206,10 +214,15 @@ impl Target {
             Some((holder, rest)) => write_embedded(holder, rest, create, value)?,
             None => fieldpath::visit(object, &parts, create, &mut |field| self.write_field(field, value))?,
         };
+        let has_attached_bracket = parts.iter().any(|part| part.ends_with(']') && !part.starts_with('['));
+        let hint = match has_attached_bracket {
+            true => "write an item of a list as `containers.0` or `containers.[name=web]`",
+            false => "correct the path, narrow `select`, or set `options.create: true`",
+        };
         match count {
             0 => Err(Error::new(format!("{} has no field `{}`", Id::of(object), **path))
                 .note(format!("the object is at {}", object.span))
-                .hint("correct the path, narrow `select`, or set `options.create: true`")),
+                .hint(hint)),
             _ => Ok(()),
         }
     }

@@ -7,7 +7,7 @@ use crate::base::diag::{Error, Result};
 use crate::base::tree::path;
 use crate::engine::kustomize::file::Text;
 use crate::engine::kustomize::loader::Loader;
-use crate::engine::kustomize::select::Selector;
+use crate::engine::kustomize::select::WrittenSelector;
 use crate::engine::kustomize::set::Resources;
 use crate::engine::kustomize::{edit, fieldpath, fieldspec, origin};
 use crate::format::yaml::{self, Node, Strictness, Tag};
@@ -23,7 +23,7 @@ pub(in crate::engine::kustomize) struct ValueAdd {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Target {
-    selector: Option<Selector>,
+    selector: Option<WrittenSelector>,
     field_path: String,
     file_path_position: usize,
 }
@@ -51,7 +51,7 @@ impl ValueAdd {
         let namespace = Namespace { name: self.value.clone(), ..Namespace::default() };
         for target in &self.targets {
             let selected = match &target.selector {
-                Some(selector) => selector.select(set),
+                Some(selector) => selector.get()?.select(set),
                 None => set.find(None, None, |_| true),
             };
             for position in selected {

@@ -102,8 +102,10 @@ fn check_approval(crd: &Node, validator: &mut Validator<'_>) {
     let is_within =
         |domain: &&str| group.text().strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     let is_known = !crd.get("metadata").is_some_and(Node::has_unknown);
-    if ["k8s.io", "kubernetes.io"].iter().any(is_within) && is_known && crd.annotation(APPROVAL).is_empty() {
-        let hint = format!("use a domain of your own, or add the annotation `{APPROVAL}`");
+    let approval = crd.annotation(APPROVAL);
+    let is_approved = approval.starts_with("unapproved") || url::Url::parse(approval).is_ok_and(|url| url.has_host());
+    if ["k8s.io", "kubernetes.io"].iter().any(is_within) && is_known && !is_approved {
+        let hint = format!("use a domain of your own, or set the annotation `{APPROVAL}` to a URL or to `unapproved`");
         validator.fault(&group.span, "spec.group", "belongs to the Kubernetes project", &hint);
     }
 }

@@ -47,7 +47,7 @@ const CLAIM_TEMPLATE: Rules = &[Rule::Inside(
     ],
 )];
 /// For a port that is given by number or by name.
-const NAMED_PORT: Rules = &[port(""), Rule::NotEmpty(""), Rule::Is("", &forms::PORT_NAME)];
+const NAMED_PORT: Rules = &[port(""), Rule::NotEmpty(""), Rule::Is("", &forms::PORT_NAME_OR_NUMBER)];
 
 /// Whether the server does without a field that the schema calls required, by a default or by taking its zero value.
 fn is_optional(name: &str, field: &str) -> bool {

@@ -20,9 +20,9 @@ pub(super) fn check(pod: &Node, validator: &mut Validator<'_>) {
             Some((SECCOMP, container)) => seccomp(text, find_container(spec, container)),
             Some(("seccomp.security.alpha.kubernetes.io", "pod")) => seccomp(text, Some(spec)),
             Some(("controller.kubernetes.io", "pod-deletion-cost")) => deletion_cost(text),
-            Some(("scheduler.alpha.kubernetes.io", "critical-pod")) => ignored("set `priorityClassName`"),
+            Some(("scheduler.alpha.kubernetes.io", "critical-pod")) => ignored("replace it with `priorityClassName`"),
             Some(("security.alpha.kubernetes.io", "sysctls" | "unsafe-sysctls")) => {
-                ignored("set `securityContext.sysctls`")
+                ignored("replace it with `securityContext.sysctls`")
             }
             _ => None,
         };
@@ -77,7 +77,8 @@ fn profile_fault(text: &str, profile: Option<&Node>) -> Found {
 fn seccomp(text: &str, owner: Option<&Node>) -> Found {
     let profile = owner.and_then(|owner| rule::given(owner, "securityContext.seccompProfile"));
     let text = if text == "docker/default" { "runtime/default" } else { text };
-    profile_fault(text, profile).or(ignored("set `securityContext.seccompProfile`").filter(|_| profile.is_none()))
+    profile_fault(text, profile)
+        .or(ignored("replace it with `securityContext.seccompProfile`").filter(|_| profile.is_none()))
 }
 
 fn app_armor(text: &str, spec: &Node, name: &str, kind: &str) -> Found {
@@ -92,6 +93,6 @@ fn app_armor(text: &str, spec: &Node, name: &str, kind: &str) -> Found {
     };
     // In a Pod, the server copies the annotation into the container's field, which overrides the pod's.
     let profile = rule::given(container, FIELD).or(rule::given(spec, FIELD).filter(|_| kind != "Pod"));
-    let deprecated = (FaultKind::Doubtful, "is deprecated", "set `securityContext.appArmorProfile`");
+    let deprecated = (FaultKind::Doubtful, "is deprecated", "replace it with `securityContext.appArmorProfile`");
     profile_fault(text, profile).filter(|_| !text.is_empty()).or(profile.is_none().then_some(deprecated))
 }

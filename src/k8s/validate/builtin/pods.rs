@@ -256,7 +256,12 @@ pub(super) fn check_mounts(pod: &Node, claims: &[&str], validator: &mut Validato
             let is_no_claim =
                 |volume: &Node| ["persistentVolumeClaim", "ephemeral"].iter().all(|key| volume.get(key).is_none());
             if container.list_at(&["volumeMounts"]).iter().any(|mount| is_named(&mount)) {
-                validator.fault(&name.span, "", "is among the `volumeMounts` too", "use the volume in one way");
+                validator.fault(
+                    &name.span,
+                    "",
+                    "is among the `volumeMounts` too",
+                    "remove it from `volumeMounts` or from `volumeDevices`",
+                );
             } else if pod.list_at(&["volumes"]).iter().find(is_named).is_some_and(is_no_claim) {
                 validator.fault(&name.span, "", "names a volume that is no claim", "use a `persistentVolumeClaim`");
             }

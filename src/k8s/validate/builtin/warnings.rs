@@ -27,7 +27,8 @@ const PLAIN_IP: Form =
     form(STANDARD_IP.problem, STANDARD_IP.hint, |text| ip(text).is_none() || (STANDARD_IP.test)(text));
 const PLAIN_CIDR: Form =
     form(STANDARD_CIDR.problem, STANDARD_CIDR.hint, |text| network(text).is_none() || (STANDARD_CIDR.test)(text));
-const HOST_NAME: Form = form("has a dot, and so makes odd host names for its pods", "use `-`", |it| !it.contains('.'));
+const HOST_NAME: Form =
+    form("has a dot, and so makes odd host names for its pods", "write `-` for each dot", |it| !it.contains('.'));
 
 const REMOVED_VOLUMES: Rule = Unwanted(
     "cephfs flocker glusterfs photonPersistentDisk quobyte rbd scaleIO storageos",
@@ -36,7 +37,10 @@ const REMOVED_VOLUMES: Rule = Unwanted(
 );
 const OLD_CLASS: Rule = Inside(
     "metadata.annotations",
-    &[Key("volume.beta.kubernetes.io/storage-class", &[Unwanted("", "is deprecated", "set `spec.storageClassName`")])],
+    &[Key(
+        "volume.beta.kubernetes.io/storage-class",
+        &[Unwanted("", "is deprecated", "replace it with `spec.storageClassName`, with the same value")],
+    )],
 );
 const WITHOUT_SELECTOR: Rule =
     If(Unset("labelSelector"), &[Unwanted("", "matches no pod", "add a selector; `{}` matches every pod")]);
@@ -72,7 +76,7 @@ pub(super) fn rules(group: &str, name: &str) -> Rules {
             "metadata.annotations",
             &[Key(
                 "service.kubernetes.io/topology-aware-hints",
-                &[Unwanted("", "is deprecated", "use `service.kubernetes.io/topology-mode`")],
+                &[Unwanted("", "is deprecated", "replace it with `service.kubernetes.io/topology-mode`")],
             )],
         )],
         ("core", "ServiceSpec") => &[
@@ -94,7 +98,7 @@ pub(super) fn rules(group: &str, name: &str) -> Rules {
             "metadata.annotations",
             &[Key(
                 "kubernetes.io/enforce-mountable-secrets",
-                &[Unwanted("", "is deprecated", "keep Secrets apart by namespaces")],
+                &[Unwanted("", "is deprecated", "remove it, and keep Secrets apart by namespaces")],
             )],
         )],
         ("core", "NodeSpec") => &[Unwanted("externalID configSource", IGNORED, "remove it")],
@@ -124,7 +128,12 @@ fn check_ports(pod: &Node, validator: &mut Validator<'_>) {
             let protocol = rule::text(port, "protocol").map(|text| if text.is_empty() { "TCP" } else { text });
             let number = rule::given(port, "containerPort").map(Node::text).zip(protocol);
             if number.is_some() && numbers[..earlier_numbers].contains(&number) {
-                validator.fault(&port.span, "", "is a port of an earlier container too", "only one can listen on it");
+                validator.fault(
+                    &port.span,
+                    "",
+                    "is a port of an earlier container too",
+                    "change one of the two; only one container can listen on it",
+                );
             } else if name.is_some() && names[..earlier_names].contains(&name) {
                 let hint = "rename it; a Service finds only the first";
                 validator.fault(&port.span, "name", "is that of a port of an earlier container", hint);
