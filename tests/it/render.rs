@@ -196,7 +196,7 @@ fn keys_that_are_lost_with_the_lock_are_not_made_anew() {
         let sandbox = Sandbox::bootstrapped();
         sandbox.remove("gen.lock");
         sandbox.remove(key);
-        sandbox.run("gen render").refused(&[key, "restore both"]);
+        sandbox.run("gen render").refused(&[key, "git restore"]);
     }
 }
 

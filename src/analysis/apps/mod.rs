@@ -88,7 +88,7 @@ pub(crate) fn require<'g>(graph: &'g Graph, wanted: &str) -> Result<App<'g>> {
     find(graph, wanted)?.ok_or_else(|| {
         let hint = match nearest(wanted, all(graph).iter().map(|app| app.name)) {
             Some(name) => format!("did you mean `{name}`?"),
-            None => "`gen app list` shows those that there are".to_owned(),
+            None => "`gen app list` shows the apps of each cluster".to_owned(),
         };
         let error = Error::new(format!("the cluster {} has no app `{}`", graph.name, wanted.escape_debug()));
         let unbuilt = graph.unbuilt().next().map(|unit| format!("the {} was not built; `gen tree` says why", unit.key));

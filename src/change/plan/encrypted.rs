@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::draft::{Draft, Problem};
 use super::identity;
 use crate::analysis::config::{KeyKind, LOCK_FILE};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, how_to_restore, shell_word};
 use crate::base::tree::{self, Tree};
 use crate::format::keys::{Keyring, PgpKey, Recipient, RecipientId, private_key};
 use crate::format::sops::{self, Format, SopsFile, ciphertext};
@@ -55,14 +55,14 @@ impl Slot<'_> {
     pub(super) fn lost(&self, way_out: &str) -> Error {
         Error::in_file(&self.path, format!("the file is missing, and so is the cluster's entry in {LOCK_FILE}"))
             .note("the cluster's other files show that it had a key, which a new one cannot replace")
-            .hint(format!("restore both with `git restore --source REV FILE...`, where REV is a commit that has them; or {way_out}"))
+            .hint(format!("{}; or {way_out}", how_to_restore(&self.path)))
     }
 
     /// The refusal to go on without a file that gen.lock knows of. `loss` says what a new key would cost.
     pub(super) fn missing(&self, loss: &str, way_out: &str) -> Error {
-        Error::in_file(&self.path, format!("the file is missing, but {LOCK_FILE} lists its key")).note(loss).hint(
-            format!("restore it with `git restore --source REV FILE`, where REV is a commit that has it; or {way_out}"),
-        )
+        Error::in_file(&self.path, format!("the file is missing, but {LOCK_FILE} lists its key"))
+            .note(loss)
+            .hint(format!("{}; or {way_out}", how_to_restore(&self.path)))
     }
 }
 
@@ -80,9 +80,7 @@ impl EncryptedObject {
         let Some(text) = tree.text(path)? else { return Ok(None) };
         let file = SopsFile::parse(&text, Format::Yaml, &Span::file(path))?;
         let [object] = file.documents() else {
-            return Err(
-                Error::in_file(path, "the file must hold exactly one object").hint("restore it with `git restore`")
-            );
+            return Err(Error::in_file(path, "the file must hold exactly one object").hint(how_to_restore(path)));
         };
         let mut values = ["data", "stringData"]
             .into_iter()
@@ -91,7 +89,8 @@ impl EncryptedObject {
             values.find(|entry| !entry.value.text().is_empty() && !ciphertext::is_value(entry.value.text()))
         {
             return Err(Error::at(&clear.value.span, format!("the value of `{}` is not encrypted", clear.key.text))
-                .hint("restore the file with `git restore`, and change it with `gen secret edit`"));
+                .note("to add a value to an encrypted file, use `gen secret edit`")
+                .hint(how_to_restore(path)));
         }
         Ok(Some(Self(file)))
     }
@@ -123,7 +122,8 @@ impl EncryptedObject {
     pub(super) fn open(&self, keyring: Option<&Keyring>, why: &str) -> Result<(Node, Node)> {
         let span = self.object().span.clone();
         let keyring = keyring.ok_or_else(|| {
-            Error::at(&span, format!("gen must open this file {why}")).hint("run `gen render` with an operator's key")
+            Error::at(&span, format!("gen must open this file {why}"))
+                .hint("run `gen render` where the private key of one of the cluster's operators is available")
         })?;
         let object = self
             .0
@@ -136,7 +136,8 @@ impl EncryptedObject {
             values.set(
                 key,
                 Node::string(&text.ok_or_else(|| {
-                    Error::at(&value.span, "the value is not base64 of text").hint("mend it with `gen secret edit`")
+                    Error::at(&value.span, "the value is not base64 of text")
+                        .hint(how_to_restore(span.name().unwrap_or_default()))
                 })?),
             );
         }
@@ -186,7 +187,7 @@ impl RecipientSet {
             draft
                 .plan
                 .problems
-                .push((Problem::Edited, error.hint("restore it with `git restore`; two nodes must not share a key")));
+                .push((Problem::Edited, error.note("two nodes must not share a key").hint(how_to_restore(&slot.path))));
             return None;
         }
         if (id.gvk.kind, id.namespace, id.name) != (slot.kind_and_field().0, slot.namespace, slot.name) {
@@ -214,7 +215,7 @@ impl RecipientSet {
         let extra = found.difference(&wanted).map(|id| format!("it is also encrypted to {id}"));
         let error = Error::in_file(&slot.path, "the file's recipients are not those of gen.yaml and gen.lock");
         Err(lacking.chain(extra).fold(error, Error::note).hint(
-            "rendering never changes who can open a file; undo the change, or run `gen key add` or `gen key remove`",
+            "rendering never changes who can open a file; undo the change, or run `gen key add RECIPIENT` or `gen key remove RECIPIENT`",
         ))
     }
 
@@ -262,14 +263,19 @@ pub(super) fn require_public_key(draft: &mut Draft<'_>, id: &RecipientId) -> Res
 /// `bytes` are those of the recipient's file in keys/.
 fn public_key_text(bytes: Option<Vec<u8>>, id: &RecipientId) -> Result<String> {
     let path = public_key_path(id);
-    let export = format!("write it with `gpg --export --armor {id} > {path}`");
-    let bytes = bytes.ok_or_else(|| {
-        Error::in_file(&path, "this public key is missing").hint(format!("restore it with `git restore`, or {export}"))
-    })?;
+    let hint = || {
+        let export =
+            format!("mkdir -p keys && gpg --export --armor {} > {}", shell_word(id.as_str()), shell_word(&path));
+        format!(
+            "{}; or, if your keyring has the key, run `{export}` at the top of the repository",
+            how_to_restore(&path)
+        )
+    };
+    let bytes = bytes.ok_or_else(|| Error::in_file(&path, "this public key is missing").hint(hint()))?;
     let text = tree::decode(&bytes, &Span::default()).unwrap_or_default().into_owned();
     if !text.contains("BEGIN PGP PUBLIC KEY BLOCK") || private_key::may_be_in(&text) {
         return Err(
-            Error::in_file(&path, "this file must hold an armoured public key, and no private one").hint(export)
+            Error::in_file(&path, "this file must hold an armoured public key, and no private one").hint(hint())
         );
     }
     Ok(text)
@@ -291,7 +297,7 @@ fn recipient_from(id: &RecipientId, read: impl Fn(&str) -> Result<Option<Vec<u8>
         true => Ok(Recipient::Pgp(Box::new(key))),
         false => {
             Err(Error::at(&file, format!("the file holds the key {}, not the one that it is named for", key.id()))
-                .hint("restore it with git"))
+                .hint(how_to_restore(&path)))
         }
     }
 }

@@ -132,7 +132,7 @@ fn shown(secret_file: &SecretFile) -> Result<Vec<u8>> {
                 &secret_file.path,
                 "a value has a carriage return or a `\\n` that editing would lose",
             )
-            .hint("print the file with `gen secret decrypt`, mend it, and encrypt it again"));
+            .hint("save what `gen secret decrypt` prints in another file, take those characters out, move it over this one, and run `gen secret encrypt`"));
         }
     }
     Ok(bytes)

@@ -57,7 +57,7 @@ fn encrypted_already(path: &str, bytes: &[u8]) -> Result<Option<String>> {
     let Ok(encrypted) = SopsFile::parse(&text, Format::stored(path, &text), &file) else { return Ok(None) };
     match encrypted.wrongly_clear()?.first() {
         Some(clear) => Err(Error::at(&clear.span, "this value was added in clear to a file that is encrypted already")
-            .hint("take it out, and add it with `gen secret edit`")),
+            .hint("delete it from the file, and add it with `gen secret edit`")),
         None => Ok(Some(text.into_owned())),
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::analysis::Repository;
-use crate::analysis::config::CONFIG_FILE;
+use crate::analysis::config::{CONFIG_FILE, Config};
 use crate::base::diag::{Error, Result};
 use crate::base::tree::Tree;
 use crate::change::plan::secrets::SecretName;
@@ -35,7 +35,14 @@ pub(crate) struct Folder<'a> {
 impl<'a> Folder<'a> {
     /// A repository with a gen.yaml.
     pub(crate) fn managed(repository: Repository, clusters: &'a [String]) -> Result<Self> {
-        Ok(Self { work_tree: repository.managed()?.0, repository, clusters })
+        let folder = Self::of(repository, clusters)?;
+        if !Config::manages(folder.work_tree()) {
+            return Err(folder.repository.no_config().note(
+                "without one, name the Secret's file: `gen secret set FILE KEY`, `gen secret create --path FILE` and \
+                 `gen secret encrypt FILE` work in any repository",
+            ));
+        }
+        folder.repository.require_config(folder.work_tree()).map(|_| folder)
     }
 
     /// Any repository.
@@ -47,17 +54,18 @@ impl<'a> Folder<'a> {
     /// `named` is absolute, and `file` is as the user wrote it.
     pub(crate) fn around(named: &Path, file: &Path) -> Result<(Self, String)> {
         let real = named.ancestors().find_map(|part| Some((part.canonicalize().ok()?, named.strip_prefix(part).ok()?)));
-        let (real, rest) =
-            real.ok_or_else(|| Error::new(format!("cannot open {}", file.display())).hint("check the path"))?;
+        let refusal = || {
+            Error::new(format!("{} cannot be a SOPS file", file.display()))
+                .hint("name a file, and not a folder; its path must be UTF-8, and outside `.git`")
+        };
+        let (real, rest) = real.ok_or_else(refusal)?;
         let dir = if real.is_dir() { real.as_path() } else { real.parent().unwrap_or(&real) };
         let has = |name: &str| dir.ancestors().find(|dir| dir.join(name).is_file());
         let root = git::find_root(dir).or_else(|| has(CONFIG_FILE)).or_else(|| has(RULES_FILE)).unwrap_or(dir);
         let full: PathBuf = real.components().chain(rest.components()).collect();
         let path = full.strip_prefix(root).ok().and_then(Path::to_str);
         let path = path.filter(|path| !full.is_dir() && !path.split('/').any(|part| part == ".." || part == ".git"));
-        let path = path.ok_or_else(|| {
-            Error::new(format!("{} cannot be a SOPS file", file.display())).hint("name a file, with a path in UTF-8")
-        })?;
+        let path = path.ok_or_else(refusal)?;
         Ok((Self::of(Repository::at(root), &[])?, path.to_owned()))
     }
 

@@ -133,8 +133,8 @@ impl<'a> Lookup<'a> {
         let Wanted { secret, bootstrap, .. } = wanted;
         let refusal = self.in_store(wanted, |store| {
             let hint = match self.work.exists(&store.other().path(secret))? {
-                true if bootstrap => "leave out `--bootstrap`: it is one that Flux applies",
-                true => "pass `--bootstrap`: it is one of those",
+                true if bootstrap => "leave out `--bootstrap`: the Secret is in bundles/, where Flux applies it",
+                true => "pass `--bootstrap`: the Secret is in bootstrap/, where `gen apply` applies it",
                 false => "`gen secret list` lists the secrets",
             };
             Ok(Error::new(format!("the cluster {} has no secret {secret}", store.cluster.name))
@@ -173,7 +173,9 @@ fn only(mut holders: Vec<Holder>, Wanted { secret, cluster, .. }: Wanted<'_>) ->
         true => {
             Error::new(format!("several clusters have a Secret {secret}")).hint("pass `--cluster`, or name the file")
         }
-        false => Error::new(format!("several files hold a Secret {secret}")).hint("name the file"),
+        false => {
+            Error::new(format!("several files hold a Secret {secret}")).hint("name the file in place of the Secret")
+        }
     };
     Err(abridged(holders.into_iter().map(|holder| holder.file)).fold(error, Error::note))
 }

@@ -60,7 +60,7 @@ pub(super) fn choose(writer: &SecretWriter<'_>, work: &dyn Tree, path: &str, for
     }
     let Some(keys) = variables.as_ref().or(rule) else {
         return Err(Error::in_file(path, format!("no rule in a {RULES_FILE} says whom to encrypt this file to")).hint(
-            "list its folder in a cluster's `sops.paths` and run `gen render`, add a rule, or set SOPS_AGE_RECIPIENTS",
+            "add a rule to .sops.yaml, or set SOPS_AGE_RECIPIENTS; for a cluster in gen.yaml, list the folder in its `sops.paths`, and run `gen render`",
         ));
     };
     let mut policy =

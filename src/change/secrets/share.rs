@@ -33,6 +33,12 @@ impl SecretWriter<'_> {
                     notes.push(format!("{path} holds the Secret for {to} already"));
                     continue;
                 }
+                lookup.in_store(wanted, |store| {
+                    let remove = format!("gen secret remove {}", store.other().arguments(secret));
+                    store
+                        .require_no_counterpart(secret)
+                        .map_err(|error| error.hint(format!("to replace that one, first run `{remove}`")))
+                })?;
                 let mut copy = lookup.open(wanted, keyring)?;
                 if copy.stored.is_some() && !replace && manifest::values(copy.secret()?) != values {
                     return Err(Error::in_file(&copy.path, format!("the Secret {secret} of {to} has other values"))

@@ -10,7 +10,7 @@ use crate::base::tree::{Tree, path};
 use crate::change::ChangeRequest;
 use crate::change::plan::Edits;
 use crate::change::plan::secrets::{
-    Contents, Imported, SecretFile, SecretName, Store, key_command, manifest, pair_remark, resources,
+    Contents, Imported, SecretFile, SecretName, Store, key_commands, manifest, pair_remark, resources,
 };
 use crate::format::sops::{Format, SopsFile};
 
@@ -164,8 +164,11 @@ impl SecretWriter<'_> {
     /// An empty Secret at a path, for the recipients of the rule there.
     fn new_file(&self, work: &dyn Tree, path: &str, name: Option<&SecretName>) -> Result<SecretFile> {
         if !path::is_yaml(path) {
-            return Err(Error::in_file(path, "there is no such file, and a new Secret's must end in `.yaml`")
-                .hint("check the path; `gen secret edit` makes files of other formats"));
+            return Err(Error::in_file(
+                path,
+                "there is no such file, and the file of a new Secret must end in `.yaml`",
+            )
+            .hint("check the path; `gen secret edit` makes files of other formats"));
         }
         let name = name.cloned().map_or_else(|| SecretName::for_new_file(path), Ok)?;
         if let Some(config) = &Config::load(work)? {
@@ -196,7 +199,7 @@ impl SecretWriter<'_> {
             request.files.extend(resources::add(work, path)?.files);
             if to.name.is_none() && SecretName::for_new_file(path)?.namespace.is_empty() {
                 notes.push(
-                    "the Secret is named for its file, and has no namespace; `--name NS/NAME` gives a new one both"
+                    "the Secret is named after its file, and has no namespace; to choose both, create it with `--name NS/NAME`"
                         .to_owned(),
                 );
             }
@@ -207,9 +210,9 @@ impl SecretWriter<'_> {
 
 /// Whether removing the target means deleting its file, which takes no key.
 fn goes_whole(work: &dyn Tree, path: &str, target: &Target) -> Result<bool> {
-    if let Some(command) = key_command(path) {
+    if let Some([rotate, _]) = key_commands(path) {
         return Err(Error::in_file(path, "the file holds a key that gen.lock lists")
-            .hint(format!("to replace the key, run `{command} rotate`")));
+            .hint(format!("to replace the key, run `{rotate}`")));
     }
     let text = work.text(path)?.unwrap_or_default();
     match (target, SopsFile::parse(&text, Format::stored(path, &text), &Span::file(path))) {

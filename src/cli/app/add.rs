@@ -20,14 +20,14 @@ Examples:
 /// Add an app to a cluster, from an image, a chart or a folder of manifests
 ///
 /// It writes a base, the cluster's overlay and a Flux Kustomization, and the Namespace and the chart's source if they
-/// are missing. The files are yours from then on.
+/// are missing. You may edit these files: `gen render` does not touch them.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("content").required(true))]
 pub(super) struct Args {
     /// The name of the app, and of its objects
     name: String,
     /// The namespace that it runs in
-    #[arg(long, value_name = "NAME")]
+    #[arg(short, long, value_name = "NAME")]
     namespace: String,
     /// Run this image, with its tag or digest, in a Deployment
     #[arg(long, value_name = "REF", group = "content")]

@@ -19,15 +19,15 @@ const DIGEST_DIGITS: usize = 8;
 
 /// Show a table of apps and clusters, with the versions of their charts and images
 ///
-/// It works on any Flux repository, and shows what git says. An app is a HelmRelease or a workload, or all that a
-/// Kustomization of `gen app add` applies.
+/// It works on any Flux repository, and shows the versions in git, not those in the live cluster. An app is a
+/// HelmRelease, a workload such as a Deployment, or a Flux Kustomization that `gen app add` wrote.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen app list\n  gen app list web --format json")]
 pub(super) struct Args {
     /// Only these apps, each as NAME or NAMESPACE/NAME
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// The form of the list
+    /// The output format
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]
@@ -55,7 +55,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
         })
         .collect();
     if let Some(name) = args.names.iter().find(|name| !clusters.iter().flatten().any(|(app, _)| is_named(app, name))) {
-        return Err(Error::new(format!("found no app `{}`", name.escape_debug())).hint("`gen app list` shows all"));
+        return Err(Error::new(format!("found no app `{}`", name.escape_debug()))
+            .hint("`gen app list`, without a name, shows every app"));
     }
     match args.format {
         Format::Json => terminal::data(format!("{:#}\n", as_json(&graphs, &clusters)))?,

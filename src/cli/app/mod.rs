@@ -67,7 +67,7 @@ struct NamespaceArgs {
 struct SetArgs {
     #[command(flatten)]
     target: TargetArgs,
-    /// The image, with its tag or digest. Of several images, it replaces the one of the same name
+    /// The image, with its tag or digest. If the app has several, it replaces the one of the same name
     #[arg(long, value_name = "REF", group = "new")]
     image: Vec<String>,
     /// The version of the chart, or a range
@@ -89,7 +89,7 @@ struct PromoteArgs {
     /// The cluster that has the versions
     #[arg(long, value_name = "CLUSTER")]
     from: String,
-    /// A cluster that gets them
+    /// A cluster that gets them; may be repeated
     #[arg(long, value_name = "CLUSTER", required = true)]
     to: Vec<String>,
     #[command(flatten)]

@@ -9,7 +9,7 @@ use super::input::{self, LengthArgs};
 use super::target::{self, NamespaceArgs};
 use crate::base::diag::{Error, Result, Span};
 use crate::base::process::Environment;
-use crate::change::plan::secrets::{Contents, DOCKER_CONFIG, SecretName};
+use crate::change::plan::secrets::{Contents, DOCKER_CONFIG};
 use crate::change::secrets::{Destination, Target};
 use crate::cli::change::ChangeArgs;
 use crate::cli::input::read_input;
@@ -18,8 +18,8 @@ use crate::k8s::object::secret_type;
 
 /// Make a Secret as `kubectl create secret` does, and commit it encrypted
 ///
-/// Values never come from arguments. You need no private key. With `--cluster` repeated, each cluster gets the same
-/// values.
+/// Values come from files, a pipe, a prompt or `--generate`, and never from arguments. You need no private key. Repeat
+/// `--cluster` to give several clusters the same values.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  gen secret create tls apps/web-tls --cert fullchain.pem --key privkey.pem\n  gen secret create generic apps/db --generate password"
@@ -31,7 +31,7 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Kind {
-    /// Make a Secret of a certificate and its key, which must belong together
+    /// Make a TLS Secret from a certificate and its private key
     #[command(after_help = "Example:\n  gen secret create tls apps/web-tls --cert fullchain.pem --key privkey.pem")]
     Tls {
         /// The certificate in PEM, followed by those of its issuers
@@ -50,22 +50,22 @@ enum Kind {
         after_help = "Example:\n  gen secret create docker-registry apps/pull --docker-server registry.example.com --docker-username ci"
     )]
     DockerRegistry {
-        /// The registry
+        /// The registry's host or URL
         #[arg(long, value_name = "HOST", default_value = "https://index.docker.io/v1/", value_parser = NonEmptyStringValueParser::new())]
         docker_server: String,
-        /// The user name there
+        /// The user name for the registry
         #[arg(long, value_name = "NAME", required_unless_present = "from_file", value_parser = NonEmptyStringValueParser::new())]
         docker_username: Option<String>,
-        /// The user's address
+        /// The user's email address
         #[arg(long, value_name = "ADDRESS", value_parser = NonEmptyStringValueParser::new())]
         docker_email: Option<String>,
-        /// Take a whole Docker config.json instead, with every login in it; `-` is standard input
+        /// Store this Docker config.json instead, with every login in it; `-` is standard input
         #[arg(long, value_name = "FILE", conflicts_with_all = ["docker_server", "docker_username", "docker_email"])]
         from_file: Option<String>,
         #[command(flatten)]
         common: Common,
     },
-    /// Make a Secret of a user name and a password
+    /// Make a Secret from a user name and a password
     ///
     /// The password comes from standard input, from a hidden prompt, or from `--generate password`.
     #[command(after_help = "Example:\n  gen secret create basic-auth apps/admin --username admin --generate password")]
@@ -81,21 +81,21 @@ enum Kind {
         #[command(flatten)]
         common: Common,
     },
-    /// Make a Secret of files, env files and random values
+    /// Make a Secret from files, env files and random values
     #[command(
         after_help = "Examples:\n  gen secret create generic apps/db --generate password --from-file ca.crt\n  gen secret create generic apps/web --from-env-file web.env --cluster staging --cluster prod"
     )]
     Generic {
-        /// A value, byte for byte, under the file's name or KEY; a folder gives one for each file; `-` is standard input
+        /// Store a file under its name, or under KEY; for a folder, each file in it; `KEY=-` reads standard input
         #[arg(long, value_name = "[KEY=]FILE", value_delimiter = ',')]
         from_file: Vec<String>,
-        /// A file of `KEY=value` lines, each stored as it is written
+        /// Store each `KEY=value` line of this file; quotes stay part of the value, as with kubectl
         #[arg(long, value_name = "FILE", value_delimiter = ',')]
         from_env_file: Vec<PathBuf>,
         /// Generate a random value for this key, without printing it; may be repeated
         #[arg(long, value_name = "KEY")]
         generate: Vec<String>,
-        /// The Secret's type
+        /// The Secret's type [default: Opaque]
         #[arg(long = "type", value_name = "TYPE", value_parser = NonEmptyStringValueParser::new())]
         kind: Option<String>,
         #[command(flatten)]
@@ -107,16 +107,19 @@ enum Kind {
 
 #[derive(clap::Args)]
 struct Common {
-    /// The Secret to make
+    /// The Secret's namespace and name, such as apps/database
     #[arg(value_name = "NS/NAME")]
     secret: String,
+    /// The Secret's namespace, if you give only its name
+    #[arg(short, long, value_name = "NS")]
+    namespace: Option<String>,
     /// Taken only so that the refusal does not repeat a value that was given here.
     #[arg(hide = true)]
     value: Vec<OsString>,
     /// Likewise.
     #[arg(long, hide = true, allow_hyphen_values = true, aliases = ["docker-password", "password"])]
     from_literal: Vec<OsString>,
-    /// The Secret is one that the cluster needs before Flux runs. Only the operators can open it
+    /// Put it in bootstrap/, for `gen apply` to apply before Flux runs. Flux's key does not decrypt it
     #[arg(long)]
     bootstrap: bool,
     /// Write it to this file, and not to the cluster's folder of secrets
@@ -126,7 +129,7 @@ struct Common {
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
-    namespace: NamespaceArgs,
+    new_namespace: NamespaceArgs,
     #[command(flatten)]
     change: ChangeArgs,
 }
@@ -138,19 +141,21 @@ pub(super) fn run(Args { kind }: &Args, location: &Location, env: &Environment) 
     | Kind::Generic { common, .. }) = kind;
     if !common.value.is_empty() || !common.from_literal.is_empty() {
         return Err(input::never_an_argument().hint(match kind {
-            Kind::Generic { .. } => "pass `--from-file KEY=-` and pipe it in, or use `--from-env-file` or `--generate`",
+            Kind::Generic { .. } => {
+                "pass `--from-file KEY=-` and pipe the value in, or use `--from-env-file` or `--generate`"
+            }
             Kind::Tls { .. } => "name the files with `--cert` and `--key`",
             _ => "leave it out to be asked for it, or pipe it in",
         }));
     }
-    let name = SecretName::parse(&common.secret)?;
+    let name = target::secret_name(&common.secret, common.namespace.as_deref())?;
     let (folder, target) = match &common.path {
         Some(file) => target::locate(file, location, env).map(|(folder, path)| (folder, Target::File(path)))?,
         None => (target::managed(location, env)?, Target::Secret(name.clone())),
     };
     let to = Destination { target: &target, name: Some(&name), bootstrap: common.bootstrap };
     let contents = contents(kind)?;
-    target::writer(folder, &common.change, &common.namespace, location, env).create(to, &contents, common.replace)
+    target::writer(folder, &common.change, &common.new_namespace, location, env).create(to, &contents, common.replace)
 }
 
 fn contents(kind: &Kind) -> Result<Contents> {
@@ -214,7 +219,8 @@ impl Sources {
             return Err(input::never_an_argument().hint("name the file that holds it"));
         }
         match read_input(file)? {
-            (_, bytes) if is_stdin && bytes.is_empty() => Err(input::empty()),
+            (_, bytes) if is_stdin && bytes.is_empty() => Err(input::empty()
+                .hint("check the command before the pipe; to store an empty value, write /dev/null in place of `-`")),
             (name, bytes) => Ok((Span::file(&name), bytes)),
         }
     }
@@ -228,16 +234,22 @@ impl Sources {
         let name_of = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let refuse = |problem: String, hint: &str| Err(Error::in_file("--from-file", problem).hint(hint));
         match source.split_once('=').map(|(key, file)| (key, Path::new(file))) {
-            Some((_, dir)) if dir.is_dir() => refuse("a folder takes no key".to_owned(), "leave out `KEY=`"),
-            Some((key, file)) if file != "-" && !file.exists() => {
-                refuse(format!("what follows `{key}=` names no file"), "check the path; a value is never an argument")
+            Some((_, dir)) if dir.is_dir() => {
+                refuse("a folder cannot be stored under one key".to_owned(), "leave out `KEY=`")
             }
+            Some((key, file)) if file != "-" && !file.exists() => refuse(
+                format!("what follows `{key}=` names no file"),
+                "check the path; to give the value itself, write `KEY=-` and pipe it in",
+            ),
             Some((key, file)) => self.add_file(contents, key, file),
-            None if source == "-" => refuse("standard input has no name to be the key".to_owned(), "write `KEY=-`"),
+            None if source == "-" => refuse("a value from standard input needs a key".to_owned(), "write `KEY=-`"),
             None if Path::new(source).is_dir() => {
                 let files = regular_files(Path::new(source))?;
                 if files.is_empty() {
-                    return refuse(format!("the folder {source} has no regular file"), "name each file");
+                    return refuse(
+                        format!("the folder {source} has no regular file"),
+                        "name each file; links and subfolders are left out, as with kubectl",
+                    );
                 }
                 files.iter().try_for_each(|file| self.add_file(contents, &name_of(file), file))
             }

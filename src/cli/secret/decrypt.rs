@@ -14,7 +14,7 @@ Examples:
   gen secret decrypt apps/database
   gen secret decrypt bootstrap/prod/sops-gpg.sops.yaml | kubectl apply --server-side -f -";
 
-/// Print a SOPS file in clear, after checking its MAC
+/// Decrypt a Secret or any SOPS file to standard output, after checking that nobody has tampered with it
 ///
 /// It may be YAML, JSON, dotenv, INI or binary. Keys are found as sops finds them: age identities in its variables and
 /// its keys.txt, and PGP keys in GnuPG's keyring. For a file that only a cloud key opens, gen runs your sops.

@@ -10,7 +10,7 @@ use crate::cli::location::Location;
 /// Change a Secret or any SOPS file in your editor, and commit it encrypted
 ///
 /// The editor is the one in SOPS_EDITOR or EDITOR. It gets a private file outside the repository, which is removed
-/// afterwards. Values that you leave alone keep their ciphertext. What does not exist yet is made.
+/// afterwards. Values that you leave alone keep their ciphertext. A Secret or file that does not exist is created.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  gen secret edit apps/database\n  EDITOR='code --wait' gen secret edit apps/prod/web.env"
@@ -18,7 +18,7 @@ use crate::cli::location::Location;
 pub(super) struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// Accept a file that was changed without its key, as by a merge, and give it a new MAC
+    /// Accept a file whose checksum (MAC) is wrong, as after a merge or an edit by hand, and write a new one
     #[arg(long)]
     ignore_mac: bool,
     #[command(flatten)]

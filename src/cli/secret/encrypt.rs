@@ -15,20 +15,21 @@ Examples:
   gen secret encrypt apps/prod/database.sops.yaml apps/prod/values.sops.yaml
   gen secret encrypt apps/prod/release.yaml --encrypted-regex '^password$'";
 
-/// Encrypt files where they are, and commit them
+/// Encrypt files in place, and commit them
 ///
-/// The rule in .sops.yaml says to whom, and which values. In a cluster's folders those are the data of Kubernetes
-/// objects, and all of any other file, such as Helm values. This takes public keys only.
+/// The file's rule in .sops.yaml decides the recipients, and which values are encrypted. In a cluster's folders, gen
+/// encrypts `data` and `stringData` of Kubernetes objects, and every value of other files, such as Helm values. You
+/// need no private key.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// YAML, JSON, dotenv (.env) or INI, as its name says; anything else is encrypted as one value
+    /// YAML, JSON, dotenv (.env) or INI, by its extension; any other file is encrypted as a whole
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// Encrypt what lies below the keys that match, whatever the rule selects
+    /// Encrypt the values of the keys that match, instead of those that the rule selects
     #[arg(long, value_name = "REGEX", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     encrypted_regex: Option<String>,
-    /// The format of the files, where their names do not tell
+    /// The format of the files, if their extensions do not show it
     #[arg(long, value_name = "FORMAT", value_parser = Format::ALL.map(Format::name))]
     input_type: Option<String>,
     #[command(flatten)]

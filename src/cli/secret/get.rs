@@ -17,7 +17,7 @@ Examples:
 /// Print one value of a Secret in clear, byte for byte
 ///
 /// It is the value that the cluster gets, so one under `data` is decoded. No line break is added. In a SOPS file that
-/// holds no Secret, KEY is one of its top level.
+/// holds no Secret, KEY is a top-level key.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

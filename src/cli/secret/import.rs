@@ -7,7 +7,7 @@ use super::target::{self, NamespaceArgs};
 use crate::base::diag::Result;
 use crate::base::process::Environment;
 use crate::base::tree::{self};
-use crate::change::plan::secrets::{self, Naming, Quotes, SecretName};
+use crate::change::plan::secrets::{self, Naming, Quotes};
 use crate::cli::change::ChangeArgs;
 use crate::cli::input::read_input;
 use crate::cli::location::Location;
@@ -19,22 +19,22 @@ Examples:
   gen secret import production.env apps/web
   gen secret import hcloud.sops.yaml kube-system/hcloud --bootstrap --age-key-file .kage";
 
-/// Make Secrets of a manifest, an env file, or a plain SOPS file
+/// Import Secrets from a manifest, an env file, or a YAML mapping, and commit them encrypted
 ///
-/// The file may be in clear or encrypted, and stays as it is. A Secret that exists already gets the file's values,
+/// The file may be encrypted with SOPS, and is not changed. A Secret that exists already gets the file's values,
 /// and keeps its others.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Secret manifests, `KEY=value` lines, or a mapping of keys to values; `-` is standard input
     file: PathBuf,
-    /// The Secret to make [default: the one that a manifest names, or the start of the file's name]
+    /// The Secret to make [default: the one that a manifest names, or the file's name up to its first dot]
     #[arg(value_name = "NS/NAME")]
     name: Option<String>,
-    /// The namespace of a Secret that names none [default with --bootstrap: kube-system]
-    #[arg(short, long, value_name = "NS", conflicts_with = "name")]
+    /// The namespace, where the manifest or the name has none [default with --bootstrap: kube-system]
+    #[arg(short, long, value_name = "NS")]
     namespace: Option<String>,
-    /// The Secret is one that the cluster needs before Flux runs. Only the operators can open it
+    /// Put it in bootstrap/, for `gen apply` to apply before Flux runs. Flux's key does not decrypt it
     #[arg(long)]
     bootstrap: bool,
     /// In an env file, drop quotes, outer spaces and comments, as a shell or dotenv does
@@ -55,7 +55,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let folder = target::managed(location, env)?;
     let keyring = args.keys.keyring(env)?;
     let naming = Naming {
-        name: args.name.as_deref().map(SecretName::parse).transpose()?,
+        name: args.name.as_deref().map(|name| target::secret_name(name, args.namespace.as_deref())).transpose()?,
         namespace: args.namespace.clone().or(args.bootstrap.then(|| "kube-system".to_owned())),
     };
     let found = target::existing(&args.file, location, env)?;

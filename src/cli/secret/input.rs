@@ -13,7 +13,7 @@ use crate::format::keys::{Keyring, PrivateKey};
 
 #[derive(clap::Args)]
 pub(super) struct KeyArgs {
-    /// Also try the age identities in this file, such as a `.kage` key
+    /// Also try the age identities in this file, besides your usual keys
     #[arg(long, value_name = "FILE")]
     age_key_file: Option<PathBuf>,
 }
@@ -90,11 +90,13 @@ pub(super) fn value(what: &str, file: Option<&Path>, as_text: bool) -> Result<Ve
 fn prompt(what: &str) -> Result<String> {
     let ask = |question: String| {
         rpassword::prompt_password(question)
-            .map_err(|cause| Error::io("read", "the terminal", &cause).hint("pipe the value in, or pass `--from-file`"))
+            .map_err(|cause| Error::io("read", "the terminal", &cause).hint("try again, or pipe the value in"))
     };
     let value = ask(format!("Value of {what}: "))?;
     if !value.is_empty() && ask("Again: ".to_owned())? != value {
-        return Err(Error::new("the two values differ").hint("try again; for several lines, pass `--from-file`"));
+        return Err(
+            Error::new("the two values differ").hint("try again, or pipe the value in: the prompt reads only one line")
+        );
     }
     Ok(value)
 }

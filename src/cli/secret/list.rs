@@ -16,14 +16,14 @@ const MAX_CELL: usize = 400;
 
 /// List the repository's Secrets and other SOPS files, with the names of their values
 ///
-/// This takes no key, and shows no value. `gen node-keys list` has the node keys.
+/// You need no key, and no value is shown. Node keys are listed by `gen node-keys list`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen secret list --cluster prod\n  gen secret list --format json")]
 pub(super) struct Args {
-    /// Only those that a cluster needs before Flux runs
+    /// List only the Secrets in bootstrap/, which `gen apply` applies before Flux runs
     #[arg(long)]
     bootstrap: bool,
-    /// The form of the list
+    /// The output format
     #[arg(long, default_value = "text")]
     format: Format,
 }

@@ -8,7 +8,7 @@ use crate::cli::location::Location;
 
 /// Remove a Secret, or some of its values
 ///
-/// Removing a whole Secret takes no key. Flux then deletes it from the cluster.
+/// Flux then deletes it from the cluster. You need a private key only to remove single values.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen secret remove apps/database\n  gen secret remove apps/database old-password")]
 pub(super) struct Args {

@@ -22,9 +22,9 @@ Examples:
 
 /// Set one value of a Secret, and commit it encrypted
 ///
-/// The value comes from standard input, from a file or from a hidden prompt, and never from an argument. A new Secret
-/// takes public keys only. Changing one takes a key that opens it. With `--cluster` repeated, each cluster gets the
-/// same value. A FILE that does not exist is made.
+/// The value comes from standard input, from a file or from a hidden prompt, and never from an argument. A Secret or
+/// FILE that does not exist is created, which needs no private key. Changing one needs a key that decrypts it. Repeat
+/// `--cluster` to give several clusters the same value.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -38,7 +38,7 @@ pub(super) struct Args {
     /// Take the value from this file, byte for byte; `-` is standard input
     #[arg(long, value_name = "FILE")]
     from_file: Option<PathBuf>,
-    /// Read the value as a saved text: without a byte-order mark or the end of a single line, and UTF-16 as UTF-8
+    /// Treat the value as text: convert UTF-16 to UTF-8, and drop a byte-order mark and a single line's line break
     #[arg(long)]
     text: bool,
     /// Generate a random value, without printing it
@@ -46,7 +46,7 @@ pub(super) struct Args {
     generate: bool,
     #[command(flatten)]
     length: LengthArgs,
-    /// The Secret in FILE [default for a new file: the start of its name, without a namespace]
+    /// Which Secret in FILE to change or create [default for a new file: named after it, without a namespace]
     #[arg(long, value_name = "NS/NAME")]
     name: Option<String>,
     /// The type of a new Secret, such as kubernetes.io/tls
@@ -69,7 +69,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let (folder, target) = args.target.resolve(location, env)?;
     let name = args.name.as_deref().map(SecretName::parse).transpose()?;
     if name.is_some() && matches!(target, Target::Secret(_)) {
-        return Err(Error::new("`--name` is for a file, and this names a Secret already").hint("leave it out"));
+        return Err(Error::new("`--name` chooses a Secret in a FILE, but the first argument is a Secret")
+            .hint("leave out `--name`"));
     }
     let value =
         if args.generate { args.length.generate()? } else { input::value(key, args.from_file.as_deref(), args.text)? };

@@ -12,10 +12,13 @@ use crate::cli::location::Location;
 
 #[derive(clap::Args)]
 pub(super) struct TargetArgs {
-    /// A Secret of the cluster, or the path of a SOPS file
+    /// A Secret as NAMESPACE/NAME, or the path of a SOPS file
     #[arg(value_name = "NS/NAME|FILE")]
     target: PathBuf,
-    /// The Secret is one that the cluster needs before Flux runs. Only the operators can open it
+    /// The Secret's namespace, if you give only its name
+    #[arg(short, long, value_name = "NS")]
+    namespace: Option<String>,
+    /// Use the Secret in bootstrap/, which `gen apply` applies before Flux runs. Flux's key does not decrypt it
     #[arg(long)]
     pub(super) bootstrap: bool,
 }
@@ -38,6 +41,19 @@ impl NamespaceArgs {
     }
 }
 
+/// A Secret that is named as `NS/NAME`, or as kubectl names it: by `NAME`, with `--namespace`.
+pub(super) fn secret_name(text: &str, namespace: Option<&str>) -> Result<SecretName> {
+    let Some(namespace) = namespace else { return SecretName::parse(text) };
+    let name = text.strip_prefix(&format!("{namespace}/")).unwrap_or(text);
+    if name.contains('/') || path::is_yaml(name) {
+        return Err(Error::new(format!(
+            "`--namespace` is {namespace}, but `{text}` names a file or another namespace"
+        ))
+        .hint("leave out `--namespace`, or give only the Secret's name"));
+    }
+    SecretName::new(namespace, name)
+}
+
 /// A path that the user gave, if something is there. With `--repo`, it is looked for there first.
 pub(super) fn existing(file: &Path, location: &Location, env: &Environment) -> Result<Option<PathBuf>> {
     Ok([location.start(env)?.join(file), env.cwd().join(file)].into_iter().find(|path| path.exists() && !path.is_dir()))
@@ -46,14 +62,18 @@ pub(super) fn existing(file: &Path, location: &Location, env: &Environment) -> R
 impl TargetArgs {
     /// The file that is meant, where it exists.
     pub(super) fn file(&self, location: &Location, env: &Environment) -> Result<Option<(PathBuf, String)>> {
-        let found = existing(&self.target, location, env)?.filter(|_| !self.bootstrap);
+        let found = existing(&self.target, location, env)?.filter(|_| !self.bootstrap && self.namespace.is_none());
         Ok(found.map(|path| (path, self.target.to_string_lossy().into_owned())))
     }
 
     /// What is not a file yet is taken for one if it cannot be a Secret's name, or ends as YAML files do.
     pub(super) fn resolve<'a>(&self, location: &'a Location, env: &'a Environment) -> Result<(Folder<'a>, Target)> {
         let text = self.target.to_string_lossy();
-        let name = SecretName::parse(&text);
+        let name = secret_name(&text, self.namespace.as_deref());
+        if self.namespace.is_some() {
+            let name = name?;
+            return Ok((folder_for(&name, location, env)?, Target::Secret(name)));
+        }
         let looks_like_path = text.matches('/').count() > 1 || text.starts_with('/') || text.contains('.');
         let is_new_file = !self.bootstrap && (path::is_yaml(&text) || (name.is_err() && looks_like_path));
         let is_file = self.file(location, env)?.is_some();
@@ -66,12 +86,15 @@ impl TargetArgs {
             let (folder, path) = locate(&self.target, location, env)?;
             return Ok((folder, Target::File(path)));
         }
-        // A Secret that `gen secret list` shows needs no gen.yaml.
-        let no_file = |error: Error| error.note(format!("nor is there a file {text}"));
+        let no_file = |error: Error| error.note(format!("there is no file {text} either"));
         let name = name.map_err(no_file)?;
-        let folder = managed(location, env).or_else(|error| holding(&name, location, env).ok_or(error));
-        Ok((folder.map_err(no_file)?, Target::Secret(name)))
+        Ok((folder_for(&name, location, env).map_err(no_file)?, Target::Secret(name)))
     }
+}
+
+/// A Secret that `gen secret list` shows needs no gen.yaml.
+fn folder_for<'a>(secret: &SecretName, location: &'a Location, env: &Environment) -> Result<Folder<'a>> {
+    managed(location, env).or_else(|error| holding(secret, location, env).ok_or(error))
 }
 
 /// The repository, if one of its files holds the Secret.
@@ -82,8 +105,8 @@ fn holding<'a>(secret: &SecretName, location: &'a Location, env: &Environment) -
 /// The folder around a file that need not exist yet, and the file's path from there.
 pub(super) fn locate<'a>(file: &Path, location: &'a Location, env: &Environment) -> Result<(Folder<'a>, String)> {
     if location.clusters.len() > 1 {
-        return Err(Error::new("a file's place says which clusters open it, so `--cluster` cannot")
-            .hint("name the Secret as NS/NAME, or leave out `--cluster`"));
+        return Err(Error::new("`--cluster` cannot be repeated for a file, whose folder decides who can decrypt it")
+            .hint("leave out `--cluster`; or name only the Secret, as NS/NAME, to give each cluster a file"));
     }
     let named = existing(file, location, env)?.map_or_else(|| location.start(env).map(|dir| dir.join(file)), Ok)?;
     Folder::around(&named, file)

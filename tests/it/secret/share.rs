@@ -111,7 +111,9 @@ fn a_repeated_cluster_gives_each_the_same_value_in_one_commit_or_changes_none() 
     let by_bob = format!("env HOME=../tmp SOPS_AGE_KEY_FILE={BOB_KEY} gen secret set apps/db a {both}");
     sandbox.feed(&by_bob, "x").refused(&[&file_of("prod"), "takes a key"]);
     sandbox.feed("gen secret set apps/db a --cluster prod --cluster stage", "x").refused(&["no cluster `stage`"]);
-    sandbox.feed(&format!("gen secret set {} a {both}", file_of("prod")), "x").refused(&["a file's place"]);
+    sandbox
+        .feed(&format!("gen secret set {} a {both}", file_of("prod")), "x")
+        .refused(&["cannot be repeated for a file"]);
     for command in ["secret get apps/db a", "secret edit apps/db", "key rotate", "apply"] {
         sandbox.run(&format!("gen {command} {both}")).refused(&["only once"]);
     }

@@ -33,6 +33,7 @@ pub(crate) fn add(fleet: Fleet<'_>, cluster: usize, app: &NewApp<'_>) -> Result<
             return Err(Error::new(message).hint(names::LABEL_RULE));
         }
     }
+    graph.root().failure().map_or(Ok(()), Err)?;
     require_new(graph, name, namespace)?;
     let dependencies: Vec<Json> = app.depends_on.iter().map(|name| dependency(graph, name)).collect::<Result<_>>()?;
     let mut files = fleet.files.clone();
@@ -43,7 +44,7 @@ pub(crate) fn add(fleet: Fleet<'_>, cluster: usize, app: &NewApp<'_>) -> Result<
     if is_applied && !dependencies.is_empty() {
         return Err(Error::in_file(
             &overlay,
-            "another Kustomization applies this folder, so the app gets none of its own",
+            "another Kustomization applies this folder, so the app gets none of its own to hold `dependsOn`",
         )
         .hint("leave out `--depends-on`, or pass `--dir` with another folder"));
     }
@@ -55,7 +56,7 @@ pub(crate) fn add(fleet: Fleet<'_>, cluster: usize, app: &NewApp<'_>) -> Result<
     }
     if !after.read.contains(&path::child(&overlay, "kustomization.yaml")) {
         return Err(Error::in_file(&overlay, format!("the cluster {} would not build this folder", graph.name))
-            .hint("check with `gen tree` that gen builds the cluster's first Kustomization, and from this branch"));
+            .hint("check that no `.sourceignore` matches the app's files, and that `gen tree` shows the cluster's root Kustomization as built"));
     }
     let mut log = Log::default();
     let after = namespace::provide(&fleet, after, cluster, namespace, app.choice, &mut log)?;
@@ -117,7 +118,7 @@ fn with_only_additions<'a>(fleet: &Fleet<'a>, files: Files<'a>, cluster: usize) 
     proven.map(|()| after).map_err(|reason| {
         Error::new(format!("gen cannot add the app to {} without changing something else", graph.name))
             .caused_by(&reason)
-            .hint("choose another name, or pass `--dir` with a folder that Flux sees and no Kustomization applies")
+            .hint("choose another name, or pass `--dir` with a folder that no Kustomization applies, and no `.sourceignore` matches")
     })
 }
 

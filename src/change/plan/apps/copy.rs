@@ -15,7 +15,7 @@ use crate::format::sops::ciphertext;
 use crate::format::yaml::{self, Editor, Node, Step};
 use crate::k8s::object::{self, ObjectKey};
 
-const BY_HAND: &str = "add the app by hand; `gen app promote` then carries its versions";
+const BY_HAND: &str = "add the app to that cluster by hand; from then on, `gen app promote` copies its versions";
 
 /// The fleet with the app in the cluster `to` as well. The clusters `named` may get it too.
 pub(super) fn copy<'a>(
@@ -56,7 +56,9 @@ pub(super) fn copy<'a>(
         fleet.graphs[difference.cluster].find(&difference.key).is_none() && !difference.new.is_some_and(is_other_app)
     });
     proven.map_err(|reason| {
-        refusal().caused_by(&reason).hint(format!("name each cluster that is to get it with `--to`; or {BY_HAND}"))
+        refusal()
+            .caused_by(&reason)
+            .hint(format!("if other clusters would get it too, name each with `--to`; otherwise {BY_HAND}"))
     })?;
     if new.is_none_or(|new| new.namespace.is_empty() && !app.namespace.is_empty()) {
         return Err(refusal().note(format!("{entry} would not give it the app in a namespace")).hint(BY_HAND));
@@ -70,7 +72,7 @@ pub(super) fn copy<'a>(
             format!("{} would get the {} with the app", target.name, ObjectKey::of(secret)),
         )
         .note("Secrets never travel with an app")
-        .hint("move it out of the files that the clusters share, and give each its own with `gen secret`"));
+        .hint("move it out of the files that the clusters share, and give each its own with `gen secret create`"));
     }
     Ok(after)
 }
@@ -143,7 +145,7 @@ impl Copier<'_, '_> {
         if is_overlay && users.count() < 2 && !folder.split('/').any(|part| ["base", "bases"].contains(&part)) {
             let [from, to] = self.clusters.map(|cluster| self.fleet.name(cluster));
             let message =
-                format!("this looks like an overlay for {from}, and gen cannot tell where that for {to} belongs");
+                format!("this looks like an overlay for {from}, and gen cannot tell where the one for {to} belongs");
             return Err(Error::in_file(folder, message).hint(BY_HAND));
         }
         Ok(())

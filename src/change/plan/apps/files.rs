@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, shell_word};
 use crate::base::tree::{Overlay, Tree};
 use crate::change::plan::header;
 use crate::format::sops::ciphertext;
@@ -33,7 +33,8 @@ impl Files<'_> {
 
     pub(super) fn text(&self, file: &str) -> Result<String> {
         self.look(|tree| tree.text(file))?.ok_or_else(|| {
-            Error::in_file(file, "this is no file of the checkout").hint("make the change where the file comes from")
+            Error::in_file(file, "this file is not in the repository")
+                .hint("make the change in the source that it comes from")
         })
     }
 
@@ -47,7 +48,7 @@ impl Files<'_> {
             self.write(file, text);
         } else if self.text(file)?.replace("\r\n", "\n") != text.replace("\r\n", "\n") {
             return Err(Error::in_file(file, "gen would write this file, but there is another of its name")
-                .hint("move it away, or choose another name"));
+                .hint("rename that file and commit; or, for a new app, choose another name"));
         }
         Ok(())
     }
@@ -57,14 +58,15 @@ impl Files<'_> {
     }
 
     /// The file of a place, and its text.
-    fn editable<'s>(&self, span: &'s Span) -> Result<(&'s str, String)> {
+    pub(super) fn editable<'s>(&self, span: &'s Span) -> Result<(&'s str, String)> {
         let file = span.name().unwrap_or_default();
         let text = self.text(file)?;
         if header::has_header(&text) {
             return Err(Error::in_file(file, "gen generates this file").hint("change gen.yaml, and run `gen render`"));
         }
         if ciphertext::is_in(&text) {
-            return Err(Error::in_file(file, "this file is encrypted").hint("change it with `gen secret edit`"));
+            return Err(Error::in_file(file, "this file is encrypted")
+                .hint(format!("make the change with `gen secret edit {}`", shell_word(file))));
         }
         Ok((file, text))
     }

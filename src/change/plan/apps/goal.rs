@@ -2,7 +2,7 @@
 
 use crate::analysis::Graph;
 use crate::analysis::apps::{self, Form, Part, Version};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::range::{self, Range};
 use crate::format::yaml::Node;
 use crate::k8s::object::{HelmRelease, Image, ObjectKey, kinds};
@@ -35,21 +35,32 @@ impl Goal {
         let mut fields = match old.fields.get("digest") {
             Some(_) => vec![(tag_key, Some(image.tag)), ("digest", Some(image.digest))],
             None if image.tag.is_empty() => {
-                return refuse("these values have no field for a digest alone", "give a tag as well".to_owned());
+                return refuse(
+                    "these values have no field for a digest alone",
+                    "write the image as NAME:TAG@DIGEST".to_owned(),
+                );
             }
             None => vec![(tag_key, Some(version.as_str()))],
         };
         match image.registry_and_path() {
             _ if image.name == old.name => {}
             _ if old.fields.given(&[name_key]).is_none() || name_key == "name" && tag_key == "newTag" => {
-                let hint = format!("to set its tag, pass `--image {}:{version}`", old.name);
+                let hint = format!(
+                    "to set its tag, pass `--image {}`",
+                    shell_word(&Image { name: &old.name, ..image }.to_string())
+                );
                 return refuse(
                     "only the tag of this image is set here, and gen does not know where its name goes",
                     hint,
                 );
             }
             _ if old.fields.given(&["registry"]).is_none() => fields.push((name_key, Some(image.name))),
-            ("", _) => return refuse("these values name a registry", "give the image with its registry".to_owned()),
+            ("", _) => {
+                return refuse(
+                    "these values have a `registry` field, but the image names none",
+                    "write the image as REGISTRY/NAME:TAG".to_owned(),
+                );
+            }
             (registry, path) => fields.extend([("registry", Some(registry)), (name_key, Some(path))]),
         }
         Ok(Self::new(cluster, old, image.name, &version, &fields))
@@ -59,7 +70,7 @@ impl Goal {
         let fields = match &old.form {
             Form::Source(source) => {
                 let message = format!("the chart {} has no version here: it is what the {source} holds", old.name);
-                return Err(Error::at(old.span(), message).hint("change that source, or the chart in it"));
+                return Err(Error::at(old.span(), message).hint("change the `ref` of that source, or the chart in it"));
             }
             Form::Artifact => artifact_fields(version)?,
             _ => vec![("version", Some(require_range(version)?))],

@@ -34,7 +34,7 @@ pub(super) fn start_folder(files: &Files<'_>, unit: &Unit) -> Result<String> {
     let own = folder.filter(|folder| folder.is_empty() || files.look(|tree| tree.has_folder(folder)));
     own.map(str::to_owned).ok_or_else(|| {
         Error::at(&unit.definition.span, format!("the {} builds no folder of this checkout", unit.key))
-            .hint("make the change in the source that its objects come from")
+            .hint("make the change by hand: in this object, or in the source that its objects come from")
     })
 }
 
@@ -85,9 +85,13 @@ pub(super) struct Anchor<'g> {
 impl<'g> Anchor<'g> {
     /// `by_unit` says that the app comes and goes with its Flux Kustomization.
     pub(super) fn of(files: &Files<'_>, app: &App<'g>, by_unit: bool) -> Result<Self> {
+        let no_entry = |object: &Node, unit: &Unit| {
+            Error::at(&object.span, format!("gen cannot tell which entry of the {} brings this", unit.key))
+                .hint("make the change by hand, and see what it does with `gen diff`")
+        };
         let own = app.graph.find_with_unit(&app.unit.key).filter(|_| by_unit);
         let Some((object, unit)) = own.or(app.members.first().map(|member| (*member, app.unit))) else {
-            return Err(Error::new(format!("nothing applies {}", app.name)).hint("see `gen tree`"));
+            return Err(no_entry(&app.unit.definition, app.unit));
         };
         let is_other = |other: &&Node| {
             (apps::is_member(other) || other.is(kinds::KUSTOMIZATION))
@@ -113,8 +117,7 @@ impl<'g> Anchor<'g> {
                 break;
             }
         }
-        Err(Error::at(&object.span, format!("gen cannot tell which entry of the {} brings this", unit.key))
-            .hint("make the change by hand, and see what it does with `gen diff`"))
+        Err(no_entry(object, unit))
     }
 }
 
@@ -125,7 +128,9 @@ pub(super) fn list(files: &mut Files<'_>, top: &str, entry: &str) -> Result<()> 
     let found = between.chain([top]).find_map(|dir| files.look(|tree| kustomize::find_file(tree, dir)).transpose());
     let Some(file) = found.transpose()? else {
         let error = Error::in_file(top, format!("this folder has no kustomization.yaml that could list {entry}"));
-        return if is_inside { Ok(()) } else { Err(error.hint("write one")) };
+        let hint = "write one that lists all the manifests in the folder, since Flux prunes those left out, and commit it; \
+                    `kustomize create --autodetect --recursive` writes one";
+        return if is_inside { Ok(()) } else { Err(error.hint(hint)) };
     };
     if files.look(|tree| reach(tree, path::parent(&file)))?.contains(entry) {
         return Ok(());

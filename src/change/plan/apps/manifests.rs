@@ -103,11 +103,15 @@ impl Manifests {
     /// Only the files that a build of the folder reads are taken.
     fn of_folder(tree: &dyn Tree) -> Result<Self> {
         let all = tree.files_where("", &|path, _| path::file_name(path) != ".git")?;
+        let empty = || Error::in_file("--from", "the folder holds no manifest").hint("check the path");
+        if all.is_empty() {
+            return Err(empty());
+        }
         let watched = Arc::new(Watched::new(tree, &all));
         let built = flux::build_path(&flux::builder(watched.clone(), None), "", None)
             .map_err(|error| error.note("`--from` takes a folder of manifests that builds by itself"))?;
         if built.objects.is_empty() && built.left_out.is_empty() {
-            return Err(Error::in_file("--from", "the folder holds no manifest").hint("check the path"));
+            return Err(empty());
         }
         built.objects.iter().try_for_each(require_no_secret)?;
         let has_own = built.start != tree.span("");

@@ -47,7 +47,7 @@ pub(super) fn provide<'a>(
     proven.map_err(|reason| {
         Error::in_file(&file, format!("gen cannot create the Namespace {name} here"))
             .caused_by(&reason)
-            .hint("create it first")
+            .hint("add the Namespace to the cluster's manifests by hand, and commit it; or pass `--namespace-exists`")
     })?;
     Ok(after)
 }

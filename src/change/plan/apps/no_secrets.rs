@@ -18,7 +18,7 @@ pub(super) fn require_no_secret(node: &Node) -> Result<()> {
     let own = (object::resembles_secret(node) || is_secret(node.text())).then_some(node);
     match own.or(entry.map(|entry| &entry.value)) {
         Some(found) => Err(Error::at(&found.span, "this is a secret, and gen copies none into an app's files")
-            .hint("take it out, and give each cluster its own with `gen secret`")),
+            .hint("take it out, and give each cluster its own with `gen secret create`")),
         None => node.children().try_for_each(require_no_secret),
     }
 }

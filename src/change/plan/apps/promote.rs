@@ -85,7 +85,7 @@ fn require_dependencies(app: &App<'_>, before: &Graph) -> Result<()> {
     match new_units.flat_map(Unit::depends_on).find(|needed| needed.known && is_absent(&needed.key)) {
         Some(needed) => {
             Err(Error::new(format!("{} depends on the {}, which {} lacks", app.name, needed.key, graph.name))
-                .hint("promote that first"))
+                .hint("promote that first; if it is not an app, add it by hand"))
         }
         None => Ok(()),
     }
@@ -102,9 +102,9 @@ fn goals_for(source: &App<'_>, target: &App<'_>, cluster: usize, log: &mut Log) 
             continue;
         };
         if let Some((unknown, name)) = [(new, from), (&old, to)].into_iter().find(|(version, _)| !version.is_known()) {
-            return Err(Error::at(unknown.span(), format!("gen cannot know which version of {what} {name} runs"))
+            return Err(Error::at(unknown.span(), format!("gen cannot know which version of {what} runs in {name}"))
                 .note("it depends on a value that only the cluster or a key can give")
-                .hint("name the version with `gen app set`, or give the variable under `variables` in gen.yaml"));
+                .hint(format!("set the version in {to} with `gen app set` instead; or give the variable its value under `variables` in gen.yaml")));
         }
         require_same_name(&old, new, [from, to], log)?;
         if let Form::Source(origin) = &new.form {
@@ -154,8 +154,10 @@ fn require_same_name(old: &Version, new: &Version, [from, to]: [&String; 2], log
         return Ok(());
     }
     let hint = match old.kind {
-        VersionKind::Image => "say which image is meant, with `gen app set --image`",
-        VersionKind::Chart => "change the chart by hand",
+        VersionKind::Image => {
+            "change the image's name here and commit, or, if the app has only one image, replace it with `gen app set --image`"
+        }
+        VersionKind::Chart => "change the chart's name here, commit, and promote again",
     };
     Err(Error::at(old.span(), format!("{to} has the {} {} where {from} has {}", old.kind.word(), old.name, new.name))
         .hint(hint))

@@ -38,7 +38,9 @@ pub(crate) fn remove(start: Fleet<'_>, name: &str, clusters: &[usize]) -> Result
         difference.new.is_none() && difference.old.is_none_or(|old| !apps::is_member(old) || is_own(old))
     });
     proven.map_err(|reason| {
-        refusal().caused_by(&reason).hint(format!("name each cluster that is to lose it with `--also`; or {by_hand}"))
+        refusal()
+            .caused_by(&reason)
+            .hint(format!("if other clusters share its files, name each with `--also`; otherwise {by_hand}"))
     })?;
     let mut log = Log::default();
     for (&cluster, app) in clusters.iter().zip(&doomed) {
@@ -59,7 +61,7 @@ fn take_out<'a>(before: &Files<'a>, app: &App<'_>) -> Result<Files<'a>> {
     let entry = &anchor.entry;
     let is_file = before.look(|tree| tree.kind(&entry.path))? == Some(Kind::File);
     // All else in a file belongs to the app only if the file is named for it.
-    let is_all_own = !anchor.is_shared && !app.owns_unit() && entry.path.contains(app.name);
+    let is_all_own = !anchor.is_shared && !app.owns_unit() && is_named_for(&entry.path, app.name);
     let has_more = is_file && !is_all_own && files.remove_document(&anchor.object.span)?;
     match &entry.lister {
         _ if has_more => {}
@@ -79,6 +81,12 @@ fn take_out<'a>(before: &Files<'a>, app: &App<'_>) -> Result<Files<'a>> {
         files.write(&path::child(&top, "kustomization.yaml"), files::print(&[manifests::kustomization(&[])]));
     }
     Ok(files)
+}
+
+/// Whether a path has the name as whole words: `web-release.yaml` is named for `web`, and `webhooks.yaml` is not.
+fn is_named_for(path: &str, name: &str) -> bool {
+    let words = |text: &str| format!("-{}-", text.replace(['/', '.', '_'], "-"));
+    words(path).contains(&words(name))
 }
 
 fn drop_patches(files: &mut Files<'_>, lister: &str, object: &Node) -> Result<()> {
@@ -145,7 +153,9 @@ fn require_no_dependent(app: &App<'_>, after: &Graph) -> Result<()> {
         Some(Error::at(&needed.span, format!("the {} of {} depends on {}", unit.key, after.name, app.name)))
     };
     let error = after.units.iter().find_map(waiting);
-    error.map_or(Ok(()), |error| Err(error.hint("remove that first, or take this entry out of its `dependsOn`")))
+    error.map_or(Ok(()), |error| {
+        Err(error.hint("remove that first, or take this entry out of its `dependsOn` and commit"))
+    })
 }
 
 fn note_leftovers(app: &App<'_>, after: &Graph, log: &mut Log) {

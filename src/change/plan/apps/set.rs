@@ -64,9 +64,11 @@ fn images_for<'v>(app: &App<'_>, versions: &'v [Version], image: Image<'_>) -> R
         _ if names.contains(&image.name) => Ok(all.into_iter().filter(|version| version.name == image.name).collect()),
         [] => Err(Error::new(format!("nothing in git names an image of {} in {}", app.name, app.graph.name))
             .note("a chart's own images are not in the repository")
-            .hint("pass `--version` for another chart, or add the image's tag to the release's values")),
+            .hint(
+                "pass `--version` to change the chart's version, or add the image's tag to the HelmRelease's `values`",
+            )),
         _ => Err(Error::new(format!("{} has several images, and none is {}", app.name, image.name))
-            .hint(format!("use one of: {}", names.join(", ")))),
+            .hint(format!("use one of: {}; to change an image's name, edit its file", names.join(", ")))),
     }
 }
 
@@ -160,6 +162,8 @@ fn reach_one<'a>(
             Err(reason) => refusal = refusal.note(format!("if it were to {words}: {}", reason.message())),
         }
     }
+    // Such a file cannot be changed by hand either.
+    fleet.files.editable(target.span())?;
     Err(refusal.hint(hint))
 }
 

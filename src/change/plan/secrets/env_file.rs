@@ -38,7 +38,9 @@ pub(super) fn reread(document: &Node, quotes: Option<Quotes>) -> Result<Node> {
 }
 
 fn malformed(span: &Span) -> Error {
-    Error::at(span, "the line is not `KEY=value`").hint("write each value on one line, with no space around `=`")
+    Error::at(span, "the line is not `KEY=value`").hint(
+        "write each value on one line, with no space around `=`; a key has only letters, digits, `-`, `_` and `.`",
+    )
 }
 
 fn values<'a>(
@@ -67,8 +69,9 @@ fn value(key: &str, written: &str, quotes: Option<Quotes>) -> Result<String> {
     let quote = trimmed.chars().next().filter(|first| ['"', '\''].contains(first));
     // The lines that follow would be taken for keys, which stay in clear.
     if quote.is_some_and(|quote| !trimmed[1..].contains(quote)) {
-        return Err(Error::new("the value opens a quote that its line does not close")
-            .hint("an env file has one line for each value; set this one with `gen secret set --from-file`"));
+        return Err(Error::new("the value opens a quote that its line does not close").hint(
+            "an env file has one line for each value; take this one out, and set it with `gen secret set --from-file`",
+        ));
     }
     let comment = [" #", "\t#"].iter().filter_map(|start| written.find(start)).min();
     let cause = match (quote, comment) {
@@ -86,7 +89,7 @@ fn value(key: &str, written: &str, quotes: Option<Quotes>) -> Result<String> {
         (Some(Quotes::Strip), Some(quote)) => unquoted(trimmed, quote).ok_or_else(|| {
             Error::new(format!("a shell and dotenv read the value of `{key}` differently"))
                 .note("it has text after its closing quote, or an escape such as `\\n` in double quotes")
-                .hint("put it in single quotes, or set it with `gen secret set --from-file`")
+                .hint("put it in single quotes, which keep it as written; or take it out, and set it with `gen secret set --from-file`")
         }),
     }
 }

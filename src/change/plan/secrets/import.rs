@@ -7,7 +7,7 @@ use crate::base::tree::{self, path};
 use crate::format::keys::Keyring;
 use crate::format::sops::{Format, SopsFile};
 use crate::format::yaml::{self, Entry, Node, Scalar};
-use crate::k8s::object::{self, Id};
+use crate::k8s::object::{self, Id, names};
 
 /// Labels and annotations with these beginnings say who manages a live object, which is no longer so.
 const MANAGERS: [&str; 4] =
@@ -55,7 +55,7 @@ pub(crate) fn secrets_in(
         let imported = read(document, file_name, naming).map_err(|error| error.or_at(&document.span))?;
         if secrets.iter().any(|earlier| earlier.name == imported.name) {
             return Err(Error::at(&document.span, format!("this is a second Secret for the name {}", imported.name))
-                .hint("import a file with several Secrets under their own names, which must differ"));
+                .hint("leave out NS/NAME to import each under its own name; if two have the same name, keep one"));
         }
         secrets.push(imported);
     }
@@ -93,7 +93,7 @@ fn read(document: &Node, file_name: &str, naming: &Naming) -> Result<Imported> {
         document.get("kind").is_some() && (document.get("apiVersion").is_some() || object::is_secret(document));
     if is_object && !object::is_secret(document) {
         return Err(Error::new(format!("this is a {}, not a Secret", document.kind()))
-            .hint("remove it from the file, or encrypt the file where it is with `gen secret encrypt`"));
+            .hint("remove it from the file, or move the file into the repository and run `gen secret encrypt`"));
     }
     let secret = if is_object { document.clone() } else { Node::map([("stringData", as_text(document)?)]) };
     manifest::validate_fields(&secret)?;
@@ -106,6 +106,9 @@ fn read(document: &Node, file_name: &str, naming: &Naming) -> Result<Imported> {
     let name = match (&naming.name, naming.namespace.as_deref()) {
         (Some(given), _) => given.clone(),
         (None, _) if !own.namespace.is_empty() => SecretName::new(own.namespace, own.name)?,
+        (None, _) if !is_object && !names::is_dns_subdomain(stem) => {
+            return Err(Error::new("the file does not name a Secret").hint("put NAMESPACE/NAME after the file"));
+        }
         (None, Some(namespace)) => SecretName::new(namespace, if is_object { own.name } else { stem })?,
         (None, None) => {
             let problem = if is_object { "the Secret has no namespace" } else { "the file does not name a Secret" };

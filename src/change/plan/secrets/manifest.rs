@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value as Json};
 
 use super::SecretName;
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, nearest};
 use crate::engine::flux;
 use crate::format::yaml::{Dialect, Node, Typed};
 use crate::k8s::object::{self, kinds, secret_type};
@@ -119,7 +119,7 @@ pub(crate) fn set_type(secret: &mut Node, wanted: &str, is_new: bool) -> Result<
             &secret.span,
             format!("the Secret has the type {current}, which Kubernetes will not change"),
         )
-        .hint("remove the secret, let that reach the cluster, and make it again"));
+        .hint("keep the type; or run `gen secret remove`, wait until the Secret is gone from the cluster, and create it again"));
     }
     Ok(())
 }
@@ -149,8 +149,13 @@ pub(super) fn validate(secret: &Node) -> Result<()> {
 /// The part of [`validate`] that also holds for some values of a Secret, without the rest.
 pub(super) fn validate_fields(secret: &Node) -> Result<()> {
     if let Some(entry) = secret.entries().iter().find(|entry| !FIELDS.contains(&entry.key.text.as_str())) {
-        return Err(Error::at(&entry.value.span, "a Secret has no such field, and it would not be encrypted")
-            .hint("indent it below `stringData:`"));
+        let hint = match nearest(&entry.key.text, FIELDS) {
+            Some(field) => format!("did you mean `{field}`? If it is a value, indent it below `stringData:`"),
+            None => "indent it below `stringData:`".to_owned(),
+        };
+        return Err(
+            Error::at(&entry.value.span, "a Secret has no such field, and it would not be encrypted").hint(hint)
+        );
     }
     let mut fields = ["data", "stringData"].into_iter().filter_map(|field| secret.get(field));
     if let Some(wrong) = fields.find(|values| !values.is_map() && !values.is_null()) {
@@ -175,7 +180,11 @@ fn validate_values(secret: &Node, is_open: &dyn Fn(&Node) -> bool) -> Result<()>
         let refuse =
             |problem: &str, hint: &str| Error::at(&value.span, format!("the value of `{key}` {problem}")).hint(hint);
         if !is_string(value) {
-            return Err(refuse(&format!("must be a string, not {}", value.describe()), "put it in quotes"));
+            let hint = match value.scalar() {
+                Some(_) => "put it in quotes",
+                None => "put it in quotes; if it has several lines, write `|` after the key",
+            };
+            return Err(refuse(&format!("must be a string, not {}", value.describe()), hint));
         }
         let bytes = object::data_bytes(secret, field, value);
         let bytes = bytes.ok_or_else(|| refuse("is not base64", "put text under `stringData`"))?;
@@ -204,7 +213,7 @@ pub(super) fn require_updatable(old: &Node, new: &Node) -> Result<()> {
         && (!is_immutable(new) || object::data_values(old).chain(object::data_values(new)).any(differs))
     {
         return Err(Error::new("the Secret is immutable, so Kubernetes would refuse this change").hint(format!(
-            "let Flux recreate it, with the annotation `{}/force: enabled`; or make a Secret of another name",
+            "add the annotation `{}/force: enabled` with `gen secret edit`, so that Flux recreates it; or make a Secret of another name",
             kinds::KUSTOMIZE_GROUP
         )));
     }

@@ -19,5 +19,5 @@ pub(crate) use import::{Imported, Naming, secrets_in};
 pub(crate) use inventory::{Listed, list};
 pub(crate) use namespace::{NamespaceChoice, Namespaces};
 pub(crate) use readers::AllowedRecipients;
-pub(crate) use secret_file::{SecretFile, key_command, public_key};
+pub(crate) use secret_file::{SecretFile, key_commands, public_key};
 pub(crate) use store::{SecretName, Store, is_values_rule};

@@ -32,7 +32,7 @@ impl AllowedRecipients {
             "the file is open to a key that is neither an operator's nor the cluster's current one",
         );
         Err(strangers.into_iter().fold(error, Error::note).hint(
-            "for someone who has left, run `gen key remove RECIPIENT`; for an earlier key of the cluster, `gen key rotate`",
+            "for someone who has left, run `gen key remove RECIPIENT`; for an earlier key of the cluster, `gen key rotate --cluster NAME`",
         ))
     }
 }

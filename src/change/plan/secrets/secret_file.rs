@@ -1,7 +1,7 @@
 //! One SOPS file on its way from clear documents to text, with the checks that keep secrets out of git.
 
 use super::{SecretName, manifest};
-use crate::base::diag::{self, Error, Result, Span};
+use crate::base::diag::{self, Error, Result, Span, shell_word};
 use crate::base::tree::{Tree, path};
 use crate::change::plan::{encrypted, public_key_path};
 use crate::format::keys::{Keyring, PgpKey, Recipient, RecipientId};
@@ -71,8 +71,10 @@ impl SecretFile {
         let without_namespace = || position(&SecretName::bare(&secret.name).filter(|_| !is_in_store)?);
         match position(secret).or_else(without_namespace).filter(|_| !is_in_store || opened.documents().len() == 1) {
             Some(position) => Ok(Self { chosen: Some(position), ..opened }),
-            None => Err(Error::in_file(path, format!("the file holds something else than the Secret {secret}"))
-                .hint("move the file to the path that matches its Secret's namespace and name, or name it by its path in `gen secret edit`")),
+            None if is_in_store => Err(Error::in_file(path, format!("the file holds something other than the Secret {secret}"))
+                .hint("move the file to the path that matches its Secret's namespace and name, or give its path to `gen secret edit`")),
+            None => Err(Error::in_file(path, format!("the file does not hold the Secret {secret}"))
+                .hint("use a name that `gen secret list` shows for this file; `gen secret edit` can add a Secret to it")),
         }
     }
 
@@ -109,7 +111,7 @@ impl SecretFile {
         let only = matches!(self.documents(), [object] if object::is_secret(object)).then_some(0);
         self.chosen.or(only).ok_or_else(|| {
             Error::in_file(&self.path, "the file does not hold exactly one Secret")
-                .hint("name a Secret as NS/NAME, or change the file with `gen secret edit`")
+                .hint("name the Secret as NS/NAME in place of the file; `gen secret edit` and `gen secret decrypt` take any SOPS file")
         })
     }
 
@@ -136,7 +138,7 @@ impl SecretFile {
         match values.get(key) {
             Some(Some(bytes)) => Ok(bytes.clone()),
             Some(None) => {
-                Err(Error::in_file(&self.path, format!("`{key}` is no single value, or is not valid base64"))
+                Err(Error::in_file(&self.path, format!("`{key}` is a list or a mapping, or is not valid base64"))
                     .hint("print the file with `gen secret decrypt`"))
             }
             None => Err(Error::in_file(&self.path, format!("there is no key `{key}`"))
@@ -151,7 +153,7 @@ impl SecretFile {
         match metadata.is_some_and(|metadata| sops::any_text(metadata, &|text| ciphertext::is_value(text))) {
             true => {
                 Err(Error::in_file(&self.path, "the Secret's metadata is encrypted, and a copy would show it in clear")
-                    .hint("pipe each value from `gen secret get` into `gen secret set`"))
+                    .hint("pipe each value from `gen secret get` into `gen secret set --from-file -`"))
             }
             false => Ok(()),
         }
@@ -190,14 +192,14 @@ impl SecretFile {
 
     /// gen.lock names the keys of nodes and clusters, and only their own commands keep it true.
     fn require_same_keys(&self) -> Result<()> {
-        let Some(command) = key_command(&self.path) else { return Ok(()) };
+        let Some([rotate, import]) = key_commands(&self.path) else { return Ok(()) };
         let is_kept = |old: &Node, key: &str| {
             self.documents().iter().any(|new| manifest::get(new, key) == manifest::get(old, key))
         };
         match self.original.iter().all(|old| object::data_values(old).all(|(_, key, _)| is_kept(old, key))) {
             true => Ok(()),
             false => Err(Error::new("this would change a key that gen.lock names")
-                .hint(format!("use `{command} rotate` or `{command} import`"))),
+                .hint(format!("to replace the key, run `{rotate}`; to bring in one that you have, `{import}`"))),
         }
     }
 
@@ -210,7 +212,7 @@ impl SecretFile {
             && !matches!(self.documents(), [new] if name.names(new))
         {
             return Err(Error::new(format!("the file must hold the Secret {name}, and nothing else"))
-                .hint("to rename it, make a new secret and remove this one"));
+                .hint("to rename it, pipe `gen secret decrypt` into `gen secret import - NS/NEW-NAME`, and then remove this one"));
         }
         for new in self.documents().iter().filter(|document| object::is_secret(document)) {
             // Elsewhere it may be a patch, which need not be complete. `gen check` judges what is built from it.
@@ -230,13 +232,20 @@ impl SecretFile {
     }
 }
 
-/// The command that looks after a file, if it holds a key that gen.lock names.
-pub(crate) fn key_command(path: &str) -> Option<&'static str> {
-    match path.split('/').collect::<Vec<_>>()[..] {
-        ["bundles", _, "node-keys", ..] => Some("gen node-keys"),
-        ["bootstrap", _, "sops-gpg.sops.yaml" | "sops-age.sops.yaml"] => Some("gen key"),
-        _ => None,
-    }
+/// The commands that rotate and import a file's key, if it is one that gen.lock names.
+pub(crate) fn key_commands(path: &str) -> Option<[String; 2]> {
+    let (group, cluster, node) = match path.strip_suffix(".sops.yaml")?.split('/').collect::<Vec<_>>()[..] {
+        ["bundles", cluster, "node-keys", namespace, name] => {
+            ("node-keys", cluster, format!(" {}", shell_word(&format!("{namespace}/{name}"))))
+        }
+        ["bootstrap", cluster, "sops-gpg" | "sops-age"] => ("key", cluster, String::new()),
+        _ => return None,
+    };
+    let cluster = shell_word(cluster);
+    Some([
+        format!("gen {group} rotate{node} --cluster {cluster}"),
+        format!("gen {group} import{node} FILE --cluster {cluster}"),
+    ])
 }
 
 /// Refuses an encrypted file in which secrets are still to be read.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{SecretFile, manifest};
 use crate::analysis::config::{Cluster, Config, Lock};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::tree::{Tree, path};
 use crate::change::plan::{encrypted, sops_rules};
 use crate::format::keys::Keyring;
@@ -29,7 +29,7 @@ impl SecretName {
         Self::new(namespace, name)
     }
 
-    pub(super) fn new(namespace: &str, name: &str) -> Result<Self> {
+    pub(crate) fn new(namespace: &str, name: &str) -> Result<Self> {
         if !names::is_dns_label(namespace) {
             return Err(Error::new(format!("`{namespace}` cannot be a namespace")).hint(names::LABEL_RULE));
         }
@@ -98,6 +98,15 @@ impl Store<'_> {
         Self { bootstrap: !self.bootstrap, ..*self }
     }
 
+    /// The arguments by which `gen secret` finds a Secret in this folder.
+    pub(crate) fn arguments(&self, secret: &SecretName) -> String {
+        format!(
+            "{secret} --cluster {}{}",
+            shell_word(&self.cluster.name),
+            if self.bootstrap { " --bootstrap" } else { "" }
+        )
+    }
+
     /// The file of a new Secret, without values. This takes public keys only.
     pub(crate) fn create(&self, secret: &SecretName, keyring: &Keyring) -> Result<SecretFile> {
         let path = self.path(&SecretName::parse(&secret.to_string())?);
@@ -114,29 +123,32 @@ impl Store<'_> {
 
     /// A second Secret of the name of Flux's key or credentials would replace them in the cluster.
     pub(crate) fn require_free(&self, secret: &SecretName, lock: &Lock) -> Result<()> {
-        let refuse = |what: &str, hint: &str| Err(Error::new(format!("the Secret {secret} holds {what}")).hint(hint));
+        let refuse = |what: &str, command: &str| {
+            let command = format!("gen key {command} --cluster {}", shell_word(&self.cluster.name));
+            Err(Error::new(format!("the Secret {secret} holds {what}"))
+                .hint(format!("choose another name; or, to replace what it holds, run `{command}`")))
+        };
         let has_credentials = lock.clusters.get(&self.cluster.name).is_some_and(|entry| entry.git.is_some());
         match secret.name.as_str() {
             _ if secret.namespace != self.cluster.flux.namespace => Ok(()),
-            name if name == self.cluster.sops.secret_name() => {
-                refuse("the key with which Flux decrypts", "change it with `gen key rotate`, or choose another name")
-            }
+            name if name == self.cluster.sops.secret_name() => refuse("the key with which Flux decrypts", "rotate"),
             name if name == self.cluster.git_secret_name() && has_credentials => {
-                refuse("Flux's git credentials", "change them with `gen key git-credential`, or choose another name")
+                refuse("Flux's git credentials", "git-credential")
             }
             _ => Ok(()),
         }
     }
 
     /// `gen apply` and Flux would each overwrite the other's values.
-    fn require_no_counterpart(&self, secret: &SecretName) -> Result<()> {
+    pub(crate) fn require_no_counterpart(&self, secret: &SecretName) -> Result<()> {
         let counterpart = self.other().path(secret);
         if !self.work.exists(&counterpart)? {
             return Ok(());
         }
         let flag = if self.bootstrap { "leave out `--bootstrap`" } else { "pass `--bootstrap`" };
+        let other = self.other().arguments(secret);
         Err(Error::in_file(&counterpart, format!("this file holds the Secret {secret} already"))
             .note("in the cluster, a second one of that name would overwrite its values")
-            .hint(format!("{flag} to change that one; to move it, remove it first with `gen secret remove`")))
+            .hint(format!("{flag} to change that one; to move it, save what `gen secret decrypt {other}` prints, run `gen secret remove {other}`, and import what you saved")))
     }
 }
