@@ -53,6 +53,9 @@ impl Graph {
         let mutator = self.mutator()?;
         let subject = format!("the variables that the {} may add to Kustomizations", Id::of(mutator));
         let gap = Gap::new(subject, "which only the cluster sees").at(&mutator.span);
-        Some(gap.remedy("list their ConfigMaps and Secrets under each Kustomization's `postBuild.substituteFrom`"))
+        Some(gap.remedy(
+            "to have their values checked, list their ConfigMaps and Secrets under each Kustomization's \
+             `postBuild.substituteFrom`; this gap stays, since gen cannot tell that the list is complete",
+        ))
     }
 }

@@ -78,7 +78,9 @@ impl<'a> Walk<'_, 'a> {
                 return Ok(Origin { spec: None, place: Place::Artifact(source), description });
             }
             (None, Some(template)) => (Some(template), Reference::new(template, "", namespace)),
-            _ => return Err(Error::new("it needs exactly one of `chart` and `chartRef`").hint("set one")),
+            _ => {
+                return Err(Error::new("it needs exactly one of `chart` and `chartRef`").hint("give it one of the two"));
+            }
         };
         spec.into_iter().try_for_each(remote::require_known)?;
         let spec = spec.and_then(|chart| chart.get("spec"));
@@ -177,7 +179,7 @@ fn folder_of(tree: &dyn Tree, name: &str) -> Result<String> {
     let found = tree.files("")?.into_iter().filter(names_it).min_by_key(|file| file.matches('/').count());
     found.map(|file| path::parent(&file).to_owned()).ok_or_else(|| {
         Error::new(format!("there is no chart `{name}` in {}", tree.label("")))
-            .hint("correct its name, or `chartRepositories` in gen.yaml")
+            .hint("correct the chart's name, or the folder under `chartRepositories` in gen.yaml")
     })
 }
 
@@ -187,7 +189,7 @@ fn from_artifact(files: &Files, caches: &Caches) -> Result<Chart> {
     match version::parse(&tag).zip(version::parse(&chart.version)) {
         Some((tagged, own)) if tagged.cmp_precedence(&own).is_ne() => {
             Err(Error::new(format!("the artifact's tag is {tag}, but its chart's version is {}", chart.version))
-                .hint("helm-controller refuses that; pin the artifact by its digest"))
+                .hint("helm-controller refuses that; pin the artifact with `ref.digest` in place of `ref.tag`"))
         }
         _ => Ok(chart),
     }

@@ -15,7 +15,8 @@ use crate::k8s::object::{ObjectKey, Reference, kinds};
 /// The source and the path in `@alias/path`.
 fn aliased<'n>(generator: &Node, field: &'n Node) -> Result<(Reference, &'n str)> {
     let Some((alias, path)) = field.text().strip_prefix('@').and_then(|text| text.split_once('/')) else {
-        return Err(Error::at(&field.span, "the path starts with no alias").hint("write it like `@repo/apps/**`"));
+        return Err(Error::at(&field.span, "the path does not start with the alias of a source")
+            .hint("write it like `@repo/apps/**`"));
     };
     let sources = generator.list_at(&["spec", "sources"]);
     match sources.iter().find(|source| source.text_at(&["alias"]) == alias) {

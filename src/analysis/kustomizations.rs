@@ -53,7 +53,7 @@ impl Walk<'_, '_> {
             };
             if error.lacking().is_some_and(is_unchecked) {
                 let gap = Error::not_built(error.span(), "it needs a submodule that is not checked out");
-                gap.caused_by(&error).hint("run `git submodule update --init`; `gen diff` reads no submodule")
+                gap.caused_by(&error).hint("run `git submodule update --init`; that helps every command but `gen diff`, which reads no submodules")
             } else if flux::has_unknown_inputs(&unit.definition) {
                 let gap = Error::not_built(
                     &unit.definition.span,

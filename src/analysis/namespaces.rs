@@ -27,10 +27,13 @@ impl ManagedNamespace {
         let refusal =
             |why: &str| Error::at(&field.span, format!("the generator cannot manage the namespace {name}{why}"));
         if RESERVED.contains(&name) {
-            return Err(refusal("").hint("put the artifact into another, or give it a generator of its own"));
+            return Err(
+                refusal("").hint("put the artifact into another namespace, or make it with a generator in this one")
+            );
         }
         if !field.has_unknown() && !name.contains('{') && rules.iter().all(refuses) {
-            return Err(refusal(", since none of `allowedNames` holds for it").hint("rename it, or allow it there"));
+            return Err(refusal(", since none of `allowedNames` holds for it")
+                .hint("choose another namespace, or add a rule for it to `allowedNames`"));
         }
         Ok(Some(Self { name: name.to_owned(), generator: ObjectKey::of(generator) }))
     }

@@ -127,7 +127,7 @@ pub(crate) fn read_variables(file: &Path, vars: &mut BTreeMap<String, String>) -
     let name = file.to_string_lossy();
     let (text, span) = (tree::read_text(file)?, Span::file(&name));
     let malformed = |span: Span| {
-        Error::at(&span, "this gives no variable a single value")
+        Error::at(&span, "this is not a variable with one value")
             .hint("write NAME=VALUE lines, or a YAML mapping in a .yaml file")
     };
     if path::is_yaml(&name) || name.ends_with(".json") {

@@ -283,7 +283,7 @@ impl Walk<'_, '_> {
             });
             *error = again.filter(|again| !again.is_not_built()).unwrap_or_else(|| {
                 Error::new("its chart fails, and the message is not shown, since it may hold a secret value")
-                    .hint("`gen check` or `gen diff` shows it, unless the secret itself is the cause")
+                    .hint("run `gen check`, which renders without secrets and shows the message; if the chart passes there, a secret value is the cause")
             });
         }
     }

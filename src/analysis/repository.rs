@@ -104,12 +104,13 @@ impl Repository {
 
     /// The files of a commit, by any name that git knows; or, for `REV...`, of its merge base with HEAD.
     pub(crate) fn revision(&self, name: &str) -> Result<impl Tree + use<>> {
-        let no_git = || Error::new("this is no git repository that gen can read").hint("run it in a clone");
+        let no_git =
+            || Error::new("this is no git repository that gen can read").hint("run it in a clone, or pass `--repo`");
         let repo = self.readable_git().ok_or_else(no_git)?;
-        match name.strip_suffix("...") {
-            Some(other) => repo.files_at(repo.merge_base(repo.commit_named(other)?, repo.head_commit()?)?),
-            None => repo.revision(name),
-        }
+        repo.files_at(match name.strip_suffix("...") {
+            Some(other) => repo.merge_base(repo.commit_named(other)?, repo.head_commit()?)?,
+            None => repo.commit_named(name)?,
+        })
     }
 
     /// The branch that the sync files of a repository without gen.yaml name.

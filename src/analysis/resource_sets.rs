@@ -73,7 +73,7 @@ impl Walk<'_, '_> {
             let Some((key, _)) = counts.iter().find(has_more) else { continue };
             let why = format!("the {key} also selects artifacts whose generator gen has found only after the set");
             let doubt = Error::not_built(&unit.definition.span, why)
-                .hint("apply that generator from a Kustomization, beside the set");
+                .hint("move that ArtifactGenerator out of what the set applies, into a Kustomization that does not come from the set");
             let gaps = doubt.into_gap(&unit.key, Reach::Objects).into_iter().collect();
             self.graph.units[position].state = State::Partial(gaps);
         }

@@ -165,7 +165,7 @@ impl<'g> Candidates<'g> {
         let elsewhere = || {
             let other = self.likely(selection)?.iter().find(|candidate| selection.takes(candidate, ""))?;
             Some(format!(
-                "it selects only in its own namespace, and those with these labels are in `{}`",
+                "it selects only in its own namespace; move it to `{}`, which has those with these labels",
                 other.holder.object.namespace()
             ))
         };

@@ -245,7 +245,8 @@ impl<'w, 'a> Sources<'w, 'a> {
         let Search { graph, decrypts, above } = search;
         if above.len() > MAX_DEPTH {
             let message = format!("sources include each other, or are nested past the limit of {MAX_DEPTH}");
-            return Err(Error::at(&reference.span, message).hint("remove the cycle"));
+            return Err(Error::at(&reference.span, message)
+                .hint("remove the `include`, or the generator's source, that leads back to this one"));
         }
         let above = &[above, &[&reference.key]].concat();
         let search = Search { graph, decrypts, above };
@@ -325,7 +326,7 @@ fn foreign(reference: &Reference, is_other_revision: bool) -> Error {
             span,
             format_args!("the {key} is at a revision of this repository that the clone lacks"),
         )
-        .hint("run `git fetch --tags origin`, or pass `--fetch`");
+        .hint("run `git fetch --tags origin '+refs/heads/*:refs/remotes/origin/*'`, or pass `--fetch`");
     }
     let flag = if key.kind == "Bucket" { "" } else { "`--fetch`, or " };
     Error::not_built(span, format_args!("the {key} is not this repository, and needs a download"))

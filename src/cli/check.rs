@@ -14,7 +14,7 @@ use crate::change::plan;
 use crate::k8s::apis::FluxVersion;
 use crate::review::check::{Checker, format};
 
-/// Find what would go wrong in Flux: leaks, stale files, broken builds, invalid objects and faults in the graph
+/// Find what would go wrong in Flux: failing builds, invalid objects, broken references and leaked secrets
 ///
 /// It works on any Flux repository, needs no key, and uses the network only with `--fetch`. The exit status is 1 if there are
 /// errors. `gen explain` lists the rules.
@@ -26,19 +26,20 @@ pub(super) struct Args {
     /// Exit with status 1 for warnings too
     #[arg(long)]
     strict: bool,
-    /// Fail if anything was not checked
+    /// Exit with status 1 for gaps too: the things that gen lists as not checked
     #[arg(long)]
     complete: bool,
     /// The form of the report
     #[arg(long, default_value = "text")]
     format: Format,
-    /// Leave out a rule
+    /// Do not report the findings of this rule; repeat it, or separate rules with commas
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     ignore: Vec<String>,
-    /// Report only new findings: those that this git revision, such as origin/main, does not have
+    /// Report only new findings: those that this git revision, such as origin/main, does not have; `REV...` is the
+    /// merge base of REV and HEAD
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// A folder of CRDs, or a catalog laid out as GROUP/KIND_VERSION.json
+    /// Also validate against the schemas in this folder: CRDs, or JSON schemas named GROUP/KIND_VERSION.json
     #[arg(long, value_name = "DIR")]
     schemas: Vec<PathBuf>,
     /// Check as if every cluster ran this version of Kubernetes, such as 1.37
@@ -64,7 +65,8 @@ enum Format {
 pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &mut Memory) -> Result<Outcome> {
     let (repository, options) = args.graph.open(args.helm.choice(), location, env)?;
     let schemas = args.schemas.iter().map(|dir| graph::open_folder(dir, env)).collect::<Result<_>>()?;
-    config::require_versions(&args.kubernetes, &args.flux)?;
+    config::require_versions(&args.kubernetes, &None).map_err(|error| error.or_at(&Span::file("--kubernetes")))?;
+    config::require_versions(&None, &args.flux).map_err(|error| error.or_at(&Span::file("--flux")))?;
     let (kubernetes, flux) = (args.kubernetes.clone(), args.flux.as_deref().and_then(FluxVersion::parse));
     let options = Options { schemas, kubernetes, flux, ..options };
     let base = args

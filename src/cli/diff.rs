@@ -19,21 +19,21 @@ Examples:
   gen diff --base HEAD~1 --head HEAD --cluster prod
   gen diff --base origin/main... --format markdown --fail-on danger";
 
-/// Show what a merge would do to each cluster: dangers, new versions, and the objects that change
+/// Show what a merge would do to each cluster: dangerous changes, new versions, and the objects that change
 ///
-/// It works on any Flux repository, needs no key, and uses the network only with `--fetch`. Secrets are named, never shown. The
+/// It works on any Flux repository, needs no key, and uses the network only with `--fetch`. The values of Secrets are never shown. The
 /// exit status is 0 for no difference, 1 for differences, and 2 if something could not be built.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The old side; `REV...` is the merge base of REV and the head [default: the merge base with the branch that Flux
+    /// The git revision before the change; `REV...` is the merge base of REV and the head [default: the merge base with the branch that Flux
     /// follows]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// The new side [default: the work tree, with its untracked files]
+    /// The git revision after the change [default: the work tree, with its untracked files]
     #[arg(long, value_name = "REV")]
     head: Option<String>,
-    /// Use no key, even if there is one
+    /// Do not decrypt SOPS files to see which values differ, even if you have a key
     #[arg(long)]
     no_decrypt: bool,
     #[command(flatten)]
@@ -121,7 +121,8 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &
     let comparison = Comparison::open(&repository, args.base.as_deref(), args.head.as_deref(), &options)?;
     if comparison.has_diverged {
         terminal::note(
-            "the base has commits that the head lacks, which show as undone; `--base REV...` leaves them out",
+            "the base has commits that the head lacks, which show as undone; to leave them out, end the base with three \
+             dots, as in `--base origin/main...`",
         );
     }
     let report = diff::compare(&comparison, (!args.no_decrypt).then(|| Keyring::new(env)).as_ref(), &plan::CHECKER)?;

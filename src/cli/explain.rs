@@ -13,7 +13,7 @@ use crate::review::check::rules::{self, Rule};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen explain\n  gen explain two-owners")]
 pub(super) struct Args {
-    /// The ID of a rule, as a finding gives it
+    /// The ID of a rule, such as two-owners in `error[two-owners]`
     rule: Option<String>,
     /// The form of the output
     #[arg(long, default_value = "text")]

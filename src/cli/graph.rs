@@ -15,19 +15,20 @@ use crate::fetch::source::Store;
 
 #[derive(clap::Args, Default)]
 pub(super) struct GraphArgs {
-    /// Start at this folder, as a cluster's Flux would [default: the clusters of gen.yaml, or those that are found]
+    /// The folder at which a cluster's Flux starts, such as clusters/prod [default: the clusters in gen.yaml, or all that
+    /// gen finds]
     #[arg(long, value_name = "DIR")]
     pub(super) path: Option<PathBuf>,
     /// A value for a `postBuild` variable that is set in the live cluster, and not in git
     #[arg(long = "var", value_name = "NAME=VALUE")]
     var: Vec<String>,
-    /// A file of such values: NAME=VALUE lines, or a YAML mapping
+    /// A file of `postBuild` variables: NAME=VALUE lines, or a YAML mapping
     #[arg(long, value_name = "FILE")]
     vars: Vec<PathBuf>,
     /// Read the Flux source NAME from this local folder
     #[arg(long = "source", value_name = "NAME=DIR")]
     sources: Vec<String>,
-    /// Download charts, other sources and remote bases, and keep them in the cache
+    /// Download remote charts, sources, kustomize bases and schemas, and keep them in the cache
     #[arg(long)]
     fetch: bool,
     /// How long to wait for a server that sends nothing, such as 90s [default: 20s]
@@ -40,7 +41,7 @@ pub(super) struct HelmArgs {
     /// Render HelmReleases, even if gen.yaml says `helm: false`
     #[arg(long, overrides_with = "no_helm")]
     helm: bool,
-    /// Render no HelmRelease
+    /// Do not render HelmReleases
     #[arg(long)]
     no_helm: bool,
 }
@@ -56,7 +57,9 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 pub(super) fn open_folder(dir: &Path, env: &Environment) -> Result<Arc<dyn Tree>> {
     let root = env.cwd().join(dir).canonicalize().map_err(|cause| Error::io("open", dir, &cause))?;
     if !root.is_dir() {
-        return Err(Error::new(format!("{} is not a folder", dir.display())).hint("name a folder"));
+        return Err(
+            Error::new(format!("{} is not a folder", dir.display())).hint("name the folder that holds the file")
+        );
     }
     Ok(Arc::new(Disk::new(&root).shown_as(&dir.to_string_lossy())))
 }
@@ -88,18 +91,18 @@ impl GraphArgs {
     ) -> Result<(Repository, Options)> {
         let repository = location.repository(env)?;
         let root = repository.root().to_owned();
-        let pair = |flag: &str, text: &'_ str| {
+        let pair = |flag: &str, form: &str, text: &'_ str| {
             let split = text
                 .split_once('=')
                 .filter(|(name, _)| !name.is_empty())
                 .map(|(name, value)| (name.to_owned(), value.to_owned()));
-            split.ok_or_else(|| Error::in_file(flag, "the value has no name").hint("write it as NAME=..."))
+            split.ok_or_else(|| Error::in_file(flag, "the value has no name").hint(format!("write it as {form}")))
         };
         let mut vars = BTreeMap::new();
         self.vars.iter().try_for_each(|file| analysis::read_variables(file, &mut vars))?;
-        vars.extend(self.var.iter().map(|text| pair("--var", text)).collect::<Result<Vec<_>>>()?);
+        vars.extend(self.var.iter().map(|text| pair("--var", "NAME=VALUE", text)).collect::<Result<Vec<_>>>()?);
         let source = |text: &String| {
-            pair("--source", text).and_then(|(name, dir)| {
+            pair("--source", "NAME=DIR", text).and_then(|(name, dir)| {
                 let checkout = open_folder(Path::new(&dir), env)?;
                 let own = repository.own_folder(&env.cwd().join(&dir).canonicalize().unwrap_or_default())?;
                 Ok((name, own.map_or(GivenSource::Checkout(checkout), GivenSource::Folder)))
@@ -112,7 +115,7 @@ impl GraphArgs {
             let path = found.as_ref().and_then(|found| found.strip_prefix(&root).ok()?.to_str());
             path.map(str::to_owned).ok_or_else(|| {
                 Error::in_file("--path", format!("{} is no folder of the repository {}", dir.display(), root.display()))
-                    .hint("check the path, and `--repo`")
+                    .hint("write the path from the top of the repository; for another repository, pass `--repo`")
             })
         };
         let options = Options {

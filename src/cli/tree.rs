@@ -10,7 +10,7 @@ use crate::base::diag::Result;
 use crate::base::process::Environment;
 use crate::review::drawing;
 
-/// Draw the Kustomizations that Flux would follow
+/// Draw each cluster's Kustomizations: which applies which, and what they depend on
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen tree --cluster prod\n  gen tree --format mermaid > graph.mmd")]
 pub(super) struct Args {

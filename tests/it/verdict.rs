@@ -66,7 +66,7 @@ fn a_setting_that_names_nothing_is_reported() {
             1,
             "error[ignored-setting]: gen.yaml:1: the repository has no folder `nodir`",
         ),
-        ("sources: {other: ., nosuch: app}", 1, "no cluster has a source of files `nosuch`"),
+        ("sources: {other: ., nosuch: app}", 1, "no cluster has a source named `nosuch`"),
         ("sources: {flux-system/othre: .}", 1, "did you mean `flux-system/other`?"),
         ("sources: {other: .}\nchartRepositories: {other: app}", 1, "no cluster has a HelmRepository `other`"),
         ("chartRepositories: {'https://charts.example.com': app}", 2, "not its URL"),
@@ -83,7 +83,7 @@ fn at_the_top_of_a_repository_the_hint_keeps_flux_from_reading_the_settings() {
     let sandbox = Sandbox::new();
     sandbox.write("map.yaml", config_map("a", "a: b"));
     sandbox.write("gen.yaml", "entryPoints: {all: {path: .}}");
-    says(&sandbox, "gen check", 1, &["add `/gen.yaml` to `.sourceignore`, or write a kustomization.yaml"]);
+    says(&sandbox, "gen check", 1, &["add `/gen.yaml` to `.sourceignore`", "or write a kustomization.yaml"]);
     sandbox.write(".sourceignore", "/gen.yaml\n");
     says(&sandbox, "gen check --strict", 0, &["Objects                1  -"]);
 }

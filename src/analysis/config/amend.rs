@@ -122,7 +122,7 @@ impl Amendment {
                     &config.locate(&["operators", known]),
                     format!("this key is that of the operator `{known}` already"),
                 )
-                .hint("leave the name out, or change it in gen.yaml"));
+                .hint("leave out `--name`; to rename the operator, edit gen.yaml"));
             }
             (Some(known), _) => known.to_owned(),
             (None, Some(taken)) if config.operators.contains_key(taken) => {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{require_known_version, require_name, validate};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, how_to_restore};
 use crate::base::tree::Tree;
 use crate::format::keys::RecipientId;
 use crate::format::yaml::{self, Layout, Step};
@@ -61,11 +61,15 @@ impl Lock {
     pub(crate) fn parse(text: Option<&str>) -> Result<Self> {
         let Some(text) = text else { return Ok(Self { version: FORMAT, clusters: BTreeMap::new() }) };
         let file = Span::file(LOCK_FILE);
-        let damaged = |error: Error| {
-            error.hint("restore gen.lock with git; while git has it as a conflict, `gen render` keeps the entries of both sides")
+        let damaged = |error: Error| match text.contains("<<<<<<<") {
+            true => error.hint(format!(
+                "during the merge, run `gen render`, which keeps the entries of both sides; after it, {}",
+                how_to_restore(LOCK_FILE)
+            )),
+            false => error.hint(how_to_restore(LOCK_FILE)),
         };
-        require_known_version(text, &file, FORMAT)
-            .map_err(|error| if text.contains("<<<<<<<") { damaged(error) } else { error })?;
+        yaml::parse_one(text, &file).map_err(damaged)?;
+        require_known_version(text, &file, FORMAT)?;
         let (lock, node): (Self, _) = yaml::from_str(text, &file).map_err(damaged)?;
         for (name, cluster) in &lock.clusters {
             cluster

@@ -89,9 +89,9 @@ impl Config {
     /// Checks keys and types, but not yet whether the settings are complete and agree.
     fn parse_unchecked(text: &str) -> Result<Self> {
         let file = Span::file(CONFIG_FILE);
-        require_known_version(text, &file, VERSION)?;
+        require_known_version(text, &file, VERSION).map_err(with_hint_for_pasted)?;
         let is_empty = yaml::parse_one(text, &file)?.is_null();
-        let (config, node) = yaml::from_str(if is_empty { "{}" } else { text }, &file)?;
+        let (config, node) = yaml::from_str(if is_empty { "{}" } else { text }, &file).map_err(with_hint_for_pasted)?;
         Ok(Self { source: Some(node), ..config })
     }
 
@@ -161,7 +161,7 @@ impl Config {
     pub(crate) fn one(&self, name: Option<&str>) -> Result<&Cluster> {
         match self.select(name)?[..] {
             [only] => Ok(only),
-            [] => Err(Error::in_file(CONFIG_FILE, "there is no cluster").hint("add one with `gen bootstrap`")),
+            [] => Err(Error::in_file(CONFIG_FILE, "there is no cluster").hint(EMPTY_HINT)),
             ref all => {
                 let names: Vec<&str> = all.iter().map(|cluster| cluster.name.as_str()).collect();
                 Err(Error::new("the repository has several clusters")
@@ -176,7 +176,7 @@ impl Config {
         self.clusters.get(name).map(|cluster| vec![cluster]).ok_or_else(|| {
             let names: Vec<&str> = self.clusters.keys().map(String::as_str).collect();
             Error::at(&self.locate(&["clusters"]), format!("there is no cluster `{name}`")).hint(if names.is_empty() {
-                NO_CLUSTER_HINT.to_owned()
+                EMPTY_HINT.to_owned()
             } else {
                 format!("use one of: {}", names.join(", "))
             })
@@ -186,6 +186,22 @@ impl Config {
 
 pub(super) const NO_CLUSTER_HINT: &str =
     "pass `--repo`; or run `gen bootstrap --cluster NAME`, which starts a new cluster or adopts one that is there";
+const EMPTY_HINT: &str = "if gen.lock lists a cluster, put it back into gen.yaml and commit that; otherwise run `gen bootstrap --cluster NAME`";
+
+/// The keys under which hints print lines to paste.
+const PASTED_KEYS: [&str; 8] =
+    ["chartRepositories", "entryPoints", "external", "inputs", "schemaHosts", "schemas", "sources", "variables"];
+
+/// Such lines are indented, and the file may have their key already.
+fn with_hint_for_pasted(error: Error) -> Error {
+    let key_of =
+        |problem: &str| PASTED_KEYS.into_iter().find(|key| error.message() == format!("{problem} key `{key}`"));
+    match (key_of("duplicate"), key_of("unknown")) {
+        (Some(key), _) => error.hint(format!("write `{key}:` once, with the entries of both below it")),
+        (_, Some(key)) => error.hint(format!("`{key}` is a top-level key; take away the indentation before it")),
+        _ => error,
+    }
+}
 
 fn absent() -> Error {
     Error::new("the repository has no gen.yaml with a cluster").hint(NO_CLUSTER_HINT)

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::model::{Config, KeyType, Manifests};
 use super::validate::{self, MAX_REPLICAS, require_name};
 use super::{CONFIG_FILE, FLUX_VERSION, Lock, Setting};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, how_to_restore};
 use crate::base::tree::Tree;
 use crate::fetch::git::GitUrl;
 use crate::format::keys::RecipientId;
@@ -55,7 +55,7 @@ impl FromStr for NodeKeysRequest {
         let (namespace, name, count) = text
             .split_once('/')
             .and_then(|(namespace, rest)| rest.split_once('=').map(|(name, count)| (namespace, name, count)))
-            .ok_or_else(|| form(format!("`{text}` lacks a part")))?;
+            .ok_or_else(|| form(format!("`{text}` lacks its namespace or its number of replicas")))?;
         require_name("namespace", namespace).and(require_name("node", name))?;
         let replicas = count.parse().ok().filter(|&replicas| replicas <= MAX_REPLICAS);
         let replicas =
@@ -109,7 +109,7 @@ pub(crate) fn record(tree: &dyn Tree, request: &Request) -> Result<String> {
             format!("the file is empty or missing, but gen.lock has the cluster {name}"),
         )
         .note("a new gen.yaml would take the cluster's settings and node keys away")
-        .hint("restore it with `git restore`"));
+        .hint(how_to_restore(CONFIG_FILE)));
     }
     let text = current.as_deref().unwrap_or(NEW_FILE);
     let config = Config::parse_unchecked(text)?;
@@ -218,7 +218,9 @@ fn record_operators(editor: &mut Editor, config: &Config, lock: &Lock, cluster: 
                 "--recipient",
                 format!("{recipient} is not an operator of the existing cluster {cluster}"),
             )
-            .hint("bootstrap never changes who can open existing files; `gen key add` does")),
+            .hint(format!(
+                "bootstrap never changes who can open existing files; run `gen key add --cluster {cluster} RECIPIENT`"
+            ))),
             None => Ok(()),
         };
     }

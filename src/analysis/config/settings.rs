@@ -198,8 +198,9 @@ impl Config {
 /// A branch must not make gen read, and then show, what lies outside the repository.
 fn inside(folder: &mut String) -> Result<()> {
     *folder = path::join("", folder).filter(|_| !folder.starts_with('/')).ok_or_else(|| {
-        Error::new(format!("the path `{folder}` leads outside the repository"))
-            .hint("name a folder from the top of the repository; only a flag may name another")
+        Error::new(format!("the path `{folder}` leads outside the repository")).hint(
+            "write the path from the top of the repository; for a folder outside it, pass `--schemas` or `--source`",
+        )
     })?;
     Ok(())
 }
@@ -225,14 +226,16 @@ pub(crate) fn require_context(name: &str) -> Result<()> {
 }
 
 pub(crate) fn require_versions(kubernetes: &Option<String>, flux: &Option<String>) -> Result<()> {
-    if kubernetes.as_ref().is_some_and(|text| {
-        crate::base::version::parse(text).is_none_or(|version| version.major != 1 || !text.contains('.'))
-    }) {
-        return Err(Error::new("`kubernetes` is not a version of Kubernetes").hint("write it like \"1.34\""));
+    let is_invalid =
+        |text: &&str| crate::base::version::parse(text).is_none_or(|version| version.major != 1 || !text.contains('.'));
+    if let Some(text) = kubernetes.as_deref().filter(is_invalid) {
+        return Err(Error::new(format!("`{text}` is not a version of Kubernetes")).hint("write it like \"1.34\""));
     }
-    match flux.as_ref().is_some_and(|text| FluxVersion::parse(text).is_none()) {
-        true => Err(Error::new("`flux` is not a version of Flux").hint("write it like \"2.8\" or \"2.8.8\"")),
-        false => Ok(()),
+    match flux.as_deref().filter(|text| FluxVersion::parse(text).is_none()) {
+        Some(text) => {
+            Err(Error::new(format!("`{text}` is not a version of Flux")).hint("write it like \"2.8\" or \"2.8.8\""))
+        }
+        None => Ok(()),
     }
 }
 

@@ -65,7 +65,10 @@ impl CustomProducer {
 
     fn validate(&self) -> Result<()> {
         [&self.kind].into_iter().chain(&self.makes).try_for_each(|kind| require_kind(kind))?;
-        let unclosed = || Error::new("`name` has a `{` without its `}`").hint("write it like `{metadata.name}-login`");
+        let unclosed = || {
+            Error::new("`name` has a `{` without its `}`")
+                .hint("write it like `\"{metadata.name}-login\"`, with the quotes")
+        };
         for part in self.name.iter().flat_map(|name| name.split('{').skip(1)) {
             part.split_once('}').ok_or_else(unclosed)?.0.split('|').try_for_each(require_path)?;
         }

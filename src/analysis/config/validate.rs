@@ -108,7 +108,7 @@ pub(super) fn require_built_in_flux(config: &Config) -> Result<()> {
         &config.locate(&["clusters", &cluster.name, "flux", "version"]),
         format!("this gen has the manifests of Flux {FLUX_VERSION}, not of {}", cluster.flux.version),
     )
-    .hint("run `gen flux upgrade`; or, to stay, set `manifests: vendored` and keep gotk-components.yaml yourself"))
+    .hint("run `gen flux upgrade`; or, to keep that version, set `manifests: vendored` and keep gotk-components.yaml yourself"))
 }
 
 /// The checks of one cluster.
@@ -150,7 +150,7 @@ impl Scope<'_> {
         self.require(
             cluster.sops.secret_name() != cluster.git_secret_name(),
             &secret,
-            || format!("`{}` is the Secret for git", cluster.git_secret_name()),
+            || format!("`{}` is already the name of the Secret with the git credential", cluster.git_secret_name()),
             "choose another name",
         )?;
         if let Some(version) = &cluster.kubernetes {
@@ -202,10 +202,11 @@ impl Scope<'_> {
     fn operators(&self, cluster: &Cluster) -> Result<()> {
         let known = &self.config.operators;
         for (index, name) in cluster.operators.iter().flatten().enumerate() {
-            let hint = nearest(name, known.keys().map(String::as_str))
-                .map_or("list it under the top-level `operators` first".to_owned(), |near| {
-                    format!("did you mean `{near}`?")
-                });
+            let hint = nearest(name, known.keys().map(String::as_str)).map_or(
+                "correct the name, or remove it here and run `gen key add --name NAME --cluster CLUSTER RECIPIENT`"
+                    .to_owned(),
+                |near| format!("did you mean `{near}`?"),
+            );
             self.require(
                 known.contains_key(name),
                 &[Key("operators"), Index(index)],
@@ -214,12 +215,11 @@ impl Scope<'_> {
             )?;
         }
         let problem = || format!("the cluster {} has no operator, so nobody could recover its key", self.name);
-        self.require(
-            !self.config.operators_of(cluster).is_empty(),
-            &[Key("operators")],
-            problem,
-            "add one to `operators`; `gen bootstrap` adds your own age key",
-        )
+        let hint = match known.keys().next() {
+            Some(name) => format!("list one of the top-level `operators` here, such as `{name}`"),
+            None => "add one to `operators`; `gen bootstrap` adds your own age key".to_owned(),
+        };
+        self.require(!self.config.operators_of(cluster).is_empty(), &[Key("operators")], problem, &hint)
     }
 
     fn flux(&self, cluster: &Cluster) -> Result<()> {
@@ -270,7 +270,13 @@ impl Scope<'_> {
         self.text(&key("file"), &sync.file, is_plain, "path", "write it from the top of the repository, without `./`")?;
         let (kind, name) = cluster.source();
         let is_source = |kind: &str| ["GitRepository", "OCIRepository", "Bucket", "ExternalArtifact"].contains(&kind);
-        self.text(&key("sourceKind"), kind, is_source, "kind of source", "write it like `OCIRepository`")?;
+        self.text(
+            &key("sourceKind"),
+            kind,
+            is_source,
+            "kind of source",
+            "use one of: GitRepository, OCIRepository, Bucket, ExternalArtifact",
+        )?;
         let account = sync.service_account_name.as_deref().map(|account| ("serviceAccountName", account));
         for (field, name) in
             [("sourceName", name), ("secretName", cluster.git_secret_name())].into_iter().chain(account)

@@ -119,7 +119,7 @@ fn since_base(cluster: &ClusterContext<'_>, key: &ObjectKey, mentions: &[Mention
         // That unit's failure or gap is the cause, and has its own report.
         let is_unbuilt = |unit: &Unit| graph.unit(&unit.key).is_some_and(|now| !now.is_built() && unit.is_built());
         let message = format!("the {key} is no longer in the build, and this still names it");
-        let hint = format!("restore it from {}, or change the reference.", origin.object.span);
+        let hint = format!("the base revision has it at {}; put it back, or change the reference.", origin.object.span);
         return (!base.graph.upwards(&base.graph.units[origin.unit]).any(is_unbuilt)).then_some((message, hint));
     }
     let times = |all: &[ObjectKey], one: &ObjectKey| all.iter().filter(|other| *other == one).count();
@@ -131,7 +131,7 @@ fn since_base(cluster: &ClusterContext<'_>, key: &ObjectKey, mentions: &[Mention
         before.iter().find(is_dropped).filter(|_| !before.contains(key))
     })?;
     let message = format!("the {key} is not in what was built, and takes the place of one that is");
-    Some((message, format!("in the base, this names `{}`.", former.name)))
+    Some((message, format!("did you mean `{}`, which the base revision names here?", former.name)))
 }
 
 /// The objects of one kind.
@@ -162,7 +162,7 @@ impl Others {
     /// The hint for a name that is almost right.
     fn near_miss(&self, key: &ObjectKey, user: &ObjectKey) -> Option<String> {
         let hashed = self.beside(key, user).find(|name| names::without_hash(name) == Some(&key.name)).map(|name| {
-            format!("`{name}` has a hash suffix; add a `nameReference` for this field under `configurations`, or disable the suffix.")
+            format!("`{name}` has a hash suffix; in its kustomization.yaml, add a `nameReference` for this field under `configurations`, or set `disableNameSuffixHash`.")
         });
         let misspelt = || {
             let name = self.beside(key, user).find(|name| is_misspelling(&key.name, name))?;
@@ -175,7 +175,7 @@ impl Others {
     fn elsewhere(&self, graph: &Graph, key: &ObjectKey, user: &ObjectKey) -> Option<String> {
         let other = self.namespace_by_name.get(&*key.name).filter(|other| key.in_namespace(other) != *user)?;
         (!is_named_after_release(graph, key))
-            .then(|| format!("there is one in another namespace: `namespace: {other}`."))
+            .then(|| format!("there is one in another namespace; move one of the two, or add `namespace: {other}` if the reference takes that field."))
     }
 }
 

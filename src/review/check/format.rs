@@ -1,10 +1,13 @@
 //! The forms of a report: for people, for programs, and for CI.
 
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 use serde_json::{Value as Json, json};
 
 use super::rules::{self, Rule};
 use super::{Report, coverage, excerpt, explain};
-use crate::base::diag::{Error, Finding, Gap, Setting, visible};
+use crate::base::diag::{BOLD, Error, Finding, Gap, Setting, Span, visible};
 use crate::base::tree::Tree;
 use crate::k8s::redact::SourceLines;
 
@@ -115,36 +118,61 @@ pub(crate) fn text(report: &Report, tree: &dyn Tree) -> String {
         };
         format!("{style}{}[{}]:{style:#} {first}\n{source}{rest}{clusters}\n", finding.severity.name(), finding.rule)
     };
-    let gaps = report.has_gaps().then(|| gaps(report) + "\n");
-    report.findings.iter().map(describe).chain(gaps).chain([coverage::summary(report)]).collect()
+    let findings: String = report.findings.iter().map(describe).collect();
+    let mut printed: Printed<'_> = (report.findings.iter().rev())
+        .filter_map(|finding| Some((finding.detail.suggested_setting()?, finding.detail.span())))
+        .collect();
+    let (old, new): (Vec<&Gap>, Vec<&Gap>) = report.gaps.iter().partition(|gap| report.is_in_base(gap));
+    let (old, new) = (gaps(&old, &mut printed), gaps(&new, &mut printed));
+    // What is new comes last, where a terminal and the log of a job leave the reader.
+    let old = match (old.is_empty(), findings.is_empty() && new.is_empty()) {
+        (true, _) => old,
+        (false, true) => format!("{BOLD}In the base too:{BOLD:#}\n{old}"),
+        (false, false) => format!("{BOLD}In the base too:{BOLD:#}\n{old}{BOLD}New since the base:{BOLD:#}\n"),
+    };
+    [old, findings, new, coverage::summary(report)].concat()
 }
 
+/// The lines for gen.yaml that a report holds, each with the place of the finding or gap that has it.
+type Printed<'r> = HashMap<&'r Setting, &'r Span>;
+
 /// Gaps with one remedy share its hint.
-fn gaps(report: &Report) -> String {
-    let (mut groups, mut positions) = (Vec::<Vec<&Gap>>::new(), foldhash::HashMap::default());
-    for gap in &report.gaps {
+fn gaps<'r>(gaps: &[&'r Gap], printed: &mut Printed<'r>) -> String {
+    let (mut groups, mut positions) = (Vec::<Vec<&Gap>>::new(), HashMap::default());
+    for &gap in gaps {
         let position = *positions.entry((gap.reach, &gap.remedy)).or_insert(groups.len());
         groups.resize_with(groups.len().max(position + 1), Vec::new);
         groups[position].push(gap);
     }
-    let of_group = |group: &Vec<&Gap>| {
+    let mut lines = Vec::new();
+    for group in &groups {
         let first_line = |gap: &&Gap| format!("not checked: {}", gap.to_string().lines().next().unwrap_or(""));
-        let more = (group.len() > MAX_LIKE_GAPS).then(|| {
+        lines.extend(group.iter().take(MAX_LIKE_GAPS).map(first_line));
+        lines.extend((group.len() > MAX_LIKE_GAPS).then(|| {
             format!("not checked: {} more like these, which `--format json` lists", group.len() - MAX_LIKE_GAPS)
-        });
-        let settings: std::collections::BTreeSet<&Setting> = group.iter().flat_map(|gap| &gap.setting).collect();
+        }));
         let hint = group[0].remedy.iter().map(|remedy| format!("hint: {remedy}"));
-        let hint = hint
-            .chain(Setting::lines(settings.into_iter().take(MAX_LINES)))
-            .map(|line| format!("  {}", visible(&line)));
-        group
-            .iter()
-            .take(MAX_LIKE_GAPS)
-            .map(first_line)
-            .chain(more)
-            .chain(hint)
-            .map(|line| line + "\n")
-            .collect::<String>()
-    };
-    groups.iter().map(of_group).collect()
+        lines.extend(hint.chain(settings(group, printed)).map(|line| format!("  {}", visible(&line))));
+    }
+    lines.extend((!groups.is_empty()).then(String::new));
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+/// The lines for gen.yaml that close some gaps. One that the report has elsewhere is not repeated.
+fn settings<'r>(gaps: &[&'r Gap], printed: &mut Printed<'r>) -> Vec<String> {
+    let mut all: BTreeMap<&Setting, &Span> =
+        gaps.iter().rev().filter_map(|&gap| Some((gap.setting.as_ref()?, &gap.place))).collect();
+    let elsewhere = all.keys().find_map(|setting| printed.get(setting).copied());
+    all.retain(|setting, _| !printed.contains_key(setting));
+    if all.is_empty() {
+        return elsewhere
+            .map(|place| format!("  the same lines as in the other hint for {place}"))
+            .into_iter()
+            .collect();
+    }
+    let more = (all.len() > MAX_LINES)
+        .then(|| format!("and {} more, which gen prints once these are in gen.yaml", all.len() - MAX_LINES));
+    let lines = Setting::lines(all.keys().copied().take(MAX_LINES));
+    printed.extend(all.into_iter().take(MAX_LINES));
+    lines.into_iter().chain(more).collect()
 }

@@ -14,6 +14,8 @@ use crate::base::diag::{Error, Finding, Gap, Result, Severity, Span};
 pub(crate) struct Report {
     pub(crate) findings: Vec<Finding>,
     pub(super) gaps: Vec<Gap>,
+    /// The headline and the subject of each gap that the base revision has.
+    pub(super) gaps_of_base: HashSet<(String, String)>,
     pub(super) counts: Counts,
     /// The places of leaks, reported or not, whose lines are never shown.
     pub(super) secret_places: HashSet<Span>,
@@ -122,6 +124,10 @@ impl Report {
 
     pub(crate) fn has_gaps(&self) -> bool {
         !self.gaps.is_empty()
+    }
+
+    pub(super) fn is_in_base(&self, gap: &Gap) -> bool {
+        self.gaps_of_base.contains(&(gap.headline(), gap.subject.clone()))
     }
 
     /// Offers every check of every rule to `run`.
@@ -244,7 +250,7 @@ impl Report {
         Ok(())
     }
 
-    /// Leaves out what `base` found too. Lines do not count, since edits elsewhere move them.
+    /// Leaves out what `base` found too, and remembers its gaps. Lines do not count, since edits elsewhere move them.
     pub(crate) fn subtract(&mut self, base: &Self) {
         let identity = |finding: &Finding| {
             (finding.rule, finding.detail.span().name().map(str::to_owned), finding.detail.message().to_owned())
@@ -260,5 +266,6 @@ impl Report {
             })
         };
         self.counts.old += self.findings.extract_if(.., &mut is_old).count();
+        self.gaps_of_base = base.gaps.iter().map(|gap| (gap.headline(), gap.subject.clone())).collect();
     }
 }

@@ -58,7 +58,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             Cause::Object(..) => error
                 .hint("move what it needs to a Kustomization that is applied earlier. If it is installed by hand first, say so in gen.yaml:")
                 .setting(absent::declaration(needed)),
-            _ => error.hint("apply that from an earlier Kustomization, or remove the dependency"),
+            _ => error.hint("move what it depends on to a Kustomization that is applied earlier, or remove the dependency"),
         });
     }
 }

@@ -1,7 +1,7 @@
 //! Objects whose identity is encrypted.
 
 use super::{Check, Rule};
-use crate::base::diag::{Error, Severity};
+use crate::base::diag::{Error, Severity, shell_word};
 use crate::review::check::{ClusterContext, Findings};
 
 pub(crate) const RULE: Rule = Rule {
@@ -21,6 +21,10 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             &ciphertext.span,
             format!("the object's apiVersion, kind, name or namespace is encrypted, {outcome}"),
         );
-        found.report_as(severity, error.hint("encrypt the file again with `--encrypted-regex '^(data|stringData)$'`"));
+        let file = shell_word(ciphertext.span.name().unwrap_or("FILE"));
+        let hint = format!(
+            "run `sops decrypt --in-place {file}`, and then `gen secret encrypt --encrypted-regex '^(data|stringData)$' {file}`"
+        );
+        found.report_as(severity, error.hint(hint));
     }
 }

@@ -42,6 +42,6 @@ fn report(value: &Node, subject: &str, certainty: Certainty, found: &mut Finding
         Certainty::Certain => (Severity::Error, "a password or token in clear"),
         Certainty::Likely => (Severity::Warning, "what is likely a password in clear"),
     };
-    let hint = "move it into an encrypted Secret, and replace it: it stays in git's history";
+    let hint = "move it into an encrypted Secret, and change it, since it stays in git's history";
     found.report_as(severity, Error::at(&value.span, format!("{subject} {what}")).hint(hint));
 }

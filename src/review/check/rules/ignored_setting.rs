@@ -32,13 +32,13 @@ fn check_sources(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
                 let error = Error::at(&place, format!("the repository has no folder `{dir}`"));
                 found.report_as(
                     Severity::Error,
-                    error.hint("name a folder from the top of the repository, which is `.`"),
+                    error.hint("write the path from the top of the repository; the top itself is `.`"),
                 );
             } else if repository.is_whole && known().all(|key| spelling(key) != *name) {
                 let near = known().map(spelling).find(|meant| is_misspelling(name, meant));
                 // A part that was not built may have the source.
                 if repository.is_complete || near.is_some() {
-                    let kind = if setting == "sources" { "source of files" } else { "HelmRepository" };
+                    let kind = if setting == "sources" { "source named" } else { "HelmRepository named" };
                     let hint = near
                         .map_or("correct the name, or remove it".to_owned(), |near| format!("did you mean `{near}`?"));
                     found.report(Error::at(&place, format!("no cluster has a {kind} `{name}`")).hint(hint));

@@ -117,11 +117,10 @@ fn check_marker(
         _ if holders.iter().any(|(cluster, _)| cluster.is_partial) => found.gap(gap()),
         Some(Some(folder)) => found.report(
             never("its file is outside the `update.path` of each automation for its policy")
-                .hint(format!("widen the path at {}", folder.span)),
+                .hint(format!("set `update.path`, at {}, to a folder that holds this file", folder.span)),
         ),
-        _ => found.report(
-            never(&format!("no ImageUpdateAutomation takes the {subject}"))
-                .hint("an automation takes only the policies of its own namespace that its `policySelector` selects"),
-        ),
+        _ => found.report(never(&format!("no ImageUpdateAutomation takes the {subject}")).hint(format!(
+            "add one in the namespace `{namespace}`, or make the `policySelector` of the one there select the policy"
+        ))),
     }
 }

@@ -24,7 +24,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             let may_be_mended = unit.release().is_some() && !unit.is_built();
             let Some(fault) = image_fault(image.text()).filter(|_| !may_be_mended) else { continue };
             let hint = match image.text().contains("${") {
-                true => "nothing substitutes the variable; give the Kustomization a `postBuild`",
+                true => "nothing substitutes the variable; set it under the Kustomization's `postBuild.substitute`",
                 false => "write it like `registry.example.com/team/web:1.2.3`",
             };
             let error = Error::at(&image.span, format!("this image {fault}, so the pod never starts")).hint(hint);

@@ -44,7 +44,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         for (name, places) in places {
             let error = Error::at(places[0], format!("nothing substitutes `${{{name}}}` here, so it stays as text"))
                 .note(format!("the {} has no variables, and the cluster sets this one at {}", unit.key, defined[name]))
-                .hint("give that Kustomization a `postBuild`; or, to keep the text, annotate the object with `kustomize.toolkit.fluxcd.io/substitute: disabled`");
+                .hint("set it in that Kustomization's `postBuild` too; or, to keep the text, annotate the object with `kustomize.toolkit.fluxcd.io/substitute: disabled`");
             found.report_all(RULE.severity, error, places.into_iter().cloned());
         }
     }

@@ -49,8 +49,11 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     }
     for (name, objects) in lacking {
         let message = format!("the {} needs {name}, which the FluxInstance does not install", Id::of(objects[0]));
-        let error = Error::at(&objects[0].span, message)
-            .hint(format!("list it under `components`, at {}", listed.unwrap_or(instance).span));
+        let error = Error::at(&objects[0].span, message).hint(match listed {
+            Some(listed) => format!("list it under `components`, at {}", listed.span),
+            // A list replaces the default, so one with this controller alone would remove the others.
+            None => format!("add `components: [{}, {name}]`, at {}", BY_DEFAULT.join(", "), instance.span),
+        });
         found.report_all(Severity::Error, error, objects[1..].iter().map(|object| object.span.clone()));
     }
 }

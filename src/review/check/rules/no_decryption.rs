@@ -30,8 +30,9 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
                 "this {kind} is encrypted, but the Kustomization {} has no decryption and {outcome}",
                 unit.key.name
             );
-            let error = Error::at(span, message).note(format!("it is defined at {}", unit.definition.span));
-            found.report(error.hint("give it `decryption: {provider: sops, secretRef: {name: ...}}`"));
+            let error =
+                Error::at(span, message).note(format!("the Kustomization is defined at {}", unit.definition.span));
+            found.report(error.hint("give it `decryption: {provider: sops, secretRef: {name: NAME}}`, where NAME is the Secret with the cluster's key"));
         }
     }
 }

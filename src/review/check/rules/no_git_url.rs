@@ -13,9 +13,9 @@ pub(crate) const RULE: Rule = Rule {
 
 fn check(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
     let Some(config) = repository.config.filter(|config| config.url().is_none()) else { return };
-    if repository.selected.iter().any(|cluster| cluster.needs_git_url()) {
+    if let Some(cluster) = repository.selected.iter().find(|cluster| cluster.needs_git_url()) {
         let error =
             Error::at(&config.locate(&["git"]), "there is no git URL, so Flux has no GitRepository to pull from");
-        found.report(error.hint("run `gen bootstrap --url URL`"));
+        found.report(error.hint(format!("run `gen bootstrap --cluster {} --url URL`", cluster.name)));
     }
 }

@@ -4,9 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashSet;
 
 use super::{Check, Rule, private_key};
-use crate::base::diag::{Error, Severity, Span};
+use crate::base::diag::{Error, Severity, Span, shell_word};
 use crate::base::tree::path;
 use crate::engine::flux::Remark;
+use crate::engine::kustomize::FILE_NAMES;
 use crate::format::keys::private_key::Form;
 use crate::format::keys::{self};
 use crate::format::sops::Format;
@@ -23,8 +24,6 @@ pub(crate) const RULE: Rule = Rule {
     checks: &[Check::File(check_file), Check::Cluster(check_built)],
 };
 
-const SECRET_HINT: &str =
-    "encrypt the file with sops or `gen secret encrypt FILE`, and replace the value: it stays in git's history";
 /// Keys whose values are public although a Secret holds them.
 const PUBLIC_KEYS: [&str; 5] = ["known_hosts", "identity.pub", "ca.crt", "tls.crt", "caFile"];
 
@@ -39,17 +38,27 @@ struct Clear {
 impl Clear {
     fn report(self, found: &mut Findings<'_>) {
         for (key, span) in self.credentials {
-            found.report(Error::at(&span, format!("the Secret's `{key}` is in clear")).hint(SECRET_HINT));
+            found.report(Error::at(&span, format!("the Secret's `{key}` is in clear")).hint(how_to_encrypt(&span)));
         }
         let mut files = HashSet::default();
         for first in self.settings.iter().filter(|span| files.insert(span.name())) {
-            let error = Error::at(
-                first,
-                "this file has a Secret's values in clear that seem to be settings, and no credentials",
-            );
+            let error =
+                Error::at(first, "this file has a Secret's values in clear that seem to be settings, not credentials");
             found.warn(error.hint("move them to a ConfigMap, or encrypt the file before a credential joins them"));
         }
     }
+}
+
+fn how_to_encrypt(place: &Span) -> String {
+    let file = place.name().unwrap_or("FILE");
+    // kustomize cannot read an encrypted kustomization.
+    let step = match FILE_NAMES.contains(&path::file_name(file)) {
+        true => "move it to a file of its own, such as one under a `secretGenerator`'s `envs`, and run \
+                 `gen secret encrypt` on that"
+            .to_owned(),
+        false => format!("encrypt the file with sops or `gen secret encrypt {}`", shell_word(file)),
+    };
+    format!("{step}; also change the value, since it stays in git's history")
 }
 
 fn check_file(file: &FileContext<'_>, found: &mut Findings<'_>) {
@@ -141,14 +150,13 @@ fn check_built(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     clear.report(found);
     for remark in cluster.graph.resource_sets().flat_map(|unit| &unit.remarks) {
         if let Remark::Leaked { name, span, .. } = remark {
-            let hint = "keep it in an encrypted Secret that the set takes by `copyFrom`, and replace it: it stays in git's history";
+            let hint = "move it into an encrypted Secret, which the set can copy with the annotation `fluxcd.controlplane.io/copyFrom`; also change it, since it stays in git's history";
             found.report(Error::at(span, format!("the input `{name}` is in clear, and fills a Secret")).hint(hint));
         }
     }
     for remark in cluster.graph.kustomizations().flat_map(|unit| &unit.remarks) {
         if let Remark::Leaked { name, span, .. } = remark {
-            let hint =
-                "move it into an encrypted Secret under `substituteFrom`, and replace it: it stays in git's history";
+            let hint = "move it into an encrypted Secret under `substituteFrom`, and change it, since it stays in git's history";
             found.report(Error::at(span, format!("the variable `{name}` is in clear, and fills a Secret")).hint(hint));
         }
     }

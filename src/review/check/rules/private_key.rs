@@ -24,6 +24,6 @@ pub(super) fn report(file: &FileContext<'_>, test: fn(Form) -> bool, found: &mut
     for (offset, form) in private_key::find(file.text()).into_iter().filter(|(_, form)| test(*form)) {
         line = line.below(file.text()[std::mem::replace(&mut counted, offset)..offset].matches('\n').count());
         let error = Error::at(&line, format!("this is {} in clear", form.describe()));
-        found.report(error.hint("remove or encrypt it, and replace the key: it stays in git's history"));
+        found.report(error.hint("remove or encrypt it, and replace the key, since it stays in git's history"));
     }
 }

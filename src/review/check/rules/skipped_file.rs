@@ -18,11 +18,13 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             Remark::Skipped { span } => {
                 let error =
                     Error::at(span, "Flux skips this manifest, since its name does not end in `.yaml` or `.yml`");
-                found.report(error.hint("rename the file"));
+                found.report(error.hint("rename the file, so that its name ends in `.yaml`"));
             }
             Remark::Link { span } => {
                 let error = Error::at(span, "Flux skips this symbolic link, and applies nothing through it");
-                found.report(error.hint("list what it points to in a kustomization.yaml, or copy it here"));
+                found.report(
+                    error.hint("list what it points to in a kustomization.yaml, or replace the link with a copy"),
+                );
             }
             _ => {}
         }

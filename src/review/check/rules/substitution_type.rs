@@ -16,7 +16,8 @@ pub(crate) const RULE: Rule = Rule {
     checks: &[Check::Cluster(check)],
 };
 
-const HINT: &str = "Flux drops the quotes around `${...}`; put quotes into the variable's value instead";
+const HINT: &str =
+    "Flux drops the quotes around `${...}`; put quotes into the variable's value instead, as in `PORT: '\"80\"'`";
 
 fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
     let mut quoted_lines = HashMap::default();

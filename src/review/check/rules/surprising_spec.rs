@@ -49,7 +49,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         .filter(|field| installs_flux && field.text() != root.key.namespace)
     {
         let error = Error::at(&field.span, "on the root Kustomization, this also moves or renames Flux's own objects");
-        found.report(error.hint("set it on a Kustomization of your own"));
+        found.report(error.hint("remove it here, and set it on the Kustomizations of your apps"));
     }
     cluster.graph.kustomizations().for_each(|unit| check_unit(cluster, unit, found));
     check_suspended_sources(cluster.graph, found);
@@ -63,7 +63,7 @@ fn check_suspended_sources(graph: &Graph, found: &mut Findings<'_>) {
             &suspend.span,
             "on a new cluster this source never gets its files, so what needs it never starts",
         );
-        found.warn(error.hint("suspend it in the running cluster with `flux suspend`, or pin its `ref`"));
+        found.warn(error.hint("remove `suspend` here; to hold back updates, pin its `ref`, or run `flux suspend source` on the live cluster"));
     }
 }
 
@@ -90,7 +90,7 @@ fn check_unit(cluster: &ClusterContext<'_>, unit: &Unit, found: &mut Findings<'_
         warn(
             "path",
             "this path builds to nothing, so Flux prunes all that the Kustomization has applied",
-            "check the path; Flux reads only `.yaml` and `.yml` files there",
+            "check the path; Flux reads only `.yaml` and `.yml` files there. If it is meant to be empty, add a `.gitkeep`",
         );
     }
 }

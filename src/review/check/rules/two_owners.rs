@@ -66,7 +66,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
                 ),
             )
             .note(format!("by {} from here, and by {} from {}", unit.key.name, first_unit.key.name, first.span))
-            .hint("apply it in one, and let the other depend on that");
+            .hint("keep it in only one; if it holds data, read `gen explain two-owners` first, since the other may delete it");
             by_pair.entry((&first_unit.key, &unit.key, severity)).or_default().push(error);
         }
     }

@@ -3,7 +3,7 @@
 use super::{Check, Rule};
 use crate::analysis::config::Cluster;
 use crate::analysis::{Unit, config};
-use crate::base::diag::{Error, Gap, Severity};
+use crate::base::diag::{Error, Gap, Severity, how_to_restore};
 use crate::engine::flux::{Carrier, Ciphertext};
 use crate::format::keys::RecipientId;
 use crate::k8s::object::ObjectKey;
@@ -21,9 +21,9 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         let Some(kind) = &ciphertext.kind else { continue };
         if ciphertext.carrier == Carrier::Lost {
             let message = format!("this value is encrypted, but the {kind} has no `sops` block to open it with");
-            found.report(
-                Error::at(&ciphertext.span, message).hint("restore the file with git, and change it with `sops edit`"),
-            );
+            let error =
+                Error::at(&ciphertext.span, message).note("only sops or `gen secret edit` can change a SOPS file");
+            found.report(error.hint(how_to_restore(ciphertext.span.name().unwrap_or("FILE"))));
         } else if let Some(damage) = ciphertext.damage.clone().filter(|_| unit.decrypts()) {
             found.report(damage);
         } else if unit.decrypts() && ciphertext.can_be_decrypted_by_flux() {
@@ -52,16 +52,28 @@ fn check_key(
         Some(false) if earlier_keys().any(|key| opens(&key) == Some(true)) => {}
         Some(false) => {
             let error = Error::at(span, format!("the key of the cluster {} cannot open this", cluster.graph.name));
-            found.report(error.hint(
-                "list the file's folder in the cluster's `sops.paths`, run `gen render`, and then `gen key add` with your own key",
-            ));
+            found.report(error.hint(format!(
+                "if the file is outside the cluster's folders, list its folder in `sops.paths` and run `gen render`; then run \
+                 `gen key add --cluster {} RECIPIENT` with your own public key, which adds the cluster's key to the file",
+                cluster.graph.name
+            )));
         }
         None => match unit.kustomization().decryption_secret() {
             Some(name) => {
                 let secret = ObjectKey::new("Secret", &unit.key.namespace, name);
-                let gap = Gap::new(format!("whether the {secret} can decrypt"), "since its key is not one of gen.lock")
-                    .at(span);
-                let gap = gap.remedy("adopt the cluster with `gen bootstrap`; or, to trust the key, say in gen.yaml:");
+                let gap =
+                    Gap::new(format!("whether the {secret} can decrypt"), "since gen does not know which key it holds")
+                        .at(span);
+                let gap = gap.remedy(match cluster.settings {
+                    None => {
+                        "let gen manage the cluster and its key, with `gen bootstrap --cluster NAME --sops-key FILE`; or, to \
+                         trust the key, say in gen.yaml:"
+                    }
+                    Some(settings) if is_own_secret(&settings) => {
+                        "give gen the key with `gen key import --cluster NAME FILE`; or, to trust the key, say in gen.yaml:"
+                    }
+                    Some(_) => "gen knows only the key in the cluster's `sops.secretName`; to trust this one, say in gen.yaml:",
+                });
                 cluster.graph.external(&secret).is_none().then(|| found.gap(gap.setting(absent::declaration(&secret))));
             }
             None if unit.is_assumed
@@ -76,7 +88,8 @@ fn check_key(
                     place,
                     "this names no Secret with a key, so Flux cannot decrypt unless its controller has one of its own",
                 );
-                found.warn(error.hint("add `secretRef: {name: ...}`"));
+                found
+                    .warn(error.hint("add `secretRef: {name: NAME}`, where NAME is the Secret with the cluster's key"));
             }
         },
     }

@@ -1,7 +1,7 @@
 //! SOPS files with clear values where there should be none.
 
 use super::{Check, Rule};
-use crate::base::diag::{Error, Severity, Span};
+use crate::base::diag::{Error, Severity, Span, shell_word};
 use crate::format::sops::{self, Format, ciphertext};
 use crate::format::yaml;
 use crate::k8s::object;
@@ -16,11 +16,12 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn check(file: &FileContext<'_>, found: &mut Findings<'_>) {
+    let run = |verb: &str| format!("`gen secret {verb} {}`", shell_word(file.path));
     let Some(parsed) = file.sops() else {
         if file.is_named_as_sops() && !ciphertext::is_in(file.text()) && has_values(file.text(), Format::of(file.path))
         {
             let error = Error::at(&file.span(), "the file is named as a SOPS file, but nothing in it is encrypted");
-            found.report(error.hint("run `gen secret encrypt` on it"));
+            found.report(error.hint(format!("run {}", run("encrypt"))));
         }
         return;
     };
@@ -29,18 +30,20 @@ fn check(file: &FileContext<'_>, found: &mut Findings<'_>) {
             &value.span,
             "this value is in clear, where the file's own rule demands ciphertext; sops and Flux fail on it",
         );
-        found.report(
-            error.hint("remove it, add it again with `gen secret edit`, and replace it: it stays in git's history"),
-        );
+        found.report(error.hint(format!(
+            "remove it, and add a new value with {}, since this one stays in git's history",
+            run("edit")
+        )));
     }
     if parsed.selects_nothing(&is_placeholder) {
         let error = Error::at(
             &file.span(),
             "the file has a `sops` block, but its rule selects nothing, so nothing is encrypted",
         );
-        found.report(error.hint(
-            "remove the block, run `gen secret encrypt` on it, and replace the values: they stay in git's history",
-        ));
+        found.report(error.hint(format!(
+            "remove the block, and run {}; also change the values, since they stay in git's history",
+            run("encrypt")
+        )));
     }
 }
 

@@ -56,7 +56,7 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
                 let gap = Gap::new(format!("whether the cluster has the {crd}"), "which is not in what was built");
                 found.gap(
                     gap.at(&field("kind"))
-                        .remedy("run `gen schema pull`, or say so in gen.yaml:")
+                        .remedy("run `gen schema pull`; or, if the cluster has it, say so in gen.yaml:")
                         .setting(absent::declaration(&crd)),
                 );
             }

@@ -89,8 +89,8 @@ fn check(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
             [(_, what)] => format!("nothing lists this {what}, so Flux never applies it"),
             _ => format!("nothing lists these manifests in {}/, so Flux never applies them", tree.label(dir)),
         };
-        let error =
-            Error::at(&all[0].0, message).hint("add it to a kustomization, delete it, or list it in `.sourceignore`");
+        let error = Error::at(&all[0].0, message)
+            .hint("add it to the `resources` of a kustomization.yaml, delete it, or list it in `.sourceignore`");
         found.report_all(Severity::Warning, error, all.into_iter().map(|(span, _)| span));
     }
 }

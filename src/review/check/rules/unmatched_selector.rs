@@ -43,9 +43,9 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         let once_did = || {
             let earlier =
                 in_base.get_or_init(|| cluster.base().map(|base| matching(&base.graph, graph)).unwrap_or_default());
-            earlier
-                .contains(&ObjectKey::of(user.object))
-                .then(|| "in the base it does; make its labels and theirs equal again".to_owned())
+            earlier.contains(&ObjectKey::of(user.object)).then(|| {
+                format!("it selects one in the base revision; make its selector and the {what}'s labels match again")
+            })
         };
         let near = cluster.candidates.near_miss(selection).filter(|_| !cluster.is_of_chart(user.unit, place));
         match (near.or_else(|| excuse.as_ref().and_then(|_| once_did())), excuse) {
@@ -57,8 +57,9 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
             }
             (Some(hint), excuse) => found.report(excuse.into_iter().fold(error, Error::note).hint(hint)),
             (None, None) => {
-                let hint =
-                    format!("make its labels those of a {what}. If that exists outside git, say so in gen.yaml:");
+                let hint = format!(
+                    "make its selector match the labels of a {what}. If the {what} exists outside git, say so in gen.yaml:"
+                );
                 found.report(error.hint(hint).setting(absent::declaration(&targets[0])));
             }
         }

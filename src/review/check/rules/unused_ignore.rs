@@ -36,7 +36,10 @@ fn check(context: &ExemptionContext<'_>, found: &mut Findings<'_>) {
                 &exemption.place,
                 format!("this {}, where there is no such finding", exemption.kind.describe()),
             );
-            found.report(error.hint("remove it, or move it to the line that the finding names"));
+            found.report(error.hint(match exemption.kind {
+                Kind::Comment { .. } => "remove it, or move it to the line that the finding names",
+                _ => "remove it, or correct its `rule` or `path`",
+            }));
         }
     }
 }

@@ -19,6 +19,9 @@ fn check(repository: &RepositoryContext<'_>, found: &mut Findings<'_>) {
     let left_out: Vec<&str> = names.filter(|name| !jobs.iter().any(|job| job.has(name))).collect();
     if !left_out.is_empty() {
         let error = Error::at(first.span(), format!("the drift job does not look at {}", left_out.join(", ")));
-        found.report(error.hint("add each to this list, and give its environment drift-NAME a kubeconfig"));
+        found
+            .report(error.hint(
+                "add each to this list, and store its kubeconfig as KUBECONFIG in the CI environment drift-NAME",
+            ));
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Check, Rule};
 use crate::analysis::config;
-use crate::base::diag::{Error, Severity};
+use crate::base::diag::{Error, Severity, shell_word};
 use crate::format::keys::RecipientId;
+use crate::format::sops::RULES_FILE;
 use crate::review::check::{FileContext, Findings, Problem, RepositoryContext};
 
 pub(crate) const RULE: Rule = Rule {
@@ -39,13 +40,27 @@ fn check_file(file: &FileContext<'_>, found: &mut Findings<'_>) {
     if (lacking.is_empty() && surplus.is_empty()) || file.render.iter().any(is_said) {
         return;
     }
-    let severity =
-        if config::is_gens_rule(rule.fields()) && !surplus.is_empty() { Severity::Error } else { Severity::Warning };
+    let (severity, hint) = match (config::is_gens_rule(rule.fields()), surplus.is_empty()) {
+        (true, false) => (
+            Severity::Error,
+            "run `gen key remove --cluster NAME RECIPIENT` for each key too many; for an earlier key of the cluster, run \
+             `gen key rotate --cluster NAME`"
+                .to_owned(),
+        ),
+        (true, true) => (
+            Severity::Warning,
+            "run `gen key add --cluster NAME RECIPIENT` with your own public key, which adds the keys that the file lacks"
+                .to_owned(),
+        ),
+        (false, _) => {
+            // sops looks for its rules from the working directory, and not from the file.
+            let rules = rule.span.name().filter(|name| *name != RULES_FILE);
+            let flag = rules.map(|name| format!("--config {} ", shell_word(name))).unwrap_or_default();
+            (Severity::Warning, format!("run `sops {flag}updatekeys {}`", shell_word(file.path)))
+        }
+    };
     let error = Error::at(&file.span(), "the file's recipients are not those of its rule in .sops.yaml")
         .note(format!("the rule is at {}", rule.span))
-        .hint(
-            "in a cluster's folders, run `gen key add`, `gen key remove RECIPIENT` or, for an earlier key of the cluster, \
-             `gen key rotate`; elsewhere, `sops updatekeys`",
-        );
+        .hint(hint);
     found.report_as(severity, lacking.into_iter().chain(surplus).fold(error, Error::note));
 }

@@ -19,7 +19,8 @@ pub(in crate::review::diff) fn in_lock(cluster: &str, old: &Lock, new: &Lock) ->
     let mut dangers = Vec::new();
     if old.key != new.key && !old.key.is_empty() {
         let (from, to) = (quoted(&old.key), quoted(&new.key));
-        let message = format!("changes from {from} to {to}; run `gen apply --keys-only` before the merge");
+        let message =
+            format!("changes from {from} to {to}; run `gen apply --keys-only --cluster {cluster}` before the merge");
         dangers.push(Danger::new(DangerKind::Key, "the cluster's SOPS key", message));
     }
     let deploy_key = |lock: &ClusterLock| lock.git.as_ref().map(|git| (git.server.clone(), git.deploy_key.clone()));

@@ -23,7 +23,7 @@ fn left(delta: &Delta<'_>) -> Option<Danger> {
     Some(Danger::new(
         DangerKind::Orphan,
         name,
-        "leaves git, and the workload cluster keeps running; `gen workload delete` ends it",
+        "leaves git, and the workload cluster keeps running; `gen workload delete NAME` ends it",
     ))
 }
 
