@@ -127,10 +127,13 @@ fn record(
 fn steps_after_adoption(change: &Change, cluster: &Cluster, options: &ChangeOptions) -> String {
     let (name, namespace, secret) = (&cluster.name, &cluster.flux.namespace, cluster.sops.secret_name());
     let base = if options.no_commit { "HEAD" } else { "HEAD~1" };
-    let review = steps::item("See that it only adds objects:", [format!("gen diff --base {base}")]);
+    let review = steps::item("Check that the change only adds objects:", [format!("gen diff --base {base}")]);
     let key = if change.plan.lock.key_of(name).is_err() {
         let import = format!("kubectl -n {namespace} get secret {secret} -o yaml | gen key import --cluster {name} -");
-        Some(steps::item("Take in the cluster's key. Until then gen encrypts nothing for Flux:", [import]))
+        Some(steps::item(
+            "Import the key that Flux decrypts with. Until then, gen cannot encrypt secrets for it:",
+            [import],
+        ))
     } else {
         (!cluster.has_own_key())
             .then(|| steps::item("Give the cluster the key for gen's bundles:", [steps::apply_keys(name)]))

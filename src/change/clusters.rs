@@ -41,7 +41,7 @@ pub(crate) fn remove(
     let change = changer.amend(&|work, repo| {
         let repo = repo.ok_or_else(|| {
             Error::new("there is no git repository, so nothing could bring the cluster's keys back")
-                .hint("run it in a clone")
+                .hint("run the command in a git clone of the repository")
         })?;
         let (before, lock, skipped) = (Config::require(work)?, Lock::load(work)?, keys::skipped(skip, work)?);
         let cluster = before.one(Some(name))?;

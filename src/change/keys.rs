@@ -43,7 +43,8 @@ pub(crate) fn rotate(changer: &Changer<'_>, skip: &[String]) -> Result<()> {
 pub(crate) fn finish_rotation(changer: &Changer<'_>, allow_unbuilt: bool, skip: &[String]) -> Result<()> {
     let change = changer.amend(&|work, repo| {
         let repo = repo.ok_or_else(|| {
-            Error::new("there is no git repository, and so no branch that Flux follows").hint("run it in a clone")
+            Error::new("there is no git repository, and so no branch that Flux follows")
+                .hint("run the command in a git clone of the repository")
         })?;
         let skipped = skipped(skip, work)?;
         let finish = |context: &KeyContext<'_>| keys::finish(context, repo, changer.cluster, allow_unbuilt);

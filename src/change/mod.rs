@@ -110,8 +110,9 @@ impl Changer<'_> {
     /// For the commands that should not make a repository.
     fn require_git(&self) -> Result<()> {
         if !self.is_under_git() && !self.options.dry_run {
-            return Err(Error::new(format!("{} is not the top of a git repository", self.root.display()))
-                .hint("run `git init` there, or `gen bootstrap --repo .`"));
+            return Err(Error::new(format!("{} is not the top of a git repository", self.root.display())).hint(
+                "run the command in a git clone of the repository; for a new one, run `git init` in that folder",
+            ));
         }
         Ok(())
     }

@@ -187,7 +187,7 @@ impl Planner<'_> {
         (!is_open).then(|| {
             format!(
                 "no key of yours opens the new cluster {name}, so you can neither run `gen apply` for it nor change its \
-                 Secrets\n  Its operators are: {}. One of them can add you with `gen key add --cluster {name}`.",
+                 Secrets\n  Its operators are: {}. One of them can add you with `gen key add --cluster {name} RECIPIENT`.",
                 visible(&names.join(", "))
             )
         })

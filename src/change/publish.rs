@@ -132,8 +132,11 @@ impl Publication {
     ) -> Result<()> {
         let (branch, remote) = (&self.branch, &self.remote.name);
         let (head_ref, base_ref) = (local_ref(branch), self.remote.tracking_ref(base));
-        if !repo.fetch(&self.remote, base, env).map_err(|error| error.hint("run the command again"))? {
-            return Err(self.no_base(base, repo));
+        // The change is committed, and running its command again could make it twice.
+        let retry = if change.is_managed { "run `gen render --pr`" } else { "open the pull request yourself" };
+        let fetched = repo.fetch(&self.remote, base, env);
+        if !fetched.map_err(|error| error.hint(format!("mend what git reports, and {retry}")))? {
+            return Err(self.no_base(base, repo, retry));
         }
         if repo.commits_ahead(&head_ref, &base_ref) == Some(0) {
             return output.report(&format!("Nothing to review: {base} on {remote} has every commit of {branch}.\n"));
@@ -152,6 +155,7 @@ impl Publication {
             title: if subject.is_empty() { branch } else { &subject },
             body: &body,
             server_said: &push.said,
+            retry,
         };
         output.report(&match request.propose(env)? {
             Proposal::Opened(link) => format!("Opened a pull request: {link}\n"),
@@ -166,10 +170,10 @@ impl Publication {
         })
     }
 
-    fn no_base(&self, base: &str, repo: &Repo) -> Error {
+    fn no_base(&self, base: &str, repo: &Repo, retry: &str) -> Error {
         let remote = shell_word(&self.remote.name);
         let hint = match repo.has_ref(&local_ref(base)) {
-            true => format!("run `git push {remote} {}`, and then the command again", shell_word(base)),
+            true => format!("run `git push {remote} {}`, and then {retry}", shell_word(base)),
             false => {
                 let refspec = shell_word(&format!("{}:{}", self.branch, local_ref(base)));
                 format!("a first commit has nothing to be merged into; start {base} with `git push {remote} {refspec}`")

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::analysis::Repository;
 use crate::analysis::config::CONFIG_FILE;
-use crate::base::diag::{Error, Output, Result, Span};
+use crate::base::diag::{Error, Output, Result, Span, shell_word};
 use crate::base::process::Environment;
 use crate::fetch::git::{self, GitUrl, Repo};
 
@@ -30,7 +30,8 @@ pub(crate) fn choose(named: Option<&Path>, env: &Environment) -> Result<PathBuf>
     }
     let root: PathBuf = existing.join(rest).components().collect();
     if root.join("HEAD").is_file() && root.join("objects").is_dir() {
-        return refuse("is a bare repository", format!("pass `--repo file://{}` to clone it", root.display()));
+        let url = shell_word(&format!("file://{}", root.display()));
+        return refuse("is a bare repository", format!("pass `--repo {url}` to clone it"));
     }
     let has_files = root
         .read_dir()
@@ -39,7 +40,7 @@ pub(crate) fn choose(named: Option<&Path>, env: &Environment) -> Result<PathBuf>
         Some(outer) if outer.join(CONFIG_FILE).exists() => Ok(outer.to_owned()),
         Some(outer) => refuse(
             "is a folder inside another repository",
-            format!("pass `--repo {}`, or run `git init` in the folder first", outer.display()),
+            format!("pass `--repo {}`, or run `git init` in the folder first", shell_word(&outer.to_string_lossy())),
         ),
         None => Ok(root),
     }
@@ -70,7 +71,7 @@ pub(crate) fn clone(url: &str, scratch: Option<&Path>, env: &Environment, output
         return Ok(dir);
     }
     if dir.read_dir().map_or(dir.exists(), |mut entries| entries.next().is_some()) {
-        return Err(Error::new(format!("`{name}` is here already, and is no clone of that URL"))
+        return Err(Error::new(format!("`{name}` is here already, and is not a clone of that URL"))
             .hint("run the command in another folder"));
     }
     let dir = scratch.map_or(dir, |scratch| scratch.join(name));

@@ -48,7 +48,7 @@ pub(super) fn after_rekeying(rekeyed: &Rekeyed, leaver: Option<&str>, work: &dyn
         ),
         item("Merge and push it.", None),
         item("Drop the earlier keys, and merge that too:", ["gen key rotate --finish".to_owned()]),
-        item("Take them from the cluster:", clusters.iter().map(apply_keys)),
+        item("Remove them from the live cluster too:", clusters.iter().map(apply_keys)),
     ];
     let mut report = if clusters.is_empty() { String::new() } else { next(&steps) };
     let mut exposed = Vec::new();
@@ -104,7 +104,7 @@ pub(super) fn after_finishing(clusters: &[String]) -> String {
     }
     next(&[
         item("Merge and push it.", None),
-        item("Take the earlier keys from the cluster:", clusters.iter().map(apply_keys)),
+        item("Remove the earlier keys from the live cluster too:", clusters.iter().map(apply_keys)),
     ])
 }
 
@@ -148,7 +148,7 @@ pub(super) fn after_retiring(cluster: &Cluster, lock: &Lock) -> String {
         revoke,
         Some(item("Shut the cluster down. It still has its Secrets, and a key that opens git's history.", None)),
         Some(item(
-            "Revoke the tokens and passwords that it had. Give a cluster that shares one a new one first.",
+            "Revoke the tokens and passwords that it had. If another cluster uses one of them, replace it there first.",
             None,
         )),
     ];

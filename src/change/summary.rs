@@ -127,7 +127,10 @@ pub(super) fn next_steps(
         Some(_) => {}
     }
     steps.extend(publishing_step(change, has_origin, options));
-    steps.push(vec!["Give the cluster its keys and Flux:".to_owned(), format!("gen apply --cluster {}", cluster.name)]);
+    steps.push(vec![
+        "Install Flux and its keys in the live cluster:".to_owned(),
+        format!("gen apply --cluster {}", cluster.name),
+    ]);
     let numbered = steps.iter().zip(1..).map(|(lines, number)| format!("  {number}. {}\n", lines.join("\n       ")));
     format!("\n{BOLD}Next:{BOLD:#}\n{}", numbered.collect::<String>())
 }

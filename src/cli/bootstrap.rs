@@ -39,20 +39,20 @@ pub(super) struct Args {
     /// The URL that Flux pulls from [default: that of the remote `origin`]
     #[arg(long)]
     url: Option<String>,
-    /// An operator: an age recipient, an SSH public key, a PGP fingerprint, or a file with a public key; NAME=... names
-    /// them [default: the operators in gen.yaml, or your age key, which is made if you have none]
-    #[arg(long = "recipient", value_name = "R")]
+    /// A person who may decrypt the secrets (an operator): an age recipient, an SSH public key, a PGP fingerprint, or a
+    /// file with a public key. Write NAME=KEY to name them [default: the operators in gen.yaml, or your age key, which is made if you have none]
+    #[arg(long = "recipient", value_name = "KEY")]
     recipients: Vec<String>,
-    /// Keys for N replicas of a CometBFT node
+    /// Make node keys for N replicas of a CometBFT node
     #[arg(long, value_name = "NS/NAME=N")]
     node_keys: Vec<String>,
     /// The cluster's folder [default: clusters/NAME]
     #[arg(long, value_name = "DIR")]
     path: Option<String>,
-    /// The type of the cluster's own key [default: pgp]
+    /// The type of the key that Flux decrypts with [default: pgp]
     #[arg(long, value_name = "TYPE")]
     sops_type: Option<SopsType>,
-    /// The key that the cluster decrypts with already: a file of age or PGP private keys, or its Secret's manifest
+    /// When adopting, the key that Flux decrypts with: a file of age or PGP private keys, or its Secret's manifest
     #[arg(long, value_name = "FILE")]
     sops_key: Option<PathBuf>,
     /// Make keys for a CosmosFullNode that is in the repository already, although its node IDs change

@@ -29,7 +29,7 @@ pub(super) struct ChangeArgs {
     /// The branch that Flux follows [default: the one in gen.yaml, or the repository's main branch]
     #[arg(long, value_name = "NAME")]
     sync_branch: Option<String>,
-    /// Overwrite files that were edited by hand, or go on past a refusal that names this flag
+    /// Overwrite files that were edited by hand, or override an error whose hint suggests this flag
     #[arg(long)]
     force: bool,
     /// The commit message

@@ -43,10 +43,10 @@ struct InitArgs {
     /// Add a scheduled `gen drift` of each cluster, and the role that it needs
     #[arg(long)]
     drift: bool,
-    /// The git repository to get gen from [default: that of this release; any other build of gen needs the flag]
+    /// The git repository to get gen from [default: that of this release; required if you compiled gen]
     #[arg(long, value_name = "URL", requires = "rev")]
     install_from: Option<String>,
-    /// The tag of a release, whose archive is downloaded; any other tag or a commit is compiled
+    /// The version of gen to install. A release's tag is downloaded; any other tag or a commit is compiled
     #[arg(long, value_name = "REV", requires = "install_from")]
     rev: Option<String>,
     #[command(flatten)]

@@ -27,7 +27,7 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Move a cluster to the built-in Flux, or to an exported one
+    /// Upgrade a cluster to the Flux version built into gen, or to the output of `flux install --export`
     ///
     /// It refuses a downgrade, and names the objects that use an API which the new version has removed. It also refuses
     /// to drop an option, an edit by hand, or a CRD that has objects.

@@ -14,7 +14,7 @@ use crate::review::check::coverage;
 
 /// Write a first gen.yaml for an existing Flux repository, and say what gen can check of it
 ///
-/// It finds the clusters and their versions, and adds the settings that close a gap. It makes no key and no commit, and changes
+/// It finds the clusters and their versions, and adds the settings that let gen check more. It makes no key and no commit, and changes
 /// no other file. A gen.yaml that is there already stays as it is.
 #[derive(clap::Args)]
 #[command(

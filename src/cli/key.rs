@@ -40,21 +40,21 @@ enum Command {
     },
     /// Add an operator: a person whose key can decrypt a cluster's SOPS files
     ///
-    /// Without `--cluster`, they join every cluster that does not list its own operators. Run for someone who is an
-    /// operator already, it gives each file the recipients that it lacks.
+    /// Without `--cluster`, they join every cluster that does not list its own operators. If the person is an
+    /// operator already, the command only adds to each file the recipients that it lacks.
     #[command(
         after_help = "Examples:\n  gen key add age1... --name alice\n  gen key add bob.asc --name bob --cluster staging"
     )]
     Add {
         /// An age recipient, an SSH public key, a PGP fingerprint, or a file with a public key
         recipient: String,
-        /// What gen.yaml calls them
+        /// The operator's name in gen.yaml
         #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
         name: Option<String>,
         #[command(flatten)]
         rekey: RekeyArgs,
     },
-    /// Take an operator off every cluster, or off one, and replace each key that they could open
+    /// Remove an operator from every cluster, or from one, and replace each key that they could decrypt
     ///
     /// They can still read git's history, so every file gets a new data key and every cluster of theirs a new key. The
     /// steps that follow, and the secrets that they may still know, are printed.
@@ -77,10 +77,10 @@ enum Command {
         /// Drop the earlier keys, once nothing on the branch that Flux follows needs them
         #[arg(long)]
         finish: bool,
-        /// Drop them although gen could not build every part of the cluster; you vouch that none of those needs them
+        /// Drop the earlier keys even if gen cannot build every part of the cluster, and so cannot tell if one needs them
         #[arg(long, requires = "finish")]
         allow_unbuilt: bool,
-        /// Replace the SSH key with which Flux pulls, instead
+        /// Replace the SSH key with which Flux pulls from git, and not the SOPS key
         #[arg(long, conflicts_with_all = ["skip", "finish"])]
         deploy_key: bool,
         #[command(flatten)]
@@ -88,7 +88,7 @@ enum Command {
     },
     /// Replace the credential with which a cluster's Flux pulls from git
     ///
-    /// A token comes from standard input or a hidden prompt, and never from an argument. The cluster must exist already.
+    /// A token comes from standard input or a hidden prompt, and never from an argument. The cluster must be in gen.yaml.
     /// The steps that follow are printed.
     #[command(
         after_help = "Examples:\n  gen key git-credential --cluster prod < token.txt\n  gen key git-credential --cluster prod --deploy-key"
@@ -132,9 +132,9 @@ enum Command {
         #[arg(long)]
         all: bool,
     },
-    /// The recovery drill: does your key open every file, and the cluster's key every file that Flux needs?
+    /// Test that your key decrypts every SOPS file, and the cluster's key every one that Flux needs
     ///
-    /// Without `--cluster`, those of which you are no operator are skipped, unless that is all of them.
+    /// Without `--cluster`, it tests the clusters of which you are an operator. If there are none, it tests them all.
     #[command(after_help = "Example:\n  gen key verify --cluster prod")]
     Verify {
         /// The form of the report
@@ -145,7 +145,8 @@ enum Command {
 
 #[derive(clap::Args)]
 struct RekeyArgs {
-    /// Leave this file or folder as it is, and so open to its old keys; the path starts at the top of the repository
+    /// Do not re-encrypt this file or folder, so that its old keys still open it; the path starts at the top of the
+    /// repository
     #[arg(long, value_name = "PATH")]
     skip: Vec<String>,
     #[command(flatten)]

@@ -57,8 +57,9 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
+  gen check --fetch
+  gen diff --base main
   gen bootstrap --repo fleet --cluster prod --url https://git.example.com/acme/fleet.git
-  gen check --repo fleet
 
 Exit status: 0 success, 1 findings, 2 could not or would not do the job.";
 

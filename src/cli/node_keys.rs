@@ -60,7 +60,7 @@ enum Command {
             kubectl -n cosmos get secret hub-node-key-0 hub-node-key-1 -o yaml | gen node-keys import -"
     )]
     Import {
-        /// A node_key.json with the replica whose it is, or manifests of ConfigMaps or of `<app>-node-key-<n>` Secrets;
+        /// A replica's name and its node_key.json, or manifests of ConfigMaps or of `<app>-node-key-<n>` Secrets;
         /// `-` is standard input
         #[arg(value_name = "FILE", required = true)]
         words: Vec<String>,

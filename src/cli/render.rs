@@ -19,7 +19,7 @@ use crate::change::{Resolved, summary};
     after_help = "Examples:\n  gen render --dry-run\n  gen render --repo fleet --message 'Scale the hub to five nodes'\n  gen render --branch scale-hub --pr"
 )]
 pub(super) struct Args {
-    /// In a conflict, keep the keys of this side without asking; `ours` is that of HEAD
+    /// In a conflict, keep the keys of this side without asking; as in git, `ours` is HEAD
     #[arg(long, value_name = "SIDE", value_parser = ["ours", "theirs"])]
     keep: Option<String>,
     #[command(flatten)]

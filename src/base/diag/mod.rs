@@ -14,4 +14,4 @@ pub(crate) use gap::{Cause, Gap, Reach};
 pub(crate) use output::{BOLD, Output};
 pub(crate) use setting::Setting;
 pub(crate) use span::Span;
-pub(crate) use words::{abridged, counted, how_to_restore, is_hidden, shell_word, visible};
+pub(crate) use words::{abridged, counted, git_path, how_to_restore, is_hidden, shell_word, visible};

@@ -31,10 +31,15 @@ pub(crate) fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| text.to_owned(), Into::into)
 }
 
+/// A path from the repository's root, as an argument that git understands in any folder of it.
+pub(crate) fn git_path(path: &str) -> String {
+    shell_word(&format!(":/{path}"))
+}
+
 /// How to get back a file that is damaged or missing, whether or not that is committed. `path` starts at the repository's root.
 pub(crate) fn how_to_restore(path: &str) -> String {
-    // `:/` works from any folder. Without `--staged`, the next commit would still take the mistake from the index.
-    let file = shell_word(&format!(":/{path}"));
+    // Without `--staged`, the next commit would still take the mistake from the index.
+    let file = git_path(path);
     format!(
         "restore it with `git restore --source HEAD --staged --worktree {file}`; if the mistake is committed, replace HEAD \
          with a commit from before it, and commit the file"

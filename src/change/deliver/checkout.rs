@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use crate::analysis::config::{CONFIG_FILE, Config, LOCK_FILE};
-use crate::base::diag::{Error, Result, abridged};
+use crate::base::diag::{Error, Result, abridged, git_path};
 use crate::base::tree::{self, Overlay, Tree, path};
 use crate::change::plan::{self, Plan};
-
-const COMMIT_FIRST: &str = "commit or stash them first, or pass `--no-commit`";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Checkout<'a> {
@@ -64,8 +62,9 @@ impl<'a> Checkout<'a> {
     pub(crate) fn require_committed_keys(&self, named: &[String]) -> Result<()> {
         let is_pending = |file: &str| Ok::<_, Error>(self.is_changed(file)? && !self.is_deleted(file));
         if is_pending(LOCK_FILE)? {
-            return Err(Error::in_file(LOCK_FILE, "an earlier change of gen's is written, but not committed")
-                .hint("commit it with `git commit` or `gen render`, or pass `--no-commit`"));
+            return Err(Error::in_file(LOCK_FILE, "an earlier change of gen's is written, but not committed").hint(
+                "commit it with `gen render`, or yourself with `git add` and `git commit`; or pass `--no-commit`",
+            ));
         }
         if !is_pending(CONFIG_FILE)? || named.iter().any(|file| file == CONFIG_FILE) {
             return Ok(());
@@ -89,7 +88,7 @@ impl<'a> Checkout<'a> {
                 CONFIG_FILE,
                 format!("the operators of the cluster {name} have changes that are not committed"),
             )
-            .hint(COMMIT_FIRST)),
+            .hint("undo or stash that edit; operators are changed with `gen key add` and `gen key remove`")),
             None => Ok(()),
         }
     }
@@ -108,7 +107,7 @@ impl<'a> Checkout<'a> {
                 Some(now) if plan::is_pristine(&now) => Ok(()),
                 Some(_) => {
                     Err(Error::in_file(path, "gen must change this file, which has changes that are not committed")
-                        .hint(COMMIT_FIRST))
+                        .hint("commit or discard them first, or pass `--no-commit`"))
                 }
                 None => Ok(()),
             }
@@ -136,8 +135,12 @@ impl<'a> Checkout<'a> {
     pub(crate) fn require_not_deleted(&self, path: &str) -> Result<()> {
         match text(self.head, path)? {
             Some(committed) if !plan::is_pristine(&committed) => {
-                Err(Error::in_file(path, "gen must change this file, which git has but the work tree lacks")
-                    .hint("restore it with `git restore --staged --worktree`, or commit its deletion"))
+                Err(Error::in_file(path, "gen must change this file, which git has but the work tree lacks").hint(
+                    format!(
+                        "restore it with `git restore --staged --worktree {}`, or commit its deletion",
+                        git_path(path)
+                    ),
+                ))
             }
             _ => Ok(()),
         }

@@ -29,6 +29,8 @@ pub(crate) struct PullRequest<'a> {
     pub(crate) body: &'a str,
     /// What the server said when it took the push.
     pub(crate) server_said: &'a str,
+    /// What to do if it cannot be opened.
+    pub(crate) retry: &'a str,
 }
 
 pub(crate) enum Proposal {
@@ -115,7 +117,7 @@ impl PullRequest<'_> {
     fn remedy(&self, client: Client, open: Option<Listed>) -> String {
         let page = open.map(|open| open.url).or_else(|| self.page());
         let by_hand = page.map(|page| format!("; or open {page}")).unwrap_or_default();
-        format!("check `{} auth status`, and run the command again{by_hand}", client.program())
+        format!("check `{} auth status`, and {}{by_hand}", client.program(), self.retry)
     }
 
     fn find_open(&self, client: Client, env: &Environment) -> Result<Option<Listed>> {

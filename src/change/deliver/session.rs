@@ -149,7 +149,7 @@ impl Session {
             Ok(committed) => committed,
             Err(error) => {
                 backup.restore(root).map_err(|also| {
-                    error.clone().note(format!("undoing failed too: {also}")).hint("run the command again")
+                    error.clone().note(format!("undoing failed too: {also}")).hint("mend that, and run `gen render`; like any command that changes files, it finishes this change first")
                 })?;
                 once_undone()?;
                 return Err(error.note("the work tree, the index and the branch are as they were"));

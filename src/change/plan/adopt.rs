@@ -12,7 +12,7 @@ use super::{Edits, foreign, header};
 use crate::analysis;
 use crate::analysis::config::{self, CONFIG_FILE, Config, KeyType, Lock, Manifests, Request, Setting, USUAL_NAME};
 use crate::analysis::{Analysis, EntryPoint, Graph, Options, SYNC_FILE, Secrets, Unit};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, shell_word};
 use crate::base::tree::{self, Tree, path};
 use crate::fetch::git::GitUrl;
 use crate::format::yaml::{self, Node};
@@ -77,16 +77,16 @@ pub(crate) fn prepare(work: &dyn Tree, files: &[String], request: &mut Request) 
         layout::require_unread(work, files, &options, installation, &name)?;
     }
     for other in &found {
-        let (name, folder) = (other.name(), other.entry.path());
-        edits.notes.push(format!(
-            "Flux also runs from {folder}; to adopt it, run `gen bootstrap --cluster {name} --path {folder}`"
-        ));
+        let (folder, command) = (other.entry.path(), other.adopting_command());
+        edits.notes.push(format!("Flux also runs from {folder}; to adopt it, run `{command}`"));
     }
     if let Some(chosen) = chosen {
         layout::require_own_folder(&chosen)?;
         layout::show_bundles(work, &chosen.graph, &name, &mut edits)?;
         chosen.describe(work, &name, request)?;
-        edits.notes.push(format!("adopting the Flux of {}, which stays yours", chosen.file));
+        edits
+            .notes
+            .push(format!("adopting the Flux installation that {} defines; gen leaves that file to you", chosen.file));
     }
     Ok(edits)
 }
@@ -123,10 +123,14 @@ fn undiscovered(work: &dyn Tree, folder: &str, options: &Options) -> Result<Opti
 
 impl Installation {
     /// The name that it goes by without gen.yaml, as far as a cluster may have it.
-    fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         let name = self.entry.name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let name = name.trim_matches('-');
         if config::require_name("cluster", name).is_ok() { name } else { "default" }.to_owned()
+    }
+
+    pub(super) fn adopting_command(&self) -> String {
+        format!("gen bootstrap --cluster {} --path {}", self.name(), shell_word(&self.entry.path()))
     }
 
     fn root(&self) -> &Unit {

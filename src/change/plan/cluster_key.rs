@@ -6,7 +6,7 @@ use super::draft::{Draft, Problem};
 use super::encrypted::{self, EncryptedObject, RecipientSet, Slot, public_key_path};
 use super::identity::Identities;
 use crate::analysis::config::{Cluster, ClusterLock, KeyKind, KeyType};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, how_to_restore};
 use crate::format::keys::{AgeIdentity, PgpKey, RecipientId};
 
 /// Flux takes the type of a key from the end of its name in the Secret.
@@ -45,8 +45,7 @@ pub(super) fn plan(
     let (problem, result) = match (operators.find(draft, &slot)?, known) {
         (Some(encrypted), _) if !encrypted.has_key(entry) => (
             Problem::Edited,
-            Err(Error::in_file(&slot.path, format!("the Secret has no `{entry}`"))
-                .hint("restore it with `git restore`")),
+            Err(Error::in_file(&slot.path, format!("the Secret has no `{entry}`")).hint(how_to_restore(&slot.path))),
         ),
         (Some(encrypted), Some(id)) => {
             identities.compare(draft, &encrypted, id.as_str());
@@ -133,7 +132,7 @@ fn recover(
     let private = values.text_at(&[entry_name(cluster.sops.key_type)]);
     let file = Span::file(&slot.path);
     if cluster.sops.key_type == KeyType::Age {
-        let empty = || Error::at(&file, "the Secret holds no age identity").hint("restore it with git");
+        let empty = || Error::at(&file, "the Secret holds no age identity").hint(how_to_restore(&slot.path));
         return Ok(AgeIdentity::parse_all(private, &Span::default()).flatten().next().ok_or_else(empty)?.id());
     }
     let key = PgpKey::parse(private.as_bytes()).map_err(|error| error.or_at(&file))?;

@@ -17,7 +17,11 @@ pub(super) fn require_none(tree: &dyn Tree, cluster: &Cluster) -> Result<()> {
         format!("the path of the cluster {} already belongs to another installation of Flux", cluster.name),
     )
     .note("gen never overwrites an installation, and `--force` does not change that")
-    .hint("give this cluster another folder; or adopt the installation with `gen bootstrap --path DIR`"))
+    .hint(format!(
+        "give this cluster another folder; or adopt the installation with `gen bootstrap --cluster {} --path DIR`, where DIR \
+         is the `spec.path` of its root Kustomization; if no cluster runs from these files, delete them",
+        cluster.name
+    )))
 }
 
 /// The sign of an installation in the folder, or above it. With `vendored`, the components alone are none.

@@ -6,7 +6,7 @@ use super::draft::{Draft, Problem};
 use super::encrypted::{EncryptedObject, RecipientSet, Slot};
 use super::identity::Identities;
 use crate::analysis::config::{Cluster, Config, GitLock, KeyKind, Manifests};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, git_path};
 use crate::fetch::git::GitUrl;
 use crate::format::keys::{self, DeployKey};
 use crate::format::yaml::Node;
@@ -109,7 +109,10 @@ impl<'d> Auth<'_, 'd> {
             self.operators.create(self.draft, &self.slot, Some(&key.public), &values)?;
             return Ok(Some(GitLock { deploy_key: Some(key.public), server }));
         }
-        let Some(token) = self.token() else { return Ok(None) };
+        let Some(token) = self.token() else {
+            // If the user has removed an earlier credential, that belongs in the commit that stops listing it.
+            return self.draft.commit_if_changed(&self.slot.path).map(|()| None);
+        };
         self.operators.create(self.draft, &self.slot, None, &token)?;
         Ok(Some(GitLock { deploy_key: None, server }))
     }
@@ -122,7 +125,10 @@ impl<'d> Auth<'_, 'd> {
                 &self.slot.path,
                 format!("this credential is not for {server}, which gen.yaml now names"),
             )
-            .hint("remove the file with `git rm`, and run the command again to make a new one"));
+            .hint(format!(
+                "if the repository has moved, run `git rm {}`, and then the command again; Flux needs a new credential there",
+                git_path(&self.slot.path)
+            )));
         }
         if let Some(token) = self.token() {
             self.update(encrypted, &token)?;

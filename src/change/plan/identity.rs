@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::draft::{Draft, Problem};
 use super::encrypted::EncryptedObject;
 use crate::analysis::config::{ClusterLock, KeyType, LOCK_FILE, Lock};
-use crate::base::diag::Error;
+use crate::base::diag::{Error, git_path};
 use crate::base::tree::Tree;
 use crate::format::yaml::Node;
 
@@ -59,21 +59,29 @@ impl<'a> Identities<'a> {
     /// Notes a problem unless the file may hold the key `id`, which gen.lock lists.
     pub(super) fn compare(&mut self, draft: &mut Draft<'_>, file: &EncryptedObject, id: &str) {
         let is_excused = self.listed.is_some_and(|entry| entry.unannotated_keys.contains(id));
-        let error = match annotation(file) {
+        let path = git_path(file.object().span.name().unwrap_or_default());
+        let (error, keep_file) = match annotation(file) {
             Some(own) if own.text() == id => return,
             None if is_excused || !draft.plan.lock.is_current() => return self.accept(draft, file, id),
             Some(own) => {
                 let own_id = own.text().escape_debug();
-                Error::at(&own.span, format!("the file holds the key {own_id}, but {LOCK_FILE} lists {id}"))
+                let error =
+                    Error::at(&own.span, format!("the file holds the key {own_id}, but {LOCK_FILE} lists {id}"));
+                // All of the other side's gen.lock would also bring back what that says of other keys.
+                (error, format!("write it into {LOCK_FILE} in place of the listed one"))
             }
-            None => Error::at(
-                &file.object().span,
-                format!("{LOCK_FILE} lists the key {id}, whose file had the annotation `{ANNOTATION}`"),
+            None => (
+                Error::at(
+                    &file.object().span,
+                    format!("{LOCK_FILE} lists the key {id}, whose file had the annotation `{ANNOTATION}`"),
+                ),
+                format!("take {LOCK_FILE} from the side that the file came from"),
             ),
         };
         let error = error.note("this happens when a merge takes the file from one side, and gen.lock from the other");
         let hint = format!(
-            "take both from the side whose key is in use, with `git checkout REV -- FILE {LOCK_FILE}`, and run `gen render`"
+            "if the listed key is in use, run `git checkout REV -- {path}`, where REV is a commit that has that key; if the \
+             file's key is, {keep_file}. Then commit, and run `gen render`"
         );
         draft.plan.problems.push((Problem::Edited, error.hint(hint)));
     }

@@ -104,7 +104,7 @@ fn in_vendored<'a>(
     let describe = |(key, value): (&String, &Json)| {
         let (flag, actual) = (installed::export_flag(key, value), &in_file[key]);
         let hint = format!(
-            "write that file with `flux install --export {flag}` and your other options, or remove the setting"
+            "write that file with `flux install --export {flag}` and your other options, and commit it; or remove the setting"
         );
         (key.clone(), format!("with `manifests: vendored` Flux runs as {file} says, which is {actual}"), hint)
     };

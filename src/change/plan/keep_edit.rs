@@ -22,7 +22,7 @@ pub(super) fn refusal(file: &str, generated: &str, edited: &str) -> Error {
         Some(patches) => error
             .note(format!("to keep the edit, add this to {}/kustomization.yaml:", path::parent(file)))
             .quoting(patches.lines().map(|line| format!("  {line}\n")).collect::<String>())
-            .hint("then run `gen render --force`, which restores the file"),
+            .hint("then commit kustomization.yaml, and run `gen render --force`, which restores the generated file"),
         None => {
             error.hint("make the change in gen.yaml or in a file of your own; `gen render --force` discards the edit")
         }

@@ -27,7 +27,7 @@ pub(crate) use self::verify::{Drill, verify};
 use super::encrypted::EncryptedObject;
 use super::{Edits, git_auth};
 use crate::analysis::config::{Cluster, Config, Lock};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, how_to_restore};
 use crate::base::tree::{Tree, path};
 use crate::change::plan::public_key_path;
 use crate::format::keys::{DeployKey, Keyring, RecipientId};
@@ -89,8 +89,11 @@ pub(crate) fn rotate_deploy_key(work: &dyn Tree, cluster: Option<&str>, keyring:
     let encrypted =
         EncryptedObject::read(work, &git_auth::path(cluster))?.filter(|encrypted| encrypted.has_key("identity"));
     let encrypted = encrypted.ok_or_else(|| {
-        Error::new(format!("the repository holds no deploy key of the cluster {}", cluster.name))
-            .hint("replace a token with `gen key git-credential`, or take a credential in with `gen key import`")
+        Error::new(format!("the repository holds no deploy key of the cluster {}", cluster.name)).hint(format!(
+            "replace a token with `gen key git-credential --cluster {0}`, or import the Secret that Flux pulls with: \
+             `gen key import --cluster {0} FILE`",
+            cluster.name
+        ))
     })?;
     let (_, values) = encrypted.open(Some(keyring), "to keep its host keys")?;
     let key = DeployKey::generate(&format!("flux-{}", cluster.name))?;
@@ -110,7 +113,8 @@ pub(crate) fn export(tree: &dyn Tree, cluster: &Cluster, keyring: Option<&Keyrin
     let public_text = |id: &RecipientId| match id {
         RecipientId::Age(recipient) => Ok(format!("{recipient}\n")),
         RecipientId::Pgp(_) => tree.text(&public_key_path(id))?.ok_or_else(|| {
-            Error::in_file(&public_key_path(id), "this public key is missing").hint("restore it with git")
+            Error::in_file(&public_key_path(id), "this public key is missing")
+                .hint(how_to_restore(&public_key_path(id)))
         }),
     };
     let count = if all { usize::MAX } else { 1 };

@@ -3,7 +3,7 @@
 use super::draft::{Draft, Problem};
 use super::templates;
 use crate::analysis::config::{Cluster, Manifests};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, how_to_restore, shell_word};
 use crate::base::tree::path;
 use crate::engine::kustomize;
 use crate::format::yaml::{Editor, Node, Step};
@@ -17,15 +17,21 @@ pub(super) fn plan(draft: &mut Draft<'_>, cluster: &Cluster) -> Result<()> {
         && !draft.work().exists(&sync.file)?
     {
         let error = Error::in_file(&sync.file, "gen.yaml names this file as the cluster's sync, but it is not here")
-            .hint("restore it with `git restore`; if it has moved, correct `flux.sync.file`");
+            .hint(format!(
+                "if it has moved, commit the move and correct `flux.sync.file`; otherwise {}",
+                how_to_restore(&sync.file)
+            ));
         draft.plan.problems.push((Problem::Missing, error));
     }
     if cluster.flux.manifests == Manifests::Vendored {
         if draft.work().exists(&components)? {
             draft.commit_if_new(&components)?;
         } else {
-            let error = Error::in_file(&components, "`manifests: vendored` needs this file")
-                .hint("write it with `flux install --export`");
+            let error = Error::in_file(&components, "`manifests: vendored` needs this file").hint(format!(
+                "if it never existed, write it with `flux install --export > {}`; otherwise {}",
+                shell_word(&components),
+                how_to_restore(&components)
+            ));
             draft.plan.problems.push((Problem::Missing, error));
         }
     }

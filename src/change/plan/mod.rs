@@ -51,8 +51,8 @@ use self::identity::Identities;
 pub(crate) use self::identity::{ANNOTATION as KEY_ID_ANNOTATION, migrate};
 use crate::analysis::config::{CONFIG_FILE, Cluster, ClusterLock, Config, LOCK_FILE, Lock, not_imported};
 use crate::analysis::workload::Topology;
-use crate::base::diag::{Error, Result};
-use crate::base::tree::Tree;
+use crate::base::diag::{Error, Result, git_path, shell_word};
+use crate::base::tree::{Tree, path};
 use crate::format::keys::Keyring;
 
 /// What a plan is made from.
@@ -191,7 +191,14 @@ fn require_moved(draft: &Draft<'_>, config: &Config, cluster: &Cluster, old: &Cl
             format!("the cluster's files are in `{}`, not in `{}`", old.path, cluster.path),
         )
         .note("a running Flux follows the old path until it is given the new gotk-sync.yaml")
-        .hint("to move them, `git mv` the folder, commit, and run `gen render` again"));
+        .hint(format!(
+            "to move them, run `{}git mv {} {}` at the top of the repository, commit without pushing, and run `gen render` again",
+            Some(path::parent(&cluster.path))
+                .filter(|parent| !parent.is_empty() && !work.has_folder(parent))
+                .map_or(String::new(), |parent| format!("mkdir -p {} && ", shell_word(parent))),
+            shell_word(&old.path),
+            shell_word(&cluster.path)
+        )));
     }
     Ok(())
 }
@@ -206,9 +213,9 @@ fn forget_cluster(draft: &mut Draft<'_>, config: &Config, name: &str, old: &Clus
         )
         .note("removing them loses the cluster's keys, and makes a running Flux fail or prune")
         .hint(format!(
-            "put the cluster back into gen.yaml; to retire it, then run `gen cluster remove {name}`. Or run `git rm -r {} {}`, and run `gen render`",
-            old.path,
-            folders.join(" ")
+            "put the cluster back into gen.yaml, and if you mean to retire it, run `gen cluster remove {name}`; or delete its \
+             files with `git rm -r {}`, and run `gen render`",
+            [&old.path, &folders[0], &folders[1]].map(|folder| git_path(folder)).join(" ")
         )));
     }
     // A commit that forgot the cluster and kept its files would leave keys that nothing looks after.

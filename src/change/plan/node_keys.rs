@@ -17,7 +17,7 @@ use super::encrypted::{EncryptedObject, RecipientSet, Slot};
 use super::identity::Identities;
 use super::templates;
 use crate::analysis::config::{Cluster, Config, KeyKind, LOCK_FILE, Lock, NodeKeys};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, how_to_restore};
 use crate::base::tree::Tree;
 use crate::format::keys::{Keyring, NodeKey};
 
@@ -35,8 +35,11 @@ fn slot<'a>(cluster: &Cluster, node: &'a str, kind: KeyKind) -> Slot<'a> {
     Slot { path: format!("{}/{node}.sops.yaml", dir(cluster)), kind, namespace, name, is_named_by_path: true }
 }
 
-fn missing(slot: &Slot<'_>) -> Error {
-    let way_out = format!("to give the ID up, run `gen node-keys rotate {}/{}`", slot.namespace, slot.name);
+fn missing(cluster: &Cluster, slot: &Slot<'_>) -> Error {
+    let way_out = format!(
+        "to give the ID up, run `gen node-keys rotate {}/{} --cluster {}`",
+        slot.namespace, slot.name, cluster.name
+    );
     slot.missing("a new key would change this node's ID", &way_out)
 }
 
@@ -72,14 +75,17 @@ pub(super) fn plan(
         let ciphertext = found.as_ref().and_then(|encrypted| encrypted.ciphertext(ENTRY));
         if let Some(duplicate) = ciphertext.and_then(|text| holders.insert(text.to_owned(), node)) {
             let error = Error::in_file(&slot.path, format!("the file holds the same key as that of {duplicate}"));
-            draft.plan.problems.push((Problem::Edited, error.hint("restore the copy with `git restore`")));
+            let hint = match ids.contains_key(node) {
+                true => format!("if this file is the copy, {}", how_to_restore(&slot.path)),
+                false => "delete this copy, and run `gen render`, which makes the node a key of its own".to_owned(),
+            };
+            draft.plan.problems.push((Problem::Edited, error.hint(hint)));
             continue;
         }
         let (problem, id) = match (found, ids.get(node)) {
             (Some(encrypted), _) if !encrypted.has_key(ENTRY) => (
                 Problem::Edited,
-                Err(Error::in_file(&slot.path, format!("the object has no `{ENTRY}`"))
-                    .hint("restore it with `git restore`")),
+                Err(Error::in_file(&slot.path, format!("the object has no `{ENTRY}`")).hint(how_to_restore(&slot.path))),
             ),
             (Some(encrypted), Some(id)) => {
                 identities.compare(draft, &encrypted, id);
@@ -92,7 +98,7 @@ pub(super) fn plan(
                 let id = key.map(|key| key.id()).inspect(|id| identities.accept(draft, &encrypted, id));
                 (Problem::Stale, id.map_err(|error| error.or_at(&Span::file(&slot.path))))
             }
-            (None, Some(_)) => (Problem::Missing, Err(missing(&slot))),
+            (None, Some(_)) => (Problem::Missing, Err(missing(cluster, &slot))),
             (None, None) if old.is_none() && was_listed(draft.work(), cluster, node)? => (
                 Problem::Missing,
                 Err(slot.lost(
@@ -115,7 +121,7 @@ pub(super) fn plan(
                 .flatten()
                 .iter()
                 .for_each(|encrypted| identities.compare(draft, encrypted, id)),
-            false => draft.plan.problems.push((Problem::Missing, missing(&slot))),
+            false => draft.plan.problems.push((Problem::Missing, missing(cluster, &slot))),
         }
     }
     Ok(ids)
@@ -125,11 +131,13 @@ pub(super) fn plan(
 pub(super) fn mismatches(tree: &dyn Tree, cluster: &Cluster, ids: &Ids, keyring: &Keyring) -> Vec<Error> {
     let mismatch = |(node, id): (&String, &String)| {
         let slot = slot(cluster, node, KeyKind::default());
-        let Some(encrypted) = EncryptedObject::read(tree, &slot.path).ok()? else { return Some(missing(&slot)) };
+        let Some(encrypted) = EncryptedObject::read(tree, &slot.path).ok()? else {
+            return Some(missing(cluster, &slot));
+        };
         let (_, values) = encrypted.open(Some(keyring), "for its node ID").ok()?;
         let error = Error::in_file(&slot.path, format!("the key's node ID is not {id}, which gen.lock lists"));
         (!NodeKey::parse(values.text_at(&[ENTRY])).is_ok_and(|key| key.id() == *id))
-            .then(|| error.hint("restore the file with git"))
+            .then(|| error.hint(how_to_restore(&slot.path)))
     };
     ids.iter().filter_map(mismatch).collect()
 }
@@ -178,7 +186,7 @@ pub(crate) fn choose<'a>(cluster: &'a Cluster, set: Option<&str>) -> Result<Vec<
         cluster.node_keys.iter().filter(|keys| set.is_none_or(|set| set == name(keys))).collect();
     let hint = match &cluster.node_keys[..] {
         _ if !chosen.is_empty() => return Ok(chosen),
-        [] => "add some with `gen bootstrap --node-keys NS/NAME=N`".to_owned(),
+        [] => format!("add some with `gen bootstrap --cluster {} --node-keys NAMESPACE/NAME=REPLICAS`", cluster.name),
         all => format!("use one of: {}", all.iter().map(name).collect::<Vec<_>>().join(", ")),
     };
     Err(Error::new(format!("the cluster {} has no such node keys", cluster.name)).hint(hint))

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::Edits;
 use crate::analysis::config::{Amendment, CONFIG_FILE, Cluster, Config};
 use crate::analysis::{DriftJob, planned_graph};
-use crate::base::diag::{Error, Result, abridged};
+use crate::base::diag::{Error, Result, abridged, git_path};
 use crate::base::tree::{Kind, Tree, path};
 use crate::fetch::git::Repo;
 use crate::k8s::apis::pulled;
@@ -30,7 +30,9 @@ pub(crate) fn plan(
         return Err(Error::at(&place, format!("the cluster {} still has the workload {workload}", cluster.name))
             .note("its machines would keep running, and the token with which gen deletes them would be gone")
             .hint(format!(
-                "run `gen workload remove {workload}` and `gen workload delete {workload}` first, or pass `--force`"
+                "first run `gen workload remove {workload} --cluster {0}`, merge that, and run `gen workload delete {workload} \
+                 --cluster {0}`; or pass `--force`",
+                cluster.name
             )));
     }
     let (folders, mut edits) = (folders(cluster), Edits::default());
@@ -79,7 +81,10 @@ fn require_deletable(work: &dyn Tree, repo: &Repo, cluster: &Cluster, folders: &
     match special.into_inner().first() {
         Some(path) => Err(Error::in_file(path, "this is a symbolic link or a submodule, which gen does not delete")
             .note("if it stayed, a running Flux would take the folder for empty, and prune everything")
-            .hint("remove it with `git rm` and commit, without pushing; then run the command again")),
+            .hint(format!(
+                "remove it with `git rm {}` and commit, without pushing; then run the command again",
+                git_path(path)
+            ))),
         None => Ok(()),
     }
 }
@@ -104,7 +109,8 @@ fn leftovers(work: &dyn Tree, config: &Config, cluster: &Cluster, after: &Config
     let is_idle =
         |name: &&str| cluster.has_operator(name) && !after.clusters.values().any(|other| other.has_operator(name));
     let idle = after.operators().map(|(name, _)| name).filter(is_idle).filter(|_| !after.clusters.is_empty());
-    let operators =
-        idle.map(|name| format!("{name} is an operator of no cluster now; `gen key remove` takes them out"));
+    let operators = idle.map(|name| {
+        format!("{name} is an operator of no cluster now; take them out of gen.yaml with `gen key remove`")
+    });
     folders.into_iter().chain(operators).collect()
 }

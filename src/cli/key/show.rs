@@ -76,7 +76,7 @@ pub(super) fn verify(format: Format, location: &Location, env: &Environment) -> 
 
 fn as_text(Drill { cluster, operator, flux, problems, is_skipped, .. }: &Drill) -> String {
     if *is_skipped {
-        return format!("{cluster}: skipped. No key here is that of one of its operators.\n");
+        return format!("{cluster}: skipped. No key on this machine belongs to one of its operators.\n");
     }
     let (mut text, mut explained) = (String::new(), BTreeSet::new());
     for problem in problems {

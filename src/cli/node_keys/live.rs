@@ -56,9 +56,10 @@ pub(super) fn migrate(
     location: &Location,
     env: &Environment,
 ) -> Result<Outcome> {
-    let (namespace, app) = set
-        .split_once('/')
-        .ok_or_else(|| Error::new("this names no CosmosFullNode").hint("write NAMESPACE/NAME, such as `cosmos/hub`"))?;
+    let (namespace, app) = set.split_once('/').ok_or_else(|| {
+        Error::new("the name of the CosmosFullNode lacks its namespace")
+            .hint("write NAMESPACE/NAME, such as `cosmos/hub`")
+    })?;
     config::require_name("namespace", namespace).and(config::require_name("node", app))?;
     let (client, changer) = (args.connect_as_chosen(location, env)?, change.changer(location, env)?);
     let (_, name) = connect::managed(&client, location, env)?;

@@ -3,7 +3,7 @@
 use secrecy::ExposeSecret;
 
 use crate::analysis::config::{Cluster, KeyType, Lock, earlier_keys_in, key_entry_stem};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, how_to_restore};
 use crate::base::tree::Tree;
 use crate::change::plan::cluster_key::entry_name;
 use crate::change::plan::encrypted::EncryptedObject;
@@ -46,7 +46,7 @@ pub(crate) fn private_keys(
     keyring: &Keyring,
 ) -> Result<Vec<PrivateKey>> {
     let (current, path) = (lock.key_of(&cluster.name)?, cluster.key_file());
-    let lost = |problem: String| Error::in_file(&path, problem).hint("restore the file with git");
+    let lost = |problem: String| Error::in_file(&path, problem).hint(how_to_restore(&path));
     let encrypted = EncryptedObject::read(tree, &path)?
         .ok_or_else(|| lost("the file with the cluster's key is missing".to_owned()))?;
     let (_, values) = encrypted.open(Some(keyring), "for the cluster's key")?;

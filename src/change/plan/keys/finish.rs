@@ -7,7 +7,7 @@ use super::inventory::{self, Carrier, Part};
 use super::{KeyContext, cluster_keys};
 use crate::analysis::config::{Cluster, Config, Lock};
 use crate::analysis::{Analysis, EntryPoint, Graph, Options, Secrets, Unit};
-use crate::base::diag::{Error, Result, abridged};
+use crate::base::diag::{Error, Result, abridged, shell_word};
 use crate::base::tree::{Tree, path};
 use crate::change::plan::encrypted::EncryptedObject;
 use crate::change::plan::{Edits, public_key_path};
@@ -68,9 +68,10 @@ fn require_built(graph: &Graph) -> Result<()> {
     let error =
         Error::new(format!("these parts of the cluster {} were not built, and may need an earlier key:", graph.name));
     let listed = abridged(parts.into_iter().map(|part| format!("{}: the {}", part.definition.span, part.key)));
-    Err(listed.fold(error, Error::note).hint(
-        "encrypt their SOPS files to the key that `gen key export --public` prints, and then pass `--allow-unbuilt`",
-    ))
+    Err(listed.fold(error, Error::note).hint(format!(
+        "encrypt their SOPS files to the key that `gen key export --cluster {} --public` prints, and then pass `--allow-unbuilt`",
+        graph.name
+    )))
 }
 
 /// The branch that Flux follows, as the remote had it when last seen. Without one there, the local branch has to do.
@@ -80,8 +81,14 @@ fn followed(repo: &Repo, config: &Config, graph: &Graph) -> Result<(String, impl
     let on_remote = repo.remote().map(|remote| remote.tracking_ref(branch));
     let reference = on_remote.into_iter().chain([git::local_ref(branch)]).find(|name| repo.has_ref(name));
     let reference = reference.ok_or_else(|| {
-        Error::new(format!("git has no branch {branch}, which Flux follows"))
-            .hint(format!("run `git fetch origin {branch}`"))
+        let hint = match repo.remote().map(|remote| shell_word(&remote.name)) {
+            // A clone of one branch, as CI makes it, keeps no other that is merely fetched.
+            Some(remote) => {
+                format!("run `git remote set-branches --add {remote} {} && git fetch {remote}`", shell_word(branch))
+            }
+            None => "add the remote with `git remote add origin URL`, and run `git fetch origin`".to_owned(),
+        };
+        Error::new(format!("git has no branch {branch}, which Flux follows")).hint(hint)
     })?;
     let short = reference.trim_start_matches("refs/remotes/").trim_start_matches("refs/heads/");
     Ok((short.to_owned(), repo.revision(&reference)?))

@@ -44,7 +44,10 @@ pub(super) fn require_none(context: &KeyContext<'_>, config: &Config, access: &A
         .par_iter()
         .try_for_each(|target| watch.managed(target, &planned_graph(context.work, config, target.cluster)))?;
     let strangers = adopt::strangers(context.work, context.files, &Options::of(config))?;
-    strangers.iter().try_for_each(|stranger| watch.stranger(&stranger.graph))
+    strangers.iter().try_for_each(|stranger| {
+        let adopt = format!("adopt that cluster with `{}`, and ", stranger.adopting_command());
+        watch.stranger(&stranger.graph, &stranger.name(), &adopt)
+    })
 }
 
 struct Watch<'a> {
@@ -66,7 +69,7 @@ impl Watch<'_> {
     fn managed(&self, target: &ClusterAccess<'_>, graph: &Graph) -> Result<()> {
         let cluster = target.cluster;
         if target.held.current.is_none() {
-            return self.stranger(graph);
+            return self.stranger(graph, &cluster.name, "");
         }
         let secret = ObjectKey::new("Secret", &cluster.flux.namespace, cluster.sops.secret_name());
         if let Some(object) = graph.find(&secret).filter(|_| target.rekeying == Rekeying::Rotated) {
@@ -93,15 +96,16 @@ impl Watch<'_> {
         Ok(())
     }
 
-    /// A cluster whose key gen does not know may well have the one that is being replaced.
-    fn stranger(&self, graph: &Graph) -> Result<()> {
+    /// A cluster whose key gen does not know may well have the one that is being replaced. `first_remedy` starts the hint.
+    fn stranger(&self, graph: &Graph, name: &str, first_remedy: &str) -> Result<()> {
         let Some((span, _)) = graph.kustomizations().find_map(|unit| self.losing(unit).next()) else { return Ok(()) };
         Err(Error::at(
             &span,
             format!("the cluster {} decrypts this too, perhaps with the key that is to be replaced", graph.name),
         )
-        .hint(
-            "adopt that cluster with `gen bootstrap`, and give it its key with `gen key import`; or pass `--skip PATH`",
-        ))
+        .hint(format!(
+            "{first_remedy}import its key with `gen key import --cluster {name} FILE`; or pass `--skip PATH`, which leaves \
+             the files there open to the old key"
+        )))
     }
 }

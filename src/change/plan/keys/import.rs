@@ -101,8 +101,9 @@ fn keys(work: &dyn Tree, cluster: &str, found: Vec<PrivateKey>, others: &Entries
         if all.iter().all(|known| id_of(known) != id_of(&key)) {
             if !all.is_empty() {
                 edits.notes.push(format!(
-                    "{} is held as an earlier key; `gen key rotate` moves its files to a new one",
-                    id_of(&key)
+                    "{} is held as an earlier key; `gen key rotate --cluster {}` moves its files to a new one",
+                    id_of(&key),
+                    cluster.name
                 ));
             }
             if let (Recipient::Pgp(public), false) = (key.recipient(), work.exists(&public_key_path(&id_of(&key)))?) {
@@ -139,7 +140,8 @@ fn keys(work: &dyn Tree, cluster: &str, found: Vec<PrivateKey>, others: &Entries
     let cluster = &config.clusters[&cluster.name];
     if let Some(name) = config.operator_names(&id).next() {
         edits.notes.push(format!(
-            "the cluster's key is also that of the operator {name}; `gen key rotate` gives it one of its own"
+            "the cluster's key is also that of the operator {name}; `gen key rotate --cluster {}` gives it one of its own",
+            cluster.name
         ));
     }
     let mut secret = encrypted::blank_object();
@@ -201,11 +203,15 @@ pub(crate) fn git_credential(work: &dyn Tree, cluster: &str, entries: &Entries, 
     let (config, mut lock) = (Config::require(work)?, Lock::load(work)?);
     let cluster = config.one(Some(cluster))?;
     let url = config.url().ok_or_else(|| {
-        Error::new("gen.yaml has no git URL for this credential").hint("run `gen bootstrap --url URL`")
+        Error::new("gen.yaml has no git URL for this credential")
+            .hint(format!("run `gen bootstrap --cluster {} --url URL`", cluster.name))
     })?;
     if entries.contains_key("identity") != url.is_ssh() {
         return Err(Error::new(format!("this credential is not for {}, which gen.yaml names", url.server()))
-            .hint("an SSH URL takes a Secret with `identity`, and any other one without"));
+            .hint(match url.is_ssh() {
+                true => "that is an SSH URL, so give a Secret with a deploy key in `identity`",
+                false => "that is not an SSH URL, so give a Secret without `identity`, such as one with `username` and `password`",
+            }));
     }
     let slot = git_auth::slot(cluster);
     let values = Node::map(entries.iter().map(|(name, text)| (name.as_str(), Node::string(text.expose_secret()))));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::access::{Access, Rekeying};
 use super::{KeyContext, Rekeyed, rekey};
 use crate::analysis::config::{Amendment, CONFIG_FILE, Cluster, Config, Lock};
-use crate::base::diag::{Error, Result, nearest};
+use crate::base::diag::{Error, Result, nearest, shell_word};
 use crate::change::plan::encrypted::EncryptedObject;
 use crate::change::plan::{Edits, public_key_path};
 use crate::format::keys::RecipientId;
@@ -58,9 +58,8 @@ pub(crate) fn remove(context: &KeyContext<'_>, cluster: Option<&str>, who: &str)
         let name = &target.cluster.name;
         let is_its_key = target.held.all().any(|key| *key == leaver);
         if is_its_key && !is_operator {
-            return Err(
-                Error::new(format!("{leaver} is a key of the cluster {name}")).hint("replace it with `gen key rotate`")
-            );
+            return Err(Error::new(format!("{leaver} is a key of the cluster {name}"))
+                .hint(format!("replace it with `gen key rotate --cluster {name}`")));
         }
         if cluster.is_some_and(|only| only != name) {
             continue;
@@ -71,7 +70,7 @@ pub(crate) fn remove(context: &KeyContext<'_>, cluster: Option<&str>, who: &str)
                 format!("{who} is the last operator of the cluster {name}"),
             )
             .note("nobody could open its key any more")
-            .hint("first add another with `gen key add`"));
+            .hint("first add another with `gen key add RECIPIENT`"));
         }
         let secret = EncryptedObject::read(context.work, &target.cluster.key_file())?;
         if is_its_key || target.operators.contains(&leaver) || secret.is_some_and(|secret| secret.is_for(&leaver)) {
@@ -98,8 +97,8 @@ pub(crate) fn remove(context: &KeyContext<'_>, cluster: Option<&str>, who: &str)
         && (cluster.is_some() || !is_operator)
     {
         let place = cluster.map_or("here".to_owned(), |name| format!("of the cluster {name}"));
-        return Err(Error::new(format!("{who} is no operator or recipient {place}"))
-            .hint("`gen key list` lists the operators; to lock out a former one, run `gen key rotate`"));
+        return Err(Error::new(format!("{who} is neither an operator nor a recipient {place}"))
+            .hint("`gen key list` lists the operators; to lock out a former one, run `gen key rotate --cluster NAME` for each cluster"));
     }
     if config.operator_names(&leaver).next().is_none() && context.work.exists(&public_key_path(&leaver))? {
         rekeyed.edits.delete(&public_key_path(&leaver));
@@ -134,7 +133,10 @@ fn spread(access: &mut Access<'_>, config: &Config, leaver: &RecipientId) -> Res
                 &config.locate(&["operators", name]),
                 format!("the key of the operator {name} is also a cluster's, which the leaver could open"),
             )
-            .hint(format!("first add a key of their own with `gen key add`, and run `gen key remove {name}`")));
+            .hint(format!(
+                "first add a key of their own with `gen key add RECIPIENT`, and run `gen key remove {}`",
+                shell_word(name)
+            )));
         }
         let others = access.holders(&key).filter(|target| target.rekeying != Rekeying::Rotated);
         for name in others.map(|target| target.cluster.name.clone()).collect::<Vec<_>>() {

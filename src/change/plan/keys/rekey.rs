@@ -12,7 +12,7 @@ use super::inventory::{self, Carrier, Part};
 use super::user_rules::UserRules;
 use super::{KeyContext, OutOfReach, hazards};
 use crate::analysis::config::{Config, LOCK_FILE, Lock};
-use crate::base::diag::{Error, Result, Span, abridged};
+use crate::base::diag::{Error, Result, Span, abridged, git_path};
 use crate::change::plan::{Edits, cluster_key};
 use crate::format::keys::{Keyring, PrivateKey, RecipientId};
 
@@ -91,7 +91,7 @@ pub(super) fn plan(
         access.rotated().map(|target| target.cluster.key_file()).find(|path| !changed.files.contains_key(path))
     {
         return Err(Error::in_file(&missed, "git ignores this file, which holds the cluster's key")
-            .hint("add it with `git add --force`"));
+            .hint(format!("add it with `git add --force {}`, and commit it", git_path(&missed))));
     }
     drop(tree);
     edits.extend(changed);
@@ -143,11 +143,11 @@ fn unread(context: &KeyContext<'_>, access: &Access<'_>, files: Vec<(String, Err
 fn out_of_reach(context: &KeyContext<'_>, access: &Access<'_>, directory: &Directory, rules: &UserRules) -> Vec<Error> {
     let Some(OutOfReach { work_tree, uncommitted, in_submodules }) = context.out_of_reach else { return Vec::new() };
     let groups = [
-        (uncommitted, "has changes that are not committed", "commit or stash them first, or pass `--no-commit`"),
+        (uncommitted, "has changes that are not committed", "commit or discard them first, or pass `--no-commit`"),
         (
             in_submodules,
             "is in a submodule",
-            "change its recipients there with `sops`, and pass `--skip` with its path",
+            "pass `--skip` with its path; afterwards, give it the new recipients with `sops`, and commit that in the submodule",
         ),
     ];
     let mut refusals = Vec::new();

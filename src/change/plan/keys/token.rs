@@ -4,7 +4,7 @@ use secrecy::SecretString;
 
 use super::import::{self, Entries};
 use crate::analysis::config::{Cluster, Config, Lock};
-use crate::base::diag::{Error, Result};
+use crate::base::diag::{Error, Result, git_path};
 use crate::base::tree::Tree;
 use crate::change::plan::encrypted::EncryptedObject;
 use crate::change::plan::{Edits, git_auth};
@@ -14,7 +14,8 @@ use crate::format::keys::Keyring;
 pub(crate) fn token_server(config: &Config, lock: &Lock, cluster: &Cluster) -> Result<String> {
     let (place, name) = (config.locate(&["git", "url"]), &cluster.name);
     let url = config.url().ok_or_else(|| {
-        Error::at(&place, "gen.yaml has no git URL for this credential").hint("run `gen bootstrap --url URL`")
+        Error::at(&place, "gen.yaml has no git URL for this credential")
+            .hint(format!("run `gen bootstrap --cluster {name} --url URL`"))
     })?;
     let entry = lock.clusters.get(name);
     let entry = entry
@@ -22,16 +23,15 @@ pub(crate) fn token_server(config: &Config, lock: &Lock, cluster: &Cluster) -> R
     match &entry.git {
         _ if url.is_ssh() => Err(Error::at(&place, "Flux pulls over SSH, with a deploy key and no token")
             .hint("pass `--deploy-key` to make a new one")),
-        _ if !url.is_https() => {
-            Err(Error::at(&place, "a token needs an HTTPS URL").hint("run `gen bootstrap --url https://...`"))
-        }
+        _ if !url.is_https() => Err(Error::at(&place, "a token needs an HTTPS URL")
+            .hint(format!("run `gen bootstrap --cluster {name} --url https://...`"))),
         Some(git) if git.server != url.server() => Err(Error::at(
             &place,
             format!("the stored credential is for {}, and this names {}", git.server, url.server()),
         )
         .hint(format!(
-            "if the repository has moved, remove {} with `git rm`, and run `gen render`",
-            git_auth::path(cluster)
+            "if the repository has moved, run `git rm {}` and `gen render`, and then the command again",
+            git_path(&git_auth::path(cluster))
         ))),
         _ => Ok(url.server()),
     }

@@ -12,7 +12,7 @@ use super::user_rules::UserRules;
 use super::{KeyContext, cluster_keys, is_operator};
 use crate::analysis::config::{Config, Lock};
 use crate::analysis::{State, planned_graph};
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, how_to_restore};
 use crate::change::plan::secrets::AllowedRecipients;
 use crate::change::plan::{git_auth, node_keys};
 use crate::format::keys::{Keyring, PrivateKey};
@@ -77,7 +77,7 @@ pub(crate) fn verify(context: &KeyContext<'_>, cluster: Option<&str>) -> Result<
             && let Some(error) =
                 carrier.parts.iter().find_map(|part| part.file.decrypt_unverified(context.keyring).err())
         {
-            notes.push(format!("{} is no cluster's, and was not opened: {}", carrier.path, error.message()));
+            notes.push(format!("{} belongs to no cluster, and was not opened: {}", carrier.path, error.message()));
         }
         owners.into_iter().for_each(|name| by_cluster.entry(name).or_default().push(carrier));
     }
@@ -153,7 +153,7 @@ impl Examiner<'_> {
             if entry.git.is_some() && !work.exists(&git_auth::path(cluster))? {
                 drill.problems.push(
                     Error::in_file(&git_auth::path(cluster), "the git credential is missing")
-                        .hint("restore it with git"),
+                        .hint(how_to_restore(&git_auth::path(cluster))),
                 );
             }
         }
@@ -189,7 +189,11 @@ impl Examiner<'_> {
                     format!("the key of the cluster {} does not open this, and Flux needs it", cluster.name),
                 )
                 .note(cause.message())
-                .hint("list its folder in the cluster's `sops.paths`, and run `gen key add` with your own key")
+                .hint(format!(
+                    "list its folder in the cluster's `sops.paths`, run `gen render`, and then `gen key add --cluster {}` with \
+                     your own public key, which gives each file the recipients that it lacks",
+                    cluster.name
+                ))
             })
         };
         drill.flux.count(files.par_iter().map(open).collect(), &mut drill.problems);

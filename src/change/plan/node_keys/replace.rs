@@ -41,7 +41,7 @@ fn parts(node: &str) -> Result<(&str, &str, u32)> {
         ))
     };
     split().ok_or_else(|| {
-        Error::new(format!("`{}` names no replica", node.escape_debug()))
+        Error::new(format!("`{}` is not the name of a replica", node.escape_debug()))
             .hint("write NAMESPACE/NAME-N, such as `cosmos/hub-0`")
     })
 }
@@ -70,7 +70,7 @@ pub(crate) fn found_in(text: &str, file: &Span, node: Option<&str>) -> Result<Ve
         };
         if ciphertext::is_value(value.text()) {
             return Err(Error::at(&value.span, "the key is encrypted")
-                .hint("pipe `gen secret decrypt FILE` in, with `-` as the file"));
+                .hint("decrypt it on the way in: `gen secret decrypt FILE | gen node-keys import -`"));
         }
         let json = object::data_bytes(object, field, value).and_then(|bytes| String::from_utf8(bytes).ok());
         let json = json

@@ -93,9 +93,10 @@ pub(super) fn require_none_rekeyed(
             format!("the {KIND} {set} is already in the repository, and new keys would change its node IDs"),
         )
         .hint(format!(
-            "to keep them, leave its `nodeKeys` out and run `gen node-keys import`; to change them, run `gen bootstrap \
-                 --node-keys {set}={} --new-identities`",
-            keys.replicas
+            "to keep them, leave out `--node-keys` or its `nodeKeys` entry, and import its keys with `gen node-keys import`; \
+             to change them, run `gen bootstrap \
+             --cluster {} --node-keys {set}={} --new-identities`",
+            cluster.name, keys.replicas
         )));
     }
     Ok(())
