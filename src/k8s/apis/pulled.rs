@@ -13,7 +13,7 @@ use crate::k8s::object::{Crd, GroupKind, names};
 /// It has a folder for each cluster.
 pub(crate) const ROOT: &str = ".gen/schemas";
 const VERSIONS_FILE: &str = "versions.json";
-const PULL_AGAIN: &str = "delete the file; `gen schema pull` then saves it anew";
+const PULL_AGAIN: &str = "delete the file and commit that; `gen schema pull` then saves it anew";
 
 /// Minor versions only, so that a patch release changes no file.
 #[derive(Default, Deserialize, Serialize)]

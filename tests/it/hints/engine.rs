@@ -148,7 +148,7 @@ fn the_hints_about_a_pod_end_its_finding() {
 fn damaged_versions_are_deleted_first_since_a_pull_reads_them_too() {
     let (sandbox, file) = (Sandbox::with_app(""), ".gen/schemas/prod/versions.json");
     sandbox.write(file, "{");
-    sandbox.run("gen check").refused(&["hint: delete the file; `gen schema pull` then"]);
+    sandbox.run("gen check").refused(&["hint: delete the file and commit that; `gen schema pull` then"]);
     sandbox.remove(file);
     sandbox.expect_verdicts("", &[]);
 }
