@@ -68,7 +68,7 @@ fn a_setting_that_names_nothing_is_reported() {
         ),
         ("sources: {other: ., nosuch: app}", 1, "no cluster has a source named `nosuch`"),
         ("sources: {flux-system/othre: .}", 1, "did you mean `flux-system/other`?"),
-        ("sources: {other: .}\nchartRepositories: {other: app}", 1, "no cluster has a HelmRepository `other`"),
+        ("sources: {other: .}\nchartRepositories: {other: app}", 1, "no cluster has a HelmRepository named `other`"),
         ("chartRepositories: {'https://charts.example.com': app}", 2, "not its URL"),
         ("sources: {other: ../elsewhere}", 2, "outside the repository"),
         ("helm: true\nflux:\u{a0}2.9\n", 2, "no-break space"),

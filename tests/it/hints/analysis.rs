@@ -174,6 +174,19 @@ fn encrypted_metadata_is_decrypted_before_it_is_encrypted_again() {
 
 #[test]
 #[ignore = "needs the peers"]
+fn a_key_too_many_is_taken_off_one_file() {
+    let sandbox = managed();
+    sandbox.write(DB, secret());
+    sandbox.run(&format!("gen secret encrypt '{DB}'")).ok();
+    sandbox.run(&format!("sops rotate --in-place --add-age {OTHER_KEY} '{DB}'")).ok();
+    sandbox.commit_all();
+    let text = report(&sandbox);
+    ["sops decrypt", "gen secret encrypt"].into_iter().for_each(|start| drop(sandbox.run(&quoted(&text, start)).ok()));
+    assert_eq!(sandbox.findings(), []);
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn sops_updates_the_keys_of_a_file_whose_rules_are_in_a_subfolder() {
     let sandbox = Sandbox::with_app("");
     let own = age_key(&sandbox, KEY_FILE);

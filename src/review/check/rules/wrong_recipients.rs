@@ -40,12 +40,14 @@ fn check_file(file: &FileContext<'_>, found: &mut Findings<'_>) {
     if (lacking.is_empty() && surplus.is_empty()) || file.render.iter().any(is_said) {
         return;
     }
+    let path = shell_word(file.path);
     let (severity, hint) = match (config::is_gens_rule(rule.fields()), surplus.is_empty()) {
         (true, false) => (
             Severity::Error,
-            "run `gen key remove --cluster NAME RECIPIENT` for each key too many; for an earlier key of the cluster, run \
-             `gen key rotate --cluster NAME`"
-                .to_owned(),
+            format!(
+                "run `sops decrypt --in-place {path}`, and then `gen secret encrypt {path}`; or, to take a person off every \
+                 file and cluster, run `gen key remove RECIPIENT`"
+            ),
         ),
         (true, true) => (
             Severity::Warning,
@@ -56,7 +58,7 @@ fn check_file(file: &FileContext<'_>, found: &mut Findings<'_>) {
             // sops looks for its rules from the working directory, and not from the file.
             let rules = rule.span.name().filter(|name| *name != RULES_FILE);
             let flag = rules.map(|name| format!("--config {} ", shell_word(name))).unwrap_or_default();
-            (Severity::Warning, format!("run `sops {flag}updatekeys {}`", shell_word(file.path)))
+            (Severity::Warning, format!("run `sops {flag}updatekeys {path}`"))
         }
     };
     let error = Error::at(&file.span(), "the file's recipients are not those of its rule in .sops.yaml")

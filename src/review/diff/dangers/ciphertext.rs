@@ -22,7 +22,7 @@ fn moved(pair: &Pair<'_>) -> Option<Danger> {
     };
     let mut items: Vec<String> = after.iter().filter_map(renamed).collect();
     items.sort();
-    let message = "has ciphertext under another key than it was encrypted for, so Flux cannot decrypt it; undo the rename, and make it with `gen secret edit`";
+    let message = "has an encrypted value whose field was renamed, so Flux cannot decrypt it; undo the rename, and make it with `gen secret edit`";
     (!items.is_empty()).then(|| Danger::new(DangerKind::Undecryptable, &pair.name, message).with(items))
 }
 

@@ -25,7 +25,9 @@ pub(in crate::review::diff) fn in_lock(cluster: &str, old: &Lock, new: &Lock) ->
     }
     let deploy_key = |lock: &ClusterLock| lock.git.as_ref().map(|git| (git.server.clone(), git.deploy_key.clone()));
     if deploy_key(old).is_some() && deploy_key(old) != deploy_key(new) {
-        let message = "changes; the git server must know the new one, and `gen apply` gives it to the cluster";
+        let message = format!(
+            "changes; the git server must know the new one, and `gen apply --keys-only --cluster {cluster}` gives it to the cluster"
+        );
         dangers.push(Danger::new(DangerKind::Key, "the cluster's git credential", message));
     }
     for (node, id) in &old.node_keys {
