@@ -209,7 +209,7 @@ mod tests {
     fn an_edit_that_an_alias_would_spread_is_refused() {
         let mut editor = Editor::new("a: &shared\n  x: 1\nb: *shared\n", &Span::default()).unwrap();
         let error = editor.set(&[Step::Key("a")], "x", Node::string("two")).unwrap_err();
-        assert!(error.to_string().contains("edit it by hand"));
+        assert!(error.to_string().contains("make that change by hand"));
         assert!(editor.batch(|editor| editor.set(&[Step::Key("a")], "x", Node::string("two"))).is_err());
     }
 
