@@ -132,7 +132,7 @@ fn settings_that_break_a_rule_are_refused_at_their_line() {
         ("template: v28", "template: v82", "no template"),
         ("https://api", "http://api", "HTTPS URL"),
         ("https://api", "https://me:canary@api", "HTTPS URL"),
-        ("org: acme", "org: ''", "not a name"),
+        ("org: acme", "org: ''", "is empty"),
         ("org: acme", "org: acme, controlPlaneIp: 1.2.3", "not an IP address"),
         ("template: v28", "podCidr: 100.96.0.0\n        template: v28", "not a subnet"),
         ("template: v28", "serviceCidr: 100.96.1.0/24\n        template: v28", "overlaps"),
@@ -279,7 +279,7 @@ fn an_api_server_takes_every_variant_and_a_cluster_is_deleted_only_once_it_has_l
     live.run("gen workload kubeconfig edge").refused(&["no Secret edge-ns/edge-kubeconfig"]);
     live.kubectl("create secret generic edge-kubeconfig --namespace edge-ns --from-literal value=text");
     assert_eq!(live.run("gen workload kubeconfig edge").ok(), "text");
-    live.run("gen workload apply edge").refused(&["for Flux to apply"]);
+    live.run("gen workload apply edge").refused(&["only Flux applies it"]);
 
     let delete = "gen workload delete edge";
     live.feed(delete, "yes").refused(&["still in git", "gen workload remove edge"]);

@@ -14,7 +14,10 @@ pub(crate) fn check_change(declared: Declared<'_>, old: Option<&Topology>, new: 
                 &format!("{setting}.replicas"),
                 format!("`{setting}` of the workload {name} is new, and has no machine"),
             );
-            breaches.push(error.hint("set `replicas` to 1 or more; or, to let the autoscaler start it at 0, set `min: 0` and a `max` instead"));
+            breaches
+                .push(error.hint(
+                    "set `replicas` to 1 or more, autoscale it with `min: 0` and a `max`, or leave the pool out",
+                ));
         }
     }
     let Some(old) = old else { return breaches };

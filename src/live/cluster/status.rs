@@ -8,6 +8,7 @@ use super::client::Fault;
 pub(crate) use super::readiness::State;
 use super::readiness::{UNSEEN, readiness};
 use super::{Address, Client, Json, identify, items, owner, text, versions};
+use crate::analysis::config::Manifests;
 use crate::analysis::{Options, Repository, Secrets};
 use crate::base::diag::Result;
 use crate::engine::flux::{self};
@@ -113,6 +114,10 @@ pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) 
     let is_flux = |object: &&yaml::Node| {
         KINDS.iter().any(|(kind, group, _)| object.kind() == *kind && object.api_version().starts_with(group))
     };
+    let how_to_install = match analysis.config().and_then(|config| config.clusters.get(&entry.name)) {
+        Some(cluster) if cluster.flux.manifests != Manifests::External => "`gen apply` installs Flux",
+        _ => "check `--context`, or install Flux there",
+    };
     let is_known = |object: &&yaml::Node| !flux::is_ignored(object) && object.unknown_name().is_none();
     for unit in graph.units.iter().filter(|unit| !unit.is_remote()) {
         for key in unit
@@ -132,7 +137,7 @@ pub(crate) fn rows(client: &Client, repository: &Repository, options: &Options) 
                 Some(unit) => live_objects.cause(&unit.key, &mut Vec::new()),
                 None => Cause {
                     object: root.key.to_string(),
-                    message: "it is not in the cluster; `gen apply` installs Flux".to_owned(),
+                    message: format!("it is not in the cluster; {how_to_install}"),
                 },
             };
             rows.push(Row { cause: Some(cause), ..row(&key, State::Missing) });

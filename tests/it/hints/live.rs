@@ -47,9 +47,9 @@ fn a_key_file_whose_deletion_is_committed_is_restored() {
 }
 
 #[test]
-fn plain_values_among_the_bootstrap_secrets_become_a_secret() {
+fn a_bootstrap_secret_without_a_namespace_is_imported() {
     let (sandbox, file) = (managed(), "bootstrap/prod/secrets/my cloud.yaml");
-    sandbox.write(file, "token: x\n");
+    sandbox.write(file, "apiVersion: v1\nkind: Secret\nmetadata: {name: cloud}\nstringData: {token: x}\n");
     let import = hinted(sandbox.run("gen apply"), "gen secret import");
     sandbox.run(&import.replace("NS/NAME", "kube-system/cloud")).ok();
     sandbox.remove(file);

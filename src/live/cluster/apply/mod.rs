@@ -24,8 +24,8 @@ use crate::fetch::git::{CommitId, Repo};
 use crate::format::keys::Keyring;
 use crate::format::yaml;
 
-const ROLLBACK_HINT: &str = "run `git pull`, or merge the branch that has the later commits; to go back on purpose, get \
-    those commits and `git revert` them, or pass `--allow-rollback`";
+const ROLLBACK_HINT: &str = "run `git pull`, or merge or switch to the branch that has the later commits; to go back on \
+    purpose, get those commits and `git revert` them, or pass `--allow-rollback`";
 
 pub(crate) struct Job<'a> {
     pub(crate) tree: &'a dyn Tree,

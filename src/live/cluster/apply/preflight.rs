@@ -29,7 +29,7 @@ pub(super) fn version(client: &Client, job: &Job<'_>, apply_set: &ApplySet) -> R
         Some((supported, found)) if found < *supported.start() => {
             let (oldest, file) = (supported.start(), job.cluster.components_file());
             let hint = format!(
-                "upgrade Kubernetes; or replace {file} with what `flux install --export` of an earlier Flux prints, set \
+                "upgrade Kubernetes; or commit what `flux install --export` of an earlier Flux prints as {file}, set \
                  `manifests: vendored` and that `version` under the cluster's `flux` in gen.yaml, and run `gen render`"
             );
             Err(Error::new(format!("Flux {flux} needs Kubernetes 1.{oldest} or later, and the server is {server}"))
@@ -110,7 +110,7 @@ pub(super) fn stored_versions(client: &Client, apply_set: &ApplySet) -> Result<(
                 crd.address().name
             ))
             .hint(
-                "run `flux migrate` against the cluster first; if it runs a later Flux than git has, run `gen flux upgrade` instead",
+                "run `flux migrate` against the cluster first; if it runs a later Flux than git has, pass that version's `flux install --export` to `gen flux upgrade --from` instead",
             )),
             None => Ok(()),
         }
