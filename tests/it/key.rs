@@ -101,7 +101,7 @@ fn nothing_that_a_leaver_had_opens_a_later_secret_and_flux_opens_both_commits() 
     sandbox.run("gen key verify").ok();
     sandbox.run("gen key remove admin").refused(&["last operator"]);
     sandbox.run("gen key remove admn").refused(&["did you mean `admin`"]);
-    sandbox.run(&format!("gen key remove {bob}")).refused(&["no operator or recipient"]);
+    sandbox.run(&format!("gen key remove {bob}")).refused(&["neither an operator nor a recipient"]);
 }
 
 #[test]
