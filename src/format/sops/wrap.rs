@@ -62,7 +62,7 @@ pub(super) fn all(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyring:
     Ok(())
 }
 
-/// Adds and removes entries, and leaves the others as they are where it can.
+/// Adds and removes entries, and keeps the data key.
 pub(super) fn changes(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyring: &Keyring) -> Result<()> {
     let blocks = match groups::is_grouped(metadata) {
         true => metadata.get_or_insert("key_groups", Node::null).items_mut(),
@@ -78,11 +78,27 @@ pub(super) fn changes(metadata: &mut Node, key: &DataKey, wanted: &[Group], keyr
             };
             // Without this group's share, all groups must get new ones.
             let Some(share) = share else { return all(metadata, key, wanted, Some(keyring)) };
+            renew_one_entry(block, group, share.expose_secret());
             fill(block, share.expose_secret(), &added, Some(keyring))?;
         }
         retain(block, |id| id.is_none_or(|id| group.recipients.iter().any(|kept| kept.id().names(&id))));
     }
     Ok(())
+}
+
+/// Wraps the share anew for one recipient who stays. If a change only added an entry, git would merge it without a
+/// conflict into a file that has a new data key by now, and that entry would open nothing.
+fn renew_one_entry(block: &mut Node, group: &Group, share: &[u8]) {
+    for kind in groups::kinds() {
+        for entry in block.get_mut(kind).into_iter().flat_map(Node::items_mut) {
+            let id = groups::recipient(kind, entry);
+            let kept = group.recipients.iter().find(|kept| id.as_ref() == Some(&kept.id()));
+            if let Some(wrapped) = kept.and_then(|kept| kept.wrap(share).ok()) {
+                entry.set("enc", Node::string(&wrapped));
+                return;
+            }
+        }
+    }
 }
 
 /// Drops the entries whose recipient (`None` for a cloud key) fails a test, and the lists that this empties.

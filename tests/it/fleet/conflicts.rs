@@ -136,6 +136,39 @@ fn after_two_rotations_one_answer_settles_the_node_files_and_secrets_are_left_to
 }
 
 #[test]
+#[ignore = "needs the peers"]
+fn a_newcomer_conflicts_with_a_new_data_key_but_not_with_a_new_value() {
+    let db = "bundles/prod/secrets/default/db.sops.yaml";
+    let beside_a_newcomer = |ours: &str| {
+        let sandbox = diverged(&["gen secret set default/db a"], &[]);
+        let carol = age_key(&sandbox, "../carol.txt");
+        sandbox.git("switch --force-create other");
+        sandbox.run(&format!("gen key add {carol} --name carol")).ok();
+        sandbox.git("switch main");
+        sandbox.feed(ours, "y").ok();
+        (sandbox, carol)
+    };
+    let carol_verifies = "env XDG_CONFIG_HOME=/nonexistent SOPS_AGE_KEY_FILE=../carol.txt gen key verify";
+
+    let (sandbox, _) = beside_a_newcomer("gen secret set default/db a");
+    sandbox.git("merge other");
+    sandbox.run(carol_verifies).ok();
+
+    let (sandbox, _) = beside_a_newcomer("gen key rotate");
+    conflict(&sandbox, "merge other", db);
+    assert!(unmerged(&sandbox).contains(CLUSTER_KEY) && unmerged(&sandbox).contains(HUB_0));
+
+    let (sandbox, carol) = beside_a_newcomer("gen node-keys rotate cosmos/hub-0");
+    conflict(&sandbox, "merge other", HUB_0);
+    sandbox.run("gen render --keep ours").refused(&["gen key add"]);
+    sandbox.run(&format!("gen key add {carol} --no-commit")).ok();
+    sandbox.run("gen render --no-commit").ok();
+    sandbox.git("add --all");
+    finish(&sandbox, "merge");
+    sandbox.run(carol_verifies).ok();
+}
+
+#[test]
 fn two_tokens_are_a_question_too() {
     let sandbox = diverged(&["gen key git-credential"], &["gen key git-credential"]);
     conflict(&sandbox, "merge other", "git-auth");
