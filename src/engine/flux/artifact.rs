@@ -221,7 +221,7 @@ impl Tree for Artifact<'_> {
             Ok(Some(_)) if self.base.files(path).is_ok_and(|files| !files.is_empty()) => {
                 Some("Flux does not see its files: allow them in `.sourceignore`")
             }
-            _ => None,
+            _ => self.base.why_absent(path),
         }
     }
 

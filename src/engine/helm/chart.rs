@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use ignore::gitignore::GitignoreBuilder;
 use memchr::memmem;
 use serde_json::Value as Json;
 
+use super::ignore::Ignore;
 use super::metadata::Dependency;
 use super::package::{Caches, Package};
 use super::reads::Reads;
@@ -20,7 +20,6 @@ const METADATA: &str = "Chart.yaml";
 const MAX_DEPTH: usize = 10;
 /// How many charts one may hold in all.
 const MAX_CHARTS: usize = 500;
-const MAX_IGNORE_LINES: usize = 5000;
 
 /// Gets a chart by its repository, its name and a range of versions.
 type Download<'a> = dyn Fn(&str, &str, &str) -> Result<Arc<Files>> + 'a;
@@ -116,17 +115,13 @@ impl Draft {
 
     /// Only the `.helmignore` at the top counts. A dependency from elsewhere has been through its own.
     fn drop_ignored(&mut self, file: &Span) -> Result<()> {
-        let text = String::from_utf8_lossy(self.0.entries.get(".helmignore").map_or(&[][..], |bytes| bytes));
-        tree::require_lines_within(MAX_IGNORE_LINES, &text, file)?;
-        let mut rules = GitignoreBuilder::new("");
-        // Helm drops the byte-order mark of UTF-8, and decodes nothing else.
-        for line in text.trim_start_matches('\u{feff}').lines() {
-            // A line that is no pattern ignores nothing.
-            let _ = rules.add_line(None, line.trim());
+        let rules = Ignore::parse(self.0.entries.get(".helmignore").map_or(&[], |bytes| bytes), file)?;
+        if rules.leaves_out(METADATA) {
+            return Err(Error::at(file, format!("these patterns leave out {METADATA}, so Flux finds no chart"))
+                .note("unlike in .gitignore, `!PATTERN` leaves out everything that does not match it")
+                .hint(format!("remove each line that starts with `!`, or that matches {METADATA}")));
         }
-        rules.build().into_iter().for_each(|rules| {
-            self.0.entries.retain(|name, _| !rules.matched_path_or_any_parents(name, false).is_ignore())
-        });
+        self.0.entries.retain(|name, _| !rules.leaves_out(name));
         Ok(())
     }
 

@@ -5,6 +5,7 @@ mod builtins;
 mod chart;
 mod coalesce;
 mod drift;
+mod ignore;
 mod manifests;
 mod metadata;
 mod objects;

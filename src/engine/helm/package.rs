@@ -74,6 +74,13 @@ pub(super) fn in_file(file: &str) -> impl Fn(Error) -> Error {
     }
 }
 
+fn require_utf8(bytes: &[u8]) -> Result<()> {
+    str::from_utf8(bytes).map(drop).map_err(|fault| {
+        let line = bytes[..fault.valid_up_to()].split(|byte| *byte == b'\n').count();
+        Error::at(&Span::file("").below(line), "the text is not valid UTF-8").hint("save the file as UTF-8")
+    })
+}
+
 impl Package {
     /// `dir` is what messages put before the names of its files.
     pub(super) fn load(files: Vec<(&str, &Arc<[u8]>)>, dir: &str, caches: &Caches) -> Result<Self> {
@@ -81,8 +88,10 @@ impl Package {
         let file = |name: &str| files.iter().find(|(own, _)| *own == name).map(|(_, bytes)| without_mark(bytes));
         let metadata = Self::metadata(&file, dir)?;
         let bytes = file("values.yaml").unwrap_or_default();
-        let defaults =
-            caches.defaults.get(&sha256(&bytes), || values::parse_all(&tree::comparable(&bytes), &Span::file("")));
+        let defaults = caches.defaults.get(&sha256(&bytes), || {
+            require_utf8(&bytes)?;
+            values::parse_all(&tree::comparable(&bytes), &Span::file(""))
+        });
         let mut package = Self {
             defaults: defaults.map_err(in_file(&path::child(dir, "values.yaml")))?,
             schema: file("values.schema.json").map(Source::new),
@@ -121,7 +130,7 @@ impl Package {
     fn metadata(file: &dyn Fn(&str) -> Option<Arc<[u8]>>, dir: &str) -> Result<Metadata> {
         let read = |name: &str| {
             let parse = |bytes: Arc<[u8]>| {
-                let mut node = yaml::parse_one(&tree::comparable(&bytes), &Span::file(""))?;
+                let mut node = yaml::parse_one(&tree::decode(&bytes, &Span::file(""))?, &Span::file(""))?;
                 yaml::normalize(&mut node, yaml::Dialect::Legacy).map(|()| node)
             };
             file(name).map(parse).transpose().map_err(in_file(&path::child(dir, name)))
@@ -132,6 +141,14 @@ impl Package {
             node.set("dependencies", dependencies);
         }
         Metadata::new(node).map_err(in_file(&path::child(dir, "Chart.yaml")))
+    }
+
+    /// gen prints U+FFFD for a template's bytes that are not UTF-8. Helm prints them, and then cannot read its output.
+    pub(super) fn require_utf8_templates(&self) -> Result<()> {
+        for (name, source) in &self.templates {
+            require_utf8(&source.bytes).map_err(in_file(&path::child(self.metadata.name(), name)))?;
+        }
+        self.subcharts.iter().try_for_each(Self::require_utf8_templates)
     }
 
     /// The CRDs in its own `crds/`, which are no templates.

@@ -280,6 +280,9 @@ impl Job<'_> {
         printed.sort();
         let mut made = Vec::new();
         for (name, bytes) in printed {
+            if memchr::memmem::find(&bytes, "\u{fffd}".as_bytes()).is_some() {
+                self.chart.package.require_utf8_templates()?;
+            }
             let not_text = |_| in_output(name)(Error::new("it is not UTF-8").hint("pass binary data through `b64enc`"));
             for document in manifests::documents(str::from_utf8(&bytes).map_err(not_text)?) {
                 let objects = manifests::read(document).map_err(|error| {

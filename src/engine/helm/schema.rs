@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use boon::{Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError};
+use boon::{CompileError, Compiler, ErrorKind, SchemaIndex, Schemas, UrlLoader, ValidationError};
 use serde_json::Value as Json;
 
 use crate::base::diag::{Error, Result};
@@ -38,16 +38,31 @@ impl UrlLoader for Offline {
 impl Schema {
     pub(super) fn compile(bytes: &[u8]) -> Result<Self> {
         yaml::require_small_json(bytes, &<_>::default()).map_err(|error| error.about("values.schema.json"))?;
-        let json = serde_json::from_slice(bytes).map_err(|cause| {
+        let json = serde_json::from_str(&String::from_utf8_lossy(bytes)).map_err(|cause| {
             Error::new(format!("values.schema.json is not valid JSON: {cause}")).hint("correct that file of the chart")
         })?;
         let (mut compiler, mut schemas, is_remote) = (Compiler::new(), Schemas::new(), Rc::default());
         compiler.use_loader(Box::new(Offline(Rc::clone(&is_remote))));
-        Ok(match compiler.add_resource(URL, json).ok().and_then(|()| compiler.compile(URL, &mut schemas).ok()) {
-            Some(index) => Self::Compiled(schemas, index),
-            None if is_remote.get() => Self::Unusable("it refers to a schema that is elsewhere"),
-            None => Self::Unusable("gen cannot compile it"),
-        })
+        let invalid = |problem: String| {
+            Err(Error::new(format!("values.schema.json is not a valid schema: {problem}")).hint(
+                "correct that file of the chart, or set `disableSchemaValidation: true` under both `install` and `upgrade`",
+            ))
+        };
+        match compiler.add_resource(URL, json).and_then(|()| compiler.compile(URL, &mut schemas)) {
+            Ok(index) => Ok(Self::Compiled(schemas, index)),
+            Err(_) if is_remote.get() => Ok(Self::Unusable("it refers to a schema that is elsewhere")),
+            Err(CompileError::JsonPointerNotFound(place)) => {
+                invalid(format!("it has no `{}`", place.trim_start_matches(URL)))
+            }
+            Err(CompileError::ValidationError { src, .. }) if !is_about_format(&src) => {
+                let mut found = Vec::new();
+                collect(&src, &mut found);
+                let said =
+                    found.iter().take(1).map(|fault| format!("at `/{}`, {}", fault.path.join("/"), fault.message));
+                invalid(said.collect())
+            }
+            Err(_) => Ok(Self::Unusable("gen cannot compile it")),
+        }
     }
 
     pub(super) fn violations(&self, values: &Json) -> Result<Vec<Violation>, &'static str> {
@@ -60,6 +75,11 @@ impl Schema {
         }
         Ok(found)
     }
+}
+
+/// Helm's library takes other regular expressions and URLs than ours.
+fn is_about_format(error: &ValidationError<'_, '_>) -> bool {
+    matches!(error.kind, ErrorKind::Format { .. }) || error.causes.iter().any(is_about_format)
 }
 
 fn collect(error: &ValidationError<'_, '_>, found: &mut Vec<Violation>) {

@@ -1,0 +1,71 @@
+//! A chart's `.helmignore`. It looks like a `.gitignore`, but has no `**`, and `!` means something else.
+
+use globset::{Glob, GlobBuilder, GlobSet};
+
+use crate::base::diag::{Error, Result, Span};
+use crate::base::tree;
+
+const MAX_LINES: usize = 5000;
+/// Editors leave such files beside the templates.
+const ALWAYS_IGNORED: &str = "templates/.?*";
+
+pub(super) struct Ignore {
+    /// One for each rule.
+    globs: GlobSet,
+    rules: Vec<Rule>,
+    negated: usize,
+}
+
+struct Rule {
+    /// It ignores all that it does not match, and takes nothing back.
+    is_negated: bool,
+    only_folders: bool,
+}
+
+impl Ignore {
+    pub(super) fn parse(bytes: &[u8], file: &Span) -> Result<Self> {
+        let text = String::from_utf8_lossy(bytes);
+        tree::require_lines_within(MAX_LINES, &text, file)?;
+        let (mut globs, mut rules) = (GlobSet::builder(), Vec::new());
+        // Helm drops the byte-order mark of UTF-8, and decodes nothing else.
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).chain([ALWAYS_IGNORED]);
+        for (index, line) in lines.enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+            let refusal = |problem: &str| Error::at(&file.below(index + 1), problem);
+            if line.contains("**") {
+                return Err(refusal("Helm does not take `**` in .helmignore")
+                    .hint("remove it; a pattern without `/` matches in every folder"));
+            }
+            // Go tries each pattern on one name, and so does not read beyond a `*` that follows other text.
+            if glob(line.trim_start_matches('*').split('*').next().unwrap_or("")).is_none() && glob(line).is_none() {
+                return Err(refusal("this is not a valid pattern").hint("close the `[`, or write it as `\\[`"));
+            }
+            let pattern = line.strip_prefix('!').unwrap_or(line);
+            let name = pattern.strip_suffix('/').unwrap_or(pattern);
+            let anywhere = if name.contains('/') { "" } else { "**/" };
+            if let Some(glob) = glob(&[anywhere, name.strip_prefix('/').unwrap_or(name)].concat()) {
+                globs.add(glob);
+                rules.push(Rule { is_negated: line.starts_with('!'), only_folders: pattern.ends_with('/') });
+            }
+        }
+        let globs =
+            globs.build().map_err(|cause| Error::at(file, cause.to_string()).hint("make the patterns shorter"))?;
+        Ok(Self { globs, negated: rules.iter().filter(|rule| rule.is_negated).count(), rules })
+    }
+
+    /// Whether a file of the chart is left out, itself or with a folder.
+    pub(super) fn leaves_out(&self, file: &str) -> bool {
+        self.ignores(file, false) || file.match_indices('/').any(|(end, _)| self.ignores(&file[..end], true))
+    }
+
+    fn ignores(&self, path: &str, is_folder: bool) -> bool {
+        let matching = self.globs.matches(path).into_iter().map(|index| &self.rules[index]);
+        let matching: Vec<&Rule> = matching.filter(|rule| is_folder || !rule.only_folders).collect();
+        matching.len() < self.negated || matching.iter().any(|rule| !rule.is_negated)
+    }
+}
+
+/// In Go's patterns braces stand for themselves, and so does a `!` that starts a class.
+fn glob(pattern: &str) -> Option<Glob> {
+    let pattern = pattern.replace('{', "\\{").replace('}', "\\}").replace("[!", "[\\!");
+    GlobBuilder::new(&pattern).literal_separator(true).backslash_escape(true).build().ok()
+}
