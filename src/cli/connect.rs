@@ -19,7 +19,8 @@ pub(super) struct ConnectArgs {
     /// The kubeconfig [default: the files in KUBECONFIG, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kube context [default: the one set with `gen cluster context`; without one, or with `--kubeconfig`, the current one]
+    /// The kube context [default: the one set with `gen cluster context`; without one, or with `--kubeconfig`, the
+    /// current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
     /// Run kubectl on this node through ssh; `--kubeconfig` and `--context` then refer to the node's files

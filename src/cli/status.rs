@@ -17,8 +17,8 @@ const DIGITS: usize = 7;
 
 /// Show each source, Kustomization and HelmRelease of a live cluster, and the root cause of any failure
 ///
-/// Revisions are compared with the branch that Flux follows, as of your last `git fetch`. The exit status is 1 if anything is not
-/// ready, or behind.
+/// Revisions are compared with the branch that Flux follows, as of your last `git fetch`. The exit status is 1
+/// if anything is not ready, or behind.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gen status --context prod\n  gen status --all\n  gen status --format json")]
 pub(super) struct Args {
