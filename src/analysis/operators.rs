@@ -98,7 +98,7 @@ impl<'g> Operators<'g> {
             graph.root().key.namespace == namespace && graph.find(&controller).is_none()
         };
         if is_system(namespace) || is_flux_apart() {
-            return Some("a cluster may come with them".to_owned());
+            return Some("pods in this namespace are often installed outside git".to_owned());
         }
         let known = graph.production().maker_of_pods(namespace).map(|maker| graph.applied(maker).object);
         let has_no_place = |object: &&Node| object.dig(&["metadata", "namespace"]).is_some_and(Node::has_unknown);
@@ -109,7 +109,7 @@ impl<'g> Operators<'g> {
 }
 
 fn could_make(object: &Node) -> String {
-    format!("the {} could have it made", Id::of(object))
+    format!("the {} may create it", Id::of(object))
 }
 
 fn is_system(namespace: &str) -> bool {

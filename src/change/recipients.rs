@@ -52,7 +52,7 @@ fn from_file(path: &str) -> Result<(RecipientId, Option<PgpKey>)> {
                 text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).collect();
             return match lines[..] {
                 [_, _, ..] if !private_key::may_be_in(&*text) => {
-                    Err(Error::new("the file holds several lines").hint("pass each recipient by itself"))
+                    Err(Error::new("the file holds several lines").hint("pass each recipient by itself; if this is a PGP key, its first line is damaged, so export it again"))
                 }
                 _ => Ok((RecipientId::parse(&lines.concat())?, None)),
             };

@@ -6,6 +6,9 @@ use crate::base::tree::{Tree, path};
 use crate::change::plan::git_credential_path;
 use crate::change::plan::keys::Rekeyed;
 
+/// True after a plain commit, `--push` and `--pr` alike.
+const PUBLISH: &str = "Get the commit onto the branch that Flux follows, unless it is there already.";
+
 /// A heading, and below it a list whose items have commands or paths on further lines.
 fn section(heading: &str, items: &[Vec<String>], numbered: bool) -> String {
     if items.is_empty() {
@@ -46,7 +49,7 @@ pub(super) fn after_rekeying(rekeyed: &Rekeyed, leaver: Option<&str>, work: &dyn
             "From this commit, before it reaches the branch that Flux follows, give the cluster its keys:",
             clusters.iter().map(apply_keys),
         ),
-        item("Merge and push it.", None),
+        item(PUBLISH, None),
         item("Drop the earlier keys, and merge that too:", ["gen key rotate --finish".to_owned()]),
         item("Remove them from the live cluster too:", clusters.iter().map(apply_keys)),
     ];
@@ -103,7 +106,7 @@ pub(super) fn after_finishing(clusters: &[String]) -> String {
         return String::new();
     }
     next(&[
-        item("Merge and push it.", None),
+        item(PUBLISH, None),
         item("Remove the earlier keys from the live cluster too:", clusters.iter().map(apply_keys)),
     ])
 }
@@ -120,7 +123,7 @@ pub(super) fn after_new_deploy_key(cluster: &Cluster) -> String {
 pub(super) fn after_new_token(cluster: &Cluster, is_first: bool) -> String {
     match is_first && cluster.needs_git_url() {
         true => next(&[
-            item("Merge and push it.", None),
+            item(PUBLISH, None),
             item(
                 "Give the cluster the token, and the source that names it:",
                 [format!("gen apply --cluster {}", cluster.name)],
@@ -144,7 +147,7 @@ pub(super) fn after_retiring(cluster: &Cluster, lock: &Lock) -> String {
         None => item("Revoke its token at the git server, once no other cluster pulls with it.", None),
     });
     let steps = [
-        Some(item("Merge and push it. The cluster keeps running, and its Flux fails on the missing folder.", None)),
+        Some(item(&format!("{PUBLISH} The cluster keeps running, and its Flux fails on the missing folder."), None)),
         revoke,
         Some(item("Shut the cluster down. It still has its Secrets, and a key that opens git's history.", None)),
         Some(item(

@@ -12,7 +12,7 @@ pub(super) struct Location {
     /// The repository [default: the one around the working directory]
     #[arg(long, global = true, value_name = "PATH")]
     pub(super) repo: Option<PathBuf>,
-    /// The cluster [default: the only one, or all for a command that can take several]
+    /// The cluster [default: the only one; commands that check, list or render take all]
     #[arg(id = "cluster", long, global = true, value_name = "NAME")]
     pub(super) clusters: Vec<String>,
     /// The same, if exactly one is named.

@@ -1,4 +1,4 @@
-//! The Kustomizations of each cluster, drawn as `gen tree` prints them.
+//! The Kustomizations and ResourceSets of each cluster, drawn as `gen tree` prints them.
 
 use std::fmt::Write;
 
@@ -102,7 +102,7 @@ pub(crate) fn mermaid(graphs: &[Graph]) -> String {
     let mut out = "flowchart LR\n".to_owned();
     for (cluster, graph) in graphs.iter().enumerate() {
         let _ = writeln!(out, "  subgraph c{cluster}[\"{}\"]", label(&graph.name));
-        for (position, unit) in graph.units.iter().enumerate().filter(|(_, unit)| unit.is_kustomization()) {
+        for (position, unit) in graph.units.iter().enumerate().filter(|(_, unit)| unit.release().is_none()) {
             let _ = writeln!(out, "    c{cluster}k{position}[\"{}<br>{}\"]", label(&full_name(unit)), summary(unit));
             out.extend(unit.parent.map(|parent| format!("    c{cluster}k{parent} --> c{cluster}k{position}\n")));
             let targets = unit.depends_on().filter_map(|other| graph.position(&other.key));

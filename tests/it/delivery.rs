@@ -187,5 +187,5 @@ fn a_linked_work_tree_and_ignored_paths_are_committed_to() {
 fn repositories_that_libgit2_cannot_read_are_named() {
     let sandbox = Sandbox::new();
     sandbox.git("init --object-format sha256");
-    sandbox.run("gen bootstrap").refused(&["SHA-256"]);
+    sandbox.run("gen bootstrap").refused(&["sha256", "only SHA-1"]);
 }

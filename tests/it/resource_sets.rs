@@ -57,6 +57,10 @@ fn what_a_set_yields_is_followed_drawn_and_checked_at_the_line_of_its_template()
         tree.contains("flux-system/tenants  ResourceSet  (6 objects)") && tree.contains("blue/apps  ./tenant"),
         "{tree}"
     );
+    let chart = sandbox.run("gen tree --format mermaid").ok();
+    for node in regex::Regex::new(r"c0k\d+").unwrap().find_iter(&chart) {
+        assert!(chart.contains(&format!("{}[", node.as_str())), "{chart}");
+    }
     sandbox.run("gen check --strict").ok();
     sandbox.edit(SET, "size: large", "size: 3");
     let report = sandbox.run("gen check").stdout;

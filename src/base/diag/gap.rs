@@ -16,7 +16,7 @@ pub(crate) struct Gap {
     #[serde(skip)]
     pub(crate) place: Span,
     #[serde(skip)]
-    pub(super) notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
     #[serde(skip)]
     pub(crate) remedy: Option<String>,
     #[serde(skip)]

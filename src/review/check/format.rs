@@ -147,7 +147,9 @@ fn gaps<'r>(gaps: &[&'r Gap], printed: &mut Printed<'r>) -> String {
     let mut lines = Vec::new();
     for group in &groups {
         let first_line = |gap: &&Gap| format!("not checked: {}", gap.to_string().lines().next().unwrap_or(""));
-        lines.extend(group.iter().take(MAX_LIKE_GAPS).map(first_line));
+        lines.push(first_line(&group[0]));
+        lines.extend(group[0].notes.iter().take(MAX_LIKE_GAPS).map(|note| format!("  {}", visible(note))));
+        lines.extend(group.iter().take(MAX_LIKE_GAPS).skip(1).map(first_line));
         lines.extend((group.len() > MAX_LIKE_GAPS).then(|| {
             format!("not checked: {} more like these, which `--format json` lists", group.len() - MAX_LIKE_GAPS)
         }));

@@ -96,9 +96,13 @@ pub(crate) fn remove(context: &KeyContext<'_>, cluster: Option<&str>, who: &str)
         && rekeyed.skipped.is_empty()
         && (cluster.is_some() || !is_operator)
     {
-        let place = cluster.map_or("here".to_owned(), |name| format!("of the cluster {name}"));
-        return Err(Error::new(format!("{who} is neither an operator nor a recipient {place}"))
-            .hint("`gen key list` lists the operators; to lock out a former one, run `gen key rotate --cluster NAME` for each cluster"));
+        return Err(match cluster {
+            Some(name) => Error::new(format!("{who} is not an operator of the cluster {name}")).hint(
+                "`gen key list` lists the operators; to take any other recipient off all files, leave out `--cluster`",
+            ),
+            None => Error::new(format!("{who} is neither an operator nor a recipient here"))
+                .hint("`gen key list` lists the operators; to lock out a former one, run `gen key rotate --cluster NAME` for each cluster"),
+        });
     }
     if config.operator_names(&leaver).next().is_none() && context.work.exists(&public_key_path(&leaver))? {
         rekeyed.edits.delete(&public_key_path(&leaver));

@@ -26,7 +26,7 @@ fn search(node: &Node, found: &mut Findings<'_>) {
         return;
     }
     if let Some(certainty) = credential::in_text(node.text()).filter(|_| !node.has_unknown()) {
-        report(node, "this text holds", certainty, found);
+        report(node, "part of this text is", certainty, found);
     }
     for entry in node.entries() {
         match credential::in_entry(node, entry) {
@@ -40,7 +40,7 @@ fn search(node: &Node, found: &mut Findings<'_>) {
 fn report(value: &Node, subject: &str, certainty: Certainty, found: &mut Findings<'_>) {
     let (severity, what) = match certainty {
         Certainty::Certain => (Severity::Error, "a password or token in clear"),
-        Certainty::Likely => (Severity::Warning, "what is likely a password in clear"),
+        Certainty::Likely => (Severity::Warning, "probably a password in clear"),
     };
     let hint = "move it into an encrypted Secret, and change it, since it stays in git's history";
     found.report_as(severity, Error::at(&value.span, format!("{subject} {what}")).hint(hint));

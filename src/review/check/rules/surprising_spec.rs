@@ -90,7 +90,7 @@ fn check_unit(cluster: &ClusterContext<'_>, unit: &Unit, found: &mut Findings<'_
         warn(
             "path",
             "this path builds to nothing, so Flux prunes all that the Kustomization has applied",
-            "check the path; Flux reads only `.yaml` and `.yml` files there. If it is meant to be empty, add a `.gitkeep`",
+            "check the path; Flux reads only `.yaml` and `.yml` files there, and a submodule only with `recurseSubmodules`. If it is meant to be empty, add a `.gitkeep`",
         );
     }
 }
