@@ -81,7 +81,7 @@ impl Catalogs for Servers<'_> {
             match self.get(&url) {
                 Ok(Some(schema)) => return Ok(schema),
                 Ok(None) => {}
-                Err(error) => gap = gap.note(error.message()),
+                Err(error) => gap = error.text().lines().fold(gap, |gap, line| gap.note(line.trim())),
             }
         }
         Err(gap.into())

@@ -11,13 +11,7 @@ use crate::change::plan::retire;
 pub(crate) fn set_context(changer: &Changer<'_>, cluster: &str, context: Option<&str>) -> Result<()> {
     changer.require_git()?;
     let request = |work: &dyn Tree| {
-        let (mut amendment, config) = Amendment::open(work).map_err(|error| {
-            if Config::manages(work) {
-                error
-            } else {
-                error.hint("pass `--mine` to set the context for this clone only, which needs no gen.yaml")
-            }
-        })?;
+        let (mut amendment, config) = Amendment::open(work)?;
         amendment.set_context(&config, cluster, context)?;
         let message =
             format!("{} the context of the cluster {cluster}", if context.is_some() { "Set" } else { "Unset" });

@@ -73,9 +73,7 @@ impl Amendment {
     pub(crate) fn set_context(&mut self, config: &Config, name: &str, context: Option<&str>) -> Result<()> {
         let is_entry_point = config.entry_points.contains_key(name);
         if !is_entry_point {
-            config
-                .one(Some(name))
-                .map_err(|error| error.note("for a cluster that gen.yaml does not list, pass `--mine`"))?;
+            config.one(Some(name))?;
         }
         let path = [Key(if is_entry_point { "entryPoints" } else { "clusters" }), Key(name)];
         match context {
