@@ -61,7 +61,7 @@ fn gen_yaml_reads_and_is_edited_the_same_however_it_is_saved() {
 fn a_lock_cannot_point_outside_the_repository() {
     let sandbox = Sandbox::bootstrapped();
     sandbox.edit("gen.lock", "cosmos/hub-2", "../../../x");
-    sandbox.run("gen check").refused(&["gen.lock:4", "git restore"]);
+    sandbox.run("gen check").refused(&["gen.lock:4", "git checkout"]);
 }
 
 #[test]

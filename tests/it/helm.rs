@@ -335,3 +335,13 @@ fn the_kustomizations_releases_and_variables_of_a_chart_are_followed() {
     let diff = sandbox.run("gen diff --helm --base HEAD");
     assert!(diff.stdout.contains("eu-west"), "{}{}", diff.stdout, diff.stderr);
 }
+
+#[test]
+fn a_schema_of_an_older_draft_fails_only_where_helm_refuses_it() {
+    let sandbox = with_release("");
+    sandbox
+        .write("charts/web/values.schema.json", r#"{"properties": {"a": {"minimum": 0, "exclusiveMinimum": true}}}"#);
+    let [old, new] = ["2.6", "2.7"].map(|flux| sandbox.run(&format!("gen check --flux {flux}")).stdout);
+    assert!(!old.contains("error[") && old.contains("this version of Helm may overlook"), "{old}");
+    assert!(new.contains("error[build-failed]") && new.contains("/properties/a/exclusiveMinimum"), "{new}");
+}

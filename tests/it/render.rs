@@ -76,7 +76,7 @@ fn a_missing_or_unreadable_key_is_never_made_anew() {
     let sandbox = Sandbox::bootstrapped();
     for file in [HUB_0, CLUSTER_KEY] {
         sandbox.remove(file);
-        sandbox.run("gen render --force").refused(&[file, "gen.lock lists", "git restore"]);
+        sandbox.run("gen render --force").refused(&[file, "gen.lock lists", "git checkout"]);
         sandbox.write(file, "kind: ConfigMap\n");
         sandbox.run("gen render --force").refused(&[file, "not encrypted"]);
         sandbox.git("restore .");
@@ -196,7 +196,7 @@ fn keys_that_are_lost_with_the_lock_are_not_made_anew() {
         let sandbox = Sandbox::bootstrapped();
         sandbox.remove("gen.lock");
         sandbox.remove(key);
-        sandbox.run("gen render").refused(&[key, "git restore"]);
+        sandbox.run("gen render").refused(&[key, "git checkout"]);
     }
 }
 

@@ -38,10 +38,10 @@ pub(crate) fn git_path(path: &str) -> String {
 
 /// How to get back a file that is damaged or missing, whether or not that is committed. `path` starts at the repository's root.
 pub(crate) fn how_to_restore(path: &str) -> String {
-    // Without `--staged`, the next commit would still take the mistake from the index.
+    // `git restore` would leave the mistake in the index, or with `--staged` delete a file that HEAD does not have.
     let file = git_path(path);
     format!(
-        "restore it with `git restore --source HEAD --staged --worktree {file}`; if the mistake is committed, replace HEAD \
+        "restore it with `git checkout HEAD -- {file}`; if the mistake is committed, replace HEAD \
          with a commit from before it, and commit the file"
     )
 }

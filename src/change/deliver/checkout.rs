@@ -135,12 +135,8 @@ impl<'a> Checkout<'a> {
     pub(crate) fn require_not_deleted(&self, path: &str) -> Result<()> {
         match text(self.head, path)? {
             Some(committed) if !plan::is_pristine(&committed) => {
-                Err(Error::in_file(path, "gen must change this file, which git has but the work tree lacks").hint(
-                    format!(
-                        "restore it with `git restore --staged --worktree {}`, or commit its deletion",
-                        git_path(path)
-                    ),
-                ))
+                Err(Error::in_file(path, "gen must change this file, which git has but the work tree lacks")
+                    .hint(format!("restore it with `git checkout HEAD -- {}`, or commit its deletion", git_path(path))))
             }
             _ => Ok(()),
         }

@@ -186,18 +186,21 @@ fn holds_gen_files(tree: &dyn Tree, cluster_path: &str) -> Result<bool> {
 fn require_moved(draft: &Draft<'_>, config: &Config, cluster: &Cluster, old: &ClusterLock) -> Result<()> {
     let Inputs { work, committed, will_commit, .. } = *draft.inputs;
     if holds_gen_files(work, &old.path)? || (will_commit && holds_gen_files(committed, &old.path)?) {
+        let (from, to, parent) = (shell_word(&old.path), shell_word(&cluster.path), path::parent(&cluster.path));
+        let command = if work.has_folder(&cluster.path) {
+            format!("git mv {from}/* {to}")
+        } else if parent.is_empty() || work.has_folder(parent) {
+            format!("git mv {from} {to}")
+        } else {
+            format!("mkdir -p {} && git mv {from} {to}", shell_word(parent))
+        };
         return Err(Error::at(
             &config.locate(&["clusters", &cluster.name, "path"]),
             format!("the cluster's files are in `{}`, not in `{}`", old.path, cluster.path),
         )
         .note("a running Flux follows the old path until it is given the new gotk-sync.yaml")
         .hint(format!(
-            "to move them, run `{}git mv {} {}` at the top of the repository, commit without pushing, and run `gen render` again",
-            Some(path::parent(&cluster.path))
-                .filter(|parent| !parent.is_empty() && !work.has_folder(parent))
-                .map_or(String::new(), |parent| format!("mkdir -p {} && ", shell_word(parent))),
-            shell_word(&old.path),
-            shell_word(&cluster.path)
+            "to move them, run `{command}` at the top of the repository, commit without pushing, and run `gen render` again"
         )));
     }
     Ok(())

@@ -36,7 +36,12 @@ impl<'a> Cluster<'a> {
 
     /// Differs for two clusters that could render a chart differently.
     pub(crate) fn describe(&self) -> String {
-        let behaviours = [Behaviour::Helm4, Behaviour::NullDefaultsDropped, Behaviour::HooksPostRendered];
+        let behaviours = [
+            Behaviour::StrictChartSchemas,
+            Behaviour::Helm4,
+            Behaviour::NullDefaultsDropped,
+            Behaviour::HooksPostRendered,
+        ];
         format!("{} {:?} {:?}", self.version(), behaviours.map(|behaviour| self.flux.has(behaviour)), self.apis)
     }
 

@@ -1,6 +1,6 @@
 //! A chart's `.helmignore`. It looks like a `.gitignore`, but has no `**`, and `!` means something else.
 
-use globset::{Glob, GlobBuilder, GlobSet};
+use globset::{ErrorKind, Glob, GlobBuilder, GlobSet};
 
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree;
@@ -10,9 +10,10 @@ const MAX_LINES: usize = 5000;
 const ALWAYS_IGNORED: &str = "templates/.?*";
 
 pub(super) struct Ignore {
-    /// One for each rule.
+    /// One for each rule that can match.
     globs: GlobSet,
     rules: Vec<Rule>,
+    /// How many lines start with `!`.
     negated: usize,
 }
 
@@ -26,7 +27,7 @@ impl Ignore {
     pub(super) fn parse(bytes: &[u8], file: &Span) -> Result<Self> {
         let text = String::from_utf8_lossy(bytes);
         tree::require_lines_within(MAX_LINES, &text, file)?;
-        let (mut globs, mut rules) = (GlobSet::builder(), Vec::new());
+        let (mut globs, mut rules, mut negated) = (GlobSet::builder(), Vec::new(), 0);
         // Helm drops the byte-order mark of UTF-8, and decodes nothing else.
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).chain([ALWAYS_IGNORED]);
         for (index, line) in lines.enumerate().filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
@@ -36,20 +37,21 @@ impl Ignore {
                     .hint("remove it; a pattern without `/` matches in every folder"));
             }
             // Go tries each pattern on one name, and so does not read beyond a `*` that follows other text.
-            if glob(line.trim_start_matches('*').split('*').next().unwrap_or("")).is_none() && glob(line).is_none() {
+            if is_unfinished(line) && is_unfinished(line.trim_start_matches('*').split('*').next().unwrap_or("")) {
                 return Err(refusal("this is not a valid pattern").hint("close the `[`, or write it as `\\[`"));
             }
             let pattern = line.strip_prefix('!').unwrap_or(line);
             let name = pattern.strip_suffix('/').unwrap_or(pattern);
-            let anywhere = if name.contains('/') { "" } else { "**/" };
-            if let Some(glob) = glob(&[anywhere, name.strip_prefix('/').unwrap_or(name)].concat()) {
+            let anywhere = if name.contains('/') || name.is_empty() { "" } else { "**/" };
+            negated += usize::from(line.starts_with('!'));
+            if let Ok(glob) = glob(&[anywhere, name.strip_prefix('/').unwrap_or(name)].concat()) {
                 globs.add(glob);
                 rules.push(Rule { is_negated: line.starts_with('!'), only_folders: pattern.ends_with('/') });
             }
         }
         let globs =
             globs.build().map_err(|cause| Error::at(file, cause.to_string()).hint("make the patterns shorter"))?;
-        Ok(Self { globs, negated: rules.iter().filter(|rule| rule.is_negated).count(), rules })
+        Ok(Self { globs, rules, negated })
     }
 
     /// Whether a file of the chart is left out, itself or with a folder.
@@ -65,7 +67,16 @@ impl Ignore {
 }
 
 /// In Go's patterns braces stand for themselves, and so does a `!` that starts a class.
-fn glob(pattern: &str) -> Option<Glob> {
-    let pattern = pattern.replace('{', "\\{").replace('}', "\\}").replace("[!", "[\\!");
-    GlobBuilder::new(&pattern).literal_separator(true).backslash_escape(true).build().ok()
+fn glob(pattern: &str) -> Result<Glob, globset::Error> {
+    let (mut escaped, mut chars) = (String::new(), pattern.chars());
+    while let Some(c) = chars.next() {
+        escaped.extend((matches!(c, '{' | '}') || (c == '!' && escaped.ends_with('['))).then_some('\\'));
+        escaped.push(c);
+        escaped.extend((c == '\\').then(|| chars.next()).flatten());
+    }
+    GlobBuilder::new(&escaped).literal_separator(true).backslash_escape(true).build()
+}
+
+fn is_unfinished(pattern: &str) -> bool {
+    glob(pattern).is_err_and(|error| matches!(error.kind(), ErrorKind::UnclosedClass | ErrorKind::DanglingEscape))
 }

@@ -6,6 +6,7 @@ use super::builtins::{self, Cluster};
 use super::coalesce::{self, Installed};
 use super::objects::{self, Made, in_output};
 use super::origins::Origins;
+use super::schema::Schema;
 use super::unused::{self, UnusedValue};
 use super::{Caches, Chart, Values, manifests, metadata};
 use crate::base::diag::{Error, Gap, Reach, Result, Span};
@@ -14,6 +15,7 @@ use crate::engine::kustomize::Attempt;
 use crate::engine::stand_ins::{self, SecretValues};
 use crate::engine::template::{self, Cause, Dialect, Fault, Map, Run, Templates, Text, Value};
 use crate::format::yaml::Node;
+use crate::k8s::apis::Behaviour;
 use crate::k8s::object::{HelmRelease, ObjectKey};
 use crate::k8s::schema;
 
@@ -156,7 +158,13 @@ impl Job<'_> {
         if let Some(source) = &chart.package.schema {
             let data = template::to_json(&Value::Map(values.clone()));
             let mut doubt = None;
-            let mut violations = self.caches.schema(source)?.violations(&data).unwrap_or_else(|why| {
+            let schema = match self.caches.schema(source)? {
+                Schema::Invalid(error) if self.cluster.flux.has(Behaviour::StrictChartSchemas) => {
+                    return Err(error.clone());
+                }
+                schema => schema,
+            };
+            let mut violations = schema.violations(&data).unwrap_or_else(|why| {
                 doubt = Some(why);
                 Vec::new()
             });

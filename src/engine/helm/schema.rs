@@ -13,6 +13,8 @@ const URL: &str = "file:///values.schema.json";
 
 pub(super) enum Schema {
     Compiled(Schemas, SchemaIndex),
+    /// It breaks the rules for schemas, which only newer versions of Helm enforce.
+    Invalid(Error),
     /// Why gen cannot check values against it.
     Unusable(&'static str),
 }
@@ -44,9 +46,9 @@ impl Schema {
         let (mut compiler, mut schemas, is_remote) = (Compiler::new(), Schemas::new(), Rc::default());
         compiler.use_loader(Box::new(Offline(Rc::clone(&is_remote))));
         let invalid = |problem: String| {
-            Err(Error::new(format!("values.schema.json is not a valid schema: {problem}")).hint(
+            Ok(Self::Invalid(Error::new(format!("values.schema.json is not a valid schema: {problem}")).hint(
                 "correct that file of the chart, or set `disableSchemaValidation: true` under both `install` and `upgrade`",
-            ))
+            )))
         };
         match compiler.add_resource(URL, json).and_then(|()| compiler.compile(URL, &mut schemas)) {
             Ok(index) => Ok(Self::Compiled(schemas, index)),
@@ -71,6 +73,7 @@ impl Schema {
             Self::Compiled(schemas, index) => {
                 schemas.validate(values, *index).err().iter().for_each(|error| collect(error, &mut found))
             }
+            Self::Invalid(_) => return Err("it is not valid, which this version of Helm may overlook"),
             Self::Unusable(why) => return Err(why),
         }
         Ok(found)

@@ -204,7 +204,7 @@ impl Keyring {
 }
 
 fn holds_key(env: &Environment, variable: &str) -> bool {
-    env.var(variable).is_some_and(private_key::may_be_in)
+    env.var(variable).is_some_and(private_key::may_be_in) && !env.path(variable).is_some_and(|path| path.exists())
 }
 
 fn holds(found: &[Result<AgeIdentity>], recipient: &RecipientId) -> bool {

@@ -25,7 +25,7 @@ pub(crate) use policy::Policy;
 pub(crate) use rules::{CreationRule, CreationRules, RULES_FILE};
 
 /// The remedy for a file that is damaged.
-const HOW_TO_RESTORE: &str = "restore its last good version with `git restore --source COMMIT --staged --worktree FILE`, \
+const HOW_TO_RESTORE: &str = "restore its last good version with `git checkout COMMIT -- FILE`, \
                               where COMMIT is HEAD unless the damage is committed";
 
 /// What is encrypted in a Kubernetes object. The rest must stay clear for kustomize to work on it.

@@ -72,12 +72,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
 
 impl de::Error for Error {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        // The error of a `try_from` comes through serde as text, with its remedy.
-        let text = message.to_string();
-        match text.split_once("\n  hint: ") {
-            Some((message, hint)) => Self::new(message).hint(hint),
-            None => Self::new(text),
-        }
+        Self::new(message.to_string())
     }
 
     fn missing_field(field: &'static str) -> Self {

@@ -75,6 +75,8 @@ const KUBERNETES: [(u32, RangeInclusive<u32>); 4] = [(7, 32..=34), (8, 33..=35),
 /// A behaviour that some versions have.
 #[derive(Clone, Copy)]
 pub(crate) enum Behaviour {
+    /// A chart's schema must itself be valid, by the latest draft unless it names another.
+    StrictChartSchemas,
     /// Charts are rendered by Helm 4, and not by Helm 3.
     Helm4,
     /// A null among a chart's own values is dropped.
@@ -93,6 +95,7 @@ impl Behaviour {
     /// The first version that has it, and the feature gate that decides otherwise, with the value that means yes.
     fn since(self) -> ([u32; 2], Option<(&'static str, bool)>) {
         match self {
+            Self::StrictChartSchemas => ([7, 0], None),
             Self::Helm4 => ([8, 0], None),
             Self::NullDefaultsDropped => ([8, 8], None),
             Self::StrictSubstitution => ([9, 0], Some(("StrictPostBuildSubstitutions", true))),

@@ -108,7 +108,7 @@ fn a_damaged_file_is_restored_although_the_damage_is_committed() {
         sandbox.write(file, text);
         sandbox.commit_all();
         let output = sandbox.run(command);
-        sandbox.run(&quoted(&(output.stdout + &output.stderr), "git restore").replace("HEAD", "HEAD~1")).ok();
+        sandbox.run(&quoted(&(output.stdout + &output.stderr), "git checkout").replace("HEAD", "HEAD~1")).ok();
         sandbox.commit_all();
         sandbox.run(command).ok();
     }
@@ -168,21 +168,23 @@ fn encrypted_metadata_is_decrypted_before_it_is_encrypted_again() {
     sandbox.run(&format!("sops --config /dev/null encrypt --in-place --age {own} '{DB}'")).ok();
     sandbox.commit_all();
     let text = report(&sandbox);
-    ["sops decrypt", "gen secret encrypt"].into_iter().for_each(|start| drop(sandbox.run(&quoted(&text, start)).ok()));
+    sandbox.run(&quoted(&text, "sops decrypt")).ok();
+    sandbox.run(&quoted(&text, "gen secret encrypt").replace("REGEX", &quoted(&text, "'^"))).ok();
     assert_eq!(sandbox.findings(), []);
 }
 
 #[test]
 #[ignore = "needs the peers"]
-fn a_key_too_many_is_taken_off_one_file() {
+fn a_key_too_many_is_taken_off_one_file_and_no_value_ends_in_clear() {
     let sandbox = managed();
-    sandbox.write(DB, secret());
-    sandbox.run(&format!("gen secret encrypt '{DB}'")).ok();
+    sandbox.write(DB, format!("{}\n---\n{}", secret(), config_map("licence", "code: canary-value")));
+    sandbox.run(&format!("gen secret encrypt --encrypted-regex '^(stringData|code)$' '{DB}'")).ok();
     sandbox.run(&format!("sops rotate --in-place --add-age {OTHER_KEY} '{DB}'")).ok();
     sandbox.commit_all();
     let text = report(&sandbox);
-    ["sops decrypt", "gen secret encrypt"].into_iter().for_each(|start| drop(sandbox.run(&quoted(&text, start)).ok()));
+    ["sops updatekeys", "sops rotate"].into_iter().for_each(|start| drop(sandbox.run(&quoted(&text, start)).ok()));
     assert_eq!(sandbox.findings(), []);
+    assert!(!sandbox.read(DB).contains("canary-value") && !sandbox.read(DB).contains(OTHER_KEY));
 }
 
 #[test]

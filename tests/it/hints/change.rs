@@ -30,7 +30,7 @@ fn a_damaged_key_is_restored_from_any_folder_whether_staged_or_committed() {
     let damage = || sandbox.edit(HUB_0, "node_key.json", "other.json");
     damage();
     sandbox.git("add --all");
-    let restore = suggested(&sandbox.run("gen render"), "git restore");
+    let restore = suggested(&sandbox.run("gen render"), "git checkout");
     paste(&sandbox, &format!("cd clusters; {restore}"));
     assert_eq!(sandbox.git("status --short"), "");
 
@@ -109,4 +109,25 @@ fn a_path_with_a_space_stays_one_word() {
     sandbox.git("init --bare 'the fleet.git'");
     let flag = suggested(&sandbox.run("gen bootstrap --repo 'the fleet.git'"), "--repo");
     sandbox.run(&format!("gen bootstrap --sops-type age --dry-run {flag}")).ok();
+}
+
+#[test]
+fn the_hint_to_restore_deletes_no_key_that_is_only_staged() {
+    let (sandbox, file) = (Sandbox::bootstrapped(), "bootstrap/lab/sops-age.sops.yaml");
+    sandbox.run("gen bootstrap --cluster lab --sops-type age --no-commit").ok();
+    sandbox.git("add --all");
+    sandbox.edit(file, "stringData:\n", "stringData:\n    note: in clear\n");
+    sandbox.run(&suggested(&sandbox.run("gen render --dry-run"), "git checkout"));
+    assert!(sandbox.exists(file));
+}
+
+#[test]
+fn a_cluster_moves_into_a_folder_that_exists() {
+    let sandbox = Sandbox::bootstrapped();
+    sandbox.write("k8s/prod/README.md", "");
+    sandbox.edit("gen.yaml", "  prod:\n", "  prod:\n    path: k8s/prod\n");
+    sandbox.feed("sh", &suggested(&sandbox.run("gen render"), "git mv")).ok();
+    sandbox.commit_all();
+    sandbox.run("gen render").ok();
+    assert_eq!(sandbox.findings(), []);
 }

@@ -82,7 +82,7 @@ fn a_damaged_copy_of_the_data_key_is_restored_and_not_taken_for_a_missing_key() 
     sandbox.commit_all();
     let decrypt = format!("gen secret decrypt {SECRET}");
     let message = sandbox.run(&decrypt).refused(&["damaged"]);
-    sandbox.run(&command_in(&message, "git restore").replace("COMMIT", "HEAD~").replace("FILE", SECRET)).ok();
+    sandbox.run(&command_in(&message, "git checkout").replace("COMMIT", "HEAD~").replace("FILE", SECRET)).ok();
     assert!(sandbox.run(&decrypt).ok().contains("canary"));
 }
 
@@ -93,7 +93,7 @@ fn ciphertext_without_its_sops_block_is_not_to_be_encrypted_again() {
     let decrypt = format!("gen secret decrypt {SECRET}");
     let message = sandbox.run(&decrypt).refused(&["no `sops` block"]);
     assert!(!message.contains("gen secret encrypt"), "{message}");
-    sandbox.run(&command_in(&message, "git restore").replace("COMMIT", "HEAD").replace("FILE", SECRET)).ok();
+    sandbox.run(&command_in(&message, "git checkout").replace("COMMIT", "HEAD").replace("FILE", SECRET)).ok();
     assert!(sandbox.run(&decrypt).ok().contains("canary"));
 }
 
@@ -197,4 +197,13 @@ fn a_registry_that_denies_access_names_a_file_of_logins_that_cannot_be_read() {
         let report = sandbox.run("gen check --fetch").stdout;
         assert!(report.contains(expected), "{report}");
     }
+}
+
+#[test]
+fn a_key_file_may_be_named_like_a_key() {
+    let mut sandbox = Sandbox::bootstrapped();
+    sandbox.write("../age-secret-key-prod.txt", sandbox.read(KEY_FILE));
+    sandbox.remove(KEY_FILE);
+    sandbox.set_var("SOPS_AGE_KEY_FILE", "../age-secret-key-prod.txt");
+    sandbox.run("gen key verify").ok();
 }

@@ -42,7 +42,7 @@ fn a_key_file_whose_deletion_is_committed_is_restored() {
     let sandbox = managed();
     sandbox.remove("bootstrap/prod/sops-age.sops.yaml");
     sandbox.commit_all();
-    sandbox.run(&hinted(sandbox.run("gen apply"), "git restore").replace("HEAD", "HEAD~")).ok();
+    sandbox.run(&hinted(sandbox.run("gen apply"), "git checkout").replace("HEAD", "HEAD~")).ok();
     assert_ready_to_connect(&sandbox);
 }
 

@@ -63,7 +63,7 @@ fn a_key_file_is_restored_although_the_damage_is_committed() {
     for damage in damages {
         damage();
         sandbox.commit_all();
-        sandbox.run(&advised(sandbox.run("gen render"), "git restore").replace("HEAD", "HEAD~")).ok();
+        sandbox.run(&advised(sandbox.run("gen render"), "git checkout").replace("HEAD", "HEAD~")).ok();
         sandbox.commit_all();
         sandbox.run("gen render").ok();
         assert_eq!(sandbox.run("gen node-keys list").ok(), ids);

@@ -36,7 +36,7 @@ fn live_entries(client: &Client, cluster: &Cluster) -> Result<[Entries; 2]> {
             match String::from_utf8(bytes) {
             Ok(text) => Ok((name, SecretString::from(text))),
             Err(_) => Err(Error::new(format!("the entry `{name}` of the {address} is not text"))
-                .hint("remove the entry, or if it is a PGP key, replace it with what `gpg --export-secret-keys --armor` prints")),
+                .hint("remove the entry, or if it is a PGP key, replace it with what `gpg --export-secret-keys --armor FINGERPRINT` prints")),
         }
         };
         live_values(client, address)?.into_iter().map(entry).collect()

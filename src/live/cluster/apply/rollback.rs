@@ -21,7 +21,7 @@ const CLOCK_STEP: SignedDuration = SignedDuration::from_secs(1);
 /// For a file that has gone back in the work tree only.
 fn uncommitted_hint(file: &str) -> String {
     format!(
-        "undo that with `git restore --source HEAD --staged --worktree {}`; to go back on purpose, commit the older \
+        "undo that with `git checkout HEAD -- {}`; to go back on purpose, commit the older \
          version, as `git revert` does, or pass `--allow-rollback`",
         git_path(file)
     )

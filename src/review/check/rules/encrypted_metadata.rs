@@ -23,7 +23,8 @@ fn check(cluster: &ClusterContext<'_>, found: &mut Findings<'_>) {
         );
         let file = shell_word(ciphertext.span.name().unwrap_or("FILE"));
         let hint = format!(
-            "run `sops decrypt --in-place {file}`, and then `gen secret encrypt --encrypted-regex '^(data|stringData)$' {file}`"
+            "run `sops decrypt --in-place {file}`, and then `gen secret encrypt --encrypted-regex REGEX {file}`; REGEX must \
+             match every field that holds a secret, so `'^(data|stringData)$'` does only for a file of Secrets"
         );
         found.report_as(severity, error.hint(hint));
     }

@@ -45,8 +45,8 @@ fn check_file(file: &FileContext<'_>, found: &mut Findings<'_>) {
         (true, false) => (
             Severity::Error,
             format!(
-                "run `sops decrypt --in-place {path}`, and then `gen secret encrypt {path}`; or, to take a person off every \
-                 file and cluster, run `gen key remove RECIPIENT`"
+                "run `sops updatekeys --yes {path}` and `sops rotate --in-place {path}` (for PGP keys, first \
+                 `gpg --import keys/*.asc`); or, to take a person off every file and cluster, run `gen key remove RECIPIENT`"
             ),
         ),
         (true, true) => (
