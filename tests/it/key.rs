@@ -68,8 +68,14 @@ fn nothing_that_a_leaver_had_opens_a_later_secret_and_flux_opens_both_commits() 
     let before = [TOKEN, HUB_0, AGE_CLUSTER_KEY].map(|file| sandbox.read(file));
 
     let printed = sandbox.run("gen key remove bob").ok();
-    let order =
-        ["gen apply --keys-only", "Merge", "gen key rotate --finish", "Still exposed", "prod cosmos/hub-0", "tokens"];
+    let order = [
+        "gen apply --keys-only",
+        "Get the commit",
+        "gen key rotate --finish",
+        "Still exposed",
+        "prod cosmos/hub-0",
+        "tokens",
+    ];
     assert!(order.map(|text| printed.find(text).unwrap()).is_sorted(), "{printed}");
     sandbox.write("../secret.txt", entries(&sandbox, AGE_CLUSTER_KEY).into_values().collect::<String>());
     for (file, old) in [TOKEN, HUB_0].iter().zip(&before) {

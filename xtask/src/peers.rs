@@ -22,7 +22,7 @@ const PINNED: [&str; 13] = [
     "kubernetes-client=1.34.3",
 ];
 /// Programs that most machines have, with the package that brings each where it is missing.
-const COMMON: [(&str, &str); 2] = [("gpg", "gnupg"), ("jq", "jq")];
+const COMMON: [(&str, &str); 3] = [("curl", "curl"), ("gpg", "gnupg"), ("jq", "jq")];
 
 const REGISTRY: &str = "docker-registry";
 

@@ -50,7 +50,11 @@ impl Schema {
                 "correct that file of the chart, or set `disableSchemaValidation: true` under both `install` and `upgrade`",
             )))
         };
-        match compiler.add_resource(URL, json).and_then(|()| compiler.compile(URL, &mut schemas)) {
+        let compiled = match compiler.add_resource(URL, json) {
+            Ok(()) => compiler.compile(URL, &mut schemas),
+            Err(error) => Err(error),
+        };
+        match compiled {
             Ok(index) => Ok(Self::Compiled(schemas, index)),
             Err(_) if is_remote.get() => Ok(Self::Unusable("it refers to a schema that is elsewhere")),
             Err(CompileError::JsonPointerNotFound(place)) => {

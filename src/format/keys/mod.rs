@@ -9,6 +9,7 @@ mod keyring;
 mod known_hosts;
 mod node;
 mod pgp;
+mod pgp_ocb;
 mod pgp_secret;
 mod private;
 pub(crate) mod private_key;

@@ -14,6 +14,7 @@ use sequoia_openpgp::types::SymmetricAlgorithm;
 use sequoia_openpgp::{Cert, KeyHandle};
 
 use super::PgpKey;
+use super::pgp_ocb::OcbMessage;
 use crate::base::diag::{Error, Result};
 
 /// A message holds a data key or a share of one. Anything much longer is not worth unpacking.
@@ -71,12 +72,35 @@ impl PgpSecret {
     }
 
     pub(super) fn decrypt(&self, armoured: &str) -> Option<SecretSlice<u8>> {
+        if let Some(message) = OcbMessage::parse(armoured) {
+            return self.session_keys(&message.wrapped_keys, None).find_map(|(_, key)| message.open(&key));
+        }
         let policy = StandardPolicy::new();
         let message = DecryptorBuilder::from_bytes(armoured).ok()?.buffer_size(MAX_MESSAGE_BYTES as usize);
-        let mut plaintext = Vec::new();
-        message.with_policy(&policy, None, self).ok()?.take(MAX_MESSAGE_BYTES).read_to_end(&mut plaintext).ok()?;
-        Some(plaintext.into())
+        read_data_key(message.with_policy(&policy, None, self).ok()?)
     }
+
+    /// Those of a message that are wrapped for this key.
+    fn session_keys(
+        &self,
+        wrapped_keys: &[PKESK],
+        algorithm: Option<SymmetricAlgorithm>,
+    ) -> impl Iterator<Item = (Option<SymmetricAlgorithm>, SessionKey)> {
+        wrapped_keys.iter().flat_map(move |wrapped| {
+            let is_meant =
+                |pair: &&KeyPair| wrapped.recipient().is_none_or(|to| to.aliases(pair.public().key_handle()));
+            self.decrypting
+                .iter()
+                .filter(is_meant)
+                .filter_map(move |pair| wrapped.decrypt(&mut pair.clone(), algorithm))
+        })
+    }
+}
+
+pub(super) fn read_data_key(message: impl Read) -> Option<SecretSlice<u8>> {
+    let mut plaintext = Vec::new();
+    message.take(MAX_MESSAGE_BYTES).read_to_end(&mut plaintext).ok()?;
+    Some(plaintext.into())
 }
 
 impl DecryptionHelper for &PgpSecret {
@@ -87,16 +111,10 @@ impl DecryptionHelper for &PgpSecret {
         algorithm: Option<SymmetricAlgorithm>,
         open: &mut dyn FnMut(Option<SymmetricAlgorithm>, &SessionKey) -> bool,
     ) -> sequoia_openpgp::Result<Option<Cert>> {
-        for wrapped in wrapped_keys {
-            let is_meant =
-                |pair: &&KeyPair| wrapped.recipient().is_none_or(|to| to.aliases(pair.public().key_handle()));
-            for pair in self.decrypting.iter().filter(is_meant) {
-                if wrapped.decrypt(&mut pair.clone(), algorithm).is_some_and(|(algorithm, key)| open(algorithm, &key)) {
-                    return Ok(None);
-                }
-            }
+        match self.session_keys(wrapped_keys, algorithm).any(|(algorithm, key)| open(algorithm, &key)) {
+            true => Ok(None),
+            false => Err(sequoia_openpgp::Error::MissingSessionKey("the message is for another key".to_owned()).into()),
         }
-        Err(sequoia_openpgp::Error::MissingSessionKey("the message is for another key".to_owned()).into())
     }
 }
 
@@ -108,5 +126,44 @@ impl VerificationHelper for &PgpSecret {
 
     fn check(&mut self, _: MessageStructure<'_>) -> sequoia_openpgp::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use secrecy::ExposeSecret;
+    use sequoia_openpgp::armor;
+
+    use super::*;
+
+    /// GnuPG 2.5 has made this throwaway key, and the messages.
+    const KEY: &[u8] = include_bytes!("../../../fixtures/gnupg-2.5/key.asc");
+    const DEFAULT: &str = include_str!("../../../fixtures/gnupg-2.5/default.asc");
+    /// With `--chunk-size 6 --cipher-algo AES128 -z0`.
+    const CHUNKS: &str = include_str!("../../../fixtures/gnupg-2.5/chunks.asc");
+
+    #[test]
+    fn what_a_recent_gnupg_has_encrypted_opens() {
+        let key = PgpSecret::parse_all(KEY).unwrap().remove(0);
+        assert_eq!(key.decrypt(DEFAULT).unwrap().expose_secret(), b"a data key, of thirty-two bytes.");
+        assert_eq!(key.decrypt(CHUNKS).unwrap().expose_secret(), format!("{:0200}", 7).as_bytes());
+    }
+
+    #[test]
+    fn an_ocb_packet_that_is_changed_or_cut_does_not_open() {
+        let (key, mut bytes) = (PgpSecret::parse_all(KEY).unwrap().remove(0), Vec::new());
+        armor::Reader::from_bytes(DEFAULT.as_bytes(), None).read_to_end(&mut bytes).unwrap();
+        let opens = |bytes: &[u8]| {
+            let mut writer = armor::Writer::new(Vec::new(), armor::Kind::Message).unwrap();
+            std::io::Write::write_all(&mut writer, bytes).unwrap();
+            key.decrypt(str::from_utf8(&writer.finalize().unwrap()).unwrap()).is_some()
+        };
+        assert!(opens(&bytes));
+        // The wrapped key comes first.
+        for position in 2 + usize::from(bytes[1])..bytes.len() {
+            let mut changed = bytes.clone();
+            changed[position] ^= 1;
+            assert!(!opens(&changed) && !opens(&bytes[..position]), "{position}");
+        }
     }
 }

@@ -125,7 +125,7 @@ fn syntax_error(fault: &ScanError, text: &str, start: &Span) -> Error {
         "the file has a no-break space (U+00A0) after a colon; write a plain space"
     } else if text.trim_start().starts_with("```") {
         "remove the lines of backticks, which are Markdown's"
-    } else if [line, above].iter().any(|line| line.trim_start().starts_with("// ")) {
+    } else if [line, above, text].iter().any(|line| line.trim_start().starts_with("// ")) {
         "a comment starts with `#`, not `//`; in JSON, remove it"
     } else if line.contains("{{") {
         "a template is not YAML; render it first, or quote the value"

@@ -1,17 +1,10 @@
 //! The hints about gen.yaml, and those of findings and gaps.
 
+use super::{command_in, managed};
 use crate::support::*;
 
 const DB: &str = "clusters/prod/my db.yaml";
 const OTHER_KEY: &str = "age1ztqtmv8yrp7u7xvmm7crap4l9p8874cp4ektc0rhezy806hulahqtlm0mg";
-
-/// What the first hint with `start` has between backticks, from there on.
-#[track_caller]
-fn quoted(output: &str, start: &str) -> String {
-    let hints = output.lines().filter(|line| line.trim_start().starts_with("hint: "));
-    let found = hints.flat_map(|hint| hint.split('`').skip(1).step_by(2)).find(|text| text.starts_with(start));
-    found.unwrap_or_else(|| panic!("no hint has `{start}` in:\n{output}")).to_owned()
-}
 
 /// The first lines for gen.yaml, indented as they are printed.
 fn snippet(output: &str) -> String {
@@ -21,12 +14,6 @@ fn snippet(output: &str) -> String {
 
 fn report(sandbox: &Sandbox) -> String {
     sandbox.run("gen check").stdout
-}
-
-fn managed() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.run(&format!("gen bootstrap --repo . --cluster prod --sops-type age --url {URL}")).ok();
-    sandbox
 }
 
 fn committed(spec: &str) -> Sandbox {
@@ -87,10 +74,10 @@ fn fetching_brings_a_base_and_a_source_s_branch_that_a_narrow_clone_lacks() {
     sandbox.git("clone --bare . ../remote");
     sandbox.git("remote add -t main origin ../remote");
     sandbox.git("-C ../remote branch release");
-    sandbox.run(&quoted(&report(&sandbox), "git fetch")).ok();
+    sandbox.run(&command_in(&report(&sandbox), "git fetch")).ok();
     sandbox.expect_verdicts("", &[]);
     sandbox.git("-C ../remote branch target");
-    sandbox.run(&quoted(&sandbox.run("gen check --base target").refused(&[]), "git fetch")).ok();
+    sandbox.run(&command_in(&sandbox.run("gen check --base target").refused(&[]), "git fetch")).ok();
     sandbox.run("gen check --base target").ok();
 }
 
@@ -98,7 +85,7 @@ fn fetching_brings_a_base_and_a_source_s_branch_that_a_narrow_clone_lacks() {
 fn a_damaged_file_is_restored_although_the_damage_is_committed() {
     let sandbox = managed();
     sandbox.write(DB, secret());
-    sandbox.run(&quoted(&report(&sandbox), "gen secret encrypt")).ok();
+    sandbox.run(&command_in(&report(&sandbox), "gen secret encrypt")).ok();
     let without_block = sandbox.read(DB).split_once("\nsops:").unwrap().0.to_owned();
     for (file, text, command) in [
         (DB, without_block.as_str(), "gen check"),
@@ -108,7 +95,7 @@ fn a_damaged_file_is_restored_although_the_damage_is_committed() {
         sandbox.write(file, text);
         sandbox.commit_all();
         let output = sandbox.run(command);
-        sandbox.run(&quoted(&(output.stdout + &output.stderr), "git checkout").replace("HEAD", "HEAD~1")).ok();
+        sandbox.run(&command_in(&(output.stdout + &output.stderr), "git checkout").replace("HEAD", "HEAD~1")).ok();
         sandbox.commit_all();
         sandbox.run(command).ok();
     }
@@ -120,7 +107,7 @@ fn a_url_is_given_to_a_repository_with_several_clusters() {
     sandbox.run("gen bootstrap --cluster staging --sops-type age").ok();
     sandbox.edit("gen.yaml", &format!("  url: {URL}\n"), "");
     sandbox.run("gen render").ok();
-    sandbox.run(&quoted(&report(&sandbox), "gen bootstrap").replace("URL", URL)).ok();
+    sandbox.run(&command_in(&report(&sandbox), "gen bootstrap").replace("URL", URL)).ok();
     assert_eq!(sandbox.findings(), []);
 }
 
@@ -128,11 +115,11 @@ fn a_url_is_given_to_a_repository_with_several_clusters() {
 fn a_literal_is_encrypted_in_a_file_of_its_own() {
     let (sandbox, file) = (managed(), "clusters/prod/db/kustomization.yaml");
     sandbox.write(file, "namespace: default\nsecretGenerator: [{name: db, literals: [password=k8Jq2mVx7p]}]");
-    assert_eq!(quoted(&report(&sandbox), "gen secret"), "gen secret encrypt");
+    assert_eq!(command_in(&report(&sandbox), "gen secret"), "gen secret encrypt");
     sandbox.edit(file, "literals: [password=k8Jq2mVx7p]", "envs: [db.env]");
     sandbox.write("clusters/prod/db/db.env", "password=k8Jq2mVx7p\n");
     sandbox.commit_all();
-    sandbox.run(&quoted(&report(&sandbox), "gen secret")).ok();
+    sandbox.run(&command_in(&report(&sandbox), "gen secret")).ok();
     assert_eq!(sandbox.findings(), []);
 }
 
@@ -144,7 +131,7 @@ fn a_first_list_of_components_keeps_the_default_controllers() {
     sandbox.write("clusters/prod/flux.yaml", instance);
     let spec = "spec: {interval: 1h, image: example.com/web}";
     sandbox.write("app/image.yaml", manifest("image.toolkit.fluxcd.io/v1", "ImageRepository", "web", spec));
-    let list = quoted(&report(&sandbox), "components:");
+    let list = command_in(&report(&sandbox), "components:");
     assert!(list.contains("source-controller, kustomize-controller, helm-controller, notification-controller"));
     sandbox.write("clusters/prod/flux.yaml", format!("{instance}  {list}\n"));
     assert_eq!(sandbox.findings(), []);
@@ -155,7 +142,7 @@ fn the_example_of_a_produced_name_is_valid_yaml() {
     let sandbox = Sandbox::with_app("");
     let write = |name: &str| sandbox.write("gen.yaml", format!("producers:\n- kind: Pool.a.example\n  name: {name}\n"));
     write("'{metadata.name'");
-    write(&quoted(&sandbox.run("gen check").refused(&["without its `}`"]), ""));
+    write(&command_in(&sandbox.run("gen check").refused(&["without its `}`"]), ""));
     sandbox.run("gen check").ok();
 }
 
@@ -168,8 +155,8 @@ fn encrypted_metadata_is_decrypted_before_it_is_encrypted_again() {
     sandbox.run(&format!("sops --config /dev/null encrypt --in-place --age {own} '{DB}'")).ok();
     sandbox.commit_all();
     let text = report(&sandbox);
-    sandbox.run(&quoted(&text, "sops decrypt")).ok();
-    sandbox.run(&quoted(&text, "gen secret encrypt").replace("REGEX", &quoted(&text, "'^"))).ok();
+    sandbox.run(&command_in(&text, "sops decrypt")).ok();
+    sandbox.run(&command_in(&text, "gen secret encrypt").replace("REGEX", &command_in(&text, "'^"))).ok();
     assert_eq!(sandbox.findings(), []);
 }
 
@@ -182,7 +169,7 @@ fn a_key_too_many_is_taken_off_one_file_and_no_value_ends_in_clear() {
     sandbox.run(&format!("sops rotate --in-place --add-age {OTHER_KEY} '{DB}'")).ok();
     sandbox.commit_all();
     let text = report(&sandbox);
-    ["sops updatekeys", "sops rotate"].into_iter().for_each(|start| drop(sandbox.run(&quoted(&text, start)).ok()));
+    ["sops updatekeys", "sops rotate"].into_iter().for_each(|start| drop(sandbox.run(&command_in(&text, start)).ok()));
     assert_eq!(sandbox.findings(), []);
     assert!(!sandbox.read(DB).contains("canary-value") && !sandbox.read(DB).contains(OTHER_KEY));
 }
@@ -196,6 +183,6 @@ fn sops_updates_the_keys_of_a_file_whose_rules_are_in_a_subfolder() {
     sandbox.write("my vault/a.env", "password=k8Jq2mVx7p\n");
     sandbox.run("sops --config 'my vault/.sops.yaml' encrypt --in-place 'my vault/a.env'").ok();
     sandbox.edit("my vault/.sops.yaml", &own, &format!("'{own},{OTHER_KEY}'"));
-    sandbox.feed(&quoted(&report(&sandbox), "sops"), "y\n").ok();
+    sandbox.feed(&command_in(&report(&sandbox), "sops"), "y\n").ok();
     assert_eq!(sandbox.findings(), []);
 }

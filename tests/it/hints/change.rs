@@ -1,6 +1,7 @@
 //! The hints of the commands that change a repository.
 
-use crate::support::{HUB_0, Output, Sandbox, URL};
+use super::hinted;
+use crate::support::{HUB_0, Sandbox, URL};
 
 const HUB_1: &str = "bundles/prod/node-keys/cosmos/hub-1.sops.yaml";
 
@@ -9,14 +10,6 @@ fn bootstrapped() -> Sandbox {
     let flags = "--cluster prod --sops-type age --node-keys cosmos/hub=2";
     sandbox.run(&format!("gen bootstrap --repo . --url {URL} {flags}")).ok();
     sandbox
-}
-
-/// The command in a refusal that starts with these words.
-#[track_caller]
-fn suggested(output: &Output, start: &str) -> String {
-    assert_eq!(output.status, Some(2), "{}", output.stderr);
-    let found = output.stderr.split('`').find(|part| part.starts_with(start));
-    found.unwrap_or_else(|| panic!("no `{start}` in:\n{}", output.stderr)).to_owned()
 }
 
 #[track_caller]
@@ -30,7 +23,7 @@ fn a_damaged_key_is_restored_from_any_folder_whether_staged_or_committed() {
     let damage = || sandbox.edit(HUB_0, "node_key.json", "other.json");
     damage();
     sandbox.git("add --all");
-    let restore = suggested(&sandbox.run("gen render"), "git checkout");
+    let restore = hinted(&sandbox.run("gen render"), "git checkout");
     paste(&sandbox, &format!("cd clusters; {restore}"));
     assert_eq!(sandbox.git("status --short"), "");
 
@@ -47,7 +40,7 @@ fn a_token_can_be_replaced_after_the_repository_has_moved() {
     let replace = || sandbox.feed("gen key git-credential", "token");
     replace().ok();
     sandbox.edit("gen.yaml", "git.example.com", "new.example.com");
-    paste(&sandbox, &format!("{}; gen render", suggested(&replace(), "git rm")));
+    paste(&sandbox, &format!("{}; gen render", hinted(&replace(), "git rm")));
     assert_eq!(sandbox.git("status --short"), "");
     replace().ok();
 }
@@ -59,8 +52,8 @@ fn a_pull_request_is_retried_without_making_the_change_twice() {
     sandbox.git("remote add origin ../origin.git");
     let output = sandbox.run("gen node-keys rotate cosmos/hub-0 --branch review --pr");
     let commits = sandbox.commits();
-    paste(&sandbox, &suggested(&output, "git push"));
-    assert!(sandbox.run(&suggested(&output, "gen ")).ok().contains("Open a pull request"));
+    paste(&sandbox, &hinted(&output, "git push"));
+    assert!(sandbox.run(&hinted(&output, "gen ")).ok().contains("Open a pull request"));
     assert_eq!(sandbox.commits(), commits);
 }
 
@@ -71,7 +64,7 @@ fn a_clone_of_one_branch_gets_the_one_that_flux_follows() {
     sandbox.git("branch other");
     sandbox.git("clone --single-branch --branch other . ../clone");
     let finish = "gen key rotate --finish --dry-run --repo ../clone";
-    paste(&sandbox, &format!("cd ../clone; {}", suggested(&sandbox.run(finish), "git remote")));
+    paste(&sandbox, &format!("cd ../clone; {}", hinted(&sandbox.run(finish), "git remote")));
     sandbox.run(finish).ok();
 }
 
@@ -84,7 +77,7 @@ fn keys_from_both_sides_of_a_merge_can_be_kept() {
     sandbox.git(&format!("checkout HEAD~2 -- {HUB_0} {HUB_1}"));
     sandbox.run("gen render").refused(&[HUB_0, &old_id, "write it into gen.lock"]);
     sandbox.edit("gen.lock", &new_id, &old_id);
-    paste(&sandbox, &suggested(&sandbox.run("gen render"), "git checkout").replace("REV", "HEAD"));
+    paste(&sandbox, &hinted(&sandbox.run("gen render"), "git checkout").replace("REV", "HEAD"));
     sandbox.commit_all();
     paste(&sandbox, "gen render; gen key verify");
 }
@@ -95,11 +88,11 @@ fn commands_in_hints_name_the_cluster_and_make_the_folder() {
     sandbox.run("gen bootstrap --cluster staging --sops-type age").ok();
     sandbox.git(&format!("rm {HUB_0}"));
     sandbox.commit_all();
-    paste(&sandbox, &suggested(&sandbox.run("gen render"), "gen node-keys"));
+    paste(&sandbox, &hinted(&sandbox.run("gen render"), "gen node-keys"));
     assert!(sandbox.exists(HUB_0));
 
     sandbox.edit("gen.yaml", "  staging:\n", "  staging:\n    path: flux/staging\n");
-    paste(&sandbox, &suggested(&sandbox.run("gen render"), "mkdir"));
+    paste(&sandbox, &hinted(&sandbox.run("gen render"), "mkdir"));
     assert!(sandbox.exists("flux/staging/gen/bundles.yaml"));
 }
 
@@ -107,7 +100,7 @@ fn commands_in_hints_name_the_cluster_and_make_the_folder() {
 fn a_path_with_a_space_stays_one_word() {
     let sandbox = Sandbox::new();
     sandbox.git("init --bare 'the fleet.git'");
-    let flag = suggested(&sandbox.run("gen bootstrap --repo 'the fleet.git'"), "--repo");
+    let flag = hinted(&sandbox.run("gen bootstrap --repo 'the fleet.git'"), "--repo");
     sandbox.run(&format!("gen bootstrap --sops-type age --dry-run {flag}")).ok();
 }
 
@@ -117,7 +110,7 @@ fn the_hint_to_restore_deletes_no_key_that_is_only_staged() {
     sandbox.run("gen bootstrap --cluster lab --sops-type age --no-commit").ok();
     sandbox.git("add --all");
     sandbox.edit(file, "stringData:\n", "stringData:\n    note: in clear\n");
-    sandbox.run(&suggested(&sandbox.run("gen render --dry-run"), "git checkout"));
+    sandbox.run(&hinted(&sandbox.run("gen render --dry-run"), "git checkout"));
     assert!(sandbox.exists(file));
 }
 
@@ -126,7 +119,7 @@ fn a_cluster_moves_into_a_folder_that_exists() {
     let sandbox = Sandbox::bootstrapped();
     sandbox.write("k8s/prod/README.md", "");
     sandbox.edit("gen.yaml", "  prod:\n", "  prod:\n    path: k8s/prod\n");
-    sandbox.feed("sh", &suggested(&sandbox.run("gen render"), "git mv")).ok();
+    sandbox.feed("sh", &hinted(&sandbox.run("gen render"), "git mv")).ok();
     sandbox.commit_all();
     sandbox.run("gen render").ok();
     assert_eq!(sandbox.findings(), []);

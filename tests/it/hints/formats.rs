@@ -1,16 +1,11 @@
 //! The hints about files, keys, git and downloads.
 
+use super::command_in;
 use crate::git_server;
 use crate::http::{Answer, Server};
 use crate::support::{KEY_FILE, SYNC, Sandbox, URL, config_map};
 
 const SECRET: &str = "bundles/prod/secrets/flux-system/db.sops.yaml";
-
-/// The first command in backticks that starts with `start`.
-#[track_caller]
-fn command_in<'a>(message: &'a str, start: &str) -> &'a str {
-    message.split('`').skip(1).step_by(2).find(|part| part.starts_with(start)).unwrap_or_else(|| panic!("{message}"))
-}
 
 fn with_secret() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -122,13 +117,13 @@ fn a_pgp_key_is_mended_by_the_commands_in_its_hints() {
     let id = listing.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().trim_matches(':');
     let add = format!("gen key add {id} --name ann --dry-run");
     for cause in ["has expired", "no encryption subkey"] {
-        gpg(command_in(&sandbox.run(&add).refused(&[cause]), "gpg --quick"));
+        gpg(&command_in(&sandbox.run(&add).refused(&[cause]), "gpg --quick"));
     }
     sandbox.run(&add).ok();
 
     let import = |text: &str| sandbox.feed("gen key import - --dry-run", text);
     let message = import(&gpg("gpg --export --armor")).refused(&["no private part"]);
-    let private = gpg(command_in(&message, &format!("gpg --export-secret-keys --armor {id}")));
+    let private = gpg(&command_in(&message, &format!("gpg --export-secret-keys --armor {id}")));
     import(&private.lines().take(5).collect::<Vec<_>>().join("\n")).refused(&["not a whole PGP private key"]);
     import(&private).ok();
 }

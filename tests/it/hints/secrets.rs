@@ -1,5 +1,6 @@
 //! The hints of `gen secret` and `gen app`.
 
+use super::hinted;
 use crate::app::deployment;
 use crate::support::*;
 
@@ -18,14 +19,6 @@ fn two_clusters() -> Sandbox {
     let sandbox = one_cluster();
     sandbox.run("gen bootstrap --cluster staging --sops-type age").ok();
     sandbox
-}
-
-/// The command in a refusal's hint that starts with these words.
-#[track_caller]
-fn advised(output: Output, start: &str) -> String {
-    let text = output.refused(&[]);
-    let mut quoted = text.split_once("hint: ").unwrap().1.split('`').skip(1).step_by(2);
-    quoted.find(|command| command.starts_with(start)).unwrap_or_else(|| panic!("no `{start}` in:\n{text}")).to_owned()
 }
 
 #[test]
@@ -48,7 +41,7 @@ fn a_command_that_replaces_a_key_names_the_cluster_and_the_node() {
     for command in
         [format!("remove {HUB_0}"), format!("remove {AGE_KEY}"), "remove flux-system/sops-age --cluster prod".into()]
     {
-        let rotate = advised(sandbox.run(&format!("gen secret {command}")), "gen ");
+        let rotate = hinted(&sandbox.run(&format!("gen secret {command}")), "gen ");
         assert!(sandbox.run(&format!("{rotate} --dry-run")).ok().contains("/prod/"), "{rotate}");
     }
 }
@@ -63,7 +56,7 @@ fn a_key_file_is_restored_although_the_damage_is_committed() {
     for damage in damages {
         damage();
         sandbox.commit_all();
-        sandbox.run(&advised(sandbox.run("gen render"), "git checkout").replace("HEAD", "HEAD~")).ok();
+        sandbox.run(&hinted(&sandbox.run("gen render"), "git checkout").replace("HEAD", "HEAD~")).ok();
         sandbox.commit_all();
         sandbox.run("gen render").ok();
         assert_eq!(sandbox.run("gen node-keys list").ok(), ids);
@@ -75,13 +68,13 @@ fn a_secret_moves_between_the_two_folders_with_its_values() {
     let sandbox = two_clusters();
     sandbox.feed("gen secret set default/db a --bootstrap --cluster prod", "one").ok();
     let refusal = || sandbox.feed("gen secret set default/db b --cluster prod", "two");
-    let saved = sandbox.run(&advised(refusal(), "gen secret decrypt")).ok();
-    sandbox.run(&advised(refusal(), "gen secret remove")).ok();
+    let saved = sandbox.run(&hinted(&refusal(), "gen secret decrypt")).ok();
+    sandbox.run(&hinted(&refusal(), "gen secret remove")).ok();
     sandbox.feed("gen secret import - --cluster prod", &saved).ok();
 
     sandbox.feed("gen secret set default/db a --bootstrap --cluster staging", "other").ok();
     let copy = "gen secret copy db -n default --from prod --to staging";
-    sandbox.run(&advised(sandbox.run(copy), "gen secret remove")).ok();
+    sandbox.run(&hinted(&sandbox.run(copy), "gen secret remove")).ok();
     sandbox.run(copy).ok();
     assert_eq!(sandbox.run("gen secret get default/db a --cluster staging").ok(), "one");
 }
@@ -108,7 +101,7 @@ fn a_version_in_an_encrypted_file_is_changed_in_the_editor() {
     sandbox.script("../editor", r#"sed s/web:1/web:2/ "$1" > "$1.new" && mv "$1.new" "$1""#);
     sandbox.set_var("EDITOR", sandbox.path("../editor"));
     let set = "gen app set web --image web:2";
-    sandbox.run(&advised(sandbox.run(set), "gen secret edit")).ok();
+    sandbox.run(&hinted(&sandbox.run(set), "gen secret edit")).ok();
     assert!(sandbox.read(file).contains("image: web:2"));
 }
 
