@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -148,9 +147,13 @@ impl Sandbox {
         fs::write(self.path(path), content).unwrap();
     }
 
+    /// Another process writes it. A child of another thread would inherit our open file, and Linux runs no file that is open
+    /// for writing.
     pub(crate) fn script(&self, path: &str, body: &str) {
-        self.write(path, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        let mut shell = Command::new("sh");
+        let steps = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod 755 "$0""#;
+        assert!(shell.args(["-c", steps]).arg(self.path(path)).arg(body).status().unwrap().success());
     }
 
     #[track_caller]

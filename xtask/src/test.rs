@@ -10,9 +10,15 @@ use crate::{codegen, flux_test, peers};
 /// The tests that reach GnuPG have one of these in their names. They are all that the feature `gpgme` can change.
 const GNUPG_TESTS: [&str; 3] = ["sops_peers", "gpg", "pgp"];
 
+const THREADS: &str = "RUST_TEST_THREADS";
+
 pub(crate) fn run(filters: &[String]) -> Result<()> {
     let cargo_test = |flags: &[&str]| -> Command {
         let mut command = crate::cargo();
+        // Many tests wait for a server, which would leave a core idle.
+        if std::env::var_os(THREADS).is_none() {
+            command.env(THREADS, (std::thread::available_parallelism().map_or(1, usize::from) + 2).to_string());
+        }
         command
             .args(["test", "--locked", "--no-fail-fast", "--", "--skip", flux_test::MODULE])
             .args(flags)
