@@ -81,6 +81,8 @@ impl Catalogs for Servers<'_> {
             match self.get(&url) {
                 Ok(Some(schema)) => return Ok(schema),
                 Ok(None) => {}
+                // Several catalogs often fail for one reason.
+                Err(error) if gap.notes.iter().any(|note| note == error.message()) => {}
                 Err(error) => gap = error.text().lines().fold(gap, |gap, line| gap.note(line.trim())),
             }
         }

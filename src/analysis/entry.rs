@@ -197,7 +197,9 @@ pub(crate) fn discover(tree: &dyn Tree, files: &[String]) -> Result<Vec<EntryPoi
         }
     };
     let mut entries: Vec<EntryPoint> = files.par_iter().filter(visible).flat_map_iter(in_file).collect();
-    if entries.is_empty() {
+    if !entries.is_empty() {
+        entries.extend(applied_by_hand(tree, files, &entries));
+    } else {
         for dir in cluster_folders(tree, files)? {
             let inner = self_managed(tree, &dir)?;
             entries.extend(if inner.is_empty() { vec![EntryPoint::at(tree, &dir, "flux-system")] } else { inner });
@@ -224,6 +226,18 @@ fn in_pushed_folder(tree: &dyn Tree, file: &str, entry: &EntryPoint) -> Option<E
     let is_misplaced = Source::is_pushed(&source.kind) && !tree.has_folder(&own);
     let dir = path::upwards(path::parent(file)).find(|dir| is_misplaced && dir.ends_with(&format!("/{own}")))?;
     Some(EntryPoint::at(tree, dir, entry.root.namespace()))
+}
+
+/// The clusters below a folder `clusters` that have no sync file, beside those that have.
+fn applied_by_hand(tree: &dyn Tree, files: &[String], found: &[EntryPoint]) -> Vec<EntryPoint> {
+    let dirs: Vec<String> = found.iter().map(EntryPoint::path).collect();
+    let is_unclaimed = |place: &str| {
+        let mut parts = place.split('/').skip_while(|part| *part != "clusters").skip(1);
+        parts.next().is_some_and(|name| !SHARED_NAMES.contains(&name) && !name.starts_with(['.', '_']))
+            && dirs.iter().all(|dir| !path::is_within(place, dir) && !path::is_within(dir, place))
+    };
+    let files: Vec<String> = files.iter().filter(|file| is_unclaimed(file)).cloned().collect();
+    applying_themselves(tree, &files).into_iter().filter(|entry| is_unclaimed(&entry.path())).collect()
 }
 
 /// The outermost Kustomizations that lie in their own paths. Somebody has applied each by hand, once.

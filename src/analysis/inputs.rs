@@ -59,11 +59,11 @@ impl InputDigests {
 }
 
 impl Walk<'_, '_> {
-    /// Records the inputs of each Kustomization and ResourceSet that is left out, or of which a part is.
+    /// Records the inputs of each Kustomization and ResourceSet that fails or is left out, or of which a part is.
     pub(super) fn record_inputs(&mut self) {
         for position in 0..self.graph.units.len() {
             let unit = &self.graph.units[position];
-            if unit.release().is_none() && unit.gap().is_some() {
+            if unit.release().is_none() && (unit.gap().is_some() || matches!(unit.state, State::Failed(_))) {
                 self.graph.units[position].inputs = Some(self.inputs(unit));
             }
         }

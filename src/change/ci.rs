@@ -45,7 +45,11 @@ pub(crate) fn init(changer: &Changer<'_>, setup: &Setup<'_>) -> Result<()> {
             drift: &graphs,
         };
         let workflows = if setup.is_gitlab { ci::gitlab(work, &settings)? } else { ci::github(work, &settings)? };
-        let notes: Vec<String> = workflows.iter().flat_map(|workflow| workflow.notes.clone()).collect();
+        let gate = format!(
+            "a pull request fails for new errors of `gen check`, and a push to {} for old ones too",
+            settings.branch
+        );
+        let notes: Vec<String> = workflows.iter().flat_map(|workflow| workflow.notes.clone()).chain([gate]).collect();
         let files = workflows.into_iter().map(|workflow| (workflow.path.to_owned(), Some(workflow.text))).collect();
         let credentials = options.credentials(None, changer.env)?;
         Ok(ChangeRequest { notes, credentials, ..ChangeRequest::new("Check and review changes in CI", files) })

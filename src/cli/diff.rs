@@ -36,6 +36,9 @@ pub(super) struct Args {
     /// Do not decrypt SOPS files to see which values differ, even if you have a key
     #[arg(long)]
     no_decrypt: bool,
+    /// Do not exit with status 2 for a build that fails in the base too, and that the change does not reach
+    #[arg(long)]
+    allow_old_failures: bool,
     #[command(flatten)]
     report: ReportArgs,
     #[command(flatten)]
@@ -69,13 +72,14 @@ enum FailOn {
 }
 
 impl ReportArgs {
-    pub(super) fn finish(&self, report: &Report, heading: &Heading) -> Result<Outcome> {
+    /// `is_incomplete` says whether a failed build decides the exit status.
+    pub(super) fn finish(&self, report: &Report, heading: &Heading, is_incomplete: bool) -> Result<Outcome> {
         match self.format {
             Format::Text => terminal::report(&diff::text(report, heading))?,
             Format::Json => terminal::data(diff::json(report, heading))?,
             Format::Markdown => terminal::data(diff::markdown(report, heading))?,
         }
-        if report.failures() > 0 {
+        if is_incomplete {
             return Err(Error::new("the report is incomplete, since not everything could be compared")
                 .hint("fix what the report lists as not compared, and run the command again"));
         }
@@ -128,5 +132,6 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment, memory: &
     let report = diff::compare(&comparison, (!args.no_decrypt).then(|| Keyring::new(env)).as_ref(), &plan::CHECKER)?;
     let heading = Heading::of(&comparison);
     memory.push(comparison.into_memory());
-    args.report.finish(&report, &heading)
+    let is_incomplete = if args.allow_old_failures { report.has_new_failure } else { report.failures() > 0 };
+    args.report.finish(&report, &heading, is_incomplete)
 }

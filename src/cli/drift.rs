@@ -53,5 +53,5 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
     let context = args.connect.context(location, env)?;
     let client = args.connect.connect_through(context.as_ref(), env)?;
     let report = drift::report(&client, context.as_ref(), &repository, &options, keyring.as_ref())?;
-    args.report.finish(&report, &Heading::Live)
+    args.report.finish(&report, &Heading::Live, report.failures() > 0)
 }

@@ -47,7 +47,7 @@ pub(super) fn run(args: &Args, location: &Location, env: &Environment) -> Result
 
 fn clusters(clusters: &[ClusterFacts]) -> String {
     let row = |cluster: &ClusterFacts| {
-        let flux = cluster.flux.map(|version| format!("2.{}", version.minor));
+        let flux = cluster.flux.map(|version| version.to_string().replace("Flux ", ""));
         let [flux, kubernetes] = [flux, cluster.kubernetes.clone()].map(|known| known.unwrap_or("unknown".to_owned()));
         [visible(&cluster.name), visible(&cluster.path), flux, kubernetes]
     };
@@ -63,7 +63,7 @@ fn next_steps(Init { text, report, .. }: &Init, has_fetched: bool) -> String {
         }
     };
     let steps = [
-        (report.fails(true), "gen check", "Read the findings. On a pull request, the gate fails only for new ones"),
+        (report.fails(true), "gen check", "Read the findings. Old errors fail no pull request, but do fail a push"),
         (
             report.has_gaps() && !has_fetched,
             "gen check --fetch",

@@ -1,6 +1,6 @@
 # Writes what a merge into $BASE does to the file $REPORT, and sets $status to what the job should end with.
 status=0
-gen diff --fetch --base "$BASE..." --format markdown ${FAIL_ON:+--fail-on "$FAIL_ON"} >"$REPORT" || status=$?
+gen diff --fetch --allow-old-failures --base "$BASE..." --format markdown ${FAIL_ON:+--fail-on "$FAIL_ON"} >"$REPORT" || status=$?
 if [ "$status" = 1 ] && [ -z "$FAIL_ON" ]; then
   status=0
 fi

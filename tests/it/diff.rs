@@ -295,3 +295,25 @@ fn markdown_fits_a_comment_says_what_it_cut_and_keeps_every_danger() {
             && text.contains("which are counted")
     );
 }
+
+#[test]
+fn an_old_failure_may_be_allowed_until_the_change_reaches_it() {
+    let sandbox = Sandbox::with_app("");
+    sandbox.write("clusters/prod/old.yaml", kustomization("old", "old", ""));
+    sandbox.write("old/kustomization.yaml", "resources: [kept.yaml, lost.yaml]\n");
+    sandbox.write("old/kept.yaml", config_map("kept", "a: b"));
+    sandbox.git("init --initial-branch main");
+    sandbox.commit_all();
+    let after = |file: &str, text: &str| {
+        sandbox.git("checkout HEAD -- .");
+        sandbox.write(file, text);
+        ["", "--allow-old-failures"].map(|flag| {
+            let output = sandbox.run(&format!("gen diff --base HEAD --fail-on danger {flag}"));
+            assert!(output.stdout.contains("lost.yaml"), "{}", output.stdout);
+            output.status.unwrap()
+        })
+    };
+    assert_eq!(after("app/base.yaml", &config_map("base", "a: c")), [2, 0]);
+    assert_eq!(after("app/base.yaml", "a: ["), [2, 2]);
+    assert_eq!(after("old/kept.yaml", &config_map("kept", "a: c")), [2, 2]);
+}

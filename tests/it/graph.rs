@@ -208,3 +208,14 @@ fn the_tree_is_drawn_as_text_and_as_mermaid() {
     assert_eq!(sandbox.run("gen tree").ok(), expected);
     assert!(sandbox.run("gen tree --format mermaid").ok().contains("    c0k0 --> c0k1\n    c0k1 -.-> c0k0\n"));
 }
+
+#[test]
+fn a_cluster_without_a_sync_file_is_found_beside_one_that_has_it() {
+    let sandbox = Sandbox::with_app("");
+    for dir in ["clusters/lab", "clusters/base", "clusters/prod/team", "app/inner"] {
+        sandbox.write(&format!("{dir}/own.yaml"), kustomization(&dir.replace('/', "-"), dir, ""));
+    }
+    let tree: serde_json::Value = serde_json::from_str(&sandbox.run("gen tree --format json").ok()).unwrap();
+    let names: Vec<_> = tree["clusters"].as_array().unwrap().iter().map(|cluster| &cluster["name"]).collect();
+    assert_eq!(names, ["lab", "prod"]);
+}

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::base::diag::{Error, Result, Span};
+use crate::base::diag::{Error, Result, Span, is_misspelling};
 use crate::base::tree::{Kind, Tree, path};
 use crate::engine::kustomize::{self, Builder, Built, Opener, Options};
 use crate::format::yaml::{self, Node, Value};
@@ -21,7 +21,14 @@ pub(crate) fn build_path(builder: &Builder<'_>, dir: &str, spec: Option<(&Node, 
     let tree = builder.tree();
     let absent = || {
         let error = Error::new(format!("Flux finds no folder `{}`", tree.label(dir))).for_lack_of(dir);
-        error.hint(tree.why_absent(dir).unwrap_or("correct the path; git keeps a folder only while it holds a file"))
+        let misspelt = || {
+            let (parent, beside) = (path::parent(dir), tree.list(path::parent(dir)).ok()?);
+            let is_meant =
+                |(name, kind): &(String, Kind)| *kind == Kind::Dir && is_misspelling(path::file_name(dir), name);
+            beside.into_iter().find(is_meant).map(|(name, _)| format!("did you mean `{}`?", path::child(parent, &name)))
+        };
+        let known = tree.why_absent(dir).map(str::to_owned).or_else(misspelt);
+        error.hint(known.unwrap_or("correct the path; git keeps a folder only while it holds a file".to_owned()))
     };
     if !dir.is_empty() && !matches!(tree.resolve("", dir)?, Some((_, Kind::Dir))) {
         return Err(absent());

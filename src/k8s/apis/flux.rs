@@ -137,7 +137,7 @@ impl FluxVersion {
 
 impl fmt::Display for FluxVersion {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Flux 2.{}", self.minor)
+        write!(out, "Flux 2.{}{}", self.minor, if self.minor == 0 { " or earlier" } else { "" })
     }
 }
 

@@ -41,6 +41,9 @@ pub(super) fn gap(subject: String, key: &ObjectKey, place: &Span) -> Gap {
     gap.remedy("if it exists outside git, say so in gen.yaml:").setting(declaration(key))
 }
 
+const CLOSE_OTHER_GAP: &str =
+    "first let gen build what could hold it, usually with `--fetch`; if it exists outside git, say so in gen.yaml:";
+
 pub(super) fn not_in_build(key: &ObjectKey) -> String {
     format!("the {key} is not in the cluster's build")
 }
@@ -99,7 +102,8 @@ pub(super) fn report(
                 Some((message, hint)) => (Severity::Warning, Error::at(&first.place, message).note(excuse), hint),
                 None if is_excused => continue,
                 None => {
-                    found.gap(gap(format!("whether the {key} exists"), key, &first.place).note(excuse));
+                    let gap = gap(format!("whether the {key} exists"), key, &first.place).note(excuse);
+                    found.gap(if hider.is_some() { gap.remedy(CLOSE_OTHER_GAP) } else { gap });
                     continue;
                 }
             },

@@ -166,5 +166,6 @@ fn compare_graphs(graphs: &Sides<Option<Graph>>, context: &Context<'_>, sender: 
         )
     };
     dangers.extend(gaps.iter().filter(|(_, is_danger)| *is_danger && old.graph.is_some()).map(not_compared));
-    Differences { dangers, versions, changes, gaps: gaps.into_iter().map(|(gap, _)| gap).collect() }
+    let gaps = gaps.into_iter().map(|(gap, _)| gap).collect();
+    Differences { dangers, versions, changes, gaps, has_new_failure: side::has_new_failure(old, new) }
 }

@@ -23,6 +23,8 @@ pub(crate) struct Report {
     pub(super) gaps: Vec<Shared<Gap>>,
     /// Those that the base says do not count.
     pub(super) ignored: Vec<Shared<Danger>>,
+    /// A build fails that the change has broken or reaches.
+    pub(crate) has_new_failure: bool,
 }
 
 /// Something that is the same in several clusters. What concerns the repository as such has none.
@@ -40,6 +42,7 @@ pub(super) struct Differences {
     pub(super) versions: Vec<Version>,
     pub(super) changes: Vec<Change>,
     pub(super) gaps: Vec<Gap>,
+    pub(super) has_new_failure: bool,
 }
 
 /// What the API server knows an object by, whatever its version.
@@ -208,6 +211,7 @@ impl Report {
         let mut clusters: Vec<String> = parts.iter().filter_map(|(name, _)| name.clone()).collect();
         clusters.sort();
         clusters.dedup();
+        let has_new_failure = parts.iter().any(|(_, part)| part.has_new_failure);
         let (mut dangers, mut versions, mut changes, mut gaps) = <_>::default();
         for (cluster, part) in parts {
             gather(&mut dangers, part.dangers, cluster.as_deref());
@@ -221,6 +225,7 @@ impl Report {
         };
         Self {
             ignored: Vec::new(),
+            has_new_failure,
             clusters,
             dangers: sorted(dangers, Ord::cmp),
             versions: sorted(versions, Ord::cmp),

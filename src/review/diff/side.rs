@@ -132,7 +132,8 @@ pub(super) fn gaps(old: &Side<'_>, new: &Side<'_>) -> Vec<(Gap, bool)> {
             }
             _ => {}
         }
-        let inputs = [before.and_then(|before| before.inputs.as_ref()), unit.inputs.as_ref()];
+        let unfailed = before.filter(|before| before.release().is_some() || before.failure().is_none());
+        let inputs = [unfailed.and_then(|before| before.inputs.as_ref()), unit.inputs.as_ref()];
         let (is_touched, is_danger) = match inputs {
             [Some(before), Some(now)] => (before.all != now.all, before.public != now.public),
             _ => (true, before.is_some() || new.is_new(unit, old)),
@@ -164,4 +165,15 @@ pub(super) fn gaps(old: &Side<'_>, new: &Side<'_>) -> Vec<(Gap, bool)> {
         gaps.extend(reasons.map(|reason| (Gap::new(&unit.key, reason).with_cause(Cause::Touched), false)));
     }
     gaps
+}
+
+/// Whether a build fails in the head, other than one that fails just so in the base, and that the change does not reach.
+pub(super) fn has_new_failure(old: &Side<'_>, new: &Side<'_>) -> bool {
+    fn failure(unit: &Unit) -> Option<(&str, Option<&String>)> {
+        let State::Failed(error) = &unit.state else { return None };
+        Some((error.message(), unit.inputs.as_ref().map(|inputs| &inputs.all)))
+    }
+    new.units().iter().any(|unit| {
+        failure(unit).is_some_and(|now| now.1.is_none() || old.counterpart(unit).and_then(failure) != Some(now))
+    })
 }

@@ -152,3 +152,11 @@ fn damaged_versions_are_deleted_first_since_a_pull_reads_them_too() {
     sandbox.remove(file);
     sandbox.expect_verdicts("", &[]);
 }
+
+#[test]
+fn a_misspelt_folder_is_named() {
+    let sandbox = Sandbox::with_app("");
+    sandbox.write("apps/production/a.yaml", config_map("a", "a: b"));
+    sandbox.write("clusters/prod/more.yaml", kustomization("more", "apps/prodution", ""));
+    assert!(sandbox.run("gen check").stdout.contains("did you mean `apps/production`?"));
+}

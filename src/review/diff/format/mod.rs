@@ -58,7 +58,7 @@ impl Heading {
 }
 
 pub(crate) fn json(report: &Report, heading: &Heading) -> String {
-    let Report { clusters, dangers, versions, changes, gaps, ignored } = report;
+    let Report { clusters, dangers, versions, changes, gaps, ignored, has_new_failure: _ } = report;
     let (base, head) = match heading {
         Heading::Commits { base, head } => (base.as_deref(), head.as_deref()),
         Heading::Live => (None, None),
