@@ -10,19 +10,24 @@ use crate::{codegen, flux_test, peers};
 /// The tests that reach GnuPG have one of these in their names. They are all that the feature `gpgme` can change.
 const GNUPG_TESTS: [&str; 3] = ["sops_peers", "gpg", "pgp"];
 
+/// The tests of the program start it so often that optimising it takes less time than it saves.
+const OPTIMISED: [&str; 3] = [
+    "--test=it",
+    "--config=profile.dev.package.gitops-gen.opt-level=1",
+    "--config=profile.dev.package.gitops-gen.codegen-units=16",
+];
+
 const THREADS: &str = "RUST_TEST_THREADS";
 
 pub(crate) fn run(filters: &[String]) -> Result<()> {
-    let cargo_test = |flags: &[&str]| -> Command {
+    let cargo_test = |options: &[&str], flags: &[&str]| -> Command {
         let mut command = crate::cargo();
         // Many tests wait for a server, which would leave a core idle.
         if std::env::var_os(THREADS).is_none() {
             command.env(THREADS, (std::thread::available_parallelism().map_or(1, usize::from) + 2).to_string());
         }
-        command
-            .args(["test", "--locked", "--no-fail-fast", "--", "--skip", flux_test::MODULE])
-            .args(flags)
-            .args(filters);
+        command.args(["test", "--locked", "--no-fail-fast"]).args(options);
+        command.args(["--", "--skip", flux_test::MODULE]).args(flags).args(filters);
         command
     };
     if let Some(peers) = peers::install()? {
@@ -37,10 +42,11 @@ pub(crate) fn run(filters: &[String]) -> Result<()> {
             require_no_ci()?;
             flags.extend(["--skip", "oci_registry"]);
         }
-        return crate::succeed(cargo_test(&flags).env("GEN_TEST_PEERS", peers));
+        let run = |options: &[&str]| crate::succeed(cargo_test(options, &flags).env("GEN_TEST_PEERS", &peers));
+        return if filters.is_empty() { run(&["--lib"]).and(run(&OPTIMISED)) } else { run(&[]) };
     }
-    crate::succeed(&mut cargo_test(&[]))?;
-    let listed = crate::stdout(&mut cargo_test(&["--list", "--ignored"]))?;
+    crate::succeed(&mut cargo_test(&[], &[]))?;
+    let listed = crate::stdout(&mut cargo_test(&[], &["--list", "--ignored"]))?;
     let skipped = listed.lines().filter(|line| line.ends_with(": test")).count();
     println!("Skipped {skipped} tests that need the real kustomize, flux, sops, gpg or kube-apiserver.");
     println!("To run them, {}.", peers::HOW_TO_GET);
