@@ -38,6 +38,9 @@ enum Task {
     Bench {
         /// Run only this benchmark
         name: Option<String>,
+        /// Time this program, such as that of a release, instead of building one
+        #[arg(long, value_name = "FILE")]
+        program: Option<PathBuf>,
     },
     /// Make an archive and a .deb under target/dist
     Dist(dist::Args),
@@ -50,7 +53,7 @@ fn main() -> Result<()> {
         Task::Dist(args) => dist::run(&args),
         Task::Peers => peers::require().map(|dir| println!("{}", dir.display())),
         Task::Codegen { check, schemas } => codegen::run(&peers::require()?, schemas.as_deref(), check),
-        Task::Bench { name } => bench::run(&peers::require()?, name.as_deref()),
+        Task::Bench { name, program } => bench::run(&peers::require()?, name.as_deref(), program),
     }
 }
 

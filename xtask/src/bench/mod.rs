@@ -9,7 +9,7 @@ mod rotate;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use self::measure::{Figure, side_by_side};
 
@@ -33,18 +33,24 @@ struct Bench {
     missed: usize,
 }
 
-pub(crate) fn run(peers: &Path, only: Option<&str>) -> Result<()> {
+pub(crate) fn run(peers: &Path, only: Option<&str>, program: Option<PathBuf>) -> Result<()> {
     ensure!(only.is_none_or(|only| BENCHMARKS.iter().any(|(name, _)| *name == only)), "no such benchmark");
-    crate::succeed(crate::cargo().args(["build", "--profile", crate::SHIPPED, "--locked"]))?;
+    let program = program.map_or_else(build_shipped, Ok)?;
     let mut bench = Bench { peers: peers.to_owned(), scratch: tempfile::tempdir()?, missed: 0 };
     // Users run a copy. The file that the linker wrote is cached in larger pieces, and so more of it is mapped.
     std::fs::create_dir(bench.own_programs())?;
-    std::fs::copy(crate::target_dir().join(crate::SHIPPED).join("gen"), bench.own_programs().join("gen"))?;
+    std::fs::copy(&program, bench.own_programs().join("gen"))
+        .with_context(|| format!("cannot copy {}", program.display()))?;
     for (_, benchmark) in BENCHMARKS.iter().filter(|(name, _)| only.is_none_or(|only| *name == only)) {
         benchmark(&mut bench)?;
     }
     ensure!(bench.missed == 0, "{} targets missed", bench.missed);
     Ok(())
+}
+
+fn build_shipped() -> Result<PathBuf> {
+    crate::succeed(crate::cargo().args(["build", "--profile", crate::SHIPPED, "--locked"]))?;
+    Ok(crate::target_dir().join(crate::SHIPPED).join("gen"))
 }
 
 impl Bench {
