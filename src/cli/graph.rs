@@ -1,6 +1,6 @@
 //! What the commands that follow Flux share: their flags, and what they say of the parts that were not built.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -133,8 +133,12 @@ impl GraphArgs {
 
 /// Says on stderr what was not built. If a build failed, that is an error, once the rest has been printed.
 pub(super) fn report_gaps(graphs: &[Graph]) -> Result<()> {
-    graphs.iter().flat_map(Graph::gaps).for_each(terminal::note);
-    let mut failures: Vec<Error> = graphs.iter().flat_map(Graph::failures).collect();
+    // Clusters that share a file share what is said of it.
+    let mut said = HashSet::new();
+    let mut is_new = |message: String| said.insert(message);
+    graphs.iter().flat_map(Graph::gaps).filter(|gap| is_new(gap.to_string())).for_each(terminal::note);
+    let mut failures: Vec<Error> =
+        graphs.iter().flat_map(Graph::failures).filter(|failure| is_new(failure.to_string())).collect();
     let last = failures.pop();
     failures.iter().for_each(terminal::error);
     last.map_or(Ok(()), Err)

@@ -210,6 +210,21 @@ fn the_tree_is_drawn_as_text_and_as_mermaid() {
 }
 
 #[test]
+fn the_tree_says_once_what_two_clusters_share() {
+    let sandbox = Sandbox::with_app("");
+    sandbox.write(&SYNC.replace("prod", "lab"), sandbox.read(SYNC).replace("clusters/prod", "clusters/lab"));
+    sandbox.write(&APP.replace("prod", "lab"), sandbox.read(APP));
+    sandbox.write("app/other.yaml", kustomization("other", "other", "").replace("GitRepository", "Bucket"));
+    sandbox.write(
+        "app/bucket.yaml",
+        manifest("source.toolkit.fluxcd.io/v1", "Bucket", "flux-system", "").replace("default", "flux-system"),
+    );
+    let output = sandbox.run("gen tree");
+    assert_eq!(output.stdout.matches("flux-system/other").count(), 2, "{}", output.stdout);
+    assert_eq!(output.stderr.matches("app/other.yaml:").count(), 1, "{}", output.stderr);
+}
+
+#[test]
 fn a_cluster_without_a_sync_file_is_found_beside_one_that_has_it() {
     let sandbox = Sandbox::with_app("");
     for dir in ["clusters/lab", "clusters/base", "clusters/prod/team", "app/inner"] {
