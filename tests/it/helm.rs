@@ -136,6 +136,23 @@ values:
 
 #[test]
 #[ignore = "needs the peers"]
+fn a_malformed_pattern_in_helmignore_fails_or_matches_nothing_as_in_helm() {
+    let sandbox = with_release("");
+    let lines =
+        r"[a-] [-a] []a] [] [^] [^^] [a-c-e] [c-a] [*][ \*[ a\ \[ *[ a*[ a*c*[ x*[ !a*[ s*[l-] s*[k-m] s*[^k-m]";
+    let mut refused = 0;
+    for line in lines.split(' ') {
+        sandbox.write("charts/web/.helmignore", line);
+        let (theirs, ours) = (sandbox.run("helm template web charts/web"), sandbox.run("gen build --helm"));
+        assert_eq!(ours.stderr.contains("not a valid pattern"), theirs.stderr.contains("Error: syntax"), "{line}");
+        assert_eq!(ours.stdout.contains("web-settings"), theirs.stdout.contains("web-settings"), "{line}");
+        refused += usize::from(ours.stderr.contains("not a valid pattern"));
+    }
+    assert_eq!(refused, 12);
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn values_files_replace_the_defaults_and_dependencies_are_found() {
     let sandbox = with_release("targetNamespace: a-namespace-with-a-name-that-is-long-enough-for-all-of-it");
     write_chart(&sandbox, "charts/base", "2.0.0");

@@ -1,6 +1,9 @@
 //! A chart's `.helmignore`. It looks like a `.gitignore`, but has no `**`, and `!` means something else.
 
-use globset::{ErrorKind, Glob, GlobBuilder, GlobSet};
+use std::sync::LazyLock;
+
+use globset::{Glob, GlobBuilder, GlobSet};
+use regex::Regex;
 
 use crate::base::diag::{Error, Result, Span};
 use crate::base::tree;
@@ -36,15 +39,21 @@ impl Ignore {
                 return Err(refusal("Helm does not take `**` in .helmignore")
                     .hint("remove it; a pattern without `/` matches in every folder"));
             }
-            // Go tries each pattern on one name, and so does not read beyond a `*` that follows other text.
-            if is_unfinished(line) && is_unfinished(line.trim_start_matches('*').split('*').next().unwrap_or("")) {
-                return Err(refusal("this is not a valid pattern").hint("close the `[`, or write it as `\\[`"));
+            // Helm tries each pattern on the name `abc`, and notices a fault only if the match gets that far.
+            let before_fault = before_fault(line);
+            let is_reached =
+                |start: &str| start.is_empty() || glob(start).is_ok_and(|glob| glob.compile_matcher().is_match("abc"));
+            if before_fault.is_some_and(is_reached) {
+                return Err(refusal("this is not a valid pattern")
+                    .hint(r"write a class as in `[abc]` or `[a-c]`, a plain `[` as `\[`, and a plain `\` as `\\`"));
             }
             let pattern = line.strip_prefix('!').unwrap_or(line);
             let name = pattern.strip_suffix('/').unwrap_or(pattern);
             let anywhere = if name.contains('/') || name.is_empty() { "" } else { "**/" };
             negated += usize::from(line.starts_with('!'));
-            if let Ok(glob) = glob(&[anywhere, name.strip_prefix('/').unwrap_or(name)].concat()) {
+            if before_fault.is_none()
+                && let Ok(glob) = glob(&[anywhere, name.strip_prefix('/').unwrap_or(name)].concat())
+            {
                 globs.add(glob);
                 rules.push(Rule { is_negated: line.starts_with('!'), only_folders: pattern.ends_with('/') });
             }
@@ -77,6 +86,15 @@ fn glob(pattern: &str) -> Result<Glob, globset::Error> {
     GlobBuilder::new(&escaped).literal_separator(true).backslash_escape(true).build()
 }
 
-fn is_unfinished(pattern: &str) -> bool {
-    glob(pattern).is_err_and(|error| matches!(error.kind(), ErrorKind::UnclosedClass | ErrorKind::DanglingEscape))
+/// For a pattern that is malformed in Go's syntax: its start, up to the last `*` before the fault.
+fn before_fault(pattern: &str) -> Option<&str> {
+    static WELL_FORMED: LazyLock<Regex> = LazyLock::new(|| {
+        let range_end = r"(?:-(?:[^\\\]-]|\\.))?";
+        let range = format!(r"(?:[^\\\]-]|\\.){range_end}");
+        let class = format!(r"\[(?:\^{range}|(?:[^\\\]^-]|\\.){range_end})(?:{range})*\]");
+        let text = format!(r"(?:[^*\[\\]|\\.|{class})*");
+        Regex::new(&format!(r"^((?:{text}\*)*){text}")).expect("the pattern is valid")
+    });
+    let (well_formed, [start]) = pattern.contains(['[', '\\']).then(|| WELL_FORMED.captures(pattern))??.extract();
+    (well_formed != pattern).then_some(start)
 }
