@@ -66,8 +66,8 @@ impl Sandbox {
         let path = format!("{}:{}", own.display(), path_with_peers());
         let vars = [("PATH", path), ("HOME", inside("home")), ("TMPDIR", inside("tmp"))].into_iter();
         let switches = ["GIT_CONFIG_NOSYSTEM", "SOPS_DISABLE_VERSION_CHECK"].map(|name| (name, "1".to_owned()));
-        // No test may ask the public catalogs.
-        let vars = vars.chain([("GEN_CATALOGS", "none".to_owned())]);
+        // No test may ask the public catalogs. The peers that are written in Go run faster with more garbage.
+        let vars = vars.chain([("GEN_CATALOGS", "none".to_owned()), ("GOGC", "300".to_owned())]);
         Self { vars: vars.chain(switches).map(|(name, value)| (name.to_owned(), value)).collect(), dir }
     }
 
